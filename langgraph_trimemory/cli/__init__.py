@@ -1,0 +1,1 @@
+"""The `trimemory` command."""

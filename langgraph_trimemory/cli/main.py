@@ -1,0 +1,41 @@
+"""The `trimemory` command: finds the subcommand, and reports a user's mistake without a traceback."""
+
+from importlib import import_module
+
+import click
+
+from langgraph_trimemory.cli.terminal import printable
+from langgraph_trimemory.errors import TriMemoryError
+
+# Imported on demand, so that one command does not pay for the imports of the others.
+_COMMANDS = {
+    "approvals": "approvals:approvals",
+    "chat": "chat:chat",
+    "demo": "demo:demo",
+    "import": "importing:import_",
+    "policies": "policies:policies",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        module, attribute = _COMMANDS[cmd_name].split(":")
+        command: click.Command = getattr(import_module(f"{__package__}.{module}"), attribute)
+        return command
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except TriMemoryError as error:
+            raise click.ClickException(printable(str(error))) from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="langgraph-trimemory")
+def main() -> None:
+    """A memory that lasts, for LangGraph agents."""
