@@ -14,6 +14,7 @@ _COMMANDS = {
     "demo": "demo:demo",
     "import": "importing:import_",
     "policies": "policies:policies",
+    "train-gate": "training:train_gate",
 }
 
 

@@ -51,6 +51,7 @@ class Encoder:
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(min(_MAX_TOKENS, tokenizer.model_max_length))
         self.width: int = model.config.hidden_size
+        self.vocabulary: int = model.get_input_embeddings().num_embeddings
         self.fingerprint = _fingerprint(model)
 
     def encode(self, texts: Sequence[str]) -> list[Encoded]:
@@ -73,6 +74,10 @@ class Encoder:
         """One unit vector for each text: [n, d]."""
         vectors = [text.vector for text in self.encode(texts)]
         return np.array(vectors, dtype=np.float32).reshape(len(texts), self.width)
+
+    def tokenize(self, text: str) -> list[int]:
+        ids: list[int] = self._tokenizer.encode(_readable(text), add_special_tokens=False).ids
+        return ids
 
     def spell(self, ids: Sequence[int]) -> list[str]:
         """The vocabulary's entry for each token id."""

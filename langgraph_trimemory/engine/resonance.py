@@ -1,9 +1,62 @@
 """The resonance path: a linear recurrence, and the bank of damped oscillators that is built on it."""
 
+import math
 from typing import Any
 
 import torch
-from torch import Tensor
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from langgraph_trimemory.engine.linear import Linear
+
+_MAX_AMPLITUDE = 3.0
+_TIME_CONSTANTS = (2.0, 256.0)  # tokens, before training
+_FREQUENCIES = (math.pi, math.pi / 64)  # radians a token, before training
+
+
+class Resonance(nn.Module):
+    """K oscillators: `r[t] = decay·exp(i·frequency)·r[t-1] + (1 - decay)·amplitude·exp(i·phase)`.
+
+    Each token sets the amplitude, the phase, the decay and an output gate. The state is a weighted mean of the
+    drives, so it never exceeds the largest amplitude.
+    """
+
+    def __init__(self, d_model: int, count: int, generator: torch.Generator | None = None) -> None:
+        super().__init__()
+        self.count = count
+        self.project = Linear(d_model, 4 * count, generator)
+        # Half of the oscillators only average. With evenly spaced frequencies, none learns a lasting theme.
+        still = (count + 1) // 2
+        self.frequency = nn.Parameter(torch.tensor([0.0] * still + _geometric(*_FREQUENCIES, count - still)))
+        times = _geometric(*_TIME_CONSTANTS, still) + _geometric(*_TIME_CONSTANTS, count - still)[::-1]
+        with torch.no_grad():
+            self.project.bias[2 * count : 3 * count] = torch.tensor([math.log(time - 1) for time in times])
+
+    def forward(self, x: Tensor, held: Tensor) -> tuple[Tensor, Tensor]:
+        """What `x` [B·T, d] reads [B·T, 2K], and the next state: complex [B, K], never below 32 bits."""
+        batch, count = held.shape
+        real = held.dtype.to_real()
+        amplitude, phase, gates = self.project(x).to(real).split_with_sizes((count, count, 2 * count), 1)
+        decay, output_gate = gates.sigmoid().chunk(2, 1)
+        amplitude = F.softplus(amplitude).clamp_max(_MAX_AMPLITUDE)
+        amplitude = amplitude.addcmul(decay, amplitude, value=-1)
+        frequency = self.frequency.to(real)
+        if len(x) == batch:
+            states = held = torch.polar(amplitude, phase).addcmul(torch.polar(decay, frequency), held)
+        else:
+            turn, drive = _polar(decay, frequency), _polar(amplitude, phase)
+            states = scan(turn.view(batch, -1, count), drive.view(batch, -1, count), held)
+            states, held = states.flatten(0, 1), states[:, -1].clone()
+        return torch.view_as_real(states * output_gate).flatten(1).to(x.dtype), held
+
+
+def _geometric(first: float, last: float, count: int) -> list[float]:
+    return [first * (last / first) ** (index / max(count - 1, 1)) for index in range(count)]
+
+
+def _polar(size: Tensor, angle: Tensor) -> Tensor:
+    """`torch.polar` in more calls, but vectorised ones, which is faster for all but a few rows."""
+    return torch.complex(size * angle.cos(), size * angle.sin())
 
 
 def scan(decay: Tensor, drive: Tensor, initial: Tensor | None = None) -> Tensor:

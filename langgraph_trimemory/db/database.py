@@ -1,0 +1,125 @@
+"""Transactions that nest, over either database.
+
+Each thread has at most one transaction open on a `Database`. A block inside another joins it, so a caller can
+make the changes of several layers atomic without those layers knowing.
+"""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import Self, TypeVar
+
+from langgraph_trimemory.db.driver import Driver, Session, StorageError, Transaction
+from langgraph_trimemory.db.migrations import migrate
+
+__all__ = ["Database", "Transaction", "batches", "marks"]
+
+T = TypeVar("T")
+
+_BATCH = 500  # values in one `IN (...)`, far below either database's limit on parameters
+
+
+class _Open(threading.local):
+    session: Session | None = None
+    writing = False
+
+
+class Database:
+    """A SQLite or PostgreSQL database. Safe to share between threads, and to use after a fork."""
+
+    def __init__(self, driver: Driver, *, create: bool = True, ready: bool = False) -> None:
+        self._driver = driver
+        self._create = create
+        self._ready = ready
+        self._open = _Open()
+        self._setup_lock = threading.Lock()
+
+    @property
+    def name(self) -> str:
+        """The path, or the URL without its password."""
+        return self._driver.name
+
+    def setup(self) -> None:
+        """Bring the tables up to date. The first transaction does this if nobody has."""
+        with self._setup_lock:
+            if not self._ready:
+                migrate(self._driver, self._transaction, create=self._create)
+                self._ready = True
+
+    def read(self) -> AbstractContextManager[Transaction]:
+        """A consistent view of the database."""
+        if not self._ready:
+            self.setup()
+        return self._transaction(False)
+
+    def write(self) -> AbstractContextManager[Transaction]:
+        """All or nothing. Inside another `write`, an exception undoes the inner block alone."""
+        if not self._ready:
+            self.setup()
+        return self._transaction(True)
+
+    def scrub(self) -> None:
+        """Leave no trace of deleted rows in a SQLite file or its log. Call it outside any transaction."""
+        if self._open.session is not None:
+            raise RuntimeError("scrub() cannot run inside a transaction")
+        self._driver.scrub()
+
+    def close(self) -> None:
+        """Close the connections that were opened here. The application's own stay open."""
+        self._driver.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Database({self.name!r})"
+
+    @contextmanager
+    def _transaction(self, write: bool) -> Iterator[Transaction]:
+        current = self._open
+        outer = current.session
+        if outer is not None and write and not current.writing:
+            raise RuntimeError("write() cannot join a read(); open the outer block with write()")
+        session = outer or self._driver.begin(write)
+        try:
+            if outer is None:
+                current.session, current.writing = session, write
+            if outer is None and not session.joined:
+                yield session
+                session.execute("COMMIT")
+            elif write:
+                with _savepoint(session):
+                    yield session
+            else:
+                yield session
+        finally:
+            if outer is None:
+                current.session = None
+                session.release()
+
+
+@contextmanager
+def _savepoint(tx: Transaction) -> Iterator[None]:
+    tx.execute("SAVEPOINT trimemory")
+    try:
+        yield
+    except BaseException:
+        # A full disk or a lost connection has ended the whole transaction, savepoint included.
+        with suppress(StorageError):
+            tx.execute("ROLLBACK TO trimemory")
+            tx.execute("RELEASE trimemory")
+        raise
+    tx.execute("RELEASE trimemory")
+
+
+def batches(values: Sequence[T], size: int = _BATCH) -> Iterator[Sequence[T]]:
+    """Slices that are short enough to be the parameters of one statement."""
+    return (values[start : start + size] for start in range(0, len(values), size))
+
+
+def marks(values: Sequence[object]) -> str:
+    """One placeholder for each value."""
+    return ", ".join("?" * len(values))

@@ -1,0 +1,54 @@
+"""What a database must provide for transactions and migrations to be written once above it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Protocol
+
+from langgraph_trimemory.errors import TriMemoryError
+
+Row = tuple[Any, ...]
+
+
+class StorageError(TriMemoryError):
+    """The database could not be opened, read or written."""
+
+
+class Transaction(Protocol):
+    """Statements that take effect together. Placeholders are `?`, and JSON goes in and comes out as text."""
+
+    def execute(self, sql: str, params: Sequence[Any] = ()) -> int:
+        """Run a statement, and return the number of rows that it changed."""
+
+    def executemany(self, sql: str, rows: Iterable[Sequence[Any]]) -> None: ...
+
+    def all(self, sql: str, params: Sequence[Any] = ()) -> list[Row]: ...
+
+    def one(self, sql: str, params: Sequence[Any] = ()) -> Row | None: ...
+
+    def lock(self, name: str) -> None:
+        """Keep other writers that ask for this name waiting until the transaction ends."""
+
+    def columns(self, table: str) -> list[str]:
+        """The columns of a table; none if there is no such table."""
+
+
+class Session(Transaction, Protocol):
+    """A transaction as its owner sees it."""
+
+    joined: bool  # it runs inside a transaction that the application opened on its own connection
+
+    def release(self) -> None:
+        """Give the connection back, rolling back what was begun here and not committed."""
+
+
+class Driver(Protocol):
+    name: str  # for messages; never holds a password
+    types: Mapping[str, str]  # the placeholders of the schema files
+
+    def begin(self, write: bool) -> Session: ...
+
+    def configure(self) -> None:
+        """Make the lasting settings. Called only once the database is known to be usable."""
+
+    def scrub(self) -> None: ...
+
+    def close(self) -> None: ...

@@ -1,0 +1,68 @@
+"""The words by which a text is found, the same on every database.
+
+The store keeps this module's output beside each item, so a change to it needs a migration that indexes again.
+"""
+
+import re
+import unicodedata
+from functools import lru_cache
+from itertools import chain
+
+# Thai, Lao, Myanmar, Khmer, kana, Han and Hangul: scripts in which a space does not mark each word.
+_UNSPACED = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u4dbf\u4e00-\u9fff"
+    "\uac00-\ud7a3\U00020000-\U000323af"
+)
+_HAN = re.compile("[\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U000323af]")
+# The vowel signs of Indic scripts belong to their word, though `\w` leaves them out.
+_INDIC = "\u0900-\u0963\u0966-\u0dff"
+_TOKEN = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[{_INDIC}])+)")
+_ASCII_WORD = re.compile("[a-z0-9]+")
+_ACCENT = re.compile("[\u0300-\u036f]")
+_CLITIC = re.compile(r"(?<=[a-z])['’](?:s|t|d|m|ll|re|ve)\b")
+_VOWEL = re.compile("[aeiouy]")
+_LONGEST = 64  # characters; a longer word is an identifier or a blob, and its start tells it apart
+
+
+def keywords(text: str, *, characters: bool = False) -> list[str]:
+    """The terms of a text in order, repeats included: case-folded, without accents, and lightly stemmed.
+
+    Chinese, Japanese and other unspaced scripts give each pair of neighbouring characters. With `characters`,
+    each Han character is a term as well, so that a word of one character can be found.
+    """
+    if text.isascii():
+        return [_stem(word[:_LONGEST]) for word in _ASCII_WORD.findall(_CLITIC.sub("", text.lower()))]
+    folded = _ACCENT.sub("", unicodedata.normalize("NFKD", text).casefold())
+    tokens = _TOKEN.findall(_CLITIC.sub("", unicodedata.normalize("NFC", folded)))
+    return list(
+        chain.from_iterable(
+            _pairs(run, characters) if run else [_stem(word[:_LONGEST])] for run, word in tokens
+        )
+    )
+
+
+def _pairs(run: str, characters: bool) -> list[str]:
+    if len(run) == 1:
+        return [run]
+    pairs = [run[start : start + 2] for start in range(len(run) - 1)]
+    return pairs + _HAN.findall(run) if characters else pairs
+
+
+@lru_cache(maxsize=1 << 15)
+def _stem(word: str) -> str:
+    """Give the regular forms of an English word one spelling, which need not be a word."""
+    if len(word) <= 3 or not (word.isascii() and word.isalpha()):
+        return word
+    if word.endswith("s") and not word.endswith(("ss", "us", "is")):
+        word = word[:-1]
+    for suffix in ("ing", "ed"):
+        root = word.removesuffix(suffix)
+        if root != word and len(root) >= 3 and _VOWEL.search(root) and not word.endswith("eed"):
+            doubled = len(root) > 3 and root[-1] == root[-2] and root[-1] not in "flsz"
+            word = root[:-1] if doubled else root
+            break
+    if len(word) > 3 and word.endswith("e"):
+        return word[:-1]
+    if len(word) > 2 and word.endswith("y") and word[-2] not in "aeiou":
+        return word[:-1] + "i"
+    return word

@@ -1,0 +1,202 @@
+"""SQLite, through sqlite-utils: one connection, used by one thread at a time.
+
+Other processes are kept in step by the write-ahead log and a busy timeout. A write begins as immediate,
+because a deferred transaction that finds another writer fails at once instead of waiting. Every commit is
+synced to disk.
+"""
+
+import os
+import sqlite3
+import threading
+import time
+import weakref
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import sqlite_utils
+from sqlite_utils.db import TransactionError
+
+from langgraph_trimemory.db.driver import Row, StorageError
+from langgraph_trimemory.errors import InvalidInputError
+
+_BUSY_SECONDS = 60.0
+_LOG_PAGES = 100  # SQLite's default lets the log reach 4 MB, more than a thread of 1,000 turns takes
+
+_ADVICE = {
+    sqlite3.SQLITE_FULL: "The disk is full. Free some space and try again; what was saved before is intact.",
+    sqlite3.SQLITE_IOERR: "The disk may be full or failing. Check its free space and quotas, and try again.",
+    sqlite3.SQLITE_READONLY: "It is read-only. Give this user write access to the file and to its folder.",
+    sqlite3.SQLITE_CANTOPEN: "Check that its folder exists, and that this user may read and write there.",
+    sqlite3.SQLITE_NOTADB: "It was left untouched. Give the path of a SQLite database, or of a new file.",
+    sqlite3.SQLITE_CORRUPT: "Restore it from a backup, or try the `.recover` command of `sqlite3`.",
+    sqlite3.SQLITE_BUSY: "Another connection holds a transaction open. End it and try again.",
+    sqlite3.SQLITE_TOOBIG: "A single value may take at most 1 GB. Keep larger ones outside the database.",
+}
+
+
+class SqliteDriver:
+    types: Mapping[str, str] = {
+        "blob": "BLOB",
+        "clustered": "WITHOUT ROWID",
+        "float": "REAL",
+        "json": "TEXT",
+        "key": "TEXT",
+        "serial": "INTEGER PRIMARY KEY AUTOINCREMENT",
+    }
+
+    def __init__(self, source: Path | sqlite3.Connection | None, *, mode: str = "rwc") -> None:
+        """Open a file in one of SQLite's URI modes, or memory for None, or borrow a connection."""
+        self.joined = False
+        self._lock = threading.RLock()
+        self._process = os.getpid()
+        self._uri = f"{source.absolute().as_uri()}?mode={mode}" if isinstance(source, Path) else None
+        self._borrowed = isinstance(source, sqlite3.Connection)
+        self.name = "the given SQLite connection" if self._borrowed else str(source or ":memory:")
+        self._in_transaction = False
+        try:
+            if isinstance(source, sqlite3.Connection):
+                self._db = _wrap(source)
+            else:
+                self._connect()
+        except sqlite3.Error as error:
+            raise self._explain(error) from error
+
+    def _connect(self) -> None:
+        connection = sqlite3.connect(
+            self._uri or ":memory:", _BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+        )
+        self._disconnect = weakref.finalize(self, connection.close)
+        self._disconnect.atexit = False  # a daemon thread may still be in the middle of a statement
+        self._db = _wrap(connection)
+        try:
+            self._db.execute("PRAGMA synchronous = FULL")
+            self._db.execute(f"PRAGMA wal_autocheckpoint = {_LOG_PAGES}")
+            self._db.execute(f"PRAGMA journal_size_limit = {2 * 4096 * _LOG_PAGES}")
+        except sqlite3.Error:
+            self._disconnect()
+            raise
+
+    def begin(self, write: bool) -> "SqliteDriver":
+        if self._process != os.getpid():
+            self._leave_parent()
+        self._lock.acquire()
+        try:
+            self.joined = self._db.conn.in_transaction
+            if not self.joined:
+                self.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+        except BaseException as error:
+            self._lock.release()
+            if isinstance(error, sqlite3.Error):
+                raise self._explain(error) from error
+            raise
+        self._in_transaction = True
+        return self
+
+    def _leave_parent(self) -> None:
+        """A forked process inherits a connection but not its file locks, so it needs one of its own."""
+        self._lock, self._process = threading.RLock(), os.getpid()
+        if self._uri and self._disconnect.alive:
+            self._disconnect()
+            self._connect()
+
+    def release(self) -> None:
+        self._in_transaction = False
+        try:
+            if not self.joined and self._db.conn.in_transaction:
+                self.execute("ROLLBACK")
+        finally:
+            self._lock.release()
+
+    def execute(self, sql: str, params: Sequence[Any] = ()) -> int:
+        try:
+            return self._cursor(sql, params).rowcount
+        except sqlite3.Error as error:
+            raise self._explain(error) from error
+
+    def executemany(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
+        try:
+            self._require_transaction()
+            self._db.conn.executemany(sql, rows)
+        except sqlite3.Error as error:
+            raise self._explain(error) from error
+
+    def all(self, sql: str, params: Sequence[Any] = ()) -> list[Row]:
+        try:
+            return self._cursor(sql, params).fetchall()
+        except sqlite3.Error as error:
+            raise self._explain(error) from error
+
+    def one(self, sql: str, params: Sequence[Any] = ()) -> Row | None:
+        rows = self.all(sql, params)
+        return rows[0] if rows else None
+
+    def lock(self, name: str) -> None:
+        """A writer has the whole database to itself already."""
+
+    def columns(self, table: str) -> list[str]:
+        return [name for (name,) in self.all("SELECT name FROM pragma_table_info(?)", (table,))]
+
+    def _cursor(self, sql: str, params: Sequence[Any]) -> sqlite3.Cursor:
+        self._require_transaction()
+        cursor: sqlite3.Cursor = self._db.execute(sql, params)
+        cursor.row_factory = None  # whatever the application chose for its own queries
+        return cursor
+
+    def _require_transaction(self) -> None:
+        # After some errors SQLite rolls back by itself, and would commit each later statement on its own.
+        if self._in_transaction and not self._db.conn.in_transaction:
+            raise StorageError(f"A transaction on {self.name} was rolled back before its end. Try again.")
+
+    def configure(self) -> None:
+        deadline = time.monotonic() + _BUSY_SECONDS
+        with self._lock:
+            # Changing the journal needs an exclusive lock, for which the busy timeout does not wait.
+            while not self._db.conn.in_transaction:
+                try:
+                    self._db.execute("PRAGMA journal_mode = WAL").fetchall()
+                    return
+                except sqlite3.Error as error:
+                    if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                        raise self._explain(error) from error
+                    time.sleep(0.01)
+
+    def scrub(self) -> None:
+        with self._lock:
+            # `secure_delete` is not enough: it misses the copies left when rows move between pages.
+            self.execute("VACUUM")
+            deadline = time.monotonic() + _BUSY_SECONDS
+            while self.all("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
+                if time.monotonic() > deadline:
+                    raise StorageError(
+                        f"The rows are deleted, but the log of {self.name} still holds their text. "
+                        + _ADVICE[sqlite3.SQLITE_BUSY]
+                    )
+                time.sleep(0.01)
+
+    def close(self) -> None:
+        if not self._borrowed:
+            with self._lock:
+                self._disconnect()
+
+    def _explain(self, error: sqlite3.Error) -> StorageError:
+        advice = _ADVICE.get(_code(error), "")
+        if "same thread" in str(error):
+            advice = "LangGraph saves from other threads: connect with `check_same_thread=False`."
+        elif "closed database" in str(error):
+            advice = "Open it again, or keep this call inside the `with` block."
+        return StorageError(f"Cannot use {self.name}: {str(error).rstrip('.')}. {advice}".strip())
+
+
+def _wrap(connection: sqlite3.Connection) -> sqlite_utils.Database:
+    try:
+        return sqlite_utils.Database(connection, recursive_triggers=False, execute_plugins=False)
+    except TransactionError as error:
+        raise InvalidInputError(
+            "A SQLite connection made with `autocommit=` cannot be used. Leave that out, or pass the path."
+        ) from error
+
+
+def _code(error: sqlite3.Error) -> int:
+    """The primary result code, which is the low byte of the extended one."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF

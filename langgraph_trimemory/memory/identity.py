@@ -1,0 +1,58 @@
+"""Who a call is for, and where that user's records live in the store."""
+
+import re
+from collections.abc import Mapping
+from uuid import UUID
+
+from langchain_core.runnables import RunnableConfig
+
+from langgraph_trimemory.errors import InvalidInputError
+
+ROOT = "trimemory"  # the first label of every namespace of ours
+RUNTIME_KEY = "__pregel_runtime"  # where LangGraph keeps a run's context in its config
+
+_RESERVED = re.compile("[%.*\x00\ud800-\udfff]")  # the escape itself, and what LangGraph forbids or expands
+_ENCODED = re.compile("%u([0-9A-F]{4})|%([0-9A-F]{2})")
+
+
+def identifier(value: object, name: str) -> str:
+    """An id as text. LangGraph takes numbers and UUIDs for their spelling, and so do we."""
+    if isinstance(value, str) and value:
+        return str.__str__(value)
+    if isinstance(value, int | UUID) and not isinstance(value, bool):
+        return str(value)
+    given = "an empty string" if value == "" else f"a value of type {type(value).__name__}"
+    raise InvalidInputError(f"{name} must be a non-empty string, but {given} was given.")
+
+
+def optional_identifier(value: object, name: str) -> str | None:
+    return None if value is None else identifier(value, name)
+
+
+def resolve_user(config: RunnableConfig | None, context: object = None) -> str | None:
+    """`user_id` in the runtime context, else in `configurable`. Two different values are an error."""
+    configurable = (config or {}).get("configurable") or {}
+    if context is None:
+        context = getattr(configurable.get(RUNTIME_KEY), "context", None)
+    named = context.get("user_id") if isinstance(context, Mapping) else getattr(context, "user_id", None)
+    in_context = optional_identifier(named, "user_id")
+    in_config = optional_identifier(configurable.get("user_id"), "user_id")
+    if in_context and in_config and in_context != in_config:
+        raise InvalidInputError(
+            f"user_id is {in_context!r} in the runtime context but {in_config!r} in `configurable`. "
+            "Name the user in one place."
+        )
+    return in_context or in_config
+
+
+def encode_user(user_id: str) -> str:
+    """A user id as a namespace label: `ana@example.com` becomes `ana@example%2Ecom`."""
+    return _RESERVED.sub(lambda c: f"%{ord(c[0]):02X}" if c[0] < "\x80" else f"%u{ord(c[0]):04X}", user_id)
+
+
+def decode_user(label: str) -> str:
+    return _ENCODED.sub(lambda found: chr(int(found[1] or found[2], 16)), label)
+
+
+def namespace(layer: str, user_id: str) -> tuple[str, str, str]:
+    return ROOT, layer, encode_user(user_id)

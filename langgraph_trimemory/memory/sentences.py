@@ -1,0 +1,83 @@
+"""A message as the sentences that its writer says in their own voice, for the rules that read it."""
+
+import re
+
+_READ = 4000  # characters at each end of a long message; its middle is pasted material
+_LONGEST_SENTENCE = 400
+
+_TYPOGRAPHY = str.maketrans({"’": "'", "‘": "'", "“": '"', "”": '"', "…": ".", "\u00a0": " ", "\r": "\n"})
+_PASTED = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`|^[ \t]*>[^\n]*", re.DOTALL | re.MULTILINE)
+_FORWARDED = re.compile(
+    r"^[ \t-]*(?:(?:begin )?forwarded message|original message|from:\s).*", re.IGNORECASE | re.DOTALL | re.MULTILINE
+)
+_TRANSCRIPT = re.compile(r"^(?:assistant|ai|agent|bot|system|tool|customer)\s*:.*", re.IGNORECASE | re.MULTILINE)
+_QUOTED = re.compile(r""""([^"]*)"|(?<!\w)'((?:[^'\n]|(?<=\w)'(?=\w)){1,200})'(?!\w)""")
+_NAMES_A_THING = re.compile(r"\b(?:me|is|by|as|mention|mentioning|about|up) $", re.IGNORECASE)
+_END = re.compile(r"(?<=[.!?])(?<!\b[DM]r\.)(?<!\bMs\.)(?<!\bMrs\.)(?<!\bProf\.)\s+|\n+")
+
+# Someone else's words follow, or words that are only being talked about.
+_REPORTED = re.compile(
+    r"(?<!\bi )(?<!\bi've )(?<!\bi already )\b(?:said|told \w+|wrote|asked|replied|was like)\b"
+    r"|\b(?:says|tells \w+|writes|reads|asks|insists|according to|translate|rephrase|proofread|pretend|imagine"
+    r"|suppose|role-?play|for example|how (?:do|would|to) (?:\w+ )?say|the (?:phrase|sentence)|motto"
+    r"|tell (?:him|her|them|my|our|the))\b",
+    re.IGNORECASE,
+)
+
+_SPELLINGS = [
+    (re.compile(pattern), plain)
+    for pattern, plain in [
+        (r"\b(?:can'?t|cannot)\b", "can not"),
+        (r"\bwon'?t\b", "will not"),
+        (r"\b(do|does|did|is|are|was|were|would|could|should|have|need)n'?t\b", r"\1 not"),
+        (r"\bi'?m\b", "i am"),
+        (r"\b(you)'?re\b|\b(they|we)'re\b", r"\1\2 are"),
+        (r"\b(it|that|what|there|here)'s\b|\b(that|what)s\b", r"\1\2 is"),
+        (r"'ll\b", " will"),
+        (r"'d\b", " would"),
+        (r"'ve\b", " have"),
+        (r"\blet'?s\b", "let us"),
+        (r"\b(?:pls|plz|plse|pleas)\b", "please"),
+        (r"\bu\b", "you"),
+        (r"\bur\b", "your"),
+        (r"\bw/o\b", "without"),
+        (r"\bwanna\b", "want to"),
+        (r"\bgimme\b", "give me"),
+        (r"&", " and "),
+    ]
+]
+
+
+def own_sentences(text: str) -> list[str]:
+    """Leave out quotations, code, forwarded mail and reported speech."""
+    if len(text) > 2 * _READ:
+        text = text[:_READ].rpartition(" ")[0] + "\n" + text[-_READ:].partition(" ")[2]
+    text = text.translate(_TYPOGRAPHY)
+    for foreign in (_PASTED, _FORWARDED, _TRANSCRIPT):
+        text = foreign.sub("\n", text)
+    sentences = []
+    for sentence in _END.split(_QUOTED.sub(_unquote, text)):
+        sentence = " ".join(sentence.split())
+        if reported := _REPORTED.search(sentence):
+            if sentence.endswith(":"):  # it introduces the rest of the message
+                break
+            # Only whole clauses ahead of the report are the writer's.
+            sentence = sentence[: reported.start()].rpartition(",")[0]
+        if 0 < len(sentence) <= _LONGEST_SENTENCE:
+            sentences.append(sentence)
+    return sentences
+
+
+def spelled_out(sentence: str) -> str:
+    """In lower case, with contractions and chat spellings written in full."""
+    sentence = sentence.lower()
+    for pattern, plain in _SPELLINGS:
+        sentence = pattern.sub(plain, sentence)
+    return sentence
+
+
+def _unquote(found: re.Match[str]) -> str:
+    """Keep the quoted name in `call me "Ana"`. Any other quotation becomes a placeholder that no rule reads."""
+    words = found[1] or found[2] or ""
+    before = found.string[max(0, found.start() - 16) : found.start()]
+    return words if len(words.split()) <= 3 and _NAMES_A_THING.search(before) else "§"
