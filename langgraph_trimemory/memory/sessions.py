@@ -10,7 +10,7 @@ from langchain_core.messages import BaseMessage, MessageLikeRepresentation, conv
 from langgraph_trimemory.db import Database
 from langgraph_trimemory.db.text import escape, unescape
 from langgraph_trimemory.errors import InvalidInputError
-from langgraph_trimemory.memory.asynchronous import in_thread
+from langgraph_trimemory.asynchronous import in_thread
 from langgraph_trimemory.memory.codec import Codec, message_from_json, message_to_json
 from langgraph_trimemory.memory.identity import identifier
 from langgraph_trimemory.memory.log import Entry, Log, is_logged

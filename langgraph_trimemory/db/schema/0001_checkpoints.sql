@@ -2,8 +2,7 @@
 CREATE TABLE trimemory_threads (
     thread {serial},               -- stands for thread_id in the tables below
     thread_id {key} NOT NULL UNIQUE,
-    stamp BIGINT NOT NULL,         -- random, and new after each change that a cache must notice
-    next_item BIGINT NOT NULL,
+    stamp BIGINT NOT NULL,         -- random, and new after each change
     secret {blob} NOT NULL         -- keys the digests, and is itself serialized
 );
 

@@ -10,11 +10,11 @@ T = TypeVar("T")
 
 
 def in_thread(method: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
-    """The same method, run in a worker thread that inherits the caller's context."""
+    """The same method, or a subclass's, run in a worker thread that inherits the caller's context."""
 
     @wraps(method)
     async def twin(*args: P.args, **kwargs: P.kwargs) -> T:
-        return await asyncio.to_thread(method, *args, **kwargs)
+        return await asyncio.to_thread(getattr(args[0], method.__name__), *args[1:], **kwargs)
 
     twin.__name__ = f"a{method.__name__}"
     return twin

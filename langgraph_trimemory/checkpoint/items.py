@@ -1,0 +1,176 @@
+"""The items of one thread: values that are stored once, under a number, and what this process knows of them.
+
+An item is found by a keyed digest of its serialized form. The thread's stamp changes with every write. While it
+is the stamp last seen, all that is known here holds. Otherwise someone else has written, or a transaction was
+rolled back, and what is known is checked against the stored digests.
+"""
+
+import threading
+from collections.abc import Iterable, Sequence
+from functools import partial
+from hashlib import blake2b
+from typing import Any, NamedTuple, cast
+
+from langgraph.checkpoint.serde.base import SerializerProtocol
+from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
+
+from langgraph_trimemory.checkpoint import blobs
+from langgraph_trimemory.checkpoint.snapshots import Builder, image, snapshot
+from langgraph_trimemory.db import StorageError, Transaction
+from langgraph_trimemory.db.database import batches, marks
+
+Page = tuple[int, ...]
+
+_PAGE_TYPE = "page"
+_OVERHEAD = 900  # bytes of Python objects around each known item
+
+
+class _Known(NamedTuple):
+    digest: bytes
+    alias: bytes | Page | None  # its image, or the page itself
+    weight: int
+
+
+class _Serialized:
+    """Stands in for the inner serializer, so that the bytes encrypted are the very bytes digested."""
+
+    def dumps_typed(self, obj: blobs.Typed) -> blobs.Typed:
+        return obj
+
+    def loads_typed(self, data: blobs.Typed) -> blobs.Typed:
+        return data
+
+
+class Items:
+    """Hold `lock` and call `check` before any other use."""
+
+    def __init__(self, thread: int, secret: bytes, serde: SerializerProtocol) -> None:
+        self.thread, self.secret, self.serde = thread, secret, serde
+        self.lock = threading.Lock()
+        self.stamp: int | None = None
+        self.weight = _OVERHEAD
+        self._key = bytes.fromhex(cast(str, blobs.load(serde, blobs.unpack(secret))))
+        self._inner, self._cipher = serde, cast(SerializerProtocol, _Serialized())
+        if type(serde) is EncryptedSerializer:
+            self._inner, self._cipher = serde.serde, EncryptedSerializer(serde.cipher, self._cipher)
+        self._next: int | None = None
+        self._known: dict[int, _Known] = {}
+        self._builders: dict[int, Builder] = {}
+        self._by_digest: dict[bytes, int] = {}
+        self._by_alias: dict[bytes | Page | None, int] = {}
+
+    def check(self, tx: Transaction, stamp: int) -> bool:
+        """Drop what is no longer stored. Returns whether the thread is as it was last seen."""
+        if stamp == self.stamp:
+            return True
+        if self._known:
+            sql = "SELECT number, digest FROM trimemory_items WHERE thread = ? AND number >= ?"
+            stored = dict(tx.all(sql, (self.thread, min(self._known))))
+            for number in [n for n, known in self._known.items() if stored.get(n) != known.digest]:
+                known = self._known.pop(number)
+                del self._builders[number], self._by_digest[known.digest]
+                self._by_alias.pop(known.alias, None)
+                self.weight -= known.weight
+        self.stamp, self._next = stamp, None
+        return False
+
+    def read(self, tx: Transaction, numbers: Sequence[int]) -> list[Any]:
+        """A fresh value for each number. A page comes back as its tuple of numbers."""
+        builders = self._builders
+        loaded = {}
+        for number, digest, data in fetch(tx, self.thread, set(numbers).difference(builders)):
+            typed = blobs.unpack(data)
+            loaded[number] = value = page_of(typed) or blobs.load(self.serde, typed)
+            self._learn(number, digest, typed, value)
+        if loaded:
+            return [loaded.pop(number) if number in loaded else builders[number]() for number in numbers]
+        return [builders[number]() for number in numbers]
+
+    def write(self, tx: Transaction, values: Sequence[Any]) -> list[int]:
+        """The number of each value, storing those that are new."""
+        images = list(map(image, values))
+        numbers = [self._by_alias.get(taken, 0) for taken in images]
+        if all(numbers):
+            return numbers
+        digests, new = {}, {}
+        for index in [index for index, number in enumerate(numbers) if not number]:
+            typed = self._inner.dumps_typed(values[index])
+            digests[index] = digest = self._digest(typed)
+            if digest not in self._by_digest and digest not in new:
+                # A snapshot must be of what a cold read gives. Other values are not read back at all.
+                echo = blobs.load(self._inner, typed) if images[index] else _UNREAD
+                new[digest] = (self._cipher.dumps_typed(typed), echo)
+        self._insert(tx, new)
+        for index, digest in digests.items():
+            numbers[index] = self._by_digest[digest]
+        return numbers
+
+    def write_pages(self, tx: Transaction, pages: Sequence[Page]) -> list[int]:
+        new = {}
+        for page in pages:
+            if page not in self._by_alias:
+                typed = (_PAGE_TYPE, ",".join(map(str, page)).encode())
+                new[self._digest(typed)] = (typed, page)
+        self._insert(tx, new)
+        return [self._by_alias[page] for page in pages]
+
+    def _digest(self, typed: blobs.Typed) -> bytes:
+        digest = blake2b(typed[0].encode() + b"\x00", key=self._key, digest_size=16)
+        digest.update(typed[1])
+        return digest.digest()
+
+    def _insert(self, tx: Transaction, new: dict[bytes, tuple[blobs.Typed, Any]]) -> None:
+        for batch in batches(list(new), 200):
+            if self._next is None:
+                [(highest,)] = tx.all("SELECT MAX(number) FROM trimemory_items WHERE thread = ?", (self.thread,))
+                self._next = (highest or 0) + 1
+            numbers = {digest: self._next + offset for offset, digest in enumerate(batch)}
+            self._next += len(batch)
+            rows = [(self.thread, numbers[digest], digest, blobs.pack(new[digest][0])) for digest in batch]
+            inserted = tx.execute(
+                f"INSERT INTO trimemory_items VALUES {', '.join(['(?, ?, ?, ?)'] * len(rows))} "
+                "ON CONFLICT (thread, digest) DO NOTHING",
+                [field for row in rows for field in row],
+            )
+            if inserted < len(batch):
+                sql = f"SELECT digest, number FROM trimemory_items WHERE thread = ? AND digest IN ({marks(batch)})"
+                numbers = dict(tx.all(sql, (self.thread, *batch)))
+            for digest, number in numbers.items():
+                self._learn(number, digest, *new[digest])
+
+    def _learn(self, number: int, digest: bytes, typed: blobs.Typed, value: Any) -> None:
+        alias: bytes | Page | None = None
+        builder: Builder = partial(blobs.load, self.serde, typed)
+        if typed[0] == _PAGE_TYPE:
+            alias, builder = value, lambda: value
+        elif taken := snapshot(value):
+            alias, builder = taken
+        if alias is not None:
+            self._by_alias[alias] = number
+        self._known[number] = known = _Known(digest, alias, len(typed[1]) + _OVERHEAD)
+        self._builders[number], self._by_digest[digest] = builder, number
+        self.weight += known.weight
+
+
+_UNREAD = object()
+
+
+def fetch(tx: Transaction, thread: int, numbers: Iterable[int]) -> list[tuple[int, bytes, bytes]]:
+    """The number, digest and data of these items."""
+    rows = []
+    for batch in batches(sorted(numbers)):
+        sql = "SELECT number, digest, data FROM trimemory_items WHERE thread = ? AND number"
+        if batch[-1] - batch[0] < 3 * len(batch):  # a range is cheaper to send and to plan
+            wanted = set(batch)
+            nearby = tx.all(f"{sql} BETWEEN ? AND ?", (thread, batch[0], batch[-1]))
+            found = [row for row in nearby if row[0] in wanted]
+        else:
+            found = tx.all(f"{sql} IN ({marks(batch)})", (thread, *batch))
+        if len(found) < len(batch):
+            raise StorageError("A checkpoint refers to rows missing from trimemory_items. Restore a backup.")
+        rows += found
+    return rows
+
+
+def page_of(typed: blobs.Typed) -> Page | None:
+    return tuple(map(int, typed[1].split(b","))) if typed[0] == _PAGE_TYPE else None

@@ -1,0 +1,163 @@
+"""Reading and writing one checkpoint, or one task's writes, of a thread that is open."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, cast
+
+import ormsgpack
+from langgraph.checkpoint.base import (
+    ChannelVersions,
+    Checkpoint,
+    CheckpointMetadata,
+    DeltaChannelHistory,
+    PendingWrite,
+    writes_sort_key,
+)
+from langgraph.checkpoint.serde.base import SerializerProtocol
+
+from langgraph_trimemory.checkpoint import blobs
+from langgraph_trimemory.checkpoint.shapes import join, split
+from langgraph_trimemory.checkpoint.threads import Head, Layout, Thread
+from langgraph_trimemory.checkpoint.upkeep import AT_CHECKPOINT, Key
+from langgraph_trimemory.db import Transaction
+from langgraph_trimemory.db.database import batches, marks
+from langgraph_trimemory.db.text import escape, unescape
+
+_ANCESTORS = 512  # rows read at a time, in search of a DeltaChannel's last snapshot
+
+
+class Write(NamedTuple):
+    task_path: str
+    task_id: str
+    idx: int  # negative for an error, an interrupt or a resumption
+    channel: str
+    value: Any
+
+
+def read_body(serde: SerializerProtocol, body: bytes) -> tuple[dict[str, Any], CheckpointMetadata]:
+    """The checkpoint without its id and values, and its metadata."""
+    fields, metadata = cast(list[Any], blobs.load(serde, blobs.unpack(body)))
+    return fields, metadata
+
+
+def read_checkpoint(
+    tx: Transaction, thread: Thread, key: Key, layout: bytes, body: bytes
+) -> tuple[Checkpoint, CheckpointMetadata]:
+    fields, metadata = read_body(thread.items.serde, body)
+    shapes = Layout.unpack(layout).shapes
+    thread.head = Head(key, dict(fields.get("channel_versions", {})), shapes)
+    values = {channel: join(tx, thread.items, shape) for channel, shape in shapes.items()}
+    return cast(Checkpoint, {**fields, "id": unescape(key[1]), "channel_values": values}), metadata
+
+
+def write_checkpoint(
+    tx: Transaction,
+    thread: Thread,
+    key: Key,
+    parent_id: str | None,
+    checkpoint: Checkpoint,
+    metadata: CheckpointMetadata,
+    new_versions: ChannelVersions,
+) -> None:
+    items = thread.items
+    versions = dict(checkpoint.get("channel_versions", {}))
+    shapes = {}
+    if parent_id and versions.keys() - new_versions and (parent := _head(tx, thread, (key[0], parent_id))):
+        shapes = {
+            channel: shape
+            for channel, shape in parent.shapes.items()
+            if channel in versions.keys() - new_versions and versions[channel] == parent.versions.get(channel)
+        }
+    for channel, value in checkpoint["channel_values"].items():
+        if channel not in shapes:
+            shapes[channel] = split(tx, items, value)
+    fields = {name: field for name, field in checkpoint.items() if name not in ("id", "channel_values")}
+    run_id = metadata.get("run_id")
+    tx.execute(
+        "INSERT INTO trimemory_checkpoints VALUES (?, ?, ?, ?, ?, ?, ?) "
+        "ON CONFLICT (thread, checkpoint_ns, checkpoint_id) DO UPDATE "
+        "SET run_id = excluded.run_id, layout = excluded.layout, body = excluded.body",
+        (
+            items.thread,
+            *key,
+            None if parent_id == key[1] else parent_id,
+            None if run_id is None else escape(str(run_id)),
+            Layout(shapes, list(metadata.get("counters_since_delta_snapshot") or ())).pack(),
+            blobs.pack(items.serde.dumps_typed([fields, metadata])),
+        ),
+    )
+    thread.head = Head(key, versions, shapes)
+
+
+def write_writes(tx: Transaction, thread: Thread, key: Key, writes: Iterable[Write]) -> None:
+    """A regular write keeps its first value. A special one takes the latest."""
+    rows = {
+        (task, idx): (escape(task), idx, escape(path), escape(channel), ormsgpack.packb(split(tx, thread.items, value)))
+        for path, task, idx, channel, value in writes
+    }
+    for batch in batches(list(rows.values()), 100):
+        tx.execute(
+            f"INSERT INTO trimemory_writes VALUES {', '.join(['(?, ?, ?, ?, ?, ?, ?, ?)'] * len(batch))} "
+            "ON CONFLICT (thread, checkpoint_ns, checkpoint_id, task_id, idx) DO UPDATE "
+            "SET task_path = excluded.task_path, layout = excluded.layout WHERE excluded.idx < 0",
+            [field for row in batch for field in (thread.items.thread, *key, *row)],
+        )
+
+
+def read_writes(
+    tx: Transaction, thread: Thread, ns: str, wanted: Mapping[str, Sequence[str] | None]
+) -> dict[str, list[PendingWrite]]:
+    """Each checkpoint's writes to the channels named for it, or to any, in the order that they were applied."""
+    found = defaultdict(list)
+    for batch in batches(list(wanted)):
+        rows = tx.all(
+            "SELECT task_path, task_id, idx, checkpoint_id, channel, layout FROM trimemory_writes "
+            f"WHERE thread = ? AND checkpoint_ns = ? AND checkpoint_id IN ({marks(batch)})",
+            (thread.items.thread, ns, *batch),
+        )
+        for _, task, _, name, channel, shape in sorted(rows, key=lambda row: writes_sort_key(*row[:3])):
+            if (channels := wanted[name]) is None or unescape(channel) in channels:
+                value = join(tx, thread.items, ormsgpack.unpackb(shape))
+                found[name].append((unescape(task), unescape(channel), value))
+    return found
+
+
+def read_history(
+    tx: Transaction, thread: Thread, ns: str, parent_id: str | None, channels: Sequence[str]
+) -> dict[str, DeltaChannelHistory]:
+    """For each channel, its value at the nearest ancestor that has one, and the writes since."""
+    histories = {channel: DeltaChannelHistory(writes=[]) for channel in channels}
+    remaining = list(histories)
+    visited: dict[str, Sequence[str] | None] = {}
+    rows: dict[str, tuple[str | None, bytes]] = {}
+    while parent_id is not None and remaining and parent_id not in visited:
+        if parent_id not in rows:
+            earlier = tx.all(
+                "SELECT checkpoint_id, parent_id, layout FROM trimemory_checkpoints WHERE thread = ? AND "
+                f"checkpoint_ns = ? AND checkpoint_id <= ? ORDER BY checkpoint_id DESC LIMIT {_ANCESTORS}",
+                (thread.items.thread, ns, parent_id),
+            )
+            rows = {name: (parent, layout) for name, parent, layout in earlier}
+            if parent_id not in rows:
+                break
+        visited[parent_id] = remaining
+        parent_id, layout = rows[parent_id]
+        shapes = Layout.unpack(layout).shapes
+        for channel in shapes.keys() & remaining:
+            histories[channel]["seed"] = join(tx, thread.items, shapes[channel])
+        remaining = [channel for channel in remaining if channel not in shapes]
+    writes = read_writes(tx, thread, ns, visited)
+    for name in reversed(visited):
+        for write in writes[name]:
+            histories[write[1]]["writes"].append(write)
+    return histories
+
+
+def _head(tx: Transaction, thread: Thread, key: Key) -> Head | None:
+    if thread.head and thread.head.key == key:
+        return thread.head
+    sql = f"SELECT layout, body FROM trimemory_checkpoints WHERE {AT_CHECKPOINT} AND body IS NOT NULL"
+    if not (row := tx.one(sql, (thread.items.thread, *key))):
+        return None
+    fields, _ = read_body(thread.items.serde, row[1])
+    return Head(key, fields.get("channel_versions", {}), Layout.unpack(row[0]).shapes)

@@ -1,0 +1,227 @@
+"""LangGraph's checkpointer contract, on top of the rows of a thread."""
+
+import asyncio
+from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import (
+    WRITES_IDX_MAP,
+    BaseCheckpointSaver,
+    ChannelVersions,
+    Checkpoint,
+    CheckpointMetadata,
+    CheckpointTuple,
+    DeltaChannelHistory,
+    get_checkpoint_metadata,
+)
+from langgraph.checkpoint.serde.base import SerializerProtocol
+
+from langgraph_trimemory.asynchronous import in_thread
+from langgraph_trimemory.checkpoint import rows, upkeep
+from langgraph_trimemory.checkpoint.threads import Threads
+from langgraph_trimemory.db import Target, Transaction
+from langgraph_trimemory.db.habits import DropIn
+from langgraph_trimemory.db.text import escape, unescape
+from langgraph_trimemory.errors import InvalidInputError
+
+_VISIBLE = "FROM trimemory_threads JOIN trimemory_checkpoints USING (thread) WHERE body IS NOT NULL"
+_LISTED = 500  # checkpoints whose keys `list` reads at a time
+
+
+class TriMemorySaver(DropIn, BaseCheckpointSaver[Any]):
+    """A checkpointer whose storage grows in line with the conversation. It serves sync and async graphs.
+
+    `conn` is a SQLite path, ":memory:", a postgresql:// URL, a `sqlite3` connection, or a psycopg connection or
+    pool. Any number of threads and processes may share the database.
+    """
+
+    def __init__(self, conn: Target, *, serde: SerializerProtocol | None = None) -> None:
+        DropIn.__init__(self, conn)
+        BaseCheckpointSaver.__init__(self, serde=serde)
+        self._threads = Threads()
+        self._clones: dict[object, BaseCheckpointSaver[Any]] = {}
+
+    def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        return self._load(*_address(config))
+
+    def list(
+        self,
+        config: RunnableConfig | None,
+        *,
+        filter: dict[str, Any] | None = None,
+        before: RunnableConfig | None = None,
+        limit: int | None = None,
+    ) -> Iterator[CheckpointTuple]:
+        """Newest first. No transaction is open between two results, so the loop may use the saver."""
+        found = (self._load(*address) for address in self._addresses(config, filter, before))
+        yield from islice((saved for saved in found if saved), None if limit is None else max(limit, 0))
+
+    async def alist(
+        self,
+        config: RunnableConfig | None,
+        *,
+        filter: dict[str, Any] | None = None,
+        before: RunnableConfig | None = None,
+        limit: int | None = None,
+    ) -> AsyncIterator[CheckpointTuple]:
+        listed = self.list(config, filter=filter, before=before, limit=limit)
+        while saved := await asyncio.to_thread(next, listed, None):
+            yield saved
+
+    def put(
+        self,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+    ) -> RunnableConfig:
+        thread_id, ns, parent_id = _address(config)
+        key = (ns, escape(checkpoint["id"]))
+        metadata = get_checkpoint_metadata(config, metadata)
+        with self._db.write() as tx, self._threads.writing(tx, thread_id, self.serde) as thread:
+            rows.write_checkpoint(tx, thread, key, parent_id, checkpoint, metadata, new_versions)
+        return _config(thread_id, *key)
+
+    def put_writes(
+        self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
+    ) -> None:
+        thread_id, ns, checkpoint_id = _address(config)
+        if checkpoint_id is None:
+            raise InvalidInputError("put_writes needs a `checkpoint_id` in the config's `configurable`.")
+        numbered = [
+            rows.Write(task_path, task_id, WRITES_IDX_MAP.get(channel, index), channel, value)
+            for index, (channel, value) in enumerate(writes)
+        ]
+        with self._db.write() as tx, self._threads.writing(tx, thread_id, self.serde) as thread:
+            rows.write_writes(tx, thread, (ns, checkpoint_id), numbered)
+
+    def get_delta_channel_history(
+        self, *, config: RunnableConfig, channels: Sequence[str]
+    ) -> Mapping[str, DeltaChannelHistory]:
+        thread_id, ns, checkpoint_id = _address(config)
+        with self._db.read() as tx:
+            if not (row := _find(tx, "parent_id", thread_id, ns, checkpoint_id)):
+                return {channel: {"writes": []} for channel in channels}
+            with self._threads.reading(tx, row[:3], self.serde) as thread:
+                return rows.read_history(tx, thread, ns, row[3], channels)
+
+    def delete_thread(self, thread_id: str) -> None:
+        self.prune([thread_id], strategy="delete")
+
+    def delete_for_runs(self, run_ids: Sequence[str]) -> None:
+        with self._db.write() as tx:
+            upkeep.delete_runs(tx, _keys(run_ids, "run_ids"))
+
+    def copy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
+        """Copy the whole history to a thread that has none."""
+        with self._db.write() as tx:
+            upkeep.copy(tx, escape(str(source_thread_id)), escape(str(target_thread_id)))
+
+    def prune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
+        """Keep each namespace's latest checkpoint, or with "delete", nothing. Unused items are freed."""
+        if strategy not in ("keep_latest", "delete", "delete_all"):
+            raise InvalidInputError(f"strategy must be 'keep_latest' or 'delete', not {strategy!r}.")
+        with self._db.write() as tx:
+            for thread_id in _keys(thread_ids, "thread_ids"):
+                (upkeep.keep_latest if strategy == "keep_latest" else upkeep.delete)(tx, thread_id)
+
+    def get_next_version(self, current: str | int | float | None, channel: None) -> str | int | float:
+        """Strings that sort with those of LangGraph's savers, so that an imported thread can go on."""
+        if isinstance(current, int | float):
+            return current + 1
+        return f"{int((current or '0').partition('.')[0]) + 1:032}"
+
+    def with_allowlist(self, extra_allowlist: Collection[tuple[str, ...]]) -> BaseCheckpointSaver[Any]:
+        # A graph asks on every run, and a new serializer each time would make every turn a cold one.
+        key = (self.serde, frozenset(extra_allowlist))
+        if key not in self._clones:
+            self._clones[key] = super().with_allowlist(extra_allowlist)
+        return self._clones[key]
+
+    aget_tuple = in_thread(get_tuple)
+    aput = in_thread(put)
+    aput_writes = in_thread(put_writes)
+    aget_delta_channel_history = in_thread(get_delta_channel_history)
+    adelete_thread = in_thread(delete_thread)
+    adelete_for_runs = in_thread(delete_for_runs)
+    acopy_thread = in_thread(copy_thread)
+    aprune = in_thread(prune)
+
+    def _load(self, thread_id: str, ns: str, checkpoint_id: str | None) -> CheckpointTuple | None:
+        with self._db.read() as tx:
+            if not (row := _find(tx, "checkpoint_id, parent_id, layout, body", thread_id, ns, checkpoint_id)):
+                return None
+            name, parent, layout, body = row[3:]
+            with self._threads.reading(tx, row[:3], self.serde) as thread:
+                checkpoint, metadata = rows.read_checkpoint(tx, thread, (ns, name), layout, body)
+                writes = rows.read_writes(tx, thread, ns, {name: None})[name]
+        parent_config = _config(thread_id, ns, parent) if parent else None
+        return CheckpointTuple(_config(thread_id, ns, name), checkpoint, metadata, parent_config, writes)
+
+    def _addresses(
+        self, config: RunnableConfig | None, wanted: dict[str, Any] | None, before: RunnableConfig | None
+    ) -> Iterator[tuple[str, str, str]]:
+        given = (config or {}).get("configurable") or {}
+        conditions = {
+            "thread_id = ?": given.get("thread_id"),
+            "checkpoint_ns = ?": given.get("checkpoint_ns"),
+            "checkpoint_id = ?": given.get("checkpoint_id") or None,
+            "checkpoint_id < ?": ((before or {}).get("configurable") or {}).get("checkpoint_id") or None,
+        }
+        params = [escape(str(value)) for value in conditions.values() if value is not None]
+        where = "".join(f" AND {condition}" for condition, value in conditions.items() if value is not None)
+        last: tuple[str, ...] = ()
+        while True:
+            after = " AND (checkpoint_id, thread_id, checkpoint_ns) < (?, ?, ?)" if last else ""
+            with self._db.read() as tx:
+                page = tx.all(
+                    f"SELECT checkpoint_id, thread_id, checkpoint_ns, body {_VISIBLE}{where}{after} "
+                    f"ORDER BY 1 DESC, 2 DESC, 3 DESC LIMIT {_LISTED}",
+                    (*params, *last),
+                )
+            for name, thread_id, ns, body in page:
+                metadata = rows.read_body(self.serde, body)[1] if wanted else {}
+                if all(metadata.get(key) == value for key, value in (wanted or {}).items()):
+                    yield thread_id, ns, name
+            if len(page) < _LISTED:
+                return
+            last = page[-1][:3]
+
+
+def thread_of(config: RunnableConfig) -> str:
+    thread_id = (config.get("configurable") or {}).get("thread_id")
+    if thread_id is None:
+        raise InvalidInputError('A checkpointer needs a thread: pass {"configurable": {"thread_id": ...}}.')
+    return str(thread_id)
+
+
+def _address(config: RunnableConfig) -> tuple[str, str, str | None]:
+    """The thread, the namespace and the checkpoint, as they are stored."""
+    thread_id = escape(thread_of(config))
+    ns, name = (config["configurable"].get(key) for key in ("checkpoint_ns", "checkpoint_id"))
+    return thread_id, escape(ns or ""), escape(str(name)) if name else None
+
+
+def _config(*address: str) -> RunnableConfig:
+    names = ("thread_id", "checkpoint_ns", "checkpoint_id")
+    return {"configurable": dict(zip(names, map(unescape, address), strict=True))}
+
+
+def _keys(ids: Iterable[object], name: str) -> Sequence[str]:
+    """Sorted, so that two callers take their locks in one order."""
+    if isinstance(ids, str):
+        raise InvalidInputError(f"{name} must be a list, not one string. Pass [{ids!r}].")
+    return sorted({escape(str(each)) for each in ids})
+
+
+def _find(tx: Transaction, columns: str, thread_id: str, ns: str, name: str | None) -> tuple[Any, ...] | None:
+    """The thread's number, stamp and secret, then these columns of the checkpoint, or of the latest."""
+    which = "AND checkpoint_id = ?" if name else "ORDER BY checkpoint_id DESC LIMIT 1"
+    # Through the subquery, a planner sees one thread, and walks the primary key backwards instead of sorting.
+    return tx.one(
+        f"SELECT thread, stamp, secret, {columns} {_VISIBLE} AND checkpoint_ns = ? "
+        f"AND thread = (SELECT thread FROM trimemory_threads WHERE thread_id = ?) {which}",
+        (ns, thread_id, name) if name else (ns, thread_id),
+    )
