@@ -4,6 +4,8 @@ import os
 
 import pytest
 
+from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
+from langgraph_trimemory import TriMemorySaver, TriMemoryStore
 from tests.postgres import Server, find_programs
 
 
@@ -32,3 +34,35 @@ def database_url(request, tmp_path):
     if request.param == "sqlite":
         return str(tmp_path / "test.db")
     return request.getfixturevalue("postgres_url")
+
+
+@pytest.fixture
+def saver(database_url):
+    with TriMemorySaver(database_url) as opened:
+        yield opened
+
+
+@pytest.fixture
+def store(database_url):
+    with TriMemoryStore(database_url) as opened:
+        yield opened
+
+
+@pytest.fixture
+def encrypting():
+    return EncryptedSerializer.from_pycryptodome_aes(key=b"sixteen byte key")
+
+
+def count(holder, table):
+    with holder._db.read() as tx:
+        return tx.one(f"SELECT COUNT(*) FROM {table}")[0]
+
+
+def dump(holder):
+    """Every value in every table, as one string."""
+    with holder._db.read() as tx:
+        if "postgres" in holder._db.name.partition(":")[0]:
+            tables = tx.all("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
+        else:
+            tables = tx.all("SELECT name FROM sqlite_master WHERE type = 'table'")
+        return repr([sorted(map(repr, tx.all(f"SELECT * FROM {table}"))) for (table,) in sorted(tables)])

@@ -51,9 +51,9 @@ def _pairs(run: str, characters: bool) -> list[str]:
 @lru_cache(maxsize=1 << 15)
 def _stem(word: str) -> str:
     """Give the regular forms of an English word one spelling, which need not be a word."""
-    if len(word) <= 3 or not (word.isascii() and word.isalpha()):
+    if len(word) < 3 or not (word.isascii() and word.isalpha()):
         return word
-    if word.endswith("s") and not word.endswith(("ss", "us", "is")):
+    if len(word) > 3 and word.endswith("s") and not word.endswith(("ss", "us", "is")):
         word = word[:-1]
     for suffix in ("ing", "ed"):
         root = word.removesuffix(suffix)

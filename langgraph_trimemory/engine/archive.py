@@ -19,6 +19,7 @@ from torch import Tensor, nn
 from langgraph_trimemory.engine.config import PathSettings
 from langgraph_trimemory.engine.linear import Linear
 
+_BOOST = 1.0
 _SHARPNESS = 10.0  # multiplies the cosines, before training
 _BAG_FADING = 0.5  # the weight of a token in a query's bag, relative to the token after it
 
@@ -120,7 +121,7 @@ class Archive(nn.Module):
             return None, state
         match = self._match(entries[..., : self.width], timeline_ids, chunks)
         # Not -inf: a token with nothing to read must get a finite value, which the gate then multiplies by 0.
-        logits = torch.addcmul(chunks.scores[:, None], match, self.log_sharpness.exp())
+        logits = torch.addcmul(_BOOST * chunks.scores[:, None], match, self.log_sharpness.exp())
         logits = torch.where(visible[..., None], logits, torch.finfo(logits.dtype).min)
         read = logits.flatten(2).softmax(-1) @ chunks.values.flatten(1, 2)
         return Recall(read.flatten(0, 1), visible.any(-1).expand(batch, steps).flatten()), state
@@ -155,7 +156,7 @@ class Archive(nn.Module):
         batch, count = arrivals.shape
         order = torch.arange(count + 1, device=arrivals.device)
         offered = torch.cat([used.expand(-1, count + 1, -1), (order[:-1] < order[:, None]).expand(batch, -1, -1)], 2)
-        saliency = chunks.scores.detach().float().logsumexp(-1)[:, None].where(offered, -torch.inf)
+        saliency = chunks.scores.detach().float().amax(-1)[:, None].where(offered, -torch.inf)
         kept = torch.zeros_like(offered).scatter(2, most_salient(saliency, self.capacity), True) & offered
 
         rows = torch.arange(batch, device=arrivals.device)[:, None]
