@@ -66,3 +66,19 @@ def _stem(word: str) -> str:
     if len(word) > 2 and word.endswith("y") and word[-2] not in "aeiou":
         return word[:-1] + "i"
     return word
+
+
+_FILLER = frozenset(
+    keywords(
+        "a about after again all also am an and any are as at be been but by can could did do does for from get "
+        "had has have he her here him his how i if in is it its just me my no not now of on or our please she "
+        "should so tell than that the their them then there these they this to up us was we were what when where "
+        "which who why will with would you your 什么 怎么 我的 你的 是什 哪里 多少"
+    )
+)
+_HIRAGANA = re.compile("[\u3041-\u3096]{2}")
+
+
+def content_words(text: str) -> list[str]:
+    """The keywords that say what a text is about."""
+    return [term for term in keywords(text) if term not in _FILLER and not _HIRAGANA.fullmatch(term)]

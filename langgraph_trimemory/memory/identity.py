@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from uuid import UUID
 
 from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables.config import var_child_runnable_config
 
 from langgraph_trimemory.errors import InvalidInputError
 
@@ -12,7 +13,6 @@ ROOT = "trimemory"  # the first label of every namespace of ours
 RUNTIME_KEY = "__pregel_runtime"  # where LangGraph keeps a run's context in its config
 
 _RESERVED = re.compile("[%.*\x00\ud800-\udfff]")  # the escape itself, and what LangGraph forbids or expands
-_ENCODED = re.compile("%u([0-9A-F]{4})|%([0-9A-F]{2})")
 
 
 def identifier(value: object, name: str) -> str:
@@ -45,13 +45,15 @@ def resolve_user(config: RunnableConfig | None, context: object = None) -> str |
     return in_context or in_config
 
 
+def running_thread() -> str | None:
+    """The thread of the graph that is running this code as one of its nodes."""
+    configurable = (var_child_runnable_config.get() or {}).get("configurable") or {}
+    return str(configurable.get("thread_id")) if RUNTIME_KEY in configurable else None
+
+
 def encode_user(user_id: str) -> str:
-    """A user id as a namespace label: `ana@example.com` becomes `ana@example%2Ecom`."""
+    """A user id as a namespace label, percent-encoded: `ana@example.com` becomes `ana@example%2Ecom`."""
     return _RESERVED.sub(lambda c: f"%{ord(c[0]):02X}" if c[0] < "\x80" else f"%u{ord(c[0]):04X}", user_id)
-
-
-def decode_user(label: str) -> str:
-    return _ENCODED.sub(lambda found: chr(int(found[1] or found[2], 16)), label)
 
 
 def namespace(layer: str, user_id: str) -> tuple[str, str, str]:

@@ -11,17 +11,14 @@ from contextvars import ContextVar
 from secrets import token_hex
 from typing import NamedTuple, Self
 
-from langchain_core.runnables import RunnableConfig
-from langchain_core.runnables.config import var_child_runnable_config
-
 from langgraph_trimemory.db import Database, Transaction
 from langgraph_trimemory.db.text import escape, unescape
 from langgraph_trimemory.errors import TriMemoryError
-from langgraph_trimemory.memory.identity import identifier, optional_identifier
+from langgraph_trimemory.lru import Lru
+from langgraph_trimemory.memory.identity import identifier, optional_identifier, running_thread
 from langgraph_trimemory.memory.values import timestamp
 
-# A graph run carries its watch in `configurable`. LangGraph keeps keys with this prefix out of streams and metadata.
-WATCH_KEY = "__pregel_trimemory_watch"
+_RUNS = 100_000  # threads whose latest graph run this process keeps a watch for
 
 
 class OwnershipError(TriMemoryError):
@@ -62,6 +59,7 @@ _watches: ContextVar[tuple[Watch, ...]] = ContextVar("trimemory_watches", defaul
 class Owners:
     def __init__(self, db: Database) -> None:
         self._db = db
+        self.runs: Lru[Watch] = Lru(_RUNS)
 
     def owner(self, thread_id: object) -> str | None:
         with self._db.read() as tx:
@@ -147,11 +145,6 @@ class Owners:
                     tx.execute(f"UPDATE {table} SET user_id = ? WHERE session_id = ?", (escape(user), key))
             yield Session(tx, key, user, tip)
 
-    def carried(self, config: RunnableConfig | None) -> Watch:
-        """The watch that a graph run took as it started."""
-        watch = ((config or {}).get("configurable") or {}).get(WATCH_KEY)
-        return watch if isinstance(watch, Watch) else Watch(self, None, None)
-
     def _refuse_erased(self, user_id: str, token: str | None) -> None:
         if any(watch.user_id == user_id and watch.token != token for watch in self._watching()):
             raise ErasedError(
@@ -160,8 +153,9 @@ class Owners:
             )
 
     def _watching(self) -> list[Watch]:
-        watches = (*_watches.get(), self.carried(var_child_runnable_config.get()))
-        return [watch for watch in watches if watch.owners is self]
+        """The watches that were entered, and that of the graph run which this code is a node of."""
+        watches = (*_watches.get(), self.runs.get(running_thread()))
+        return [watch for watch in watches if watch and watch.owners is self]
 
 
 def lock_user(tx: Transaction, user_id: str) -> None:

@@ -1,21 +1,29 @@
 """The session log as applications use it: each thread's transcript, and its failed runs."""
 
+import logging
 import traceback
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any
 
 from langchain_core.messages import BaseMessage, MessageLikeRepresentation, convert_to_messages
+from langgraph.errors import GraphBubbleUp
 
 from langgraph_trimemory.db import Database
 from langgraph_trimemory.db.text import escape, unescape
-from langgraph_trimemory.errors import InvalidInputError
+from langgraph_trimemory.errors import InvalidInputError, TriMemoryError
 from langgraph_trimemory.asynchronous import in_thread
 from langgraph_trimemory.memory.codec import Codec, message_from_json, message_to_json
 from langgraph_trimemory.memory.identity import identifier
 from langgraph_trimemory.memory.log import Entry, Log, is_logged
-from langgraph_trimemory.memory.owners import Owners
+from langgraph_trimemory.memory.owners import ErasedError, Owners, OwnershipError
 from langgraph_trimemory.memory.values import Record, timestamp
+
+logger = logging.getLogger(__name__)
+
+_RECORDED = "_trimemory_recorded"
+# An interrupt is no failure. The other two must leave nothing in the thread that refused them.
+_NOT_FAILURES = (GraphBubbleUp, ErasedError, OwnershipError)
 
 
 class ErrorInfo(Record):
@@ -125,6 +133,18 @@ class Sessions:
             )
             for row, user, run, error, messages, created in rows
         ]
+
+    def _record_once(
+        self, session_id: str, error: BaseException, messages: Iterable[BaseMessage], user_id: str | None, run_id: object
+    ) -> None:
+        """Record a failure that is on its way up, unless a layer below has. This never replaces the failure."""
+        if not isinstance(error, Exception) or isinstance(error, _NOT_FAILURES) or _RECORDED in vars(error):
+            return
+        vars(error)[_RECORDED] = True
+        try:
+            self.record_error(session_id, error, messages, user_id=user_id, run_id=str(run_id) if run_id else None)
+        except TriMemoryError as refusal:
+            logger.warning("A failed run of thread %r could not be recorded. %s", session_id, refusal)
 
     aappend = in_thread(append)
     aload = in_thread(load)

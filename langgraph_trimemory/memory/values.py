@@ -1,15 +1,12 @@
 """What the records of every layer share: their base, their clock, and the check of what goes into them."""
 
-import json
-from datetime import UTC, date, datetime
-from decimal import Decimal
-from enum import Enum
+from datetime import UTC, datetime
 from typing import Any, TypeVar
-from uuid import UUID
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from langgraph_trimemory.errors import InvalidInputError
+from langgraph_trimemory.store import records
 
 
 class Record(BaseModel):
@@ -30,7 +27,7 @@ def timestamp() -> str:
     return now().isoformat(timespec="microseconds")
 
 
-def build(kind: type[R], **fields: object) -> R:
+def build(kind: type[R], /, **fields: object) -> R:
     """Validate a caller's arguments. Pydantic's own error would quote them, and they may be a user's words."""
     try:
         return kind(**fields)
@@ -40,20 +37,11 @@ def build(kind: type[R], **fields: object) -> R:
 
 
 def plain(value: object, name: str) -> Any:
-    """A copy made of JSON's types, as it will come back from the store. Decimals and dates become strings."""
-    try:
-        return json.loads(json.dumps(value, default=_spell, allow_nan=False))
-    except (TypeError, ValueError, RecursionError) as error:
-        raise InvalidInputError(f"{name} must be made of JSON's types: {error}.") from None
+    """A copy made of JSON's types, as it will come back from the store."""
+    return records.loads(records.dumps(value, name))
 
 
-def _spell(value: object) -> object:
-    if isinstance(value, date):
-        return value.isoformat()
-    if isinstance(value, Decimal | UUID):
-        return str(value)
-    if isinstance(value, Enum):
-        return value.value
-    if isinstance(value, BaseModel):
-        return value.model_dump()
-    raise TypeError(f"{type(value).__name__} is not one")
+def stored(record: BaseModel) -> dict[str, Any]:
+    """The record as a value for the store. Pydantic's own JSON would refuse a lone surrogate."""
+    value: dict[str, Any] = plain(record.model_dump(), f"The {type(record).__name__.lower()}")
+    return value

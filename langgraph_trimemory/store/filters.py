@@ -24,17 +24,13 @@ class Filter:
         # Strings that the JSON of any match must contain, which lets the database pass over most rows.
         required = [records.dumps(text, "The filter") for text in _required(self._fields)][:8]
         self.sql = " AND value LIKE ? ESCAPE '!'" * len(required)
-        self.params = [f"%{_literal(text)}%" for text in required]
+        self.params = [f"%{records.literal(text)}%" for text in required]
 
     def __bool__(self) -> bool:
         return bool(self._fields)
 
     def accepts(self, row: records.Row) -> bool:
         return not self._fields or _has(records.loads(row.value), self._fields)
-
-
-def _literal(text: str) -> str:
-    return text.replace("!", "!!").replace("%", "!%").replace("_", "!_")
 
 
 def _required(fields: dict[str, Any]) -> Iterator[str]:

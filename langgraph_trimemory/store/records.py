@@ -61,6 +61,11 @@ def bounds(prefix: Sequence[str]) -> tuple[str, str]:
     return (start, start[:-1] + "/") if prefix else ("", "\U0010ffff" * 8)
 
 
+def literal(text: str) -> str:
+    """The text as it must stand in a pattern for `LIKE ? ESCAPE '!'`."""
+    return text.replace("!", "!!").replace("%", "!%").replace("_", "!_")
+
+
 def by_namespace(addresses: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
     grouped: dict[str, list[str]] = {}
     for namespace, key in addresses:

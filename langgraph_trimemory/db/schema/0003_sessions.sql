@@ -57,6 +57,6 @@ CREATE TABLE trimemory_user_tables (
     table_name TEXT PRIMARY KEY,
     user_column TEXT NOT NULL,
     exported TEXT NOT NULL,  -- column names, with commas between
-    blanked TEXT,            -- the columns that erasure sets to NULL in a row that it keeps
+    blanked TEXT,            -- the column that erasure sets to NULL in a row that it keeps
     kept_because TEXT        -- NULL if erasure deletes the rows
 );
