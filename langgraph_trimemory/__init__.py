@@ -1,19 +1,26 @@
 """A memory that lasts, for LangGraph agents."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
-_HOMES = {
-    "TriMemory": "memory",
-    "TriMemoryChatModel": "chat",
-    "TriMemoryError": "errors",
-    "TriMemoryMiddleware": "chat",
-    "TriMemorySaver": "checkpoint",
-    "TriMemoryStore": "store",
-}
+if TYPE_CHECKING:
+    from langgraph_trimemory.chat import TriMemoryChatModel, TriMemoryMiddleware
+    from langgraph_trimemory.checkpoint import TriMemorySaver
+    from langgraph_trimemory.errors import TriMemoryError
+    from langgraph_trimemory.memory import TriMemory
+    from langgraph_trimemory.store import TriMemoryStore
 
+__all__ = ["TriMemory", "TriMemoryChatModel", "TriMemoryError", "TriMemoryMiddleware", "TriMemorySaver", "TriMemoryStore"]
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(name)
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+# Imported on first use: the engine needs no LangChain, and the checkpointer no agent framework.
+_HOMES = dict(zip(__all__, ["memory", "chat", "errors", "chat", "checkpoint", "store"], strict=True))
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return [*globals(), *__all__]

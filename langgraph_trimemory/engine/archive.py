@@ -2,7 +2,7 @@
 
 In the language model, each token's hidden state gives a key, a value and a score. A later token matches the keys
 and reads the value of the token after the match. The score is added to the match, so training raises it for tokens
-that prove worth reading. A chunk's saliency is the soft maximum of its scores.
+that prove worth reading. A chunk's saliency is the highest of its scores.
 
 A chunk is archived at the step when its first token leaves the window, so no token is ever out of both. The read
 is a softmax over every archived token: with no top-k cut, rounding cannot change what is read.
@@ -19,8 +19,8 @@ from torch import Tensor, nn
 from langgraph_trimemory.engine.config import PathSettings
 from langgraph_trimemory.engine.linear import Linear
 
-_BOOST = 1.0
-_SHARPNESS = 10.0  # multiplies the cosines, before training
+# Multiplies the cosines, before training. At 10 a match wins unaided, and the scores never learn what to keep.
+_SHARPNESS = 5.0
 _BAG_FADING = 0.5  # the weight of a token in a query's bag, relative to the token after it
 
 
@@ -121,7 +121,7 @@ class Archive(nn.Module):
             return None, state
         match = self._match(entries[..., : self.width], timeline_ids, chunks)
         # Not -inf: a token with nothing to read must get a finite value, which the gate then multiplies by 0.
-        logits = torch.addcmul(_BOOST * chunks.scores[:, None], match, self.log_sharpness.exp())
+        logits = torch.addcmul(chunks.scores[:, None], match, self.log_sharpness.exp())
         logits = torch.where(visible[..., None], logits, torch.finfo(logits.dtype).min)
         read = logits.flatten(2).softmax(-1) @ chunks.values.flatten(1, 2)
         return Recall(read.flatten(0, 1), visible.any(-1).expand(batch, steps).flatten()), state

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from langgraph_trimemory.engine.archive import Archive
 from langgraph_trimemory.engine.block import GatedBlock, Surroundings
-from langgraph_trimemory.engine.config import PathSettings, SearchMode, TRNConfig
+from langgraph_trimemory.engine.config import PathSettings, SearchMode, TRNConfig, whole_number
 from langgraph_trimemory.engine.language import LanguageModel
 from langgraph_trimemory.engine.state import Layout
 from langgraph_trimemory.engine.window import unwritten, window_shape
@@ -17,7 +17,7 @@ from langgraph_trimemory.errors import TriMemoryError
 
 if TYPE_CHECKING:
     from langgraph_trimemory.engine.chunks import Past
-    from langgraph_trimemory.engine.routing import Route, Turn
+    from langgraph_trimemory.engine.routing import Route, Router, Turn
 
 
 class TriMemoryEngine(LanguageModel):
@@ -28,6 +28,7 @@ class TriMemoryEngine(LanguageModel):
     """
 
     _ARCHITECTURE = "TriMemoryEngine"
+    _router: "Router"
 
     def __init__(
         self,
@@ -61,6 +62,7 @@ class TriMemoryEngine(LanguageModel):
         *,
         gate: str | os.PathLike[str] | None = None,
         device: str | torch.device = "cpu",
+        max_retrieval_chunks: int = 100_000,
         enable_trn: bool = True,
         enable_retrieval: bool = True,
     ) -> Self:
@@ -70,7 +72,7 @@ class TriMemoryEngine(LanguageModel):
         engine = cls.__new__(cls)
         nn.Module.__init__(engine)
         engine._paths, engine._enabled = None, (enable_trn, enable_retrieval)
-        engine._router = load_router(encoder, gate, device)
+        engine._router = load_router(encoder, gate, device, whole_number("max_retrieval_chunks", max_retrieval_chunks))
         return engine.eval()
 
     @property
@@ -83,15 +85,15 @@ class TriMemoryEngine(LanguageModel):
 
     def route(self, turn: "Turn", past: "Past") -> "Route":
         """Score each chunk of `past` for how much it bears on `turn`."""
+        return self._routing()(turn, past, enable_trn=self.enable_trn, enable_retrieval=self.enable_retrieval)
+
+    def _routing(self) -> "Router":
         if self._paths is not None:
             raise TriMemoryError(
                 "An engine built from a config is a language model, and has no text encoder to route a chat "
                 "with. Use TriMemoryEngine.from_pretrained()."
             )
-        route: Route = self._router(
-            turn, past, enable_trn=self.enable_trn, enable_retrieval=self.enable_retrieval
-        )
-        return route
+        return self._router
 
     def _language_paths(self) -> PathSettings:
         if self._paths is None:

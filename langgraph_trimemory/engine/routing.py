@@ -84,7 +84,7 @@ class Router:
             prior = torch.zeros(len(past))
             for index, weight in _searchers(turn.queries, gates):
                 query = turn.queries[index]
-                found = search(query, signs[index], token_gates[index][:, _RET], past, vectors, newest)
+                found = search(query, signs[index], token_gates[index][:, _RET], past, vectors, newest & ~turn.shown)
                 scores += weight * found.scores[turn.copies].masked_fill(turn.shown, 0)
                 similarity += weight * found.similarity[turn.copies]
                 prior += weight * query.prior
@@ -112,7 +112,7 @@ def load_router(
     encoder: str | os.PathLike[str] | None,
     gate: str | os.PathLike[str] | None,
     device: str | torch.device,
-    capacity: int = 100_000,
+    capacity: int,
 ) -> Router:
     loaded = load_encoder(encoder, device)
     return Router(loaded, *load_gate(loaded, gate), capacity)

@@ -113,6 +113,12 @@ class Tree:
     def __len__(self) -> int:
         return len(self._nodes)
 
+    def __contains__(self, row: int) -> bool:
+        return row in self._nodes
+
+    def child(self, parent: int, mark: Mark) -> int | None:
+        return self._children.get((parent, mark.key))
+
     @property
     def tip(self) -> int | None:
         return self.live[-1] if self.live else None

@@ -107,6 +107,20 @@ class Log:
             ids[index] = row
         return Alignment(ids, new)
 
+    def reply(
+        self, session_id: object, parent: int, messages: Sequence[BaseMessage], *, user_id: object, run_id: object
+    ) -> None:
+        """Log what answers the row `parent`, whatever has been logged since. An equal answer is not repeated."""
+        with self._open(session_id, user_id) as (session, cached):
+            if parent not in cached.tree:  # the session was cleared meanwhile
+                return
+            new = list(filter(is_logged, messages))
+            while new and (child := cached.tree.child(parent, mark(new[0]))):
+                parent, new = child, new[1:]
+            self._move(session, cached.tree, parent)
+            rows = [_Row(self._codec.dumps(message_to_json(m), strict=False), mark(m), timestamp()) for m in new]
+            self._extend(session, cached, rows, run_id)
+
     def append(
         self,
         session_id: object,

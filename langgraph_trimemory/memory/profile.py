@@ -73,14 +73,7 @@ class Profile:
         user = identifier(user_id, "user_id")
         if not isinstance(text, str):
             raise InvalidInputError(f"text must be a string, not a {type(text).__name__}.")
-        sentences = own_sentences(text)
-        claims, wishes = list(claims_by_rule(sentences)), list(topic_wishes(sentences))
-        if self._extractor is not None and sentences:
-            watch = self._owners.watch(user)
-            claims += claims_by_model(self._extractor, sentences, list(self.get(user)))
-            with watch:
-                return self._learn(user, claims, wishes, message_id)
-        return self._learn(user, claims, wishes, message_id)
+        return self._observe(user, text, message_id, self._extractor)
 
     def set(self, user_id: str, key: str, value: Any, confidence: float = 1.0) -> Fact | None:
         """Write a fact of the application's. Below the threshold of 0.6 it is only a candidate, and gives None."""
@@ -113,6 +106,15 @@ class Profile:
     aget = in_thread(get)
     ahistory = in_thread(history)
     adelete = in_thread(delete)
+
+    def _observe(self, user: str, text: str, message_id: str | None, model: BaseChatModel | None) -> list[Fact]:
+        sentences = own_sentences(text)
+        claims, wishes = list(claims_by_rule(sentences)), list(topic_wishes(sentences))
+        if model is None or not sentences:
+            return self._learn(user, claims, wishes, message_id)
+        with self._owners.watch(user):  # the user may be erased while the model thinks
+            claims += claims_by_model(model, sentences, list(self.get(user)))
+            return self._learn(user, claims, wishes, message_id)
 
     def _learn(self, user: str, claims: list[Claim], wishes: list[TopicWish], message_id: str | None) -> list[Fact]:
         if not claims and not wishes:

@@ -1,0 +1,179 @@
+"""The share of LoCoMo's evidence that reaches the prompt, through TriMemoryChatModel and by three baselines.
+
+A question scores the share of its evidence messages whose whole text is in the prompt, and 0 if the prompt is
+over the budget. The baselines give 15% of the budget to the newest messages, and search with the last one.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from statistics import mean
+
+import click
+import numpy as np
+import torch
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langchain_core.messages.utils import count_tokens_approximately
+from rich.progress import track
+
+from benchmarks import locomo, report
+from benchmarks.spy import Spy
+from langgraph_trimemory import TriMemoryChatModel
+from langgraph_trimemory.db.keywords import keywords
+from langgraph_trimemory.engine import TriMemoryEngine
+from langgraph_trimemory.engine.encoder import load_encoder
+from langgraph_trimemory.engine.gate import Gate
+
+MODES = ["direct", "follow-up", "topic switch"]
+# None of these is among the phrases that the gate is trained on.
+SHRUGS = ["Hm, I can't say offhand.", "That one has slipped my mind.", "I'm drawing a blank.", "Beats me, honestly."]
+NUDGES = ["Mind having another look?", "Surely you can do better.", "You sure? Go back and see.", "Please, one more go at it.", "Nothing at all on that?"]
+
+# From a history and the messages after it, the prompt, and the ids of what was recalled, best first.
+Method = Callable[[locomo.Conversation, list[BaseMessage]], tuple[list[BaseMessage], list[str]]]
+
+
+def ending(mode: str, questions: list[locomo.Question], index: int) -> list[BaseMessage]:
+    question, shrug = HumanMessage(questions[index].text), AIMessage(SHRUGS[index % len(SHRUGS)])
+    if mode == "follow-up":
+        return [question, shrug, HumanMessage(NUDGES[index % len(NUDGES)])]
+    other = HumanMessage(questions[(index + len(questions) // 2) % len(questions)].text)
+    return [question] if mode == "direct" else [other, shrug, question]
+
+
+def wrapped(budget: int, engine: TriMemoryEngine | None = None) -> Method:
+    model = TriMemoryChatModel(wrapped=(spy := Spy()), token_budget=budget, engine=engine)
+
+    def method(conversation, tail):
+        recalled = model.invoke(conversation.history + tail).response_metadata["trimemory"]["recalled"]
+        return spy.prompt, recalled
+
+    return method
+
+
+def baseline(budget: int, scorer: Callable[[tuple[str, ...], str], np.ndarray] | None) -> Method:
+    def method(conversation, tail):
+        older, window = conversation.history + tail, []
+        room, limit = budget, budget * (0.15 if scorer else 1)
+        while older and (cost := count_tokens_approximately(older[-1:])) <= limit - (budget - room) or not window:
+            window.insert(0, older.pop())
+            room -= cost
+        if not scorer:
+            return window, [message.id for message in reversed(window)]
+        history = conversation.history
+        ranked = [history[i] for i in np.argsort(-scorer(tuple(m.text for m in history), tail[-1].text)) if i < len(older)]
+        text = ""
+        for message in ranked[:200]:
+            line = f"[{message.response_metadata['created_at'][:10]}] {message.name}: {message.text}\n"
+            text += line if len(text + line) <= 4 * (room - 5) else ""
+        return [HumanMessage(text), *window], [message.id for message in ranked]
+
+    return method
+
+
+@cache
+def _counts(texts: tuple[str, ...]) -> list[Counter]:
+    return [Counter(keywords(text)) for text in texts]
+
+
+def bm25(texts: tuple[str, ...], query: str) -> np.ndarray:
+    lengths = np.array([counts.total() for counts in _counts(texts)])
+    scores = np.zeros(len(texts))
+    for term in set(keywords(query)):
+        found = np.array([counts[term] for counts in _counts(texts)])
+        rarity = math.log1p((len(texts) - np.count_nonzero(found) + 0.5) / (np.count_nonzero(found) + 0.5))
+        scores += rarity * found / (found + 1.2 * (0.25 + 0.75 * lengths / lengths.mean()))
+    return scores
+
+
+@cache
+def _vectors(texts: tuple[str, ...]) -> np.ndarray:
+    return load_encoder().embed(texts)
+
+
+def one_vector(texts: tuple[str, ...], query: str) -> np.ndarray:
+    return _vectors(texts) @ _vectors((query,))[0]
+
+
+def fixed_mix(window: float) -> TriMemoryEngine:
+    """The engine with a gate that ignores the tokens. Saliency is still the trained gate's."""
+    engine = TriMemoryEngine.from_pretrained()
+    gate = Gate(engine._router.encoder.width).requires_grad_(False)
+    gate.linear.weight.zero_()
+    gate.linear.bias.copy_(torch.tensor([window, 1e-6, 1 - window]).log())
+    engine._router = replace(engine._router, gate=gate)
+    return engine
+
+
+def score(conversations: list[locomo.Conversation], method: Method, budget: int, mode: str) -> list[tuple[int, float, float]]:
+    """For each question: its category, its score, and the share of its evidence among the first 10 recalled."""
+    results = []
+    for conversation in conversations:
+        for index, question in enumerate(conversation.questions):
+            prompt, recalled = method(conversation, ending(mode, conversation.questions, index))
+            text = "\n".join(m.text for m in prompt) if count_tokens_approximately(prompt) <= budget else ""
+            found = mean(message.text in text for message in question.evidence)
+            results.append((question.category, found, mean(m.id in recalled[:10] for m in question.evidence)))
+    return results
+
+
+def average(results: list[tuple[int, float, float]], column: int = 1, category: int | None = None) -> str:
+    return f"{mean(row[column] for row in results if category in (None, row[0])):.3f}"
+
+
+@click.command(help=__doc__)
+@locomo.data_argument
+@click.option("--full", is_flag=True, help="Add the other budgets, the categories and the ablation.")
+@click.option("--encoder", help="Another encoder that has a gate.")
+@click.option("--gate", help="A gate's file.")
+@report.plot_option
+def main(data: Path, full: bool, encoder: str | None, gate: str | None, plot: Path | None) -> None:
+    conversations = locomo.load(data)
+    engine = TriMemoryEngine.from_pretrained(encoder, gate=gate)
+    methods = {
+        "Newest messages": lambda budget: baseline(budget, None),
+        "BM25": lambda budget: baseline(budget, bm25),
+        "One vector a message": lambda budget: baseline(budget, one_vector),
+        "TriMemoryChatModel": lambda budget: wrapped(budget, engine),
+    }
+
+    def by_mode(makers: dict[str, Callable[[int], Method]]) -> dict[str, list]:
+        return {
+            name: [score(conversations, make(2048), 2048, mode) for mode in MODES]
+            for name, make in track(makers.items(), "Scoring", transient=True)
+        }
+
+    results = by_mode(methods)
+    title = f"{sum(len(each.questions) for each in conversations)} questions, 2,048 tokens"
+    rows = [[name, *map(average, modes), average(modes[0], 2)] for name, modes in results.items()]
+    report.print_table(title, ["", *MODES, "direct, top 10"], rows)
+    if not (full or plot):
+        return
+    rows = [[name, *(average(modes[0], 1, kind) for kind in locomo.CATEGORIES)] for name, modes in results.items()]
+    report.print_table("Direct, by category", ["", *locomo.CATEGORIES.values()], rows)
+    budgets = [512, 1024, 2048, 4096]
+    curves = {
+        name: [average(results[name][0] if b == 2048 else score(conversations, make(b), b, "direct")) for b in budgets]
+        for name, make in methods.items()
+    }
+    report.print_table("Direct, by budget", ["", *map(str, budgets)], [[name, *row] for name, row in curves.items()])
+    engines = {
+        "Without the archive": TriMemoryEngine.from_pretrained(enable_retrieval=False),
+        "Without resonance": TriMemoryEngine.from_pretrained(enable_trn=False),
+        **{f"Fixed mix, window {share}": fixed_mix(share) for share in (0.3, 0.5, 0.6, 0.7)},
+    }
+    ablation = by_mode({name: lambda budget, each=each: wrapped(budget, each) for name, each in engines.items()})
+    report.print_table("Ablation", ["", *MODES], [[name, *map(average, modes)] for name, modes in ablation.items()])
+    if plot:
+        with report.figure(plot) as (panel,):
+            for name, row in reversed(curves.items()):
+                panel.plot(list(map(str, budgets)), list(map(float, row)), marker="o", label=name)
+            panel.set(xlabel="tokens in the prompt", ylabel="share of LoCoMo's evidence", ylim=(0, 1))
+            panel.legend(frameon=False, loc=(0.6, 0.22))
+
+
+if __name__ == "__main__":
+    main()

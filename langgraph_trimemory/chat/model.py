@@ -1,0 +1,179 @@
+"""The wrapper: a chat model that hands each call to the one that it wraps, with a prompt of its own making."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, cast
+
+from langchain_core.callbacks import BaseCallbackHandler, Callbacks
+from langchain_core.language_models import BaseChatModel, LangSmithParams, LanguageModelInput
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, convert_to_messages
+from langchain_core.outputs import ChatGeneration, ChatResult, LLMResult
+from langchain_core.runnables import Runnable, RunnableBinding, RunnableConfig
+from langchain_core.runnables.config import ensure_config, merge_configs
+from pydantic import Field, PrivateAttr
+
+from langgraph_trimemory.chat.call import Call
+from langgraph_trimemory.chat.counting import TokenCounter, count_schemas
+from langgraph_trimemory.chat.prompt import DEFAULT_BUDGET, PromptBuilder
+from langgraph_trimemory.chat.routed import Routed
+from langgraph_trimemory.errors import InvalidInputError
+
+_SCHEMA_ARGUMENTS = ("tools", "functions", "response_format")
+_CONFIG_ARGUMENTS = ("tags", "metadata", "run_name", "run_id")
+
+
+class TriMemoryChatModel(BaseChatModel):
+    """Any chat model, with a long memory and a prompt that never passes `token_budget`.
+
+    Without `memory`, it recalls from the messages that it is given. With it, it also logs the conversation,
+    unless `record` is false, and draws on the user's other threads, profile and episodes, and on the policies.
+    """
+
+    wrapped: Runnable[Any, Any]
+    token_budget: int = DEFAULT_BUDGET
+    memory: Any = Field(default=None, exclude=True)  # a TriMemory
+    engine: Any = Field(default=None, exclude=True, repr=False)  # from TriMemoryEngine.from_pretrained
+    record: bool = True
+    token_counter: TokenCounter | None = Field(default=None, exclude=True)
+
+    _tools: Sequence[object] = PrivateAttr(())
+    _built: tuple[object, PromptBuilder] | None = PrivateAttr(None)
+
+    def __init__(self, wrapped: Runnable[Any, Any], **fields: Any) -> None:
+        if not isinstance(wrapped, Runnable):
+            raise InvalidInputError(f"wrapped must be a chat model, not a {type(wrapped).__name__}.")
+        fields.setdefault("profile", getattr(wrapped, "profile", None))
+        super().__init__(**{"wrapped": wrapped, **fields})
+        self._builder()
+
+    def invoke(self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any) -> AIMessage:
+        return cast(AIMessage, self._routed().invoke(input, config, **kwargs))
+
+    async def ainvoke(self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any) -> AIMessage:
+        return cast(AIMessage, await self._routed().ainvoke(input, config, **kwargs))
+
+    def stream(
+        self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> Iterator[AIMessageChunk]:
+        return self._routed().stream(input, config, **kwargs)
+
+    def astream(
+        self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> AsyncIterator[AIMessageChunk]:
+        return self._routed().astream(input, config, **kwargs)
+
+    def stream_events(self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        if kwargs.get("version") != "v3":  # the others are built on `stream`
+            return super().stream_events(input, config, **kwargs)
+        call = self._begin(self._tools, input, config, kwargs)
+        return self.wrapped.stream_events(call.prompt.messages, _Ending(call).config(), **kwargs)
+
+    def astream_events(self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        async def events() -> Any:
+            call = await asyncio.to_thread(self._begin, self._tools, input, config, kwargs)
+            return await cast(Any, self.wrapped).astream_events(call.prompt.messages, _Ending(call).config(), **kwargs)
+
+        return events() if kwargs.get("version") == "v3" else super().astream_events(input, config, **kwargs)
+
+    def generate(
+        self, messages: list[list[BaseMessage]], stop: list[str] | None = None, callbacks: Callbacks = None, **kwargs: Any
+    ) -> LLMResult:
+        configs = _configs(len(messages), callbacks, kwargs)
+        return _result(self.batch(list(messages), configs, stop=stop, **kwargs))
+
+    async def agenerate(
+        self, messages: list[list[BaseMessage]], stop: list[str] | None = None, callbacks: Callbacks = None, **kwargs: Any
+    ) -> LLMResult:
+        configs = _configs(len(messages), callbacks, kwargs)
+        return _result(await self.abatch(list(messages), configs, stop=stop, **kwargs))
+
+    def bind_tools(
+        self, tools: Sequence[dict[str, Any] | type | Callable[..., Any] | Any], **kwargs: Any
+    ) -> Runnable[LanguageModelInput, AIMessage]:
+        bound = cast(BaseChatModel, self.wrapped).bind_tools(tools, **kwargs)
+        arguments: Mapping[str, Any] = {}
+        if isinstance(bound, RunnableBinding) and not bound.config:  # callers read the tools from a binding
+            bound, arguments = bound.bound, bound.kwargs
+        twin = self.model_copy(update={"wrapped": bound})
+        twin._tools = list(tools)
+        return twin.bind(**arguments)
+
+    def with_structured_output(self, schema: Any, **kwargs: Any) -> Runnable[LanguageModelInput, Any]:
+        structured = cast(BaseChatModel, self.wrapped).with_structured_output(schema, **kwargs)
+        schemas = [*(kwargs.get("tools") or ()), *([schema] if schema else [])]
+        return Routed(structured, partial(self._begin, schemas))
+
+    def get_num_tokens_from_messages(self, messages: list[BaseMessage], tools: Sequence[Any] | None = None) -> int:
+        counter = self._builder().counter
+        return counter(messages) + count_schemas(tools or (), counter)
+
+    @property
+    def _llm_type(self) -> str:
+        return "trimemory"
+
+    def _get_ls_params(self, stop: list[str] | None = None, **kwargs: Any) -> LangSmithParams:
+        described = self.wrapped if isinstance(self.wrapped, BaseChatModel) else super()
+        return described._get_ls_params(stop, **kwargs)
+
+    def _generate(
+        self, messages: list[BaseMessage], stop: list[str] | None = None, run_manager: object = None, **kwargs: Any
+    ) -> ChatResult:
+        """No public method comes here, and so none passes through a cache that is keyed without the user."""
+        return ChatResult(generations=[ChatGeneration(message=self.invoke(messages, stop=stop, **kwargs))])
+
+    def _routed(self) -> Routed:
+        return Routed(self.wrapped, partial(self._begin, self._tools))
+
+    def _builder(self) -> PromptBuilder:
+        """Follows the fields, which may be assigned to or changed by `model_copy`."""
+        settings = (self.token_budget, self.memory, self.engine, self.token_counter)
+        if self._built is None or self._built[0] != settings:
+            self._built = (settings, PromptBuilder(*settings))
+        return self._built[1]
+
+    def _begin(
+        self, tools: Sequence[object], input: LanguageModelInput, config: RunnableConfig | None, kwargs: Mapping[str, Any]
+    ) -> Call:
+        if self.rate_limiter:
+            self.rate_limiter.acquire()
+        builder, config = self._builder(), ensure_config(config)
+        if self.callbacks or self.tags or self.metadata:
+            own = RunnableConfig(callbacks=self.callbacks, tags=self.tags or [], metadata=self.metadata or {})
+            config = merge_configs(own, config)
+        arguments = {**self.wrapped.kwargs, **kwargs} if isinstance(self.wrapped, RunnableBinding) else kwargs
+        bound = [arguments.get(name) or [] for name in _SCHEMA_ARGUMENTS]
+        sent = [schema for each in bound for schema in (each if isinstance(each, list | tuple) else [each])]
+        reserved = max(count_schemas(schemas, builder.counter) for schemas in (tools, sent))
+        # A prompt value would validate every message again, which takes longer than the search.
+        messages = convert_to_messages(input) if isinstance(input, list) else self._convert_input(input).to_messages()
+        return Call(builder, messages, config, record=self.record, reserved=reserved)
+
+
+class _Ending(BaseCallbackHandler):
+    """Ends a call whose reply is drawn from a stream object, by code that is not ours."""
+
+    raise_error = True
+
+    def __init__(self, call: Call) -> None:
+        self._call = call
+
+    def config(self) -> RunnableConfig:
+        return merge_configs(self._call.config, {"callbacks": [self]})
+
+    def on_llm_end(self, response: LLMResult, **kwargs: Any) -> None:
+        self._call.stamp(getattr(response.generations[0][0], "message", None))
+        self._call.finish()
+
+    def on_llm_error(self, error: BaseException, **kwargs: Any) -> None:
+        self._call.fail(error)
+
+
+def _configs(count: int, callbacks: Callbacks, kwargs: dict[str, Any]) -> list[RunnableConfig]:
+    """Takes what belongs in a config out of `kwargs`. A run id can name only the first run."""
+    given = {name: kwargs.pop(name) for name in _CONFIG_ARGUMENTS if name in kwargs} | {"callbacks": callbacks}
+    return [cast(RunnableConfig, given if index == 0 else given | {"run_id": None}) for index in range(count)]
+
+
+def _result(replies: Sequence[BaseMessage]) -> LLMResult:
+    return LLMResult(generations=[[ChatGeneration(message=reply)] for reply in replies])
