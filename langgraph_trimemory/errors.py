@@ -7,3 +7,14 @@ class TriMemoryError(Exception):
 
 class InvalidInputError(TriMemoryError, ValueError):
     """An argument that cannot be used. Nothing was changed."""
+
+
+class WithheldError(TriMemoryError):
+    """Stands for another's error, whose message may quote a user. `original` goes to the error log, not to traces."""
+
+    def __init__(self, message: str, original: BaseException) -> None:
+        super().__init__(message, original)
+        self.original = original
+
+    def __str__(self) -> str:
+        return f"{self.args[0]} failed with {type(self.original).__name__}. The session's error log has the details."

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from langgraph_trimemory.engine import TriMemoryEngine
 
 _CACHE_BYTES = 512 << 20
+_RECENT = 200  # passages
 
 
 class Shelf(NamedTuple):
@@ -72,6 +73,12 @@ class Library:
     @property
     def engine(self) -> "TriMemoryEngine":
         return self._engine or default_engine()
+
+    def find(self, given: Sequence[Passage], thread_id: str | None) -> list[int | None]:
+        """The rows of messages that were logged lately, by someone else than this call."""
+        recent = self.shelf.passages[-len(given) - _RECENT :]
+        rows = {(each.role, each.text): each.row for each in recent if each.thread_id == thread_id}
+        return [rows.get((each.role, each.text)) for each in given]
 
     def open(self, queries: Sequence[Passage], held_back: Collection[Passage]) -> tuple["Corpus", "Chunks"]:
         """The corpus without what is held back, and the chunks of the queries. One batch encodes all that is new."""

@@ -4,7 +4,7 @@ Boosts are in standard deviations of the search's scores.
 """
 
 import re
-from datetime import date, timedelta
+from datetime import date
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,7 +50,8 @@ def date_prior(corpus: Corpus, text: str, today: date) -> NDArray[np.float32]:
     prior = np.zeros(len(days), np.float32)
     for phrase, (latest, earliest) in _DAYS_AGO.items():
         if phrase in folded:
-            prior += _DAY * ((days >= today - timedelta(earliest)) & (days <= today - timedelta(latest)))
+            ago = np.datetime64(today) - days
+            prior += _DAY * ((ago >= np.timedelta64(latest, 'D')) & (ago <= np.timedelta64(earliest, 'D')))
     # "May I" is no date.
     written = [found for found in _WRITTEN.finditer(folded) if found[0] != "may" or "in may" in folded]
     dates = [found.groupdict() for found in (*written, *_NUMERIC.finditer(folded))][:4]

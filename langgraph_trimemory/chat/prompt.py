@@ -87,11 +87,11 @@ class PromptBuilder:
         library, layers, passages, elsewhere = None, None, given, False
         if self.memory:
             library = Library.of_log(self.engine, self.memory, caller.user_id, caller.thread_id)
-            if caller.rows:  # the corpus holds the log's own passages, which also know their date
-                passages = list(map(library.shelf.rows.get, caller.rows, given))
-            elsewhere = len(library.shelf.rows) > len(library.shelf.rows.keys() & caller.rows)
+            rows = caller.rows or library.find(given, caller.thread_id)
+            passages = list(map(library.shelf.rows.get, rows, given))  # the corpus holds the log's, with their dates
+            elsewhere = len(library.shelf.rows) > len(library.shelf.rows.keys() & rows)
             layers = Layers(self.memory, caller.user_id, "" if window.question is None else given[window.question].text)
-        queries = _queries(passages, window.question)
+        queries = queries_of(passages, window.question)
         notes = self._notes(layers, queries, window, caller) if layers else []
         needed = self.counter([block(notes)]) if notes else 0
         whole = window.talk + needed <= (_WHOLE_HISTORY if elsewhere else 1) * window.room
@@ -142,7 +142,7 @@ class PromptBuilder:
         return quotes
 
 
-def _queries(passages: list[Passage], question: int | None) -> list[Passage]:
+def queries_of(passages: list[Passage], question: int | None) -> list[Passage]:
     """Newest first."""
     earlier = passages[: len(passages) if question is None else question + 1][-8 * _QUERIES :]
     spoken = [each for each in reversed(earlier) if each.role not in (SYSTEM, TOOL)]

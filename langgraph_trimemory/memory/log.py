@@ -148,6 +148,10 @@ class Log:
             rows = _select(tx, where, escape(identifier(session_id, "session_id")))
         return self._decode(rows)
 
+    def message(self, row: int) -> BaseMessage | None:
+        with self._db.read() as tx:
+            return next((entry.message for entry in self._decode(_select(tx, "id = ?", row))), None)
+
     def changes(self, session_id: object, user_id: str | None, since: Cursor | None) -> Changes:
         """The live rows added since the cursor: of all the user's threads, or with no user, of the one session."""
         column, value = ("session_id", session_id) if user_id is None else ("user_id", user_id)

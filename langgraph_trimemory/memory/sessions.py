@@ -4,6 +4,7 @@ import logging
 import traceback
 from collections.abc import Iterable, Mapping
 from datetime import datetime
+from secrets import token_hex
 from typing import Any
 
 from langchain_core.messages import BaseMessage, MessageLikeRepresentation, convert_to_messages
@@ -11,7 +12,7 @@ from langgraph.errors import GraphBubbleUp
 
 from langgraph_trimemory.db import Database
 from langgraph_trimemory.db.text import escape, unescape
-from langgraph_trimemory.errors import InvalidInputError, TriMemoryError
+from langgraph_trimemory.errors import InvalidInputError, TriMemoryError, WithheldError
 from langgraph_trimemory.asynchronous import in_thread
 from langgraph_trimemory.memory.codec import Codec, message_from_json, message_to_json
 from langgraph_trimemory.memory.identity import identifier
@@ -138,9 +139,12 @@ class Sessions:
         self, session_id: str, error: BaseException, messages: Iterable[BaseMessage], user_id: str | None, run_id: object
     ) -> None:
         """Record a failure that is on its way up, unless a layer below has. This never replaces the failure."""
-        if not isinstance(error, Exception) or isinstance(error, _NOT_FAILURES) or _RECORDED in vars(error):
+        if not isinstance(error, Exception) or isinstance(error, _NOT_FAILURES):
             return
-        vars(error)[_RECORDED] = True
+        if vars(error).setdefault(_RECORDED, claim := token_hex(8)) != claim:  # two threads may try at once
+            return
+        if isinstance(error, WithheldError):
+            error = error.original
         try:
             self.record_error(session_id, error, messages, user_id=user_id, run_id=str(run_id) if run_id else None)
         except TriMemoryError as refusal:

@@ -1,6 +1,7 @@
 """A support agent for refunds and invoices, and what a business needs to add its own shop and workflows."""
 
-from langgraph_trimemory.support.agent import Reply, SupportAgent
+from langgraph_trimemory.support.agent import SupportAgent
+from langgraph_trimemory.support.replies import Reply
 from langgraph_trimemory.support.case import Case
 from langgraph_trimemory.support.documents import Document
 from langgraph_trimemory.support.invoice import INVOICE

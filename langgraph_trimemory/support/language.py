@@ -93,6 +93,12 @@ def leans_yes(text: str) -> bool:
     return not words or bool(re.match(rf"(?:{_YES}|{_WEAK_YES}|maybe|hm+|i guess|i think so|(?:i'm )?not sure)\b", words))
 
 
+def same_again(text: str) -> str | None:
+    """The rest of "and ...?" or "what about ...?", which asks the last question again of something else."""
+    found = re.fullmatch(r"(?:ok(?:ay)?\W+)?(?:(?:and )?(?:what|how) about|and|same for) (.{1,60})", text.strip(), re.IGNORECASE)
+    return found[1] if found else None
+
+
 def is_no(text: str) -> bool:
     return _only(text, f"{_NO}|{_DROP}")
 

@@ -9,7 +9,7 @@ from typing import Protocol, TypeVar, runtime_checkable
 
 from pydantic import AwareDatetime, BaseModel, Field
 
-from langgraph_trimemory.errors import TriMemoryError
+from langgraph_trimemory.errors import WithheldError
 
 T = TypeVar("T")
 
@@ -73,19 +73,8 @@ class Shop(Protocol):
         """The invoice that was issued for the order, if any."""
 
 
-class ShopError(TriMemoryError):
+class ShopError(WithheldError):
     """The shop raised `original`, or did not answer in time. The call may still have taken effect."""
-
-    def __init__(self, method: str, original: BaseException) -> None:
-        # The shop's own message may quote a customer, so it goes to the error log and stays out of traces.
-        super().__init__(method, original)
-        self.original = original
-
-    def __str__(self) -> str:
-        return (
-            f"The shop's {self.args[0]} failed with {type(self.original).__name__}. The session's error log has "
-            "the details. The case stays open, and trying again cannot pay twice."
-        )
 
 
 class GuardedShop:
@@ -132,4 +121,4 @@ class GuardedShop:
             return result.result(self._timeout)
         except Exception as error:
             late = TimeoutError(f"The shop's {method} gave no answer in {self._timeout:g} seconds.")
-            raise ShopError(method, error if result.done() else late) from None
+            raise ShopError(f"The shop's {method}", error if result.done() else late) from None

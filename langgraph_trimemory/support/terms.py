@@ -89,7 +89,7 @@ def terms_in_force(memory: TriMemory) -> Terms:
 
 def add_default_policy(memory: TriMemory) -> None:
     """Give a database with no refund policy the default one. Drafts and amendments are not a policy."""
-    for document in memory.policies.list():
+    for document in memory.policies.documents():
         is_policy = "refund_days" in document.rules and document.status != "draft" and not document.amends
         if is_policy or document.doc_id == _DEFAULT_POLICY["doc_id"]:
             return

@@ -8,7 +8,8 @@ from inspect import iscoroutinefunction
 
 from langgraph_trimemory.errors import InvalidInputError, TriMemoryError
 from langgraph_trimemory.memory import TriMemory
-from langgraph_trimemory.support.case import Case, Record
+from langgraph_trimemory.support.case import Case
+from langgraph_trimemory.support.record import Record
 
 _NAME = re.compile(r"[^\W\d][\w-]*")
 # The graph's own nodes, which a step's node must not displace.
@@ -75,10 +76,10 @@ class Catalogue:
                 raise InvalidInputError(f"No message can start {workflow.name!r}. Give it examples=[...].")
             if self.by_intent[workflow.intent] is not workflow or workflow.intent in ("other", "unclear"):
                 raise InvalidInputError(f"The intent {workflow.intent!r} is taken. Give {workflow.name!r} another.")
-        for workflow in self.loaded.values():
-            memory.procedures.register(
-                workflow.name, workflow.version, step_names(workflow), description=workflow.description
-            )
+        self.procedures = {
+            key: memory.procedures.register(*key, step_names(workflow), description=workflow.description)
+            for key, workflow in self.loaded.items()
+        }
         self._uses = Counter(step for workflow in self.loaded.values() for step in step_names(workflow))
 
     def node(self, workflow: Workflow, step: str) -> str:

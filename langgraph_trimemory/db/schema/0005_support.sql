@@ -4,19 +4,20 @@
 CREATE TABLE trimemory_cases (
     case_id TEXT PRIMARY KEY,
     user_id TEXT NOT NULL,
-    status TEXT NOT NULL,  -- waiting, running, unfinished or done
-    record TEXT NOT NULL,  -- JSON: the fields of support.case.Record
+    status TEXT NOT NULL,  -- waiting, unfinished or done
+    record TEXT NOT NULL,  -- JSON: the fields of support.record.Record
     notice TEXT,           -- the outcome, until the customer has heard it
     opened_at TEXT NOT NULL
 );
 CREATE INDEX trimemory_cases_user ON trimemory_cases (user_id);
 CREATE INDEX trimemory_cases_status ON trimemory_cases (status);
 
--- The messages that were answered under an id of the caller's. The replies are in the session log.
+-- The messages that were answered under an id of the caller's.
 CREATE TABLE trimemory_answered (
     thread_id TEXT NOT NULL,
     message_id TEXT NOT NULL,
     user_id TEXT NOT NULL,
+    reply_id BIGINT NOT NULL,  -- agent_memory_messages.id
     PRIMARY KEY (thread_id, message_id)
 );
 CREATE INDEX trimemory_answered_user ON trimemory_answered (user_id);

@@ -1,0 +1,47 @@
+"""The support graph's state, which is the short-term memory, and who a run is for."""
+
+from typing import Any, NamedTuple
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.graph import MessagesState
+
+from langgraph_trimemory.errors import InvalidInputError
+from langgraph_trimemory.memory.identity import identifier, resolve_user
+from langgraph_trimemory.support.record import Record
+
+Json = dict[str, Any]
+
+
+class State(MessagesState, total=False):
+    # From one turn to the next.
+    open: list[Json]  # the cases that wait for an answer
+    order_id: str | None  # under discussion
+    topic: str | None
+    guess: Json | None  # what the agent asked whether the customer meant
+    # Within a turn.
+    intent: str
+    concise: bool
+    learned: list[str]  # keys of the profile
+    queue: list[Json]  # cases to run, the current one first
+    said: list[str]
+    documents: list[Json]
+    gate: dict[str, float] | None
+
+
+class Who(NamedTuple):
+    user_id: str
+    thread_id: str
+
+
+def who(config: RunnableConfig) -> Who:
+    if (user_id := resolve_user(config)) is None:
+        raise InvalidInputError("The support agent needs a user_id, in `configurable` or in the runtime context.")
+    return Who(user_id, identifier(config["configurable"].get("thread_id"), "thread_id"))
+
+
+def open_cases(state: State) -> list[Record]:
+    return [Record.model_validate(each) for each in state.get("open", [])]
+
+
+def current(state: State) -> Record:
+    return Record.model_validate(state["queue"][0])
