@@ -13,7 +13,7 @@ from langgraph_trimemory.chat.library import Library
 from langgraph_trimemory.chat.passages import USER, Passage
 from langgraph_trimemory.chat.priors import date_prior, speaker_prior
 from langgraph_trimemory.db.keywords import keywords
-from langgraph_trimemory.engine.chunks import Chunk
+from langgraph_trimemory.engine.chunks import Chunk, mean_signs
 from langgraph_trimemory.engine.gate import PATHS
 from langgraph_trimemory.engine.routing import Turn
 from langgraph_trimemory.engine.search import Query
@@ -62,6 +62,11 @@ class Ranking:
         worth = self.scores[indexes] - _LENGTH_PENALTY * np.log(self.corpus.traits["size"][indexes] + 40)
         ranked = indexes[np.argsort(-worth, kind="stable")[:_CANDIDATES]].tolist()
         return (index for index in ranked if allows(self.corpus.pieces[index].text))
+
+    def closeness(self, index: int) -> float:
+        """The cosine of a chunk with the newest message, each taken whole."""
+        asked = mean_signs(self.query_chunks, self.corpus.router.encoder.width).mean(0)
+        return float(F.cosine_similarity(self.corpus.past.packed_vectors[index].float(), asked, dim=0))
 
     def revisions(self, index: int) -> list[int]:
         """Later words of the same speaker that may overturn this chunk, such as a move to another city."""

@@ -14,7 +14,8 @@ from langgraph_trimemory.chat.quoting import Quote
 from langgraph_trimemory.chat.tracing import Found, traced_search
 from langgraph_trimemory.memory import TriMemory
 
-_RELATED = 0.3  # the least similarity of an answer. A score cannot tell: something always scores highest
+# An answer matches by its tokens or as a whole. A score cannot tell, because something always scores highest.
+_BY_TOKENS, _AS_A_WHOLE = 0.3, 0.36
 _LOOKED_AT = 20
 
 
@@ -30,7 +31,7 @@ def recall(memory: TriMemory, messages: Sequence[BaseMessage], user_id: str, thr
         ranking = Ranking(library, queries_of(passages, None), shown=passages[-1:], held_back=passages[-1:])
         pieces, traits = ranking.corpus.pieces, ranking.corpus.traits
         stated = (index for index in ranking.best(allows) if pieces[index].passage.role == USER and not traits["asks"][index])
-        best = [index for index in islice(stated, _LOOKED_AT) if ranking.similarity[index] >= _RELATED][:1]
+        best = [index for index in islice(stated, _LOOKED_AT) if ranking.similarity[index] >= _BY_TOKENS or ranking.closeness(index) >= _AS_A_WHOLE][:1]
         best += [later for index in best for later in ranking.revisions(index) if allows(pieces[later].text)]
         found.gate = ranking.gate
         found.quotes = [Quote(pieces[at].passage, float(ranking.scores[at]), at, {pieces[at].at}) for at in best]

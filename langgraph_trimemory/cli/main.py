@@ -12,9 +12,16 @@ _COMMANDS = {
     "approvals": "approvals:approvals",
     "chat": "chat:chat",
     "demo": "demo:demo",
-    "import": "importing:import_",
+    "explain": "explain:explain",
+    "export": "inspecting:export",
+    "forget": "upkeep:forget",
+    "import": "upkeep:import_",
     "policies": "policies:policies",
+    "prune": "upkeep:prune",
+    "show": "inspecting:show",
+    "threads": "inspecting:threads",
     "train-gate": "training:train_gate",
+    "users": "inspecting:users",
 }
 
 

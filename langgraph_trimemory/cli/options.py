@@ -1,6 +1,19 @@
-"""Options that several commands share."""
+"""Options that several commands share, and opening what they name."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
+
+from langgraph_trimemory.errors import InvalidInputError
+
+if TYPE_CHECKING:
+    from langgraph.checkpoint.serde.base import SerializerProtocol
+
+    from langgraph_trimemory.memory import TriMemory
 
 database_option = click.option(
     "--db",
@@ -13,3 +26,35 @@ database_option = click.option(
     help="A SQLite file or a postgresql:// URL.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+
+
+def serializer() -> "SerializerProtocol | None":
+    """As in LangGraph's own tools, a key in the environment means encryption."""
+    if not os.environ.get("LANGGRAPH_AES_KEY"):
+        return None
+    from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
+
+    try:
+        return EncryptedSerializer.from_pycryptodome_aes()
+    except (ImportError, ValueError) as error:
+        raise click.ClickException(str(error)) from error
+
+
+@contextmanager
+def open_memory(database: str, *, create: bool = False, user_id: str | None = None) -> Iterator["TriMemory"]:
+    """With `user_id`, a user of whom nothing is remembered is an error."""
+    from langgraph_trimemory.db import connect
+    from langgraph_trimemory.memory import TriMemory
+
+    serde = serializer()
+    with connect(database, create=create) as db, TriMemory(db, serde=serde) as memory:
+        if user_id is not None and user_id not in memory.users():
+            raise InvalidInputError(f"Nothing is remembered of {user_id!r}. `trimemory users` lists the users.")
+        yield memory
+
+
+def write_file(path: Path, text: str) -> None:
+    try:
+        path.write_text(text, encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise InvalidInputError(f"Cannot write {path}: {error.strerror}.") from error

@@ -102,6 +102,13 @@ class LocalShop:
         )
 
 
+def holds_order(memory: TriMemory, user_id: str, order_id: str | None) -> bool:
+    """Whether the order is the local shop's. Unlike making a `LocalShop`, asking adds no sample orders."""
+    with memory._db.read() as tx:
+        sql = "SELECT 1 FROM trimemory_orders WHERE user_id = ? AND order_id = ?"
+        return bool(tx.one(sql, (escape(user_id), escape(order_id or ""))))
+
+
 def _sample_orders() -> list[Order]:
     bought = datetime.now(UTC) - timedelta(days=3)
     return [

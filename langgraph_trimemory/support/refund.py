@@ -110,18 +110,19 @@ class _Verdict(NamedTuple):
 def _check(case: Case, order: Order, terms: Terms, when: datetime) -> _Verdict:
     """Why the order qualifies. If it does not, the case ends here."""
     age, limit = max((when - order.purchased_at).days, 0), terms.max_progress
+    ago = f"{days(age)} ago" if age else "less than a day ago"
     conditions = [
         (
             age <= terms.refund_days,
-            f"you bought it {days(age)} ago, and the limit is {days(terms.refund_days)}",
-            f"bought {days(age)} ago (limit {days(terms.refund_days)})",
+            f"you bought it {ago} (the limit is {days(terms.refund_days)})",
+            f"bought {ago} (limit {days(terms.refund_days)})",
         )
     ]
     if limit is not None:
         conditions.append(
             (
                 order.progress < limit,
-                f"you have completed {order.progress:g}% of it, and refunds need under {limit:g}%",
+                f"you have completed {order.progress:g}% of it (refunds need under {limit:g}%)",
                 f"{order.progress:g}% completed (must be under {limit:g}%)",
             )
         )
@@ -134,7 +135,7 @@ def _check(case: Case, order: Order, terms: Terms, when: datetime) -> _Verdict:
         "max_progress": limit,
         "policies": terms.documents,
     }
-    verdict = _Verdict("; ".join(each[1] for each in failed or conditions), ", ".join(each[2] for each in failed or conditions), basis)
+    verdict = _Verdict(" and ".join(each[1] for each in failed or conditions), ", ".join(each[2] for each in failed or conditions), basis)
     if not failed:
         return verdict
     offer = terms.refund_alternative or ""

@@ -15,8 +15,8 @@ from langgraph_trimemory.support.workflow import Workflow
 
 UNCLEAR = "unclear"
 
-_SURE, _UNSURE = 0.35, 0.25  # the score at which a message starts a workflow, and at which the agent asks
-_SURE_OF_A_CLAUSE = 0.6
+_SURE, _UNSURE = 0.35, 0.2  # the score at which a message starts a workflow, and at which the agent asks
+_SURE_OF_A_CLAUSE = 0.45
 _MOST_REQUESTS = 4
 # Phrases that name nothing, with the topic in which they mean something, and what they then mean.
 _FOLLOW_UPS = {

@@ -1,0 +1,45 @@
+"""`trimemory explain`."""
+
+from pathlib import Path
+
+import click
+
+from langgraph_trimemory.cli.options import database_option, json_option, open_memory, write_file
+from langgraph_trimemory.cli.page import page
+from langgraph_trimemory.cli.terminal import print_json, print_table, printable, shortened
+from langgraph_trimemory.cli.views import print_gates
+
+_SHOWN = 10
+
+
+@click.command()
+@click.argument("user")
+@click.argument("question")
+@click.option("--thread", help="The thread that the question would come next in.  [default: the latest]")
+@click.option("--budget", default=2048, show_default=True, type=click.IntRange(1), help="The prompt's tokens.")
+@click.option("--html", "file", type=click.Path(dir_okay=False, path_type=Path), help="Also write a page to this file.")
+@database_option
+@json_option
+def explain(user: str, question: str, thread: str | None, budget: int, file: Path | None, database: str, as_json: bool) -> None:
+    """Show what QUESTION would recall for USER, and each token's gate weights. Nothing is logged."""
+    from langgraph_trimemory.chat.explanation import explanation
+    from langgraph_trimemory.memory.snapshot import snapshot
+    from langgraph_trimemory.memory.usage import chosen_thread, thread_usage
+
+    if not question.strip():
+        raise click.BadParameter("it is empty.", param_hint="QUESTION")
+    with open_memory(database, user_id=user) as memory:
+        thread = chosen_thread(thread_usage(memory._db, user), thread)
+        found = explanation(memory, user, thread, question, budget)
+        if file:
+            write_file(file, page(found, snapshot(memory, user, thread)))
+    if as_json:
+        print_json({name: part for name, part in found.items() if name != "timeline"})
+        return
+    print_gates("The gate", "token", [*((each["token"], each) for each in found["tokens"]), ("(mean)", found["gate"])])
+    recalled, window = found["recalled"], sum(each["place"] == "window" for each in found["timeline"])
+    rows = [[f"{each['score']:.2f}", each["created_at"][:10], each["thread_id"], each["speaker"], shortened(each["text"], 300)] for each in recalled[:_SHOWN]]
+    title = f"Recalled: the best {len(rows)} of {len(recalled)} messages. The window holds {window} more."
+    print_table(title, ["score", "date", "thread", "from", "text"], rows)
+    if file:
+        click.echo(f"\nWrote {printable(file)}")

@@ -1,0 +1,82 @@
+"""The commands that change a database in bulk: import, prune and forget."""
+
+import click
+from rich.progress import Progress, track
+
+from langgraph_trimemory.cli.options import database_option, json_option, open_memory, serializer
+from langgraph_trimemory.cli.terminal import console, print_json, print_table, printable
+from langgraph_trimemory.errors import InvalidInputError
+
+yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask for confirmation.")
+
+
+@click.command("import")
+@click.argument("source")
+@click.argument("target")
+@json_option
+def import_(source: str, target: str, as_json: bool) -> None:
+    """Copy a database of LangGraph's own savers or stores.
+
+    SOURCE and TARGET are SQLite files or postgresql:// URLs. SOURCE is only read, and a second run is harmless.
+    """
+    from langgraph_trimemory.importing import import_database
+
+    with Progress(console=console(stderr=True)) as progress:
+        task = progress.add_task("Importing", total=None)
+        imported = import_database(
+            source, target, serde=serializer(), progress=lambda done, total: progress.update(task, completed=done, total=total)
+        )
+    if as_json:
+        print_json(imported._asdict())
+    else:
+        click.echo(f"Imported {imported.checkpoints:,} checkpoints and {imported.items:,} store items.")
+
+
+@click.command()
+@click.argument("threads", nargs=-1)
+@click.option("--user", help="Prune this user's threads.")
+@click.option("--all", "everything", is_flag=True, help="Prune every thread.")
+@yes_option
+@database_option
+@json_option
+def prune(threads: tuple[str, ...], user: str | None, everything: bool, yes: bool, database: str, as_json: bool) -> None:
+    """Keep only the latest checkpoint of THREADS. The session log, and so recall, stays whole."""
+    from langgraph_trimemory.memory.usage import thread_usage
+
+    if sum(map(bool, (threads, user, everything))) != 1:
+        raise click.UsageError("Give THREADS, or --user, or --all.")
+    with open_memory(database, user_id=user) as memory:
+        before = {each["thread_id"]: each["checkpoints"] for each in thread_usage(memory._db, user)}
+        if unknown := [name for name in threads if name not in before]:
+            raise InvalidInputError(f"There is no thread {unknown[0]!r}. `trimemory threads` lists them.")
+        chosen = set(threads or before)
+        if not yes:
+            click.confirm(f"Delete the earlier checkpoints of {len(chosen):,} threads?", abort=True, err=True)
+        for name in track(sorted(chosen), "Pruning", console=console(stderr=True), transient=True):
+            memory.checkpointer.prune([name])
+        after = {each["thread_id"]: each["checkpoints"] for each in thread_usage(memory._db, user)}
+    removed = sum(before[name] - after.get(name, 0) for name in chosen)
+    if as_json:
+        print_json({"threads": len(chosen), "checkpoints": removed})
+    else:
+        click.echo(f"Removed {removed:,} checkpoints from {len(chosen):,} threads.")
+
+
+@click.command()
+@click.argument("user")
+@yes_option
+@database_option
+@json_option
+def forget(user: str, yes: bool, database: str, as_json: bool) -> None:
+    """Erase USER for good, and print a receipt."""
+    with open_memory(database, user_id=user) as memory:
+        if not yes:
+            count = len(memory.threads(user))
+            click.confirm(f"Erase {printable(user)} and their {count:,} threads? This cannot be undone.", abort=True, err=True)
+        with console(stderr=True).status("Erasing"):
+            receipt = memory.forget(user)
+    if as_json:
+        print_json(receipt.model_dump())
+    else:
+        print_table("Erased", ["what", "count"], receipt.removed.items())
+        print_table("Kept", ["what", "count", "why"], ([name, kept.count, kept.reason] for name, kept in receipt.kept.items()))
