@@ -5,7 +5,7 @@ import os
 import pytest
 
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
-from langgraph_trimemory import TriMemorySaver, TriMemoryStore
+from langgraph_trimemory import TriMemory, TriMemorySaver, TriMemoryStore
 from tests.postgres import Server, find_programs
 
 
@@ -64,5 +64,18 @@ def dump(holder):
         if "postgres" in holder._db.name.partition(":")[0]:
             tables = tx.all("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
         else:
-            tables = tx.all("SELECT name FROM sqlite_master WHERE type = 'table'")
+            tables = tx.all("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'")
         return repr([sorted(map(repr, tx.all(f"SELECT * FROM {table}"))) for (table,) in sorted(tables)])
+
+
+@pytest.fixture
+def memory(database_url):
+    with TriMemory(database_url) as opened:
+        yield opened
+
+
+@pytest.fixture
+def scratch():
+    """A memory for tests of logic that no database has a part in."""
+    with TriMemory(":memory:") as opened:
+        yield opened

@@ -1,12 +1,18 @@
 """What the tests' child processes would each take seconds to import."""
 
+import os
 from importlib import import_module
+
+os.environ["OMP_NUM_THREADS"] = "1"  # several of them run at once
 
 for name in (
     "pytest",
-    "langgraph.graph",
     "langgraph.checkpoint.sqlite",
-    "langgraph_trimemory.checkpoint",
     "langgraph_trimemory.db.postgres",
+    "langgraph_trimemory.support",
+    "langgraph_trimemory.chat.ranking",
+    "transformers.models.bert.modeling_bert",
+    "transformers.models.auto.modeling_auto",
+    "transformers.models.auto.tokenization_auto",
 ):
     import_module(name)

@@ -31,7 +31,7 @@ _TRAITS = np.dtype(
     ]
 )
 _SHORTEST_COPY = 12  # characters; "yes" means something else each time
-_ASKS = re.compile(r"[^.!。！]*[?？]\s*")
+_ASKS = re.compile(r"[^.!。！]*[?？][\W\d]*|(?i:what|where|who|why|how)(?:'s| is| are| was| do| does| did) [^.!]*")
 _REVISES = re.compile(
     r"\b(?:(?:i|we)(?:'ve|'m| have| am| just| now| recently| finally| actually)* "
     r"(?:moved|moving|relocated|switched|changed|quit|left|sold|renamed|now)"

@@ -20,7 +20,8 @@ from langgraph_trimemory.engine.search import Query
 
 _LENGTH_PENALTY = 0.35  # for each e-fold of size: two short chunks have a better chance than one long one
 _QUESTION_PENALTY = 0.5
-_CANDIDATES = 1000
+_CANDIDATES, _COMPARED = 1000, 200
+_ECHO, _ECHO_PENALTY = 0.85, 0.2  # the cosine of a near copy, and its loss for each such chunk ahead of it
 _SAME_SUBJECT, _REVISIONS = 0.3, 2  # the least cosine of a later chunk that revises another, and their number
 
 
@@ -60,7 +61,12 @@ class Ranking:
         """The chunks worth their room, best first."""
         indexes = np.flatnonzero(self._open)
         worth = self.scores[indexes] - _LENGTH_PENALTY * np.log(self.corpus.traits["size"][indexes] + 40)
-        ranked = indexes[np.argsort(-worth, kind="stable")[:_CANDIDATES]].tolist()
+        order = np.argsort(-worth, kind="stable")[:_CANDIDATES]
+        # Forty wordings of one line must not crowd out the line that is different.
+        leading = F.normalize(self.corpus.past.packed_vectors[indexes[order[:_COMPARED]]].float(), dim=-1)
+        echoes = ((leading @ leading.T).tril(-1) > _ECHO).sum(1).numpy()
+        worth[order[:_COMPARED]] -= _ECHO_PENALTY * echoes
+        ranked = indexes[order[np.argsort(-worth[order], kind="stable")]].tolist()
         return (index for index in ranked if allows(self.corpus.pieces[index].text))
 
     def closeness(self, index: int) -> float:

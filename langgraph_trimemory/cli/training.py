@@ -19,9 +19,10 @@ def train_gate(file: Path, encoder: str | None, seed: int) -> None:
     from langgraph_trimemory.engine import gate_training
     from langgraph_trimemory.engine.encoder import load_encoder
 
-    examples = gate_training.generate_examples(seed)
+    loaded = load_encoder(encoder)
+    examples = gate_training.generate_examples(loaded, seed)
     report = gate_training.train_gate(
-        load_encoder(encoder),
+        loaded,
         file,
         examples,
         lambda batches: track(batches, f"Encoding {len(examples):,} messages", console=console(stderr=True)),

@@ -3,9 +3,18 @@
 #   mixed  names something, but leans on the messages before it too
 #   trn    asks about the conversation as a whole
 #   ret    names its own subject
-# Phrases are separated by " | ", and {braces} are filled from the slots.
+# Phrases are separated by " | ", and {braces} are filled from the slots. {word} is any word of the encoder's
+# vocabulary, so that the gate learns to notice a subject and not these subjects.
 
 slots:
+  ask: >-
+    What | Where | When | Why | How | Who | Which day | How often | How much | How long | What time | With whom
+  we: do I | did I | do we | did we | should I | can I | did you | do you | did she | does he | will they | can we
+  verb: >-
+    keep | put | find | buy | get | use | leave | book | pay for | fix | send | choose | store | see | meet | name |
+    make | change | order | start | lose | clean | plan | cancel | take | open | move | try | check | like
+  the: the | the | my | my | our | a | his | her | their | your
+  is: is | was | are | were
   name: >-
     Priya | Tomas | Ingrid | Kwame | Lucia | Hiro | Fatima | Oliver | Mei | Diego | Sarah | Ben | Anya | Marcus |
     Chloe | Ravi | Emma | Jack | Noor | Peter | Grace | Leo | Kate | Omar | Rachel | Will | Nina | Paul | Zoe | Alex
@@ -126,6 +135,10 @@ trn: >-
   我最常聊什么？ | 有哪些反复出现的话题？ | 总结一下我们的对话。 | よく出てくる話題は何ですか？ | 私がいつも話していることは？
 
 ret: >-
+  {ask} {we} {verb} {the} {word}? | {ask} {we} {verb} {the} {word} {word}? | {ask} {we} {verb} {word}? | {ask} {we} {word}? |
+  {ask} {is} {the} {word}? | {ask} {is} {the} {word} {word}? | What {word} {we} {verb}? | Which {word} {is} {the} {word} in? |
+  {we} {verb} {the} {word}? | {is} {the} {word} {word}? | Remind me about {the} {word}. | {verb} {the} {word} {word}. |
+  I {verb} {the} {word} {when}. | {the} {word} {is} {word}. | {the} {word} {is} at {the} {word} {word} | so I had to {verb} {the} {word} |
   What is my {detail}? | What's my {kin}'s {detail}? | What is {name}'s {detail}? | Do you remember my {detail}? |
   Remind me of my {detail}. | Can you check my {detail} again? | Can you look up {topic}? | Are you sure about my {detail}? |
   What is my {thing} called? | Where did I put the {thing}? | Which {thing} did I buy? | Do I have a {thing}? | How old is my {kin}? |

@@ -21,8 +21,10 @@ from langgraph_trimemory.engine.gate_files import save_gate
 
 _TARGETS = {"kv": (1.0, 0.0, 0.0), "mixed": (0.5, 0.0, 0.5), "trn": (0.0, 1.0, 0.0), "ret": (0.0, 0.0, 1.0)}
 _HELD_OUT = 0.15  # of the phrases, with every message made from them
-_WEIGHT_DECAY = 0.02
+_WEIGHT_DECAY = 0.002
+_KV_WEIGHT = 1.6  # of a follow-up in the loss: there are fewer ways to name nothing than to name something
 _COMMONPLACE = 4  # directions
+_VARIANTS, _OPEN_VARIANTS = 12, 120  # messages from a phrase with slots, and from one that takes any word
 _BATCH = 256
 _ALL_PATHS = torch.ones(len(PATHS), dtype=torch.bool)
 
@@ -33,17 +35,17 @@ class Example(NamedTuple):
     held_out: bool
 
 
-def generate_examples(seed: int, variants: int = 12) -> list[Example]:
-    """Up to `variants` messages for each phrase that has slots, and a third as many for the others."""
+def generate_examples(encoder: Encoder, seed: int) -> list[Example]:
     phrases: dict[str, Any] = yaml.safe_load(Path(__file__).with_name("gate_phrases.yaml").read_bytes())
     slots = {name: _split(values) for name, values in phrases["slots"].items()}
+    slots["word"] = _words(encoder)
     openers = _split(phrases["openers"])
     chance = random.Random(seed)
     examples = []
     for label in _TARGETS:
         for phrase in _split(phrases[label]):
             held_out = chance.random() < _HELD_OUT
-            for _ in range(variants if "{" in phrase else max(variants // 3, 1)):
+            for _ in range(_OPEN_VARIANTS if "{word}" in phrase else _VARIANTS if "{" in phrase else _VARIANTS // 2):
                 text = re.sub(r"\{(\w+)\}", lambda slot: chance.choice(slots[slot[1]]), phrase)
                 if text.isascii() and chance.random() < 0.3:
                     text = f"{chance.choice(openers)} {text}"
@@ -81,6 +83,13 @@ def train_gate(
     return report
 
 
+def _words(encoder: Encoder) -> list[str]:
+    """Whole words in Latin letters, but not the commonest, which come first and name nothing."""
+    entries = [entry or "" for entry in encoder.spell(range(encoder.vocabulary))]
+    marked = [entry[1:] for entry in entries if entry[:1] in ("▁", "Ġ")]  # some tokenizers mark a word's start
+    return [word for word in marked or entries if re.fullmatch("[a-z]{4,}", word)][500:12_000]
+
+
 def _split(phrases: str) -> list[str]:
     return [phrase.strip() for phrase in phrases.split("|")]
 
@@ -96,6 +105,7 @@ def _fit(pairs: Sequence[tuple[Example, Chunk]], width: int) -> Gate:
     chunks = [chunk for _, chunk in pairs]
     signs, owners = token_signs(chunks, width), token_owners(chunks)
     targets = torch.tensor([_TARGETS[example.label] for example, _ in pairs])
+    weights = torch.tensor([_KV_WEIGHT if example.label == "kv" else 1.0 for example, _ in pairs])
     gate = Gate(width)
     for parameter in gate.parameters():
         torch.nn.init.zeros_(parameter)
@@ -103,7 +113,7 @@ def _fit(pairs: Sequence[tuple[Example, Chunk]], width: int) -> Gate:
 
     def loss() -> Tensor:
         optimiser.zero_grad()
-        surprise = -(targets * _mean_weights(gate, signs, owners).clamp(min=1e-9).log()).sum(1).mean()
+        surprise = -(targets * _mean_weights(gate, signs, owners).clamp(min=1e-9).log()).sum(1) @ weights / weights.sum()
         total = surprise + _WEIGHT_DECAY * gate.linear.weight.square().sum()
         torch.autograd.backward(total)
         return total

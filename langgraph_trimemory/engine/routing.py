@@ -104,8 +104,10 @@ class Router:
         """
         topics = F.normalize(vectors - vectors @ self.commonplace.T @ self.commonplace, dim=-1)
         age = torch.arange(len(vectors)).flip(0)
-        state = (saliency * torch.exp(-age / _THEME_SPAN)) @ topics
-        return cosine(state[None], topics)[0] * saliency
+        drives = saliency * torch.exp(-age / _THEME_SPAN)
+        state = drives @ topics
+        own = drives / state.norm().clamp(min=1e-6)  # a chunk is no theme for agreeing with itself
+        return (cosine(state[None], topics)[0] - own) * saliency
 
 
 def load_router(

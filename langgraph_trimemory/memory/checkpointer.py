@@ -13,6 +13,7 @@ from langgraph.checkpoint.serde.types import ERROR
 
 from langgraph_trimemory.checkpoint.saver import TriMemorySaver, thread_of
 from langgraph_trimemory.db import Database
+from langgraph_trimemory.lru import Lru
 from langgraph_trimemory.memory.identity import resolve_user, running_thread
 from langgraph_trimemory.memory.owners import Owners
 from langgraph_trimemory.memory.sessions import Sessions
@@ -23,6 +24,7 @@ class OwnedSaver(TriMemorySaver):
         super().__init__(db, serde=serde)
         self._owners = owners
         self._sessions = sessions
+        self._early_errors: Lru[Sequence[BaseException]] = Lru(1000)
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         thread, user = thread_of(config), resolve_user(config)
@@ -58,7 +60,10 @@ class OwnedSaver(TriMemorySaver):
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
         with self._as_owner(config):
-            return super().put(config, checkpoint, metadata, new_versions)
+            saved = super().put(config, checkpoint, metadata, new_versions)
+            for error in self._early_errors.pop(checkpoint["id"]) or ():
+                self._record(config, checkpoint, error)
+            return saved
 
     def put_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
@@ -66,11 +71,11 @@ class OwnedSaver(TriMemorySaver):
         with self._as_owner(config):
             super().put_writes(config, writes, task_id, task_path)
             for error in (value for channel, value in writes if channel == ERROR):
-                saved = super().get_tuple(config) or super().get_tuple({"configurable": {"thread_id": thread_of(config)}})
-                held = saved.checkpoint["channel_values"].get("messages") if saved else None
-                messages = [each for each in held if isinstance(each, BaseMessage)] if isinstance(held, Sequence) else []
-                run_id = (config.get("metadata") or {}).get("run_id")
-                self._sessions._record_once(thread_of(config), error, messages, resolve_user(config), run_id)
+                if saved := super().get_tuple(config):
+                    self._record(config, saved.checkpoint, error)
+                else:  # the checkpoint with the run's messages is still on its way
+                    name = config["configurable"]["checkpoint_id"]
+                    self._early_errors.put(name, [*(self._early_errors.get(name) or ()), error])
 
     def copy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
         """The copy has the owner of the original."""
@@ -86,3 +91,9 @@ class OwnedSaver(TriMemorySaver):
             yield
             if session.owner and not (watch and watch.user_id):
                 self._owners.runs.put(thread, self._owners.watch(session.owner))
+
+    def _record(self, config: RunnableConfig, checkpoint: Checkpoint, error: BaseException) -> None:
+        held = checkpoint["channel_values"].get("messages")
+        messages = [each for each in held if isinstance(each, BaseMessage)] if isinstance(held, Sequence) else []
+        run_id = (config.get("metadata") or {}).get("run_id")
+        self._sessions._record_once(thread_of(config), error, messages, resolve_user(config), run_id)

@@ -1,0 +1,110 @@
+"""Decoding speed and state size of the engine, against a Transformer of the same size with a KV cache.
+
+Every model first reads a real history of the given length. They then decode in rotation, so that noise hits them
+alike. "Products alone" multiplies one row by each of a model's weight matrices, and does nothing else.
+"""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+import click
+import torch
+
+from benchmarks import report
+from benchmarks.transformer import Transformer
+from langgraph_trimemory.engine import AgentMemory, State, TriMemoryEngine, TRNConfig, TRNModel
+
+CONFIG = TRNConfig(vocab_size=256, d_model=256, n_oscillators=128, n_layers=8, d_ff=1024)
+HISTORIES = [1000, 5000, 10_000]
+STEPS, ROUNDS = 64, 9
+
+
+def rates(runs: dict[object, Callable[[], object]], tokens: int, rounds: int = ROUNDS) -> dict[object, float]:
+    """Tokens a second: the median of the rounds."""
+    times = {name: [] for name in runs}
+    for _ in range(rounds):
+        for name, run in runs.items():
+            start = time.perf_counter()
+            run()
+            times[name].append(time.perf_counter() - start)
+    return {name: tokens / median(each) for name, each in times.items()}
+
+
+def products(model: torch.nn.Module) -> Callable[[], None]:
+    weights = [each for name, each in model.named_parameters() if name.endswith("weight") and each.dim() == 2]
+    rows = [torch.ones(1, len(weight)) for weight in weights]
+
+    @torch.inference_mode()
+    def run() -> None:
+        for _ in range(STEPS):
+            for row, weight in zip(rows, weights, strict=True):
+                torch.mm(row, weight)
+
+    return run
+
+
+def after(model: TRNModel | TriMemoryEngine, history: torch.Tensor) -> State:
+    agent = AgentMemory(model)
+    agent.add_tokens(history)
+    return agent._state
+
+
+def decoding(models: dict, plot: Path | None) -> None:
+    peer, token, runs = Transformer(CONFIG, HISTORIES[-1] + STEPS), torch.zeros(1, 1, dtype=torch.long), {}
+    for length in HISTORIES:
+        history, cache = torch.randint(256, (1, length)), peer.new_cache(1, length + STEPS)
+        peer(history, cache, 0)
+        runs["Transformer", length] = partial(peer.generate, token, STEPS, cache, length)
+        for name, model in models.items():
+            runs[name, length] = partial(model.generate, token, STEPS, state=after(model, history))
+    found = rates(runs | {(name, "products"): products(model) for name, model in models.items()}, STEPS)
+    reading = rates({name: partial(after, model, history) for name, model in models.items()}, len(history[0]), 3)
+    rows = [[name, *(f"{found[name, length]:.0f}" for length in HISTORIES)] for name in [*models, "Transformer"]]
+    for row, name in zip(rows, models, strict=False):
+        last = found[name, HISTORIES[-1]]
+        others = (found[name, HISTORIES[0]], found["Transformer", HISTORIES[-1]], found[name, "products"])
+        row += [*(f"{last / other:.2f}" for other in others), f"{reading[name] / last:.1f}"]
+    header = ["", *(f"{n:,}" for n in HISTORIES), "10,000 / 1,000", "/ Transformer", "/ products alone", "`add_tokens` / decode"]
+    report.print_table("Tokens a second, by history", header, rows)
+    if plot:
+        with report.figure(plot) as (panel,):
+            for name in [*models, "Transformer"]:
+                panel.plot(HISTORIES, [found[name, length] for length in HISTORIES], marker="o", label=name)
+            panel.set(xlabel="tokens of history", ylabel="tokens decoded a second", ylim=0)
+            panel.legend(frameon=False)
+
+
+def agents(models: dict) -> None:
+    """Each count of agents is really held, and really decodes as one batch."""
+    peer_bytes = Transformer(CONFIG, 1).new_cache(1, HISTORIES[-1]).nbytes
+    rows = []
+    for count in (10, 100, 1000):
+        row = [f"{count:,}", f"{count * peer_bytes / 1e6:,.0f} MB"]
+        for model in models.values():
+            state = State.stack([after(model, torch.randint(256, (1, HISTORIES[-1])))] * count)
+            run = partial(model.generate, torch.randint(256, (count, 1)), 4, state=state)
+            row += [f"{state.nbytes / 1e6:,.2f} MB", f"{rates({0: run}, 4 * count, 3)[0]:,.0f}"]
+        rows.append(row)
+    header = ["Agents", "KV caches (one measured, multiplied)", *(f"{name}{unit}" for name in models for unit in ("", ", tokens/s"))]
+    report.print_table("Agents with 10,000 tokens each", header, rows)
+
+
+@click.command(help=__doc__)
+@click.option("--threads", default=1, show_default=True, help="For torch.")
+@click.option("--agents/--no-agents", "with_agents", default=True, help="The table of many agents needs 12 GB.")
+@report.plot_option
+def main(threads: int, with_agents: bool, plot: Path | None) -> None:
+    report.print_machine()
+    torch.set_num_threads(threads)
+    torch.manual_seed(0)
+    models = {"TRNModel": TRNModel(CONFIG).eval(), "TriMemoryEngine": TriMemoryEngine(CONFIG).eval()}
+    decoding(models, plot)
+    if with_agents:
+        agents(models)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,121 @@
+# Model-written and model-labelled messages, under what each should write to an empty profile.
+style=concise:
+  - Keep your replies short from now on.
+  - I'd appreciate shorter answers.
+  - Can you be a bit more concise?
+  - No long explanations please
+  - be brief
+  - Stop writing so much.
+  - I prefer it when you keep things brief.
+  - Short answers only, thanks.
+  - Please get to the point in future.
+  - Skip the details and just give me the answer, always.
+  - You're too wordy. Cut it down.
+  - pls keep it short
+  - Don't be so verbose.
+  - Two sentences max per reply.
+  - I don't have time to read essays, so keep your answers tight.
+  - Less fluff, please.
+  - Going forward, respond concisely.
+  - Could you always answer in a sentence or two?
+  - I hate long answers.
+  - My order is late. Also, please keep your messages short.
+  - Give me terse responses.
+  - Make your answers as brief as possible.
+  - I'm on my phone, so short replies please.
+  - Brevity is appreciated.
+  - Answer in bullet-point length, I skim.
+style=detailed:
+  - Please give me detailed answers from now on.
+  - I like thorough explanations.
+  - Be more detailed in your replies.
+  - Don't hold back on detail.
+  - I prefer longer answers.
+  - Always explain things in depth.
+  - Your answers are too short, I want more detail.
+  - Please be thorough.
+  - From now on walk me through everything step by step.
+  - I want comprehensive responses.
+  - Don't answer briefly.
+  - Stop being so terse.
+  - The more detail the better.
+  - Use long, complete explanations going forward.
+  - I'm a beginner, so spell everything out for me.
+name=Ana:
+  - Call me Ana.
+  - my name is ana
+  - Hi, I'm Ana!
+  - You can just call me Ana, thanks.
+  - I go by Ana these days.
+  - Everyone calls me Ana.
+  - Hello, this is Ana. I have a question about my order.
+  - My name's Ana and I need an invoice.
+  - Please address me as Ana.
+  - It's Ana, by the way.
+blacklist_topics=upgrades:
+  - Stop mentioning upgrades.
+  - Please don't bring up upgrades again.
+  - I don't want to hear about upgrades.
+  - Quit offering me upgrades!
+  - No more talk about upgrades, ok?
+  - Never suggest upgrades to me.
+  - Could you stop pushing upgrades?
+  - Enough about upgrades.
+  - I'm tired of hearing about upgrades.
+  - Leave upgrades out of it from now on.
+nothing:
+  - I need a detailed invoice.
+  - My boss prefers short replies.
+  - Briefly, please.
+  - Briefly, what is your refund policy?
+  - The course was too short.
+  - It took a long time to arrive.
+  - Long story short, I want a refund.
+  - I'll be brief. The video won't play.
+  - To be concise, it doesn't work.
+  - Sorry for the long message.
+  - Can you explain this one in detail?
+  - Is there a short version of the course?
+  - The instructor gives very detailed answers.
+  - My teacher always said "keep your answers short".
+  - Write a short email to my landlord.
+  - Please send me the details of my order.
+  - How long do refunds take?
+  - Do you always answer this briefly?
+  - Thanks for the detailed reply!
+  - Some people like long explanations.
+  - I was briefly logged out.
+  - I'm short on money this month.
+  - Translate "please be concise" into French.
+  - She told me to keep it brief.
+  - Should I keep my answers short in the exam?
+  - A thorough cleaning is needed.
+  - Give me a quick summary of chapter two.
+  - The brief says the deadline is Friday.
+  - Keep the receipt short.
+  - I used to prefer short answers.
+  - If I ask about billing, be brief.
+  - Call me tomorrow.
+  - Call me when it ships.
+  - Call me old-fashioned, but I like paper invoices.
+  - My name is spelled wrong on the invoice.
+  - My name is missing from the certificate.
+  - My dog is called Biscotti.
+  - My sister's name is Ana.
+  - I'm furious.
+  - I'm Portuguese.
+  - Don't call me Ana.
+  - They called me yesterday.
+  - Can you call me a taxi?
+  - Is my name Ana in your system?
+  - Tell me about upgrades.
+  - Don't mention it!
+  - Don't tell my wife about the refund.
+  - You didn't mention upgrades.
+  - Why do you never mention upgrades?
+  - The app won't stop asking about upgrades.
+  - Stop the upgrade.
+  - Don't forget to mention upgrades.
+  - I can't stop talking about this course.
+  - Please don't ask me again.
+  - Not to mention the delays.
