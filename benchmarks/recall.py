@@ -63,11 +63,12 @@ def baseline(budget: int, scorer: Callable[[tuple[str, ...], str], np.ndarray] |
             room -= cost
         if not scorer:
             return window, [message.id for message in reversed(window)]
-        history = conversation.history
-        ranked = [history[i] for i in np.argsort(-scorer(tuple(m.text for m in history), tail[-1].text)) if i < len(older)]
-        text = ""
-        for message in ranked[:200]:
-            line = f"[{message.response_metadata['created_at'][:10]}] {message.name}: {message.text}\n"
+        lines = tuple(f"{message.name or message.type}: {message.text}" for message in conversation.history)
+        order = [index for index in np.argsort(-scorer(lines, tail[-1].text)) if index < len(older)]
+        ranked, text = [older[index] for index in order], ""
+        for index in order[:200]:
+            day = older[index].response_metadata["created_at"][:10]  # each date is paid for once, as in our block
+            line = f"{'' if day in text else day}\n{lines[index]}\n"
             text += line if len(text + line) <= 4 * (room - 5) else ""
         return [HumanMessage(text), *window], [message.id for message in ranked]
 

@@ -86,7 +86,7 @@ def _grams(text: str) -> set[str]:
 def _embed(texts: Sequence[str]) -> Matrix:
     from langgraph_trimemory.engine.encoder import load_encoder
 
-    return load_encoder().embed(texts)
+    return load_encoder().embed([re.sub(r"\d{3,}", "1000", text) for text in texts])  # no id may sway it
 
 
 _embed_examples = lru_cache(maxsize=64)(_embed)

@@ -37,7 +37,7 @@ def test_two_requests_in_one_message_are_both_handled(quick):
     assert quick.paid == [("ORD-1001", "299")]
 
 
-@pytest.mark.parametrize(("text", "said"), [("", "didn't catch"), ("🎉🎉", "didn't catch"), ("refund " * 150_000, "too long"), ("\x00\ud800 hm", "noted")], ids=range(4))
+@pytest.mark.parametrize(("text", "said"), [("", "didn't catch"), ("🎉🎉", "didn't catch"), ("refund " * 150_000, "too long"), ("\x00\ud800 hm", "can help")], ids=range(4))
 def test_odd_messages_get_a_sensible_reply(desk, text, said):
     assert said in desk.say(text).text
 
@@ -66,7 +66,7 @@ def test_a_model_gives_intents_and_slots_and_answers_open_questions(scratch, llm
     [document] = desk.say("Factura del 1002 para Ejemplo SL en Calle Mayor 1").documents
     assert "Ejemplo SL\nCalle Mayor 1" in document.content
     assert desk.say("¿Qué número tenía la factura?", thread="b").text == "It was INV-000001."
-    assert "Invoice INV-000001" in str(openai_server.requests[-1]["messages"])
+    assert "invoice INV-000001" in str(openai_server.requests[-1]["messages"])
     assert [len(scratch.sessions.entries(name, forks=True)) for name in "tb"] == [2, 2]
 
 
