@@ -7,28 +7,22 @@ rolled back, and what is known is checked against the stored digests.
 
 import threading
 from collections.abc import Iterable, Sequence
-from functools import partial
 from hashlib import blake2b
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 
 from langgraph_trimemory.checkpoint import blobs
-from langgraph_trimemory.checkpoint.snapshots import Builder, image, snapshot
+from langgraph_trimemory.checkpoint.snapshots import images, restore, snapshot
 from langgraph_trimemory.db import StorageError, Transaction
 from langgraph_trimemory.db.database import batches, marks
 
 Page = tuple[int, ...]
 
 _PAGE_TYPE = "page"
-_OVERHEAD = 900  # bytes of Python objects around each known item
-
-
-class _Known(NamedTuple):
-    digest: bytes
-    alias: bytes | Page | None  # its image, or the page itself
-    weight: int
+_OVERHEAD = 400  # bytes of Python objects around each known item
+_UNREAD = object()
 
 
 class _Serialized:
@@ -54,42 +48,37 @@ class Items:
         if type(serde) is EncryptedSerializer:
             self._inner, self._cipher = serde.serde, EncryptedSerializer(serde.cipher, self._cipher)
         self._next: int | None = None
-        self._known: dict[int, _Known] = {}
-        self._builders: dict[int, Builder] = {}
+        self._held: dict[int, bytes | Page | blobs.Typed] = {}  # a snapshot, a page, or else serialized
         self._by_digest: dict[bytes, int] = {}
-        self._by_alias: dict[bytes | Page | None, int] = {}
+        self._by_content: dict[bytes | Page | None, int] = {}  # snapshots and pages
 
     def check(self, tx: Transaction, stamp: int) -> bool:
         """Drop what is no longer stored. Returns whether the thread is as it was last seen."""
         if stamp == self.stamp:
             return True
-        if self._known:
-            sql = "SELECT number, digest FROM trimemory_items WHERE thread = ? AND number >= ?"
-            stored = dict(tx.all(sql, (self.thread, min(self._known))))
-            for number in [n for n, known in self._known.items() if stored.get(n) != known.digest]:
-                known = self._known.pop(number)
-                del self._builders[number], self._by_digest[known.digest]
-                self._by_alias.pop(known.alias, None)
-                self.weight -= known.weight
+        if self._held:
+            sql = "SELECT digest, number FROM trimemory_items WHERE thread = ? AND number >= ?"
+            for digest, number in self._by_digest.items() - tx.all(sql, (self.thread, min(self._held))):
+                del self._by_digest[digest]
+                held = self._held.pop(number)
+                self._by_content.pop(held, None)  # type: ignore[arg-type]
+                self.weight -= _weight(held)
         self.stamp, self._next = stamp, None
         return False
 
     def read(self, tx: Transaction, numbers: Sequence[int]) -> list[Any]:
         """A fresh value for each number. A page comes back as its tuple of numbers."""
-        builders = self._builders
         loaded = {}
-        for number, digest, data in fetch(tx, self.thread, set(numbers).difference(builders)):
+        for number, digest, data in fetch(tx, self.thread, set(numbers).difference(self._held)):
             typed = blobs.unpack(data)
             loaded[number] = value = page_of(typed) or blobs.load(self.serde, typed)
             self._learn(number, digest, typed, value)
-        if loaded:
-            return [loaded.pop(number) if number in loaded else builders[number]() for number in numbers]
-        return [builders[number]() for number in numbers]
+        return [loaded.pop(number) if number in loaded else self._fresh(self._held[number]) for number in numbers]
 
     def write(self, tx: Transaction, values: Sequence[Any]) -> list[int]:
         """The number of each value, storing those that are new."""
-        images = list(map(image, values))
-        numbers = [self._by_alias.get(taken, 0) for taken in images]
+        taken = images(values)
+        numbers = [self._by_content.get(image, 0) for image in taken]
         if all(numbers):
             return numbers
         digests, new = {}, {}
@@ -98,7 +87,7 @@ class Items:
             digests[index] = digest = self._digest(typed)
             if digest not in self._by_digest and digest not in new:
                 # A snapshot must be of what a cold read gives. Other values are not read back at all.
-                echo = blobs.load(self._inner, typed) if images[index] else _UNREAD
+                echo = blobs.load(self._inner, typed) if taken[index] else _UNREAD
                 new[digest] = (self._cipher.dumps_typed(typed), echo)
         self._insert(tx, new)
         for index, digest in digests.items():
@@ -108,11 +97,11 @@ class Items:
     def write_pages(self, tx: Transaction, pages: Sequence[Page]) -> list[int]:
         new = {}
         for page in pages:
-            if page not in self._by_alias:
+            if page not in self._by_content:
                 typed = (_PAGE_TYPE, ",".join(map(str, page)).encode())
                 new[self._digest(typed)] = (typed, page)
         self._insert(tx, new)
-        return [self._by_alias[page] for page in pages]
+        return [self._by_content[page] for page in pages]
 
     def _digest(self, typed: blobs.Typed) -> bytes:
         digest = blake2b(typed[0].encode() + b"\x00", key=self._key, digest_size=16)
@@ -127,32 +116,27 @@ class Items:
             numbers = {digest: self._next + offset for offset, digest in enumerate(batch)}
             self._next += len(batch)
             rows = [(self.thread, numbers[digest], digest, blobs.pack(new[digest][0])) for digest in batch]
-            inserted = tx.execute(
-                f"INSERT INTO trimemory_items VALUES {', '.join(['(?, ?, ?, ?)'] * len(rows))} "
-                "ON CONFLICT (thread, digest) DO NOTHING",
-                [field for row in rows for field in row],
-            )
-            if inserted < len(batch):
+            if tx.insert("trimemory_items", rows, "ON CONFLICT (thread, digest) DO NOTHING") < len(batch):
                 sql = f"SELECT digest, number FROM trimemory_items WHERE thread = ? AND digest IN ({marks(batch)})"
                 numbers = dict(tx.all(sql, (self.thread, *batch)))
             for digest, number in numbers.items():
                 self._learn(number, digest, *new[digest])
 
     def _learn(self, number: int, digest: bytes, typed: blobs.Typed, value: Any) -> None:
-        alias: bytes | Page | None = None
-        builder: Builder = partial(blobs.load, self.serde, typed)
-        if typed[0] == _PAGE_TYPE:
-            alias, builder = value, lambda: value
-        elif taken := snapshot(value):
-            alias, builder = taken
-        if alias is not None:
-            self._by_alias[alias] = number
-        self._known[number] = known = _Known(digest, alias, len(typed[1]) + _OVERHEAD)
-        self._builders[number], self._by_digest[digest] = builder, number
-        self.weight += known.weight
+        content = value if typed[0] == _PAGE_TYPE else snapshot(value)
+        if content:
+            self._by_content[content] = number
+        self._held[number], self._by_digest[digest] = content or typed, number
+        self.weight += _weight(content or typed)
+
+    def _fresh(self, held: Any) -> Any:
+        if type(held) is bytes:
+            return restore(held)
+        return held if type(held[0]) is int else blobs.load(self.serde, held)
 
 
-_UNREAD = object()
+def _weight(held: Any) -> int:
+    return _OVERHEAD + len(held[1] if type(held[0]) is str else held)
 
 
 def fetch(tx: Transaction, thread: int, numbers: Iterable[int]) -> list[tuple[int, bytes, bytes]]:

@@ -73,18 +73,19 @@ def write_checkpoint(
             shapes[channel] = split(tx, items, value)
     fields = {name: field for name, field in checkpoint.items() if name not in ("id", "channel_values")}
     run_id = metadata.get("run_id")
-    tx.execute(
-        "INSERT INTO trimemory_checkpoints VALUES (?, ?, ?, ?, ?, ?, ?) "
+    row = (
+        items.thread,
+        *key,
+        None if parent_id == key[1] else parent_id,
+        None if run_id is None else escape(str(run_id)),
+        Layout(shapes, list(metadata.get("counters_since_delta_snapshot") or ())).pack(),
+        blobs.pack(items.serde.dumps_typed([fields, metadata])),
+    )
+    tx.insert(
+        "trimemory_checkpoints",
+        [row],
         "ON CONFLICT (thread, checkpoint_ns, checkpoint_id) DO UPDATE "
         "SET run_id = excluded.run_id, layout = excluded.layout, body = excluded.body",
-        (
-            items.thread,
-            *key,
-            None if parent_id == key[1] else parent_id,
-            None if run_id is None else escape(str(run_id)),
-            Layout(shapes, list(metadata.get("counters_since_delta_snapshot") or ())).pack(),
-            blobs.pack(items.serde.dumps_typed([fields, metadata])),
-        ),
     )
     thread.head = Head(key, versions, shapes)
 
@@ -96,11 +97,11 @@ def write_writes(tx: Transaction, thread: Thread, key: Key, writes: Iterable[Wri
         for path, task, idx, channel, value in writes
     }
     for batch in batches(list(rows.values()), 100):
-        tx.execute(
-            f"INSERT INTO trimemory_writes VALUES {', '.join(['(?, ?, ?, ?, ?, ?, ?, ?)'] * len(batch))} "
+        tx.insert(
+            "trimemory_writes",
+            [(thread.items.thread, *key, *row) for row in batch],
             "ON CONFLICT (thread, checkpoint_ns, checkpoint_id, task_id, idx) DO UPDATE "
             "SET task_path = excluded.task_path, layout = excluded.layout WHERE excluded.idx < 0",
-            [field for row in batch for field in (thread.items.thread, *key, *row)],
         )
 
 

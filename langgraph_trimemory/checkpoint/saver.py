@@ -40,7 +40,7 @@ class TriMemorySaver(DropIn, BaseCheckpointSaver[Any]):
     def __init__(self, conn: Target, *, serde: SerializerProtocol | None = None) -> None:
         DropIn.__init__(self, conn)
         BaseCheckpointSaver.__init__(self, serde=serde)
-        self._threads = Threads()
+        self._threads = Threads(self._db)
         self._clones: dict[object, BaseCheckpointSaver[Any]] = {}
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
@@ -80,8 +80,11 @@ class TriMemorySaver(DropIn, BaseCheckpointSaver[Any]):
         thread_id, ns, parent_id = _address(config)
         key = (ns, escape(checkpoint["id"]))
         metadata = get_checkpoint_metadata(config, metadata)
-        with self._db.write() as tx, self._threads.writing(tx, thread_id, self.serde) as thread:
-            rows.write_checkpoint(tx, thread, key, parent_id, checkpoint, metadata, new_versions)
+        self._threads.write(
+            thread_id,
+            self.serde,
+            lambda tx, thread: rows.write_checkpoint(tx, thread, key, parent_id, checkpoint, metadata, new_versions),
+        )
         return _config(thread_id, *key)
 
     def put_writes(
@@ -94,8 +97,8 @@ class TriMemorySaver(DropIn, BaseCheckpointSaver[Any]):
             rows.Write(task_path, task_id, WRITES_IDX_MAP.get(channel, index), channel, value)
             for index, (channel, value) in enumerate(writes)
         ]
-        with self._db.write() as tx, self._threads.writing(tx, thread_id, self.serde) as thread:
-            rows.write_writes(tx, thread, (ns, checkpoint_id), numbered)
+        key = (ns, checkpoint_id)
+        self._threads.write(thread_id, self.serde, lambda tx, thread: rows.write_writes(tx, thread, key, numbered))
 
     def get_delta_channel_history(
         self, *, config: RunnableConfig, channels: Sequence[str]
@@ -104,7 +107,7 @@ class TriMemorySaver(DropIn, BaseCheckpointSaver[Any]):
         with self._db.read() as tx:
             if not (row := _find(tx, "parent_id", thread_id, ns, checkpoint_id)):
                 return {channel: {"writes": []} for channel in channels}
-            with self._threads.reading(tx, row[:3], self.serde) as thread:
+            with self._threads.reading(tx, thread_id, row[:3], self.serde) as thread:
                 return rows.read_history(tx, thread, ns, row[3], channels)
 
     def delete_thread(self, thread_id: str) -> None:
@@ -154,7 +157,7 @@ class TriMemorySaver(DropIn, BaseCheckpointSaver[Any]):
             if not (row := _find(tx, "checkpoint_id, parent_id, layout, body", thread_id, ns, checkpoint_id)):
                 return None
             name, parent, layout, body = row[3:]
-            with self._threads.reading(tx, row[:3], self.serde) as thread:
+            with self._threads.reading(tx, thread_id, row[:3], self.serde) as thread:
                 checkpoint, metadata = rows.read_checkpoint(tx, thread, (ns, name), layout, body)
                 writes = rows.read_writes(tx, thread, ns, {name: None})[name]
         parent_config = _config(thread_id, ns, parent) if parent else None

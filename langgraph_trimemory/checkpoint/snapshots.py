@@ -5,63 +5,65 @@ it never leaves the process. Only plain built-ins, and LangChain's own messages 
 """
 
 import marshal
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Iterable
 from typing import Any
 
 from langchain_core.messages import AIMessage, ChatMessage, HumanMessage, SystemMessage, ToolMessage
 
-Builder = Callable[[], Any]
-
-_MESSAGES = {kind: kind.__name__ for kind in (HumanMessage, AIMessage, ToolMessage, SystemMessage, ChatMessage)}
+# An image is of a list: the value, or the fields of a message and then its extras; and last, a tag for its class.
+_KINDS: list[Any] = [None, HumanMessage, AIMessage, ToolMessage, SystemMessage, ChatMessage]
+_TAGS = {kind: tag for tag, kind in enumerate(_KINDS) if kind}
+_FIELDS = [tuple(kind.model_fields) if kind else () for kind in _KINDS]
+_FIELD_SETS = list(map(set, _FIELDS))
 _SCALARS = frozenset({str, int, float, bool, type(None)})
 _VERSION = 2  # later versions record which strings are the same object, so equal values would differ
 _set = object.__setattr__
 
 
-def image(value: Any) -> bytes | None:
-    """Equal to the image in a snapshot only if the value is the same as the one that it was taken of."""
-    try:
-        if name := _MESSAGES.get(type(value)):
-            return marshal.dumps((value.__dict__, value.__pydantic_extra__, name), _VERSION)
-        return marshal.dumps([value], _VERSION)
-    except ValueError:
+def images(values: Iterable[Any]) -> list[bytes | None]:
+    """Each equals a snapshot only if the value is the same as the one that the snapshot was taken of."""
+    taken: list[bytes | None] = []
+    for value in values:
+        tag = _TAGS.get(type(value))
+        parts = [*value.__dict__.values(), value.__pydantic_extra__, tag] if tag else [value, 0]
+        try:
+            taken.append(marshal.dumps(parts, _VERSION))
+        except ValueError:
+            taken.append(None)
+    return taken
+
+
+def snapshot(value: Any) -> bytes | None:
+    """The image of a value that `restore` would give back exactly."""
+    tag = _TAGS.get(type(value))
+    if tag and (tuple(value.__dict__) != _FIELDS[tag] or not value.__pydantic_fields_set__ >= _FIELD_SETS[tag]):
         return None
-
-
-def snapshot(value: Any) -> tuple[bytes, Builder] | None:
-    """The value's image, and a function that builds a copy which shares nothing with any other."""
-    is_message = type(value) in _MESSAGES
-    taken = image(value)
+    [taken] = images([value])
     # `marshal` would take any buffer, such as an array, for bytes. So no snapshot holds bytes.
-    if taken is None or not _is_plain([value.__dict__, value.__pydantic_extra__] if is_message else [value]):
-        return None
-    if is_message:
-        return taken, partial(_message, type(value), taken, frozenset(value.model_fields_set))
-    return taken, lambda: marshal.loads(taken)[0]
+    return taken if taken and _is_plain([*value.__dict__.values(), value.__pydantic_extra__] if tag else [value]) else None
+
+
+def restore(taken: bytes) -> Any:
+    """A copy that shares nothing with any other. A message is built as unpickling builds it, with no validation."""
+    parts = marshal.loads(taken)
+    if not (tag := parts.pop()):
+        return parts[0]
+    extra = parts.pop()
+    message = object.__new__(_KINDS[tag])
+    _set(message, "__dict__", dict(zip(_FIELDS[tag], parts)))  # noqa: B905 - a keyword doubles its time
+    _set(message, "__pydantic_extra__", extra)
+    _set(message, "__pydantic_fields_set__", _FIELD_SETS[tag].union(extra) if extra else _FIELD_SETS[tag].copy())
+    _set(message, "__pydantic_private__", None)
+    return message
 
 
 def _is_plain(pending: list[Any]) -> bool:
-    while pending:
-        value = pending.pop()
+    for value in pending:
         kind = type(value)
-        if kind is dict:
-            pending += value.values()
-            if not _SCALARS.issuperset(map(type, value)):
-                return False
-        elif kind is list:
-            pending += value
-        elif kind not in _SCALARS:
+        if kind in _SCALARS:
+            continue
+        if kind is not dict and kind is not list:
             return False
+        if value:
+            pending += [*value, *value.values()] if kind is dict else value
     return True
-
-
-def _message(kind: Any, taken: bytes, fields_set: frozenset[str]) -> Any:
-    """As unpickling builds a pydantic model: the fields were validated when the serializer read them."""
-    fields, extra, _ = marshal.loads(taken)
-    message = object.__new__(kind)
-    _set(message, "__dict__", fields)
-    _set(message, "__pydantic_extra__", extra)
-    _set(message, "__pydantic_fields_set__", set(fields_set))
-    _set(message, "__pydantic_private__", None)
-    return message

@@ -1,10 +1,10 @@
 """Opening a thread: its row, its lock, and what this process has cached of it."""
 
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple, NoReturn, cast
 
 import ormsgpack
 from langgraph.checkpoint.base import ChannelVersions
@@ -13,11 +13,15 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph_trimemory.checkpoint import blobs
 from langgraph_trimemory.checkpoint.items import Items
 from langgraph_trimemory.checkpoint.shapes import Shape
-from langgraph_trimemory.db import Transaction
+from langgraph_trimemory.db import Database, Transaction
+from langgraph_trimemory.db.database import marks
+from langgraph_trimemory.db.driver import Insert, Row
 from langgraph_trimemory.lru import Lru
+from langgraph_trimemory.turns import Turns
 
 _CACHE_BYTES = 128 << 20
 _STAMPS = 1 << 62
+_PLANNED_ROWS = 64
 
 
 class Layout(NamedTuple):
@@ -48,18 +52,44 @@ class Thread:
     head: Head | None = None
 
 
+class _UnplannableError(Exception):
+    """The write needs to read, or is too large for one statement."""
+
+
+class _Plan:
+    """Stands in for a transaction, and collects the inserts of a write that needs nothing from the database."""
+
+    def __init__(self) -> None:
+        self.inserts: list[Insert] = []
+
+    def insert(self, table: str, rows: Sequence[Row], conflict: str) -> int:
+        self.inserts.append(Insert(table, rows, conflict))
+        if sum(len(insert.rows) for insert in self.inserts) > _PLANNED_ROWS:
+            raise _UnplannableError
+        return len(rows)
+
+    def all(self, *query: object) -> NoReturn:
+        raise _UnplannableError
+
+    one = all
+
+
 class Threads:
     """One cache for a saver and its clones. Each serializer has entries of its own."""
 
-    def __init__(self) -> None:
+    def __init__(self, db: Database) -> None:
         self.cache: Lru[Thread] = Lru(_CACHE_BYTES)
+        self._db = db
+        self._turns = Turns()
 
     @contextmanager
-    def reading(self, tx: Transaction, row: tuple[Any, ...], serde: SerializerProtocol) -> Iterator[Thread]:
+    def reading(self, tx: Transaction, thread_id: str, row: Row, serde: SerializerProtocol) -> Iterator[Thread]:
         """`row` holds the thread's number, stamp and secret, as this transaction sees them."""
         number, stamp, secret = row
-        key = (number, secret, id(serde))  # the entry keeps its serializer alive, so the id is not reused
-        thread = self.cache.get(key) or Thread(Items(number, secret, serde))
+        key = (thread_id, id(serde))  # the entry keeps its serializer alive, so the id is not reused
+        thread = self.cache.get(key)
+        if thread is None or (thread.items.thread, thread.items.secret) != (number, secret):
+            thread = Thread(Items(number, secret, serde))
         with thread.items.lock:
             if not thread.items.check(tx, stamp):
                 thread.head = None
@@ -76,9 +106,37 @@ class Threads:
                 "INSERT INTO trimemory_threads (thread_id, stamp, secret) VALUES (?, 0, ?) ON CONFLICT DO NOTHING",
                 (thread_id, blobs.pack(serde.dumps_typed(secrets.token_hex(16)))),
             )
-        with self.reading(tx, (locked.number, locked.stamp_before, locked.secret), serde) as thread:
+        with self.reading(tx, thread_id, (locked.number, locked.stamp_before, locked.secret), serde) as thread:
             thread.items.stamp = locked.stamp  # never seen again, unless this transaction commits
             yield thread
+
+    def write(self, thread_id: str, serde: SerializerProtocol, change: Callable[[Transaction, Thread], None]) -> None:
+        """Make a change that can safely be made twice: from the cache if that is current, or else in a transaction."""
+        alone = not self._db.in_transaction
+        with self._turns.take(thread_id) if alone else nullcontext():
+            if not (alone and self._write_from_cache((thread_id, id(serde)), change)):
+                with self._db.write() as tx, self.writing(tx, thread_id, serde) as thread:
+                    change(tx, thread)
+
+    def _write_from_cache(self, key: object, change: Callable[[Transaction, Thread], None]) -> bool:
+        """One statement, which takes effect only if the thread is as it was last seen and the new items are new."""
+        if (thread := self.cache.get(key)) is None:
+            return False
+        items, plan, stamp = thread.items, _Plan(), secrets.randbelow(_STAMPS)
+        with items.lock:
+            before, items.stamp = items.stamp, stamp
+            try:
+                change(cast(Transaction, plan), thread)
+            except _UnplannableError:
+                items.stamp = stamp if plan.inserts else before
+                return False
+            self.cache.put(key, thread, items.weight)
+        update = "UPDATE trimemory_threads SET stamp = ? WHERE thread = ? AND stamp = ?"
+        params: list[object] = [stamp, items.thread, before]
+        if digests := [row[2] for table, rows, _ in plan.inserts if table == "trimemory_items" for row in rows]:
+            update += f" AND NOT EXISTS (SELECT 1 FROM trimemory_items WHERE thread = ? AND digest IN ({marks(digests)}))"
+            params += [items.thread, *digests]
+        return self._db.insert_if(update, params, plan.inserts)
 
 
 class Locked(NamedTuple):

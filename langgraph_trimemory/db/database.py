@@ -7,9 +7,9 @@ make the changes of several layers atomic without those layers knowing.
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
-from langgraph_trimemory.db.driver import Driver, Session, StorageError, Transaction
+from langgraph_trimemory.db.driver import Driver, Insert, Session, StorageError, Transaction
 from langgraph_trimemory.db.migrations import migrate
 
 __all__ = ["Database", "Transaction", "batches", "marks"]
@@ -58,9 +58,23 @@ class Database:
             self.setup()
         return self._transaction(True)
 
+    @property
+    def in_transaction(self) -> bool:
+        return self._open.session is not None
+
+    def insert_if(self, update: str, params: Sequence[Any], inserts: Sequence[Insert]) -> bool:
+        """Run an UPDATE and, if it changes a row, the inserts, all or nothing. Call it outside any transaction."""
+        done = self._driver.insert_if(update, params, inserts)
+        if done is None:
+            with self.write() as tx:
+                done = bool(tx.execute(update, params))
+                for insert in inserts if done else ():
+                    tx.insert(*insert)
+        return done
+
     def scrub(self) -> None:
         """Leave no trace of deleted rows in a SQLite file or its log. Call it outside any transaction."""
-        if self._open.session is not None:
+        if self.in_transaction:
             raise RuntimeError("scrub() cannot run inside a transaction")
         self._driver.scrub()
 

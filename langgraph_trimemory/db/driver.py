@@ -1,7 +1,8 @@
 """What a database must provide for transactions and migrations to be written once above it."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Protocol
+from itertools import chain
+from typing import Any, NamedTuple, Protocol
 
 from langgraph_trimemory.errors import TriMemoryError
 
@@ -12,6 +13,16 @@ class StorageError(TriMemoryError):
     """The database could not be opened, read or written."""
 
 
+class Insert(NamedTuple):
+    table: str
+    rows: Sequence[Row]
+    conflict: str
+
+
+def values(rows: Sequence[Row]) -> str:
+    return "VALUES " + ", ".join([f"({', '.join('?' * len(rows[0]))})"] * len(rows))
+
+
 class Transaction(Protocol):
     """Statements that take effect together. Placeholders are `?`, and JSON goes in and comes out as text."""
 
@@ -19,6 +30,10 @@ class Transaction(Protocol):
         """Run a statement, and return the number of rows that it changed."""
 
     def executemany(self, sql: str, rows: Iterable[Sequence[Any]]) -> None: ...
+
+    def insert(self, table: str, rows: Sequence[Row], conflict: str) -> int:
+        """Insert whole rows in one statement, which ends with the `conflict` clause."""
+        return self.execute(f"INSERT INTO {table} {values(rows)} {conflict}", list(chain.from_iterable(rows)))
 
     def all(self, sql: str, params: Sequence[Any] = ()) -> list[Row]: ...
 
@@ -45,6 +60,9 @@ class Driver(Protocol):
     types: Mapping[str, str]  # the placeholders of the schema files
 
     def begin(self, write: bool) -> Session: ...
+
+    def insert_if(self, update: str, params: Sequence[Any], inserts: Sequence[Insert]) -> bool | None:
+        """`Database.insert_if` in one round trip. None if round trips cost this database nothing."""
 
     def configure(self) -> None:
         """Make the lasting settings. Called only once the database is known to be usable."""

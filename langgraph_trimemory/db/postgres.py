@@ -23,7 +23,7 @@ from psycopg.rows import tuple_row
 from psycopg.types.string import TextLoader
 from psycopg_pool import AsyncConnectionPool, ConnectionPool, PoolTimeout
 
-from langgraph_trimemory.db.driver import Row, StorageError
+from langgraph_trimemory.db.driver import Insert, Row, StorageError, Transaction, values
 from langgraph_trimemory.errors import InvalidInputError
 
 Connection = psycopg.Connection[Any]
@@ -68,10 +68,7 @@ class PostgresDriver:
         # After a restart of the server, every idle connection of the pool is dead.
         spare = self._source.max_size
         while True:
-            try:
-                session = _Session(self._source.getconn(), self._source.putconn, self.name)
-            except psycopg.Error as error:
-                raise _explain(error, self.name) from None
+            session = self._session()
             try:
                 if not session.joined:
                     session.execute(_BEGIN[write])
@@ -82,6 +79,29 @@ class PostgresDriver:
                 if not retry:
                     raise
                 spare -= 1
+
+    def insert_if(self, update: str, params: Sequence[Any], inserts: Sequence[Insert]) -> bool:
+        parts = "".join(
+            f", insert_{n} AS (INSERT INTO {table} SELECT * FROM ({values(rows)}) AS new "
+            f"WHERE EXISTS (SELECT 1 FROM guard) {conflict})"
+            for n, (table, rows, conflict) in enumerate(inserts)
+        )
+        fields = [field for insert in inserts for row in insert.rows for field in row]
+        session = self._session()
+        try:
+            return bool(session.one(f"WITH guard AS ({update} RETURNING 1){parts} SELECT 1 FROM guard", [*params, *fields]))
+        except StorageError:
+            if session.connection.closed:  # the caller's transaction will find a live one
+                return False
+            raise
+        finally:
+            session.release()
+
+    def _session(self) -> "_Session":
+        try:
+            return _Session(self._source.getconn(), self._source.putconn, self.name)
+        except psycopg.Error as error:
+            raise _explain(error, self.name) from None
 
     def configure(self) -> None:
         """The server's settings are its administrator's."""
@@ -94,7 +114,7 @@ class PostgresDriver:
             self._source.close()
 
 
-class _Session:
+class _Session(Transaction):
     def __init__(self, connection: Connection, give_back: Callable[[Connection], None], name: str) -> None:
         self.connection = connection
         self._give_back = give_back

@@ -17,11 +17,11 @@ from typing import Any
 import sqlite_utils
 from sqlite_utils.db import TransactionError
 
-from langgraph_trimemory.db.driver import Row, StorageError
+from langgraph_trimemory.db.driver import Insert, Row, StorageError, Transaction
 from langgraph_trimemory.errors import InvalidInputError
 
 _BUSY_SECONDS = 60.0
-_LOG_PAGES = 100  # SQLite's default lets the log reach 4 MB, more than a thread of 1,000 turns takes
+_LOG_PAGES = 150  # SQLite's default lets the log reach 4 MB, more than a thread of 1,000 turns takes
 
 _ADVICE = {
     sqlite3.SQLITE_FULL: "The disk is full. Free some space and try again; what was saved before is intact.",
@@ -35,7 +35,7 @@ _ADVICE = {
 }
 
 
-class SqliteDriver:
+class SqliteDriver(Transaction):
     types: Mapping[str, str] = {
         "blob": "BLOB",
         "clustered": "WITHOUT ROWID",
@@ -147,6 +147,9 @@ class SqliteDriver:
         # After some errors SQLite rolls back by itself, and would commit each later statement on its own.
         if self._in_transaction and not self._db.conn.in_transaction:
             raise StorageError(f"A transaction on {self.name} was rolled back before its end. Try again.")
+
+    def insert_if(self, update: str, params: Sequence[Any], inserts: Sequence[Insert]) -> None:
+        """An ordinary transaction is as quick."""
 
     def configure(self) -> None:
         deadline = time.monotonic() + _BUSY_SECONDS

@@ -27,7 +27,7 @@ def copy_checkpoints(
     source: Database, target: Database, serde: SerializerProtocol | None
 ) -> Iterator[tuple[int, int]]:
     """Yields the numbers of checkpoints read and written, after each transaction."""
-    threads = Threads()
+    threads = Threads(target)
     with source.read() as tx:
         reader = _Reader(tx, _verbatim(serde or JsonPlusSerializer()))
         thread_ids = [row[0] for row in tx.all("SELECT DISTINCT thread_id FROM checkpoints")]

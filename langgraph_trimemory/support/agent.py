@@ -1,11 +1,9 @@
 """The support agent, as an application calls it."""
 
 import logging
-import threading
 from collections.abc import Sequence
 from contextvars import Context
 from typing import Any
-from weakref import WeakValueDictionary
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import HumanMessage
@@ -34,6 +32,7 @@ from langgraph_trimemory.support.steps import CASE, Steps
 from langgraph_trimemory.support.terms import add_default_policy
 from langgraph_trimemory.support.understanding import UNCLEAR, Model
 from langgraph_trimemory.support.workflow import Catalogue, Workflow
+from langgraph_trimemory.turns import Turns
 
 logger = logging.getLogger(__name__)
 
@@ -66,8 +65,7 @@ class SupportAgent:
         add_default_policy(memory)
         self._ledger = Ledger(memory)
         self._catalogue = catalogue = Catalogue(memory, [REFUND, INVOICE, *ENQUIRIES, *workflows])
-        self._turns: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
-        self._turns_lock = threading.Lock()
+        self._turns = Turns()
 
         setting = Setting(memory, GuardedShop(self.shop, shop_timeout), self._ledger)
         answering, reading = _models(model, memory, catalogue)
@@ -89,9 +87,7 @@ class SupportAgent:
         self.memory._owners.claim(thread, user)
         if len(text) > LONGEST_MESSAGE:
             return Reply(text=TOO_LONG, intent=UNCLEAR)
-        with self._turns_lock:
-            turn = self._turns.setdefault(thread, threading.Semaphore())
-        with turn:
+        with self._turns.take(thread):
             if message_id and (earlier := earlier_reply(self.memory, thread, message_id)):
                 return reply_of(earlier)
             message = HumanMessage(text.encode(errors="replace").decode(), id=message_id)
