@@ -18,6 +18,7 @@ from benchmarks import report
 ABLATION = list(tasks.ENGINES)[:4]
 FULL = ABLATION[-1]
 FIRST_SEED = 10  # the engine's initial values were chosen on seeds below this
+ABLATION_STEPS, OTHER_STEPS = 600, 400
 OTHERS = {
     tasks.period: ABLATION,
     tasks.needle: ["TRNModel", FULL, "D, bag search", "D, hybrid search"],
@@ -28,7 +29,7 @@ OTHERS = {
 def run(task: tasks.Task, name: str, seed: int) -> dict[str, dict[str, float]]:
     torch.manual_seed(seed)
     model = tasks.build(name)
-    tasks.train(model, task, Random(seed), tasks.STEPS)
+    tasks.train(model, task, Random(seed), OTHER_STEPS if task in OTHERS else ABLATION_STEPS)
     return {str(scale): tasks.score(model, task, Random(-seed - 10**6), scale, count) for scale, count in ((1, 512), (10, 64))}
 
 

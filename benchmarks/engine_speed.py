@@ -1,7 +1,8 @@
 """Decoding speed and state size of the engine, against a Transformer of the same size with a KV cache.
 
 Every model first reads a real history of the given length. They then decode in rotation, so that noise hits them
-alike. "Products alone" multiplies one row by each of a model's weight matrices, and does nothing else.
+alike. "Products alone" does a step's matrix products and nothing else: with the weights, and in the engine also
+with the keys and values of the windows and the archive.
 """
 
 import time
@@ -19,7 +20,8 @@ from langgraph_trimemory.engine import AgentMemory, State, TriMemoryEngine, TRNC
 
 CONFIG = TRNConfig(vocab_size=256, d_model=256, n_oscillators=128, n_layers=8, d_ff=1024)
 HISTORIES = [1000, 5000, 10_000]
-STEPS, ROUNDS = 64, 9
+READ = 1024  # tokens that `add_tokens` is given at a time
+STEPS, ROUNDS = 64, 21
 
 
 def rates(runs: dict[object, Callable[[], object]], tokens: int, rounds: int = ROUNDS) -> dict[object, float]:
@@ -35,21 +37,27 @@ def rates(runs: dict[object, Callable[[], object]], tokens: int, rounds: int = R
 
 def products(model: torch.nn.Module) -> Callable[[], None]:
     weights = [each for name, each in model.named_parameters() if name.endswith("weight") and each.dim() == 2]
-    rows = [torch.ones(1, len(weight)) for weight in weights]
+    for name, held in after(model, torch.zeros(1, dtype=torch.long))._state.tensors.items():
+        if name.startswith("window"):
+            keys, values = held[0].chunk(2)
+            weights += [keys.mT, values]
+        elif name in ("archive.keys", "archive.values"):
+            weights.append(held.flatten(0, 2).mT if name.endswith("keys") else held.flatten(0, 2))
+    rows = [torch.ones(*weight.shape[:-2], 1, weight.shape[-2]) for weight in weights]
 
     @torch.inference_mode()
     def run() -> None:
         for _ in range(STEPS):
             for row, weight in zip(rows, weights, strict=True):
-                torch.mm(row, weight)
+                (torch.mm if weight.dim() == 2 else torch.bmm)(row, weight)
 
     return run
 
 
-def after(model: TRNModel | TriMemoryEngine, history: torch.Tensor) -> State:
+def after(model: TRNModel | TriMemoryEngine, history: torch.Tensor) -> AgentMemory:
     agent = AgentMemory(model)
     agent.add_tokens(history)
-    return agent._state
+    return agent
 
 
 def decoding(models: dict, plot: Path | None) -> None:
@@ -59,14 +67,14 @@ def decoding(models: dict, plot: Path | None) -> None:
         peer(history, cache, 0)
         runs["Transformer", length] = partial(peer.generate, token, STEPS, cache, length)
         for name, model in models.items():
-            runs[name, length] = partial(model.generate, token, STEPS, state=after(model, history))
+            runs[name, length] = partial(model.generate, token, STEPS, state=after(model, history)._state)
+    runs |= {(name, "reading"): partial(after(model, history).add_tokens, history[:, :READ]) for name, model in models.items()}
     found = rates(runs | {(name, "products"): products(model) for name, model in models.items()}, STEPS)
-    reading = rates({name: partial(after, model, history) for name, model in models.items()}, len(history[0]), 3)
     rows = [[name, *(f"{found[name, length]:.0f}" for length in HISTORIES)] for name in [*models, "Transformer"]]
     for row, name in zip(rows, models, strict=False):
         last = found[name, HISTORIES[-1]]
         others = (found[name, HISTORIES[0]], found["Transformer", HISTORIES[-1]], found[name, "products"])
-        row += [*(f"{last / other:.2f}" for other in others), f"{reading[name] / last:.1f}"]
+        row += [*(f"{last / other:.2f}" for other in others), f"{found[name, 'reading'] * READ / STEPS / last:.1f}"]
     header = ["", *(f"{n:,}" for n in HISTORIES), "10,000 / 1,000", "/ Transformer", "/ products alone", "`add_tokens` / decode"]
     report.print_table("Tokens a second, by history", header, rows)
     if plot:
@@ -84,7 +92,7 @@ def agents(models: dict) -> None:
     for count in (10, 100, 1000):
         row = [f"{count:,}", f"{count * peer_bytes / 1e6:,.0f} MB"]
         for model in models.values():
-            state = State.stack([after(model, torch.randint(256, (1, HISTORIES[-1])))] * count)
+            state = State.stack([after(model, torch.randint(256, (1, HISTORIES[-1])))._state] * count)
             run = partial(model.generate, torch.randint(256, (count, 1)), 4, state=state)
             row += [f"{state.nbytes / 1e6:,.2f} MB", f"{rates({0: run}, 4 * count, 3)[0]:,.0f}"]
         rows.append(row)

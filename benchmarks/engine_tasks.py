@@ -16,7 +16,7 @@ from langgraph_trimemory.engine import TriMemoryEngine, TRNConfig, TRNModel
 CONFIG = TRNConfig(vocab_size=96, d_model=64, n_oscillators=32, n_layers=2, d_ff=128, max_seq_len=128)
 WINDOW, CHUNK, CAPACITY = 16, 8, 6
 GAP = CONFIG.n_layers * WINDOW  # filler that the stacked windows cannot see across
-BATCH, STEPS, RATE = 16, 400, 5e-3
+BATCH, RATE = 16, 5e-3
 
 # The roles are dealt out at random, so the size of an id says nothing about its worth.
 _ids = Random(0).sample(range(CONFIG.vocab_size), CONFIG.vocab_size)

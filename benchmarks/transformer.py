@@ -1,6 +1,6 @@
 """The peer of the engine's benchmarks: a Transformer of the same size, with a preallocated KV cache.
 
-It has the engine's transposed weights, feed-forward layers and heads, so that only the memory differs. Its
+It has the engine's transposed weights, feed-forward layers, heads and lean decoding, so that only the memory differs. Its
 positions are a learned table, which costs a step less than rotating the keys would.
 """
 
@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from langgraph_trimemory.engine import TRNConfig
+from langgraph_trimemory.engine.bare import bare
 from langgraph_trimemory.engine.block import FeedForward
 from langgraph_trimemory.engine.linear import Linear, Residual
 from langgraph_trimemory.engine.window import count_heads
@@ -37,7 +38,7 @@ class Transformer(nn.Module):
         super().__init__()
         self.config = config
         self.embedding = nn.Embedding(config.vocab_size, config.d_model)
-        self.places = nn.Embedding(length, config.d_model)
+        self.places = nn.Parameter(torch.randn(length, config.d_model))
         self.layers = nn.ModuleList(Layer(config) for _ in range(config.n_layers))
         self.norm = nn.LayerNorm(config.d_model)
         self.head = Linear(config.d_model, config.vocab_size)
@@ -50,14 +51,14 @@ class Transformer(nn.Module):
     @torch.inference_mode()
     def forward(self, ids: Tensor, cache: Tensor, start: int) -> Tensor:
         """The last token's logits [B, V]. `ids` is a whole prompt at `start` 0, or else one token a row."""
-        x = (self.embedding(ids) + self.places.weight[start : start + ids.shape[1]]).flatten(0, 1)
+        x = (self.embedding(ids) + self.places[start : start + ids.shape[1]]).flatten(0, 1)
         for layer, held in zip(self.layers, cache, strict=True):
             x = layer(x, held, start)
         return self.head(self.norm(x.unflatten(0, ids.shape)[:, -1]))
 
     def generate(self, token: Tensor, count: int, cache: Tensor, start: int) -> Tensor:
-        tokens = []
+        tokens, model = [], bare(self)
         for step in range(count):
-            token = self(token, cache, start + step).argmax(-1, keepdim=True)
+            token = model.forward(token, cache, start + step).argmax(-1, keepdim=True)
             tokens.append(token)
         return torch.cat(tokens, 1)

@@ -13,6 +13,7 @@ from langgraph_trimemory.errors import TriMemoryError
 Typed = tuple[str, bytes]
 
 _PLAIN, _DEFLATED = b"\x00", b"\x01"
+_SHORT = 1 << 10
 _LARGEST = 1 << 16  # bytes; a larger value is mostly an image, and would take milliseconds to deflate
 _DICTIONARY = (
     b"\xaausage_metadata\xacinput_tokens\xadoutput_tokens\xactotal_tokens\xb3input_token_details"
@@ -35,7 +36,9 @@ def pack(typed: Typed) -> bytes:
     plain = b"%s\x00%s" % (typed[0].encode(), typed[1])
     if 32 < len(plain) < _LARGEST and "+" not in typed[0]:  # a "+" marks ciphertext
         # Small tables, because setting up the default ones takes longer than deflating a message.
-        deflater = zlib.compressobj(3, wbits=-13, memLevel=4, zdict=_DICTIONARY)
+        # Fixed codes for a short value, because building others would double the time to read it.
+        strategy = zlib.Z_FIXED if len(plain) < _SHORT else zlib.Z_DEFAULT_STRATEGY
+        deflater = zlib.compressobj(3, wbits=-13, memLevel=4, strategy=strategy, zdict=_DICTIONARY)
         deflated = deflater.compress(plain) + deflater.flush()
         if len(deflated) < len(plain):
             return _DEFLATED + deflated

@@ -21,7 +21,7 @@ from langgraph_trimemory.db.driver import Insert, Row, StorageError, Transaction
 from langgraph_trimemory.errors import InvalidInputError
 
 _BUSY_SECONDS = 60.0
-_LOG_PAGES = 150  # SQLite's default lets the log reach 4 MB, more than a thread of 1,000 turns takes
+_LOG_PAGES = 100  # SQLite's default lets the log reach 4 MB, more than a thread of 1,000 turns takes
 
 _ADVICE = {
     sqlite3.SQLITE_FULL: "The disk is full. Free some space and try again; what was saved before is intact.",

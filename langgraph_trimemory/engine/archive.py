@@ -122,7 +122,8 @@ class Archive(nn.Module):
         match = self._match(entries[..., : self.width], timeline_ids, chunks)
         # Not -inf: a token with nothing to read must get a finite value, which the gate then multiplies by 0.
         logits = torch.addcmul(chunks.scores[:, None], match, self.log_sharpness.exp())
-        logits = torch.where(visible[..., None], logits, torch.finfo(logits.dtype).min)
+        if arrivals is not None or min(filled) < max(filled):
+            logits = torch.where(visible[..., None], logits, torch.finfo(logits.dtype).min)
         read = logits.flatten(2).softmax(-1) @ chunks.values.flatten(1, 2)
         return Recall(read.flatten(0, 1), visible.any(-1).expand(batch, steps).flatten()), state
 
@@ -163,7 +164,9 @@ class Archive(nn.Module):
         arrived = (arrivals[:, None] <= torch.arange(steps, device=arrivals.device)[:, None]).sum(-1)
         visible = kept[rows, arrived]
         slots = (~visible[:, -1]).argsort(dim=-1, stable=True)[:, : self.capacity]
-        return visible, Chunks(*(_pad(part[rows, slots], self.capacity) for part in chunks))
+        flat = (slots + rows * visible.shape[2]).flatten()  # selecting rows is many times faster than indexing
+        chosen = (part.flatten(0, 1).index_select(0, flat).unflatten(0, slots.shape) for part in chunks)
+        return visible, Chunks(*(_pad(part, self.capacity) for part in chosen))
 
     def _match(self, queries: Tensor, timeline_ids: Tensor, chunks: Chunks) -> Tensor:
         """How well each step matches each archived token: [B, T, N, C], or [B, T, N, 1] by bags alone."""

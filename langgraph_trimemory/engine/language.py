@@ -17,6 +17,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from langgraph_trimemory.engine import files
+from langgraph_trimemory.engine.bare import bare
 from langgraph_trimemory.engine.config import TRNConfig, whole_number
 from langgraph_trimemory.engine.linear import Linear, uniform
 from langgraph_trimemory.engine.state import Layout, State, blank_state, check_batch, check_state
@@ -182,18 +183,21 @@ class LanguageModel(nn.Module, ABC):
     @torch.no_grad()
     def _read(self, ids: Ids, state: State | None) -> Piece:
         """The last piece of `ids`. It computes no logits and keeps no earlier piece, so memory stays flat."""
-        return deque(self._pieces(*self._start(ids, state)), maxlen=1)[0]
+        return deque(bare(self)._pieces(*self._start(ids, state)), maxlen=1)[0]
 
-    @torch.no_grad()
     def _generate(self, prompt: Ids, count: int, sampler: Sampler, state: State | None) -> tuple[Tensor, State]:
         """The new tokens, and the state that has read them all."""
         count = whole_number("max_new_tokens", count, least=0)
-        piece = self._read(prompt, state)
-        tokens = torch.empty(len(piece.hidden), count, dtype=torch.long, device=piece.hidden.device)
-        for step in range(count):
-            tokens[:, step : step + 1] = token = sampler(self._logits(piece.hidden[:, -1]))
-            piece = self._piece(token, piece.state)
-        return tokens, piece.state
+        with torch.inference_mode():
+            model = bare(self)
+            [piece] = deque(model._pieces(*self._start(prompt, state)), maxlen=1)
+            tokens = [piece.hidden.new_zeros(len(piece.hidden), 0, dtype=torch.long)]
+            for _ in range(count):
+                tokens.append(sampler(model._logits(piece.hidden[:, -1])))
+                piece = model._piece(tokens[-1], piece.state)
+        # Copies, because a tensor that was made in inference mode cannot be trained on.
+        tensors = {name: tensor.clone() for name, tensor in piece.state.tensors.items()}
+        return torch.cat(tokens, 1), State(piece.state.positions, tensors)
 
 
 def _loss(logits: Tensor, labels: Tensor) -> Tensor:

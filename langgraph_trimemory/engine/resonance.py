@@ -35,19 +35,21 @@ class Resonance(nn.Module):
     def forward(self, x: Tensor, held: Tensor) -> tuple[Tensor, Tensor]:
         """What `x` [B·T, d] reads [B·T, 2K], and the next state: complex [B, K], never below 32 bits."""
         batch, count = held.shape
-        real = held.dtype.to_real()
-        amplitude, phase, gates = self.project(x).to(real).split_with_sizes((count, count, 2 * count), 1)
+        controls, frequency, real = self.project(x), self.frequency, held.dtype.to_real()
+        if controls.dtype != real:
+            controls, frequency = controls.to(real), frequency.to(real)
+        amplitude, phase, gates = controls.split_with_sizes((count, count, 2 * count), 1)
         decay, output_gate = gates.sigmoid().chunk(2, 1)
         amplitude = F.softplus(amplitude).clamp_max(_MAX_AMPLITUDE)
         amplitude = amplitude.addcmul(decay, amplitude, value=-1)
-        frequency = self.frequency.to(real)
         if len(x) == batch:
             states = held = torch.polar(amplitude, phase).addcmul(torch.polar(decay, frequency), held)
         else:
             turn, drive = _polar(decay, frequency), _polar(amplitude, phase)
             states = scan(turn.view(batch, -1, count), drive.view(batch, -1, count), held)
             states, held = states.flatten(0, 1), states[:, -1].clone()
-        return torch.view_as_real(states * output_gate).flatten(1).to(x.dtype), held
+        read = torch.view_as_real(states * output_gate).flatten(1)
+        return read if x.dtype == real else read.to(x.dtype), held
 
 
 def _geometric(first: float, last: float, count: int) -> list[float]:
