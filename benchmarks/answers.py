@@ -9,7 +9,13 @@ from random import Random
 
 import click
 import torch
-from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, convert_to_openai_messages, trim_messages
+from langchain_core.messages import (
+    AIMessage,
+    HumanMessage,
+    SystemMessage,
+    convert_to_openai_messages,
+    trim_messages,
+)
 from langchain_core.messages.utils import count_tokens_approximately
 from langchain_core.runnables import RunnableLambda
 from rich.progress import track
@@ -24,14 +30,22 @@ SYSTEM = SystemMessage("Answer the last question in one short sentence, from wha
 
 
 def local_model(name: str) -> RunnableLambda:
-    tokenizer, model = AutoTokenizer.from_pretrained(name), AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
+    tokenizer, model = (
+        AutoTokenizer.from_pretrained(name),
+        AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32),
+    )
 
     def answer(messages):
         chat = [
-            {"role": each["role"], "content": f"{each['name']}: {each['content']}" if each.get("name") else each["content"]}
+            {
+                "role": each["role"],
+                "content": f"{each['name']}: {each['content']}" if each.get("name") else each["content"],
+            }
             for each in convert_to_openai_messages(messages)
         ]
-        given = tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_tensors="pt", return_dict=True)
+        given = tokenizer.apply_chat_template(
+            chat, add_generation_prompt=True, return_tensors="pt", return_dict=True
+        )
         output = model.generate(**given, max_new_tokens=32, do_sample=False)
         return AIMessage(tokenizer.decode(output[0, given["input_ids"].shape[1] :], skip_special_tokens=True))
 
@@ -44,7 +58,10 @@ def local_model(name: str) -> RunnableLambda:
 def main(data: Path, name: str) -> None:
     llm = local_model(name)
     models = {
-        "Trimmed": trim_messages(max_tokens=BUDGET, token_counter=count_tokens_approximately, include_system=True) | llm,
+        "Trimmed": trim_messages(
+            max_tokens=BUDGET, token_counter=count_tokens_approximately, include_system=True
+        )
+        | llm,
         "Wrapped": TriMemoryChatModel(llm, token_budget=BUDGET),
     }
     pool = [

@@ -30,7 +30,9 @@ def messages(data: Path):
     texts = [message.text for conversation in locomo.load(data) for message in conversation.history]
     run = Random().randrange(10**3)
     for number in range(10**9):
-        yield (AIMessage if number % 2 else HumanMessage)(f"{texts[number % len(texts)]} {run}{number}", id=str(number))
+        yield (AIMessage if number % 2 else HumanMessage)(
+            f"{texts[number % len(texts)]} {run}{number}", id=str(number)
+        )
 
 
 def history_of(source, tokens: int) -> list[BaseMessage]:
@@ -46,7 +48,9 @@ def warm_turn(data: Path, tokens: int, memory: TriMemory | None, *, archived: in
     source, encoder, spy = messages(data), load_encoder(), Spy()
     config = {"configurable": {"thread_id": f"{tokens}+{archived}", "user_id": f"user {tokens}+{archived}"}}
     if archived:
-        memory.sessions.append("earlier", history_of(source, archived), user_id=config["configurable"]["user_id"])
+        memory.sessions.append(
+            "earlier", history_of(source, archived), user_id=config["configurable"]["user_id"]
+        )
     history, times = history_of(source, tokens), []
     model = TriMemoryChatModel(spy, token_budget=2048, memory=memory)
     for _ in range(3 + TURNS):
@@ -106,10 +110,15 @@ def main(data: Path) -> None:
             "20,000 passed in, with `memory`": warm_turn(data, 20_000, memory),
             "the same, with 180,000 more in the archive": warm_turn(data, 20_000, memory, archived=180_000),
         }
-        rows = [[name, f"{turn:.1f} ms", f"{alone:.1f} ms", f"{turn / alone:.1f}"] for name, (turn, alone) in cases.items()]
+        rows = [
+            [name, f"{turn:.1f} ms", f"{alone:.1f} ms", f"{turn / alone:.1f}"]
+            for name, (turn, alone) in cases.items()
+        ]
         report.print_table("A warm turn", ["History", "Turn", "Encoder alone", "Ratio"], rows)
         size, again = storage(data, Path(folder, "size.db"))
-    click.echo(f"\n{size:.0f} bytes for each archived token, the log included. {again} texts encoded again after a restart.")
+    click.echo(
+        f"\n{size:.0f} bytes for each archived token, the log included. {again} texts encoded again after a restart."
+    )
     rows = [[f"{budget:,}", f"{shared_prefix(data, budget):.0%}"] for budget in (2048, 8192)]
     report.print_table("200 turns", ["Budget", "Prefix shared with the prompt before"], rows)
 

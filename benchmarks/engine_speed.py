@@ -68,14 +68,29 @@ def decoding(models: dict, plot: Path | None) -> None:
         runs["Transformer", length] = partial(peer.generate, token, STEPS, cache, length)
         for name, model in models.items():
             runs[name, length] = partial(model.generate, token, STEPS, state=after(model, history)._state)
-    runs |= {(name, "reading"): partial(after(model, history).add_tokens, history[:, :READ]) for name, model in models.items()}
+    runs |= {
+        (name, "reading"): partial(after(model, history).add_tokens, history[:, :READ])
+        for name, model in models.items()
+    }
     found = rates(runs | {(name, "products"): products(model) for name, model in models.items()}, STEPS)
-    rows = [[name, *(f"{found[name, length]:.0f}" for length in HISTORIES)] for name in [*models, "Transformer"]]
+    rows = [
+        [name, *(f"{found[name, length]:.0f}" for length in HISTORIES)] for name in [*models, "Transformer"]
+    ]
     for row, name in zip(rows, models, strict=False):
         last = found[name, HISTORIES[-1]]
         others = (found[name, HISTORIES[0]], found["Transformer", HISTORIES[-1]], found[name, "products"])
-        row += [*(f"{last / other:.2f}" for other in others), f"{found[name, 'reading'] * READ / STEPS / last:.1f}"]
-    header = ["", *(f"{n:,}" for n in HISTORIES), "10,000 / 1,000", "/ Transformer", "/ products alone", "`add_tokens` / decode"]
+        row += [
+            *(f"{last / other:.2f}" for other in others),
+            f"{found[name, 'reading'] * READ / STEPS / last:.1f}",
+        ]
+    header = [
+        "",
+        *(f"{n:,}" for n in HISTORIES),
+        "10,000 / 1,000",
+        "/ Transformer",
+        "/ products alone",
+        "`add_tokens` / decode",
+    ]
     report.print_table("Tokens a second, by history", header, rows)
     if plot:
         with report.figure(plot) as (panel,):
@@ -96,13 +111,19 @@ def agents(models: dict) -> None:
             run = partial(model.generate, torch.randint(256, (count, 1)), 4, state=state)
             row += [f"{state.nbytes / 1e6:,.2f} MB", f"{rates({0: run}, 4 * count, 3)[0]:,.0f}"]
         rows.append(row)
-    header = ["Agents", "KV caches (one measured, multiplied)", *(f"{name}{unit}" for name in models for unit in ("", ", tokens/s"))]
+    header = [
+        "Agents",
+        "KV caches (one measured, multiplied)",
+        *(f"{name}{unit}" for name in models for unit in ("", ", tokens/s")),
+    ]
     report.print_table("Agents with 10,000 tokens each", header, rows)
 
 
 @click.command(help=__doc__)
 @click.option("--threads", default=1, show_default=True, help="For torch.")
-@click.option("--agents/--no-agents", "with_agents", default=True, help="The table of many agents needs 12 GB.")
+@click.option(
+    "--agents/--no-agents", "with_agents", default=True, help="The table of many agents needs 12 GB."
+)
 @report.plot_option
 def main(threads: int, with_agents: bool, plot: Path | None) -> None:
     report.print_machine()

@@ -64,10 +64,37 @@ _FILLER = {
         "the garden|a new phone|the bus route|dinner|the holiday|the cat next door|a film|the gym|the car|a birthday|"
         "the shopping|the weather|a concert|the kitchen|a train ticket|the doctor|some shoes|the pool|a password",
     ),
-    "zh": ("我的邻居|房东|一个朋友|我表哥|同事|老师", "今天问起了|忘记了|一直在聊|昨天提到|很喜欢", "花园。|新手机。|晚饭。|假期。|隔壁的猫。|电影。|大学的事。|工作。|天气。|修车。"),
-    "ja": ("隣の人が|大家さんが|友達が|いとこが|同僚が|先生が", "今日|昨日|また|さっき|先週", "庭の話をしました。|仕事について聞きました。|大学のことを忘れました。|猫の名前を考えていました。|練習に遅れました。|映画はどうですかと言いました。|車の修理を頼みました。"),
+    "zh": (
+        "我的邻居|房东|一个朋友|我表哥|同事|老师",
+        "今天问起了|忘记了|一直在聊|昨天提到|很喜欢",
+        "花园。|新手机。|晚饭。|假期。|隔壁的猫。|电影。|大学的事。|工作。|天气。|修车。",
+    ),
+    "ja": (
+        "隣の人が|大家さんが|友達が|いとこが|同僚が|先生が",
+        "今日|昨日|また|さっき|先週",
+        "庭の話をしました。|仕事について聞きました。|大学のことを忘れました。|猫の名前を考えていました。|練習に遅れました。|映画はどうですかと言いました。|車の修理を頼みました。",
+    ),
 }
-_CHAT = "lol|ok|haha yes|omg|same|no way|brb|true|wait what|ugh|nice|k|sure|idk|good point|see u|hmm|yep".split("|")
+_CHAT = [
+    "lol",
+    "ok",
+    "haha yes",
+    "omg",
+    "same",
+    "no way",
+    "brb",
+    "true",
+    "wait what",
+    "ugh",
+    "nice",
+    "k",
+    "sure",
+    "idk",
+    "good point",
+    "see u",
+    "hmm",
+    "yep",
+]
 
 THEMES = {
     "sleep": "I barely slept again|lay awake until four|so tired, another bad night|woke up at three and that was it|insomnia is back|I dread bedtime now|dozed off at my desk|tried earplugs, still no rest",
@@ -76,7 +103,12 @@ THEMES = {
     "baking": "my loaf came out flat|fed the sourdough starter|trying croissants this weekend|the oven runs too hot for cakes|ran out of rye flour|the dough is proving|burnt the scones|kneading by hand takes ages",
     "code": "the build is broken again|spent all day on one bug|the tests are flaky|a merge conflict ate my morning|the deploy was rolled back|refactoring the old API|my pull request is stuck|the server crashed overnight",
 }
-_ABOUT_THEMES = ["Which subject do I return to most?", "Is there a theme that runs through all this?", "What do I go on about all the time?", "What has come up repeatedly?"]
+_ABOUT_THEMES = [
+    "Which subject do I return to most?",
+    "Is there a theme that runs through all this?",
+    "What do I go on about all the time?",
+    "What has come up repeatedly?",
+]
 
 
 def line(random: Random, language: str = "en") -> str:
@@ -103,24 +135,53 @@ def long_answers(random: Random, fact: str | None) -> list[BaseMessage]:
 def tool_results(random: Random, fact: str | None) -> list[BaseMessage]:
     notes = [{"id": random.randrange(10**5), "note": line(random)} for _ in range(12)]
     notes[random.randrange(12)]["note"] = fact or line(random)
-    call = {"name": "read_notes", "args": {"page": random.randrange(99)}, "id": f"call_{random.randrange(10**9)}"}
+    call = {
+        "name": "read_notes",
+        "args": {"page": random.randrange(99)},
+        "id": f"call_{random.randrange(10**9)}",
+    }
     result = ToolMessage(json.dumps(notes), tool_call_id=call["id"], name="read_notes")
-    return [HumanMessage("Open my notes."), AIMessage("", tool_calls=[call]), result, AIMessage("They are open.")]
+    return [
+        HumanMessage("Open my notes."),
+        AIMessage("", tool_calls=[call]),
+        result,
+        AIMessage("They are open."),
+    ]
 
 
 def long_messages(random: Random, fact: str | None) -> list[BaseMessage]:
-    return [HumanMessage(_paragraph(random, 200, fact, at=200) if fact else line(random)), AIMessage("Noted.")]
+    return [
+        HumanMessage(_paragraph(random, 200, fact, at=200) if fact else line(random)),
+        AIMessage("Noted."),
+    ]
 
 
 def chinese(random: Random, fact: str | None) -> list[BaseMessage]:
-    return [HumanMessage(fact or line(random, "zh")), AIMessage("好的。"), HumanMessage(line(random, "zh")), AIMessage(line(random, "zh"))]
+    return [
+        HumanMessage(fact or line(random, "zh")),
+        AIMessage("好的。"),
+        HumanMessage(line(random, "zh")),
+        AIMessage(line(random, "zh")),
+    ]
 
 
 def japanese(random: Random, fact: str | None) -> list[BaseMessage]:
-    return [HumanMessage(fact or line(random, "ja")), AIMessage("はい。"), HumanMessage(line(random, "ja")), AIMessage(line(random, "ja"))]
+    return [
+        HumanMessage(fact or line(random, "ja")),
+        AIMessage("はい。"),
+        HumanMessage(line(random, "ja")),
+        AIMessage(line(random, "ja")),
+    ]
 
 
-KINDS = {short_messages: FACTS, long_answers: FACTS, tool_results: FACTS, long_messages: FACTS, chinese: CHINESE, japanese: JAPANESE}
+KINDS = {
+    short_messages: FACTS,
+    long_answers: FACTS,
+    tool_results: FACTS,
+    long_messages: FACTS,
+    chinese: CHINESE,
+    japanese: JAPANESE,
+}
 
 
 def conversation(kind, seed: int, turns: int = 80) -> locomo.Conversation:
@@ -130,7 +191,10 @@ def conversation(kind, seed: int, turns: int = 80) -> locomo.Conversation:
     history = [message for fact in plan for message in kind(random, fact)]
     for number, message in enumerate(history):
         message.id, message.response_metadata = str(number), {"created_at": "2026-03-01"}
-    return locomo.Conversation(history, [locomo.Question(question, answer, 4, [HumanMessage(answer)]) for _, question, answer in KINDS[kind]])
+    return locomo.Conversation(
+        history,
+        [locomo.Question(question, answer, 4, [HumanMessage(answer)]) for _, question, answer in KINDS[kind]],
+    )
 
 
 def theme_share(engine: TriMemoryEngine | None, theme: str, seed: int) -> float:
@@ -140,7 +204,9 @@ def theme_share(engine: TriMemoryEngine | None, theme: str, seed: int) -> float:
     """
     random = Random(seed)
     own = THEMES[theme].split("|")
-    texts = own + [text for name, lines in THEMES.items() if name != theme for text in random.sample(lines.split("|"), 2)]
+    texts = own + [
+        text for name, lines in THEMES.items() if name != theme for text in random.sample(lines.split("|"), 2)
+    ]
     texts += [said.format(answer) for said, _, answer in FACTS]
     texts = random.sample(texts + random.choices(_CHAT, k=68), 100) + random.choices(_CHAT, k=20)
     history = [message for text in texts for message in (HumanMessage(text, id=text), AIMessage("I see."))]
@@ -154,15 +220,29 @@ def theme_share(engine: TriMemoryEngine | None, theme: str, seed: int) -> float:
 @click.option("--encoder", help="Another encoder that has a gate.")
 def main(seeds: int, encoder: str | None) -> None:
     engine = TriMemoryEngine.from_pretrained(encoder)
-    methods = [recall.baseline(BUDGET, recall.bm25), recall.baseline(BUDGET, recall.one_vector), recall.wrapped(BUDGET, engine)]
+    methods = [
+        recall.baseline(BUDGET, recall.bm25),
+        recall.baseline(BUDGET, recall.one_vector),
+        recall.wrapped(BUDGET, engine),
+    ]
     rows = []
     for kind in KINDS:
         conversations = [conversation(kind, seed) for seed in range(seeds)]
-        scores = [recall.average(recall.score(conversations, method, BUDGET, "direct"))[:4] for method in methods]
+        scores = [
+            recall.average(recall.score(conversations, method, BUDGET, "direct"))[:4] for method in methods
+        ]
         rows.append([kind.__name__.replace("_", " "), *scores])
-    report.print_table("Generated conversations", ["", "BM25", "One vector a message", "TriMemoryChatModel"], rows)
-    engines = {"With resonance": engine, "Without": TriMemoryEngine.from_pretrained(encoder, enable_trn=False)}
-    rows = [[name, f"{mean(theme_share(each, theme, seed) for theme in THEMES for seed in range(8)):.2f}"] for name, each in engines.items()]
+    report.print_table(
+        "Generated conversations", ["", "BM25", "One vector a message", "TriMemoryChatModel"], rows
+    )
+    engines = {
+        "With resonance": engine,
+        "Without": TriMemoryEngine.from_pretrained(encoder, enable_trn=False),
+    }
+    rows = [
+        [name, f"{mean(theme_share(each, theme, seed) for theme in THEMES for seed in range(8)):.2f}"]
+        for name, each in engines.items()
+    ]
     report.print_table("The recurring theme", ["", "Share of the first five recalled"], rows)
 
 

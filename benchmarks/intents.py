@@ -31,14 +31,19 @@ WORKFLOWS = set().union(*EXPECTED.values())
 def read(path: Path) -> list[tuple[str, str]]:
     with path.open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file))
-    columns = [next((name for name in names if rows and name in rows[0]), None) for names in (("text", "utterance", "instruction"), ("intent", "label", "category"))]
+    columns = [
+        next((name for name in names if rows and name in rows[0]), None)
+        for names in (("text", "utterance", "instruction"), ("intent", "label", "category"))
+    ]
     if None in columns:
         raise click.ClickException(f"{path} needs a column of texts and a column of intents.")
     return [(row[columns[0]], row[columns[1]]) for row in rows]
 
 
 @click.command(help=__doc__)
-@click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument(
+    "files", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, path_type=Path)
+)
 def main(files: tuple[Path, ...]) -> None:
     rows = []
     for path in files:
@@ -48,13 +53,25 @@ def main(files: tuple[Path, ...]) -> None:
             for number, (text, label) in enumerate(track(read(path), path.name, transient=True)):
                 intent = agent.chat(text, user_id=f"user {number}", thread_id=str(number)).intent
                 if label in EXPECTED:
-                    marks[min(EXPECTED[label], key=lambda name: name != "refund_request")].append(intent in EXPECTED[label])
+                    marks[min(EXPECTED[label], key=lambda name: name != "refund_request")].append(
+                        intent in EXPECTED[label]
+                    )
                 else:
                     marks["unrelated"].append(intent not in WORKFLOWS)
                     routed.append(intent not in ("other", "unclear"))
         classes = ", ".join(f"{name} {mean(hits):.2f}" for name, hits in sorted(marks.items()))
-        rows.append([path.name, f"{mean(map(mean, marks.values())):.3f}", f"{1 - mean(marks['unrelated']):.1%}", f"{mean(routed):.1%}", classes])
-    report.print_table("Intents", ["File", "Score", "Unrelated, to these four", "To any workflow", "Recall by class"], rows)
+        rows.append(
+            [
+                path.name,
+                f"{mean(map(mean, marks.values())):.3f}",
+                f"{1 - mean(marks['unrelated']):.1%}",
+                f"{mean(routed):.1%}",
+                classes,
+            ]
+        )
+    report.print_table(
+        "Intents", ["File", "Score", "Unrelated, to these four", "To any workflow", "Recall by class"], rows
+    )
 
 
 if __name__ == "__main__":

@@ -46,7 +46,9 @@ class Transformer(nn.Module):
     def new_cache(self, batch: int, length: int, device: str = "cpu") -> Tensor:
         """[L, 2, B, H, length, d / H]."""
         heads = count_heads(self.config.d_model)
-        return torch.zeros(self.config.n_layers, 2, batch, heads, length, self.config.d_model // heads, device=device)
+        return torch.zeros(
+            self.config.n_layers, 2, batch, heads, length, self.config.d_model // heads, device=device
+        )
 
     @torch.inference_mode()
     def forward(self, ids: Tensor, cache: Tensor, start: int) -> Tensor:

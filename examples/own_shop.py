@@ -11,7 +11,13 @@ class BikeShop:
     """In place of the dicts, call your order system and your payment provider."""
 
     def __init__(self) -> None:
-        bike = Order(order_id="B-17", title="Gravel bike", amount=Decimal("899.90"), currency="EUR", purchased_at=datetime.now(UTC))
+        bike = Order(
+            order_id="B-17",
+            title="Gravel bike",
+            amount=Decimal("899.90"),
+            currency="EUR",
+            purchased_at=datetime.now(UTC),
+        )
         self.sold = {"ana": [bike]}
         self.refunds: dict[str, Refund] = {}
         self.invoices: dict[str, Invoice] = {}
@@ -21,7 +27,9 @@ class BikeShop:
         return self.sold.get(user_id, [])
 
     def pay_refund(self, user_id: str, order_id: str, amount: Decimal, *, idempotency_key: str) -> Refund:
-        refund = Refund(refund_id=f"R-{order_id}", order_id=order_id, amount=amount, paid_at=datetime.now(UTC))
+        refund = Refund(
+            refund_id=f"R-{order_id}", order_id=order_id, amount=amount, paid_at=datetime.now(UTC)
+        )
         return self.refunds.setdefault(idempotency_key, refund)
 
     def refund_status(self, user_id: str, order_id: str) -> Refund | None:
@@ -30,7 +38,9 @@ class BikeShop:
     def issue_invoice(self, user_id: str, order_id: str, billing: BillingDetails) -> Invoice:
         [order] = [order for order in self.orders(user_id) if order.order_id == order_id]
         number = f"2027-{len(self.invoices) + 1}"
-        invoice = Invoice(number=number, order=order, billing=billing, issued_at=datetime.now(UTC), seller="Example Bikes")
+        invoice = Invoice(
+            number=number, order=order, billing=billing, issued_at=datetime.now(UTC), seller="Example Bikes"
+        )
         return self.invoices.setdefault(order_id, invoice)
 
     def find_invoice(self, user_id: str, order_id: str) -> Invoice | None:
@@ -59,10 +69,21 @@ SERVICE = Workflow(
     1,
     [choose_day, book],
     description="book a service",
-    examples=["Book a service", "My bike needs a tune-up", "Can you look at my brakes?", "I'd like a repair appointment"],
+    examples=[
+        "Book a service",
+        "My bike needs a tune-up",
+        "Can you look at my brakes?",
+        "I'd like a repair appointment",
+    ],
 )
 
 with TriMemory(":memory:") as memory:
     agent = SupportAgent(memory, shop=shop, workflows=[SERVICE])
-    for text in ["Could I book my bike in for a repair?", "Tuesday", "Yes", "Actually I want a refund", "Yes please"]:
+    for text in [
+        "Could I book my bike in for a repair?",
+        "Tuesday",
+        "Yes",
+        "Actually I want a refund",
+        "Yes please",
+    ]:
         print(f"> {text}\n{agent.chat(text, user_id='ana', thread_id='1').text}")

@@ -10,7 +10,14 @@ if TYPE_CHECKING:
     from langgraph_trimemory.memory import TriMemory
     from langgraph_trimemory.store import TriMemoryStore
 
-__all__ = ["TriMemory", "TriMemoryChatModel", "TriMemoryError", "TriMemoryMiddleware", "TriMemorySaver", "TriMemoryStore"]
+__all__ = [
+    "TriMemory",
+    "TriMemoryChatModel",
+    "TriMemoryError",
+    "TriMemoryMiddleware",
+    "TriMemorySaver",
+    "TriMemoryStore",
+]
 
 # Imported on first use: the engine needs no LangChain, and the checkpointer no agent framework.
 _HOMES = dict(zip(__all__, ["memory", "chat", "errors", "chat", "checkpoint", "store"], strict=True))

@@ -18,3 +18,6 @@ class WithheldError(TriMemoryError):
 
     def __str__(self) -> str:
         return f"{self.args[0]} failed with {type(self.original).__name__}. The session's error log has the details."
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({str(self)!r})"

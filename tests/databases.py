@@ -3,8 +3,8 @@
 import os
 
 import pytest
-
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
+
 from langgraph_trimemory import TriMemory, TriMemorySaver, TriMemoryStore
 from tests.postgres import Server, find_programs
 

@@ -52,7 +52,10 @@ def test_a_database_comes_over_whole_and_goes_on(source, database_url):
         their_store.put(("users", "ana"), "cart", {"n": 1}, ttl=60)
         before, items, steps = everything(theirs), their_store.search((), refresh_ttl=False), []
 
-        assert import_database(url, database_url, progress=lambda *step: steps.append(step)) == (len(before), 2)
+        assert import_database(url, database_url, progress=lambda *step: steps.append(step)) == (
+            len(before),
+            2,
+        )
         assert steps[-1] == (len(before) + 2,) * 2
         assert everything(theirs) == before
         log = delta_graph(theirs).get_state(thread("delta")).values["log"]
@@ -61,7 +64,10 @@ def test_a_database_comes_over_whole_and_goes_on(source, database_url):
         assert everything(saver) == before
         for item in items:
             ours = store.get(item.namespace, item.key)
-            assert (ours.value, ours.updated_at) == (item.value, item.updated_at.replace(tzinfo=item.updated_at.tzinfo or ours.updated_at.tzinfo))
+            assert (ours.value, ours.updated_at) == (
+                item.value,
+                item.updated_at.replace(tzinfo=item.updated_at.tzinfo or ours.updated_at.tzinfo),
+            )
         assert [item.key for item in store.search((), query="lima")] == ["city"]
         assert delta_graph(saver).invoke({"log": ["i"]}, thread("delta"))["log"] == [*log, "i", "seen 19"]
         echo_graph(saver).invoke(Command(resume="resumed"), thread())

@@ -46,14 +46,18 @@ class Call:
         self._trace = None
         if not manager.parent_run_id and any(isinstance(each, LangChainTracer) for each in manager.handlers):
             name = config.get("run_name") or "TriMemoryChatModel"
-            self._trace = manager.on_chain_start(None, {"messages": messages[-1:]}, config.get("run_id"), name=name)
+            self._trace = manager.on_chain_start(
+                None, {"messages": messages[-1:]}, config.get("run_id"), name=name
+            )
             config = patch_config(config, callbacks=self._trace.get_child())
         self.config = config
         try:
             if memory:
                 with set_config_context(config) as inside:
                     inside.run(self._take_in, memory, record)
-            self.prompt = builder.build(messages, Caller(config, self._user_id, self._thread_id, self._rows), reserved)
+            self.prompt = builder.build(
+                messages, Caller(config, self._user_id, self._thread_id, self._rows), reserved
+            )
         except Exception as error:
             self.fail(error)
             raise
@@ -69,14 +73,18 @@ class Call:
         parent = next((row for row in reversed(self._rows) if row is not None), None)
         if self._memory and parent is not None and self.replies:
             with suppress(ErasedError), self._watch or nullcontext():
-                self._memory._log.reply(self._thread_id, parent, self.replies, user_id=self._user_id, run_id=self._run_id)
+                self._memory._log.reply(
+                    self._thread_id, parent, self.replies, user_id=self._user_id, run_id=self._run_id
+                )
         if self._trace:
             self._trace.on_chain_end({"messages": self.replies, REPORT: self.prompt.report})
 
     def fail(self, error: BaseException) -> None:
         if self._memory and self._thread_id and self._records:
             with self._watch or nullcontext():
-                self._memory.sessions._record_once(self._thread_id, error, self._given, self._user_id, self._run_id)
+                self._memory.sessions._record_once(
+                    self._thread_id, error, self._given, self._user_id, self._run_id
+                )
         if self._trace:
             self._trace.on_chain_error(error)
 
@@ -110,7 +118,9 @@ class Call:
                 )
             return
         with self._watch or nullcontext():
-            self._rows, new = memory._log.align(self._thread_id, self._given, user_id=self._user_id, run_id=self._run_id)
+            self._rows, new = memory._log.align(
+                self._thread_id, self._given, user_id=self._user_id, run_id=self._run_id
+            )
             said = [index for index in new if _is_users_own(self._given[index])]
             for index in said if self._user_id else ():
                 message = self._given[index]

@@ -31,7 +31,9 @@ _TRAITS = np.dtype(
     ]
 )
 _SHORTEST_COPY = 12  # characters; "yes" means something else each time
-_ASKS = re.compile(r"[^.!。！]*[?？][\W\d]*|(?i:what|where|who|why|how)(?:'s| is| are| was| do| does| did) [^.!]*")
+_ASKS = re.compile(
+    r"[^.!。！]*[?？][\W\d]*|(?i:what|where|who|why|how)(?:'s| is| are| was| do| does| did) [^.!]*"
+)
 _REVISES = re.compile(
     r"\b(?:(?:i|we)(?:'ve|'m| have| am| just| now| recently| finally| actually)* "
     r"(?:moved|moving|relocated|switched|changed|quit|left|sold|renamed|now)"
@@ -65,7 +67,16 @@ class Corpus:
 
     @classmethod
     def empty(cls, router: Router) -> Self:
-        return cls(router, router.no_past(), [], {}, {}, np.zeros(0, _TRAITS), np.zeros(0, np.uint32), np.zeros(0, np.int32))
+        return cls(
+            router,
+            router.no_past(),
+            [],
+            {},
+            {},
+            np.zeros(0, _TRAITS),
+            np.zeros(0, np.uint32),
+            np.zeros(0, np.int32),
+        )
 
     @property
     def weight(self) -> int:
@@ -73,7 +84,9 @@ class Corpus:
         return 1500 * len(self.pieces) + 80 * len(self.terms) + self.past.frequency.nbytes
 
     def extended(self, encoded: Iterable[tuple[Passage, list[Chunk]]]) -> "Corpus":
-        corpus = self._with([Piece(passage, at, chunk) for passage, chunks in encoded for at, chunk in enumerate(chunks)])
+        corpus = self._with(
+            [Piece(passage, at, chunk) for passage, chunks in encoded for at, chunk in enumerate(chunks)]
+        )
         if len(corpus.pieces) <= self.router.capacity:
             return corpus
         kept = most_salient(corpus.past.saliency, max(int(_KEPT * self.router.capacity), 1))
@@ -86,7 +99,9 @@ class Corpus:
         table[wanted & 0xFFFF] = True
         near = np.flatnonzero(table.take(self.terms & 0xFFFF))
         which = np.searchsorted(wanted, self.terms[near]).clip(max=len(wanted) - 1)
-        pairs, counts = np.unique((which * count + self.holders[near])[wanted[which] == self.terms[near]], return_counts=True)
+        pairs, counts = np.unique(
+            (which * count + self.holders[near])[wanted[which] == self.terms[near]], return_counts=True
+        )
         term, holder = np.divmod(pairs, count)
         spread = np.bincount(term)[term]
         lengths = self.traits["terms"][holder] / max(len(self.terms) / count, 1)
@@ -107,7 +122,18 @@ class Corpus:
             day = passage.created_at and passage.created_at.date()
             size = len(text.encode(errors="replace"))
             said = hash((speaker, text)) if size > _SHORTEST_COPY else index
-            rows.append((speaker, day, len(terms[-1]), size, bool(_ASKS.fullmatch(text)), bool(_REVISES.search(text.replace("’", "'"))), said, 0))
+            rows.append(
+                (
+                    speaker,
+                    day,
+                    len(terms[-1]),
+                    size,
+                    bool(_ASKS.fullmatch(text)),
+                    bool(_REVISES.search(text.replace("’", "'"))),
+                    said,
+                    0,
+                )
+            )
             follows.append(previous is not None and previous.thread_id == passage.thread_id)
             previous = passage
         traits = np.concatenate([self.traits, np.array(rows, _TRAITS)])

@@ -27,7 +27,11 @@ class Layers:
         """Within `room` tokens. The profile has the first claim on it, and leaves half to the others."""
         facts = [text for fact in self._facts.values() if self.allows(text := _fact(fact))]
         facts[:0] = [f"Asked not to hear about: {', '.join(self.avoided)}"] if self.avoided else []
-        episodes = self._memory.episodes.search(self._user_id, query, limit=_EPISODES) if self._user_id and query else []
+        episodes = (
+            self._memory.episodes.search(self._user_id, query, limit=_EPISODES)
+            if self._user_id and query
+            else []
+        )
         packet = self._memory.policies.resolve(query, scope=scope)
         lines: list[Line] = []
         for heading, texts in (("The user's profile", facts), ("Earlier tasks", map(_episode, episodes))):

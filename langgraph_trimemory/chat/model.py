@@ -47,10 +47,14 @@ class TriMemoryChatModel(BaseChatModel):
         super().__init__(**{"wrapped": wrapped, **fields})
         self._builder()
 
-    def invoke(self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any) -> AIMessage:
+    def invoke(
+        self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> AIMessage:
         return cast(AIMessage, self._routed().invoke(input, config, **kwargs))
 
-    async def ainvoke(self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any) -> AIMessage:
+    async def ainvoke(
+        self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> AIMessage:
         return cast(AIMessage, await self._routed().ainvoke(input, config, **kwargs))
 
     def stream(
@@ -63,27 +67,41 @@ class TriMemoryChatModel(BaseChatModel):
     ) -> AsyncIterator[AIMessageChunk]:
         return self._routed().astream(input, config, **kwargs)
 
-    def stream_events(self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+    def stream_events(
+        self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> Any:
         if kwargs.get("version") != "v3":  # the others are built on `stream`
             return super().stream_events(input, config, **kwargs)
         call = self._begin(self._tools, input, config, kwargs)
         return self.wrapped.stream_events(call.prompt.messages, _Ending(call).config(), **kwargs)
 
-    def astream_events(self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+    def astream_events(
+        self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> Any:
         async def events() -> Any:
             call = await asyncio.to_thread(self._begin, self._tools, input, config, kwargs)
-            return await cast(Any, self.wrapped).astream_events(call.prompt.messages, _Ending(call).config(), **kwargs)
+            return await cast(Any, self.wrapped).astream_events(
+                call.prompt.messages, _Ending(call).config(), **kwargs
+            )
 
         return events() if kwargs.get("version") == "v3" else super().astream_events(input, config, **kwargs)
 
     def generate(
-        self, messages: list[list[BaseMessage]], stop: list[str] | None = None, callbacks: Callbacks = None, **kwargs: Any
+        self,
+        messages: list[list[BaseMessage]],
+        stop: list[str] | None = None,
+        callbacks: Callbacks = None,
+        **kwargs: Any,
     ) -> LLMResult:
         configs = _configs(len(messages), callbacks, kwargs)
         return _result(self.batch(list(messages), configs, stop=stop, **kwargs))
 
     async def agenerate(
-        self, messages: list[list[BaseMessage]], stop: list[str] | None = None, callbacks: Callbacks = None, **kwargs: Any
+        self,
+        messages: list[list[BaseMessage]],
+        stop: list[str] | None = None,
+        callbacks: Callbacks = None,
+        **kwargs: Any,
     ) -> LLMResult:
         configs = _configs(len(messages), callbacks, kwargs)
         return _result(await self.abatch(list(messages), configs, stop=stop, **kwargs))
@@ -104,7 +122,9 @@ class TriMemoryChatModel(BaseChatModel):
         schemas = [*(kwargs.get("tools") or ()), *([schema] if schema else [])]
         return Routed(structured, partial(self._begin, schemas))
 
-    def get_num_tokens_from_messages(self, messages: list[BaseMessage], tools: Sequence[Any] | None = None) -> int:
+    def get_num_tokens_from_messages(
+        self, messages: list[BaseMessage], tools: Sequence[Any] | None = None
+    ) -> int:
         counter = self._builder().counter
         return counter(messages) + count_schemas(tools or (), counter)
 
@@ -117,7 +137,11 @@ class TriMemoryChatModel(BaseChatModel):
         return described._get_ls_params(stop, **kwargs)
 
     def _generate(
-        self, messages: list[BaseMessage], stop: list[str] | None = None, run_manager: object = None, **kwargs: Any
+        self,
+        messages: list[BaseMessage],
+        stop: list[str] | None = None,
+        run_manager: object = None,
+        **kwargs: Any,
     ) -> ChatResult:
         """No public method comes here, and so none passes through a cache that is keyed without the user."""
         return ChatResult(generations=[ChatGeneration(message=self.invoke(messages, stop=stop, **kwargs))])
@@ -133,7 +157,11 @@ class TriMemoryChatModel(BaseChatModel):
         return self._built[1]
 
     def _begin(
-        self, tools: Sequence[object], input: LanguageModelInput, config: RunnableConfig | None, kwargs: Mapping[str, Any]
+        self,
+        tools: Sequence[object],
+        input: LanguageModelInput,
+        config: RunnableConfig | None,
+        kwargs: Mapping[str, Any],
     ) -> Call:
         if self.rate_limiter:
             self.rate_limiter.acquire()
@@ -146,7 +174,11 @@ class TriMemoryChatModel(BaseChatModel):
         sent = [schema for each in bound for schema in (each if isinstance(each, list | tuple) else [each])]
         reserved = max(count_schemas(schemas, builder.counter) for schemas in (tools, sent))
         # A prompt value would validate every message again, which takes longer than the search.
-        messages = convert_to_messages(input) if isinstance(input, list) else self._convert_input(input).to_messages()
+        messages = (
+            convert_to_messages(input)
+            if isinstance(input, list)
+            else self._convert_input(input).to_messages()
+        )
         return Call(builder, messages, config, record=self.record, reserved=reserved)
 
 
@@ -171,7 +203,9 @@ class _Ending(BaseCallbackHandler):
 
 def _configs(count: int, callbacks: Callbacks, kwargs: dict[str, Any]) -> list[RunnableConfig]:
     """Takes what belongs in a config out of `kwargs`. A run id can name only the first run."""
-    given = {name: kwargs.pop(name) for name in _CONFIG_ARGUMENTS if name in kwargs} | {"callbacks": callbacks}
+    given = {name: kwargs.pop(name) for name in _CONFIG_ARGUMENTS if name in kwargs} | {
+        "callbacks": callbacks
+    }
     return [cast(RunnableConfig, given if index == 0 else given | {"run_id": None}) for index in range(count)]
 
 

@@ -19,7 +19,9 @@ _BY_TOKENS, _AS_A_WHOLE = 0.3, 0.36
 _LOOKED_AT = 20
 
 
-def recall(memory: TriMemory, messages: Sequence[BaseMessage], user_id: str, thread_id: str, config: RunnableConfig) -> Found:
+def recall(
+    memory: TriMemory, messages: Sequence[BaseMessage], user_id: str, thread_id: str, config: RunnableConfig
+) -> Found:
     """The best statement of the user's for the last of the messages, with any that revise it."""
     from langgraph_trimemory.chat.ranking import Ranking
 
@@ -30,9 +32,19 @@ def recall(memory: TriMemory, messages: Sequence[BaseMessage], user_id: str, thr
     with traced_search(config, given[-1].text) as found:
         ranking = Ranking(library, queries_of(passages, None), shown=passages[-1:], held_back=passages[-1:])
         pieces, traits = ranking.corpus.pieces, ranking.corpus.traits
-        stated = (index for index in ranking.best(allows) if pieces[index].passage.role == USER and not traits["asks"][index])
-        best = [index for index in islice(stated, _LOOKED_AT) if ranking.similarity[index] >= _BY_TOKENS or ranking.closeness(index) >= _AS_A_WHOLE][:1]
+        stated = (
+            index
+            for index in ranking.best(allows)
+            if pieces[index].passage.role == USER and not traits["asks"][index]
+        )
+        best = [
+            index
+            for index in islice(stated, _LOOKED_AT)
+            if ranking.similarity[index] >= _BY_TOKENS or ranking.closeness(index) >= _AS_A_WHOLE
+        ][:1]
         best += [later for index in best for later in ranking.revisions(index) if allows(pieces[later].text)]
         found.gate = ranking.gate
-        found.quotes = [Quote(pieces[at].passage, float(ranking.scores[at]), at, {pieces[at].at}) for at in best]
+        found.quotes = [
+            Quote(pieces[at].passage, float(ranking.scores[at]), at, {pieces[at].at}) for at in best
+        ]
     return found

@@ -30,7 +30,12 @@ class BudgetError(InvalidInputError):
 
 class Window:
     def __init__(
-        self, messages: Sequence[BaseMessage], passages: Sequence[Passage], budget: int, reserved: int, counter: TokenCounter
+        self,
+        messages: Sequence[BaseMessage],
+        passages: Sequence[Passage],
+        budget: int,
+        reserved: int,
+        counter: TokenCounter,
     ) -> None:
         self._messages, self._passages, self._counter = messages, passages, counter
         self._systems = [index for index, passage in enumerate(passages) if passage.role == SYSTEM]
@@ -138,10 +143,14 @@ def _clip(message: BaseMessage, text: str, tokens: int, counter: TokenCounter) -
         lost = f" and {len(attached) - len(others)} attachments" if len(others) < len(attached) else ""
         tail = length // 4
         kept = f"{text[: length - tail]}\n[… clipped: {len(text) - length:,} characters{lost} left out …]\n{text[len(text) - tail :]}"
-        return message.model_copy(update={"content": [{"type": "text", "text": kept}, *others] if others else kept})
+        return message.model_copy(
+            update={"content": [{"type": "text", "text": kept}, *others] if others else kept}
+        )
 
     others = [block for block in attached if block.get("type") in ("image", "image_url")]
     if counter([cut(0, others)]) > tokens:
         others = []
-    too_long = bisect_left(range(min(len(text), 16 * tokens) + 1), True, key=lambda n: counter([cut(n, others)]) > tokens)
+    too_long = bisect_left(
+        range(min(len(text), 16 * tokens) + 1), True, key=lambda n: counter([cut(n, others)]) > tokens
+    )
     return cut(max(too_long - 1, 0), others)

@@ -83,7 +83,9 @@ class TriMemorySaver(DropIn, BaseCheckpointSaver[Any]):
         self._threads.write(
             thread_id,
             self.serde,
-            lambda tx, thread: rows.write_checkpoint(tx, thread, key, parent_id, checkpoint, metadata, new_versions),
+            lambda tx, thread: rows.write_checkpoint(
+                tx, thread, key, parent_id, checkpoint, metadata, new_versions
+            ),
         )
         return _config(thread_id, *key)
 
@@ -98,7 +100,9 @@ class TriMemorySaver(DropIn, BaseCheckpointSaver[Any]):
             for index, (channel, value) in enumerate(writes)
         ]
         key = (ns, checkpoint_id)
-        self._threads.write(thread_id, self.serde, lambda tx, thread: rows.write_writes(tx, thread, key, numbered))
+        self._threads.write(
+            thread_id, self.serde, lambda tx, thread: rows.write_writes(tx, thread, key, numbered)
+        )
 
     def get_delta_channel_history(
         self, *, config: RunnableConfig, channels: Sequence[str]

@@ -32,12 +32,18 @@ def approvals(approve: str | None, decline: str | None, by: str | None, database
         ledger = Ledger(memory)
         if not (case_id := approve or decline):
             hidden = set() if as_json else {"workflow", "order_id", "amount", "currency"}
-            print_records("Waiting for approval", [each.model_dump(exclude=hidden) for each in ledger.pending()], as_json)
+            print_records(
+                "Waiting for approval",
+                [each.model_dump(exclude=hidden) for each in ledger.pending()],
+                as_json,
+            )
             return
         decision = build(Decision, approved=bool(approve), by=getpass.getuser() if by is None else by)
         _, record = ledger.decide(case_id, decision)
         outcome = "recorded"
-        if (record.workflow, record.version) == (REFUND.name, REFUND.version) and holds_order(memory, record.user_id, record.order_id):
+        if (record.workflow, record.version) == (REFUND.name, REFUND.version) and holds_order(
+            memory, record.user_id, record.order_id
+        ):
             outcome = SupportAgent(memory).resolve(case_id, approved=decision.approved, by=decision.by)
     if as_json:
         print_json({"case_id": case_id, "outcome": outcome})

@@ -24,8 +24,19 @@ _SCRIPT = {
     "e: a fact, and much else": ["By the way, my dog is called Biscotti", _SMALL_TALK],
     "f: recalled with no language model": ["What is my dog called?", "Are you sure?"],
 }
-_SUBJECTS = "loops recursion testing plotting regression classes generators decorators clustering pandas".split()
-_OPINIONS = "clear hard short long useful dry fun rushed thorough confusing".split()
+_SUBJECTS = [
+    "loops",
+    "recursion",
+    "testing",
+    "plotting",
+    "regression",
+    "classes",
+    "generators",
+    "decorators",
+    "clustering",
+    "pandas",
+]
+_OPINIONS = ["clear", "hard", "short", "long", "useful", "dry", "fun", "rushed", "thorough", "confusing"]
 
 
 @click.command()
@@ -44,13 +55,21 @@ def demo() -> None:
             out.print(f"\nThread {scene}", style="bold")
             for line in lines:
                 if line == _SMALL_TALK:
-                    said = [(("user", f"The lesson on {a} was {b}."), ("ai", "Noted.")) for a, b in product(_SUBJECTS, _OPINIONS)]
-                    memory.sessions.append(thread, [message for pair in said for message in pair], user_id=_USER)
+                    said = [
+                        (("user", f"The lesson on {a} was {b}."), ("ai", "Noted."))
+                        for a, b in product(_SUBJECTS, _OPINIONS)
+                    ]
+                    memory.sessions.append(
+                        thread, [message for pair in said for message in pair], user_id=_USER
+                    )
                     out.print(f"  ({2 * len(said)} more messages)", style="dim")
                     continue
                 reply = agent.chat(line, user_id=_USER, thread_id=thread)
                 attached = "".join(f" [{document.filename}]" for document in reply.documents)
-                out.print(Text.assemble("  ", (line, "cyan")), Padding(Text.assemble(reply.text, (attached, "dim")), (0, 0, 0, 6), expand=False))
+                out.print(
+                    Text.assemble("  ", (line, "cyan")),
+                    Padding(Text.assemble(reply.text, (attached, "dim")), (0, 0, 0, 6), expand=False),
+                )
                 gates += [(line, reply.gate)] if reply.gate else []
         out.print("\nAnother user asks", style="bold")
         reply = agent.chat(line := "What is my dog called?", user_id="u_002", thread_id="g")

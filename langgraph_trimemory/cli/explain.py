@@ -16,11 +16,17 @@ _SHOWN = 10
 @click.argument("user")
 @click.argument("question")
 @click.option("--thread", help="The thread that the question would come next in.  [default: the latest]")
-@click.option("--budget", default=2048, show_default=True, type=click.IntRange(1), help="The prompt's tokens.")
-@click.option("--html", "file", type=click.Path(dir_okay=False, path_type=Path), help="Also write a page to this file.")
+@click.option(
+    "--budget", default=2048, show_default=True, type=click.IntRange(1), help="The prompt's tokens."
+)
+@click.option(
+    "--html", "file", type=click.Path(dir_okay=False, path_type=Path), help="Also write a page to this file."
+)
 @database_option
 @json_option
-def explain(user: str, question: str, thread: str | None, budget: int, file: Path | None, database: str, as_json: bool) -> None:
+def explain(
+    user: str, question: str, thread: str | None, budget: int, file: Path | None, database: str, as_json: bool
+) -> None:
     """Show what QUESTION would recall for USER, and each token's gate weights. Nothing is logged."""
     from langgraph_trimemory.chat.explanation import explanation
     from langgraph_trimemory.memory.snapshot import snapshot
@@ -36,9 +42,20 @@ def explain(user: str, question: str, thread: str | None, budget: int, file: Pat
     if as_json:
         print_json({name: part for name, part in found.items() if name != "timeline"})
         return
-    print_gates("The gate", "token", [*((each["token"], each) for each in found["tokens"]), ("(mean)", found["gate"])])
+    print_gates(
+        "The gate", "token", [*((each["token"], each) for each in found["tokens"]), ("(mean)", found["gate"])]
+    )
     recalled, window = found["recalled"], sum(each["place"] == "window" for each in found["timeline"])
-    rows = [[f"{each['score']:.2f}", each["created_at"][:10], each["thread_id"], each["speaker"], shortened(each["text"], 300)] for each in recalled[:_SHOWN]]
+    rows = [
+        [
+            f"{each['score']:.2f}",
+            each["created_at"][:10],
+            each["thread_id"],
+            each["speaker"],
+            shortened(each["text"], 300),
+        ]
+        for each in recalled[:_SHOWN]
+    ]
     title = f"Recalled: the best {len(rows)} of {len(recalled)} messages. The window holds {window} more."
     print_table(title, ["score", "date", "thread", "from", "text"], rows)
     if file:

@@ -15,12 +15,18 @@ _FOLDED = 4  # a longer run of messages that are not in the prompt is folded awa
 
 def page(found: Mapping[str, Any], layers: Mapping[str, Any]) -> str:
     template = Template((files(__package__) / "page.html").read_text(encoding="utf-8"))
-    best = [[f"{each['score']:.2f}", each["created_at"][:10], each["speaker"], shortened(each["text"], 400)] for each in found["recalled"][:5]]
+    best = [
+        [f"{each['score']:.2f}", each["created_at"][:10], each["speaker"], shortened(each["text"], 400)]
+        for each in found["recalled"][:5]
+    ]
     return template.substitute(
         question=_text(found["question"]),
         user=_text(found["user_id"]),
         tokens="".join(map(_token, found["tokens"])),
-        legend=" ".join(f'<span class="key {path}">{name} {found["gate"][path]:.2f}</span>' for path, name in PATH_NAMES.items()),
+        legend=" ".join(
+            f'<span class="key {path}">{name} {found["gate"][path]:.2f}</span>'
+            for path, name in PATH_NAMES.items()
+        ),
         best=_table(View("Best matches", ["score", "date", "from", "text"], best)),
         strip="".join(f'<i class="{each["place"] or ""}"></i>' for each in found["timeline"]),
         timeline="\n".join(_timeline(found)),
@@ -51,10 +57,16 @@ def _timeline(found: Mapping[str, Any]) -> Iterator[str]:
                 for each in run
             ]
             folds = not place and len(rows) > _FOLDED
-            yield f"<details><summary>{len(rows)} messages not in the prompt</summary>{''.join(rows)}</details>" if folds else "".join(rows)
+            yield (
+                f"<details><summary>{len(rows)} messages not in the prompt</summary>{''.join(rows)}</details>"
+                if folds
+                else "".join(rows)
+            )
 
 
 def _table(view: View) -> str:
     head = "".join(f"<th>{_text(column)}</th>" for column in view.columns)
     rows = "".join(f"<tr>{''.join(f'<td>{_text(cell)}</td>' for cell in row)}</tr>" for row in view.rows)
-    return f"<h2>{_text(view.title)}</h2>" + (f"<table><tr>{head}</tr>{rows}</table>" if rows else "<small>None.</small>")
+    return f"<h2>{_text(view.title)}</h2>" + (
+        f"<table><tr>{head}</tr>{rows}</table>" if rows else "<small>None.</small>"
+    )

@@ -24,7 +24,10 @@ def import_(source: str, target: str, as_json: bool) -> None:
     with Progress(console=console(stderr=True)) as progress:
         task = progress.add_task("Importing", total=None)
         imported = import_database(
-            source, target, serde=serializer(), progress=lambda done, total: progress.update(task, completed=done, total=total)
+            source,
+            target,
+            serde=serializer(),
+            progress=lambda done, total: progress.update(task, completed=done, total=total),
         )
     if as_json:
         print_json(imported._asdict())
@@ -39,7 +42,9 @@ def import_(source: str, target: str, as_json: bool) -> None:
 @yes_option
 @database_option
 @json_option
-def prune(threads: tuple[str, ...], user: str | None, everything: bool, yes: bool, database: str, as_json: bool) -> None:
+def prune(
+    threads: tuple[str, ...], user: str | None, everything: bool, yes: bool, database: str, as_json: bool
+) -> None:
     """Keep only the latest checkpoint of THREADS. The session log, and so recall, stays whole."""
     from langgraph_trimemory.memory.usage import thread_usage
 
@@ -72,11 +77,19 @@ def forget(user: str, yes: bool, database: str, as_json: bool) -> None:
     with open_memory(database, user_id=user) as memory:
         if not yes:
             count = len(memory.threads(user))
-            click.confirm(f"Erase {printable(user)} and their {count:,} threads? This cannot be undone.", abort=True, err=True)
+            click.confirm(
+                f"Erase {printable(user)} and their {count:,} threads? This cannot be undone.",
+                abort=True,
+                err=True,
+            )
         with console(stderr=True).status("Erasing"):
             receipt = memory.forget(user)
     if as_json:
         print_json(receipt.model_dump())
     else:
         print_table("Erased", ["what", "count"], receipt.removed.items())
-        print_table("Kept", ["what", "count", "why"], ([name, kept.count, kept.reason] for name, kept in receipt.kept.items()))
+        print_table(
+            "Kept",
+            ["what", "count", "why"],
+            ([name, kept.count, kept.reason] for name, kept in receipt.kept.items()),
+        )

@@ -89,7 +89,11 @@ class PostgresDriver:
         fields = [field for insert in inserts for row in insert.rows for field in row]
         session = self._session()
         try:
-            return bool(session.one(f"WITH guard AS ({update} RETURNING 1){parts} SELECT 1 FROM guard", [*params, *fields]))
+            return bool(
+                session.one(
+                    f"WITH guard AS ({update} RETURNING 1){parts} SELECT 1 FROM guard", [*params, *fields]
+                )
+            )
         except StorageError:
             if session.connection.closed:  # the caller's transaction will find a live one
                 return False

@@ -74,7 +74,9 @@ def read(path: str | os.PathLike[str], kind: Kind) -> tuple[dict[str, Any], dict
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
         raise damaged from error
     if newer:
-        raise InvalidInputError(f"{path} was written by a later release. Upgrade langgraph-trimemory to read it.")
+        raise InvalidInputError(
+            f"{path} was written by a later release. Upgrade langgraph-trimemory to read it."
+        )
     if not intact:
         raise damaged
     if found != kind:

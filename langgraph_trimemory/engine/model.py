@@ -72,7 +72,9 @@ class TriMemoryEngine(LanguageModel):
         engine = cls.__new__(cls)
         nn.Module.__init__(engine)
         engine._paths, engine._enabled = None, (enable_trn, enable_retrieval)
-        engine._router = load_router(encoder, gate, device, whole_number("max_retrieval_chunks", max_retrieval_chunks))
+        engine._router = load_router(
+            encoder, gate, device, whole_number("max_retrieval_chunks", max_retrieval_chunks)
+        )
         return engine.eval()
 
     @property

@@ -84,7 +84,9 @@ class Router:
             prior = torch.zeros(len(past))
             for index, weight in _searchers(turn.queries, gates):
                 query = turn.queries[index]
-                found = search(query, signs[index], token_gates[index][:, _RET], past, vectors, newest & ~turn.shown)
+                found = search(
+                    query, signs[index], token_gates[index][:, _RET], past, vectors, newest & ~turn.shown
+                )
                 scores += weight * found.scores[turn.copies].masked_fill(turn.shown, 0)
                 similarity += weight * found.similarity[turn.copies]
                 prior += weight * query.prior

@@ -40,7 +40,9 @@ def standardise(scores: Tensor) -> Tensor:
     return (scores - scores.mean()) / (scores.std(correction=0) + 1e-6)
 
 
-def search(query: Query, signs: Tensor, shares: Tensor, past: Past, vectors: Tensor, first: Tensor) -> Matches:
+def search(
+    query: Query, signs: Tensor, shares: Tensor, past: Past, vectors: Tensor, first: Tensor
+) -> Matches:
     """Match the query's tokens `signs` [t, d], of which the gate sent `shares` [t] to the archive.
 
     `vectors` are `past.vectors()`. Only the chunks in the mask `first` [n] compete for the shortlist.

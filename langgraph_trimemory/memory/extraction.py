@@ -49,7 +49,9 @@ class StatedFacts(BaseModel):
 def claims_by_rule(sentences: list[str]) -> Iterator[Claim]:
     if wishes := [wish for wish in style_wishes(sentences) if wish.force != Force.ONCE]:
         wish = max(reversed(wishes), key=lambda wish: wish.force)
-        yield Claim(STYLE, wish.style, EXPLICIT if wish.force == Force.STANDING else IN_PASSING, wish.sentence)
+        yield Claim(
+            STYLE, wish.style, EXPLICIT if wish.force == Force.STANDING else IN_PASSING, wish.sentence
+        )
     if name := stated_name(sentences):
         yield Claim(NAME, name.name, EXPLICIT if name.explicit else IN_PASSING, name.sentence)
 
@@ -59,7 +61,9 @@ def claims_by_model(model: BaseChatModel, sentences: list[str], keys: list[str])
     text = " ".join(sentences)
     prompt = [SystemMessage(_INSTRUCTIONS.format(keys=", ".join(keys) or "none yet")), HumanMessage(text)]
     try:
-        answer = model.with_structured_output(StatedFacts).invoke(prompt, {"run_name": "extract_facts", "tags": [TAG_NOSTREAM]})
+        answer = model.with_structured_output(StatedFacts).invoke(
+            prompt, {"run_name": "extract_facts", "tags": [TAG_NOSTREAM]}
+        )
         facts = StatedFacts.model_validate(answer).facts
     except Exception as error:
         logger.warning("The profile's extractor failed with %s, so it learned nothing.", type(error).__name__)
@@ -68,6 +72,11 @@ def claims_by_model(model: BaseChatModel, sentences: list[str], keys: list[str])
     for fact in facts[:_MOST_FACTS]:
         key = re.sub(r"\W+", "_", fact.key.casefold()).strip("_")[:64]
         quoted = fact.quote.strip() and fact.quote.casefold().replace("’", "'") in text.casefold()
-        if quoted and key not in ("", STYLE, NAME, TOPICS) and 0 < len(fact.value) <= 300 and fact.confidence > 0:
+        if (
+            quoted
+            and key not in ("", STYLE, NAME, TOPICS)
+            and 0 < len(fact.value) <= 300
+            and fact.confidence > 0
+        ):
             claims[key] = Claim(key, fact.value, min(fact.confidence, EXPLICIT), fact.quote)
     return list(claims.values())

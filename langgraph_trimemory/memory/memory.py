@@ -13,10 +13,10 @@ from langgraph_trimemory.db.habits import Closing
 from langgraph_trimemory.db.text import unescape
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory import erasure
-from langgraph_trimemory.memory.export import export_user
 from langgraph_trimemory.memory.checkpointer import OwnedSaver
 from langgraph_trimemory.memory.codec import Codec
 from langgraph_trimemory.memory.episodes import Episodes
+from langgraph_trimemory.memory.export import export_user
 from langgraph_trimemory.memory.identity import identifier
 from langgraph_trimemory.memory.log import Log
 from langgraph_trimemory.memory.owners import Owners
@@ -65,7 +65,9 @@ class TriMemory(Closing):
     def users(self) -> list[str]:
         """Everyone of whom something is remembered."""
         with self._db.read() as tx:
-            return [unescape(row[0]) for row in tx.all("SELECT user_id FROM trimemory_users ORDER BY user_id")]
+            return [
+                unescape(row[0]) for row in tx.all("SELECT user_id FROM trimemory_users ORDER BY user_id")
+            ]
 
     def threads(self, user_id: str) -> list[str]:
         """The threads that the user owns, oldest first."""

@@ -84,7 +84,9 @@ def read_documents(records: Iterable[tuple[str, object]]) -> dict[str, tuple[str
         document = _read(place, record)
         first_place, first = found.setdefault(fold(document.doc_id), (place, document))
         if first != document:
-            raise InvalidInputError(f"{place}: the id {document.doc_id!r} is also that of {first_place}. Change one.")
+            raise InvalidInputError(
+                f"{place}: the id {document.doc_id!r} is also that of {first_place}. Change one."
+            )
     return found
 
 
@@ -104,7 +106,9 @@ def _read(place: str, record: object) -> PolicyDocument:
     if isinstance(record, PolicyDocument):
         return record
     if not isinstance(record, Mapping):
-        raise InvalidInputError(f"{place}: a document is a set of named fields, not a {type(record).__name__}.")
+        raise InvalidInputError(
+            f"{place}: a document is a set of named fields, not a {type(record).__name__}."
+        )
     try:
         fields = _by_name(record)
         place += f" ({str(fields['doc_id'])[:80]})" if fields.get("doc_id") else ""

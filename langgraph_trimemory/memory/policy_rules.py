@@ -21,7 +21,9 @@ class Rulebook:
     def __init__(self, documents: Mapping[str, PolicyDocument], authorities: Sequence[str]) -> None:
         self.authorities = list(authorities)
         self._ranks = {fold(authority): rank for rank, authority in enumerate(authorities)}
-        self._bases = {key: sorted(documents.keys() & map(fold, each.amends)) for key, each in sorted(documents.items())}
+        self._bases = {
+            key: sorted(documents.keys() & map(fold, each.amends)) for key, each in sorted(documents.items())
+        }
         self.documents = {key: documents[key] for key in TopologicalSorter(self._bases).static_order()}
         self._successors: defaultdict[str, list[PolicyDocument]] = defaultdict(list)
         self._linked: defaultdict[str, set[str]] = defaultdict(set)
@@ -31,8 +33,15 @@ class Rulebook:
             self._amended[key] = {each for base in self._bases[key] for each in (base, *self._amended[base])}
             for other in map(fold, document.supersedes):
                 self._successors[other].append(document)
-            cited = (word for word in _ID.findall(document.content.casefold()) if not word.isalpha() and len(word) > 3)
-            for ties, others in ((self._linked, map(fold, [*document.supersedes, *document.amends])), (self._citing, cited)):
+            cited = (
+                word
+                for word in _ID.findall(document.content.casefold())
+                if not word.isalpha() and len(word) > 3
+            )
+            for ties, others in (
+                (self._linked, map(fold, [*document.supersedes, *document.amends])),
+                (self._citing, cited),
+            ):
                 for other in documents.keys() & others:
                     ties[key].add(other)
                     ties[other].add(key)
@@ -53,7 +62,10 @@ class Rulebook:
         in_force = sorted((key for key, reason in reasons.items() if not reason), key=precedence)
         facts, conflicts = {}, []
         for rule in sorted({rule for key in in_force for rule in self.documents[key].rules}):
-            values = {self.documents[key].doc_id: self.documents[key].rules[rule] for key in self._deciding(rule, in_force)}
+            values = {
+                self.documents[key].doc_id: self.documents[key].rules[rule]
+                for key in self._deciding(rule, in_force)
+            }
             doc_id, value = next(iter(values.items()))
             if all(other == value for other in values.values()):
                 facts[rule] = PolicyFact(value=value, doc_id=doc_id)
@@ -62,7 +74,11 @@ class Rulebook:
         return CompactMemoryPacket(
             in_force=[self.documents[key] for key in in_force],
             facts=facts,
-            rejected=[Rejected(doc_id=self.documents[k].doc_id, reason=why) for k, why in sorted(reasons.items()) if why],
+            rejected=[
+                Rejected(doc_id=self.documents[k].doc_id, reason=why)
+                for k, why in sorted(reasons.items())
+                if why
+            ],
             conflicts=conflicts,
         )
 
@@ -97,7 +113,9 @@ class Rulebook:
             if not lapsed and not _inapplicable(successor, day, scope):
                 return f"it is superseded by {successor.doc_id}"
         # One that is marked superseded was still in force until its successor began.
-        if document.status == "superseded" and not any((each.effective_date or day) > day for each in successors):
+        if document.status == "superseded" and not any(
+            (each.effective_date or day) > day for each in successors
+        ):
             return "it is superseded"
         return None
 
@@ -118,7 +136,10 @@ class Rulebook:
         return [
             key
             for key in standing
-            if not any(self._amended[key] & self._amended[other] and self._rank(other) < self._rank(key) for other in standing)
+            if not any(
+                self._amended[key] & self._amended[other] and self._rank(other) < self._rank(key)
+                for other in standing
+            )
         ]
 
 

@@ -10,10 +10,10 @@ from typing import Any
 from langchain_core.messages import BaseMessage, MessageLikeRepresentation, convert_to_messages
 from langgraph.errors import GraphBubbleUp
 
+from langgraph_trimemory.asynchronous import in_thread
 from langgraph_trimemory.db import Database
 from langgraph_trimemory.db.text import escape, unescape
 from langgraph_trimemory.errors import InvalidInputError, TriMemoryError, WithheldError
-from langgraph_trimemory.asynchronous import in_thread
 from langgraph_trimemory.memory.codec import Codec, message_from_json, message_to_json
 from langgraph_trimemory.memory.identity import identifier
 from langgraph_trimemory.memory.log import Entry, Log, is_logged
@@ -136,7 +136,12 @@ class Sessions:
         ]
 
     def _record_once(
-        self, session_id: str, error: BaseException, messages: Iterable[BaseMessage], user_id: str | None, run_id: object
+        self,
+        session_id: str,
+        error: BaseException,
+        messages: Iterable[BaseMessage],
+        user_id: str | None,
+        run_id: object,
     ) -> None:
         """Record a failure that is on its way up, unless a layer below has. This never replaces the failure."""
         if not isinstance(error, Exception) or isinstance(error, _NOT_FAILURES):
@@ -146,7 +151,9 @@ class Sessions:
         if isinstance(error, WithheldError):
             error = error.original
         try:
-            self.record_error(session_id, error, messages, user_id=user_id, run_id=str(run_id) if run_id else None)
+            self.record_error(
+                session_id, error, messages, user_id=user_id, run_id=str(run_id) if run_id else None
+            )
         except TriMemoryError as refusal:
             logger.warning("A failed run of thread %r could not be recorded. %s", session_id, refusal)
 

@@ -14,10 +14,23 @@ def snapshot(memory: TriMemory, user_id: str, thread_id: str | None) -> dict[str
     state: dict[str, Any] = {}
     if thread_id is not None and memory._owners.check(thread_id, user_id):
         saved = TriMemorySaver.get_tuple(memory.checkpointer, {"configurable": {"thread_id": thread_id}})
-        state = saved.checkpoint["channel_values"] if saved else {"messages": memory.sessions.load(thread_id)[-_MESSAGES:]}
-    messages = [{"role": each.type, "text": str(each.text)} for each in state.get("messages") or () if hasattr(each, "text")]
+        state = (
+            saved.checkpoint["channel_values"]
+            if saved
+            else {"messages": memory.sessions.load(thread_id)[-_MESSAGES:]}
+        )
+    messages = [
+        {"role": each.type, "text": str(each.text)}
+        for each in state.get("messages") or ()
+        if hasattr(each, "text")
+    ]
     layers = {
-        "short_term": {"thread_id": thread_id, "messages": messages, "order_id": state.get("order_id"), "open": state.get("open", [])},
+        "short_term": {
+            "thread_id": thread_id,
+            "messages": messages,
+            "order_id": state.get("order_id"),
+            "open": state.get("open", []),
+        },
         "long_term": memory.profile.get(user_id),
         "episodic": memory.episodes.search(user_id, None, limit=_EPISODES),
         "procedural": memory.procedures._all(),

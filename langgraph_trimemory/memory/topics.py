@@ -38,7 +38,8 @@ _BLOCKS = [
     ]
 ]
 _LIFT = re.compile(
-    _LEAD + r"(?:you (?:can|may)|feel free to|it is (?:ok|okay|fine)(?: now)? to|i do not mind(?: you)?|we can)"
+    _LEAD
+    + r"(?:you (?:can|may)|feel free to|it is (?:ok|okay|fine)(?: now)? to|i do not mind(?: you)?|we can)"
     rf"(?: now| start)? (?:{_RAISE}|{_HEAR}) (?P<topic>.+)"
 )
 _TOPIC_END = re.compile(
@@ -51,10 +52,52 @@ _NOT_A_TOPIC = re.compile(
     r"§|\b(?:to|in|on|with) (?:my|him|her|them|any\w+|the|his|our|this|that)\b|\b(?:yet|today|for now|right now|this time|if|when)\b"
 )
 _NO_TOPIC_WORD = frozenset(
-    "it this that them those these anything things stuff something what how why me him her you yourself is are was "
-    "were have has do does tell give send show answer get help let be keep stop not can will".split()
+    [
+        "it",
+        "this",
+        "that",
+        "them",
+        "those",
+        "these",
+        "anything",
+        "things",
+        "stuff",
+        "something",
+        "what",
+        "how",
+        "why",
+        "me",
+        "him",
+        "her",
+        "you",
+        "yourself",
+        "is",
+        "are",
+        "was",
+        "were",
+        "have",
+        "has",
+        "do",
+        "does",
+        "tell",
+        "give",
+        "send",
+        "show",
+        "answer",
+        "get",
+        "help",
+        "let",
+        "be",
+        "keep",
+        "stop",
+        "not",
+        "can",
+        "will",
+    ]
 )
-_DETERMINER = re.compile(r"^(?:(?:and|or|the|a|an|any|my|your|our|all|those|these|that|this|more|about|(?:topic|subject) of) )+")
+_DETERMINER = re.compile(
+    r"^(?:(?:and|or|the|a|an|any|my|your|our|all|those|these|that|this|more|about|(?:topic|subject) of) )+"
+)
 
 
 class TopicWish(NamedTuple):

@@ -44,4 +44,6 @@ def chosen_thread(usage: list[dict[str, Any]], named: str | None) -> str | None:
     """The thread that is named, or else the user's latest conversation."""
     if named is not None and not any(each["thread_id"] == named for each in usage):
         raise InvalidInputError(f"This user has no thread {named!r}. `trimemory threads USER` lists them.")
-    return named or next((each["thread_id"] for each in sorted(usage, key=lambda each: bool(each["messages"]))[-1:]), None)
+    return named or next(
+        (each["thread_id"] for each in sorted(usage, key=lambda each: bool(each["messages"]))[-1:]), None
+    )

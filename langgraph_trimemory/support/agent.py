@@ -58,7 +58,9 @@ class SupportAgent:
             raise InvalidInputError(f"memory must be a TriMemory, not a {type(memory).__name__}.")
         if type(short_window) is not int or short_window < 1 or not shop_timeout > 0:
             raise InvalidInputError("short_window must be a whole number above 0, and shop_timeout above 0.")
-        if shop is not None and (missing := [name for name in vars(Shop) if name[0] != "_" and not hasattr(shop, name)]):
+        if shop is not None and (
+            missing := [name for name in vars(Shop) if name[0] != "_" and not hasattr(shop, name)]
+        ):
             raise InvalidInputError(f"The shop has no {', '.join(missing)}. It needs every method of `Shop`.")
         self.memory = memory
         self.shop = LocalShop(memory) if shop is None else shop
@@ -111,7 +113,9 @@ class SupportAgent:
 
     def retry(self) -> dict[str, str]:
         """Take up each confirmed case that a crash or an outage cut short. Returns the outcomes by case id."""
-        return {record.case_id: self._outcome(record, run=True) for record in self._ledger.cases("unfinished")}
+        return {
+            record.case_id: self._outcome(record, run=True) for record in self._ledger.cases("unfinished")
+        }
 
     achat = in_thread(chat)
     asnapshot = in_thread(snapshot)
@@ -138,7 +142,9 @@ def _config(user_id: str, thread_id: str) -> RunnableConfig:
     return {"configurable": dict(ids), "metadata": dict(ids)}
 
 
-def _models(model: BaseChatModel | None, memory: TriMemory, catalogue: Catalogue) -> tuple[TriMemoryChatModel | None, Model | None]:
+def _models(
+    model: BaseChatModel | None, memory: TriMemory, catalogue: Catalogue
+) -> tuple[TriMemoryChatModel | None, Model | None]:
     """The model behind the gate, for open questions, and its structured output, for intents. The graph does the logging."""
     if model is None:
         return None, None
@@ -147,5 +153,7 @@ def _models(model: BaseChatModel | None, memory: TriMemory, catalogue: Catalogue
     try:
         return answering, Model(answering.model_copy(update={"memory": None}), catalogue.by_intent)
     except (NotImplementedError, AttributeError):
-        logger.warning("The model has no structured output, so messages are routed by the workflows' examples.")
+        logger.warning(
+            "The model has no structured output, so messages are routed by the workflows' examples."
+        )
         return answering, None

@@ -43,15 +43,20 @@ def answered_details(text: str, known: dict[str, str]) -> dict[str, str]:
         return details
     has = known | details
     found = _name_and_address(rest)
-    if "name" in has and "address" not in has and ("address" not in found or re.search(r"\d", found["name"])):
+    if (
+        (
+            "name" in has
+            and "address" not in has
+            and ("address" not in found or re.search(r"\d", found["name"]))
+        )
+        or ("name" in has and "address" not in has and found["name"].casefold() != has["name"].casefold())
+        or ("address" not in found and re.match(r"\d+\w? ", rest))
+        or (re.match(r"\d+\w? ", rest) and not re.search(r"\d+\w? \w", found["address"]))
+    ):
         found = {"address": rest}
-    elif "name" in has and "address" not in has and found["name"].casefold() != has["name"].casefold():
-        found = {"address": rest}
-    elif "address" not in found and re.match(r"\d+\w? ", rest):
-        found = {"address": rest}
-    elif re.match(r"\d+\w? ", rest) and not re.search(r"\d+\w? \w", found["address"]):
-        found = {"address": rest}
-    if _CHATTER.search(plain(found.get("name", rest))) or (list(found) == ["name"] and len(words.split()) > 6):
+    if _CHATTER.search(plain(found.get("name", rest))) or (
+        list(found) == ["name"] and len(words.split()) > 6
+    ):
         return details
     return found | details
 
@@ -75,7 +80,10 @@ def _read(text: str) -> tuple[dict[str, str], str]:
 def _name_and_address(text: str) -> dict[str, str]:
     """The name ends at the first line break, comma or "at". A legal form after a comma belongs to it."""
     name, *address = re.split(
-        r"\s*\n\s*|[,;] +(?!(?:inc|ltd|llc|gmbh|plc|co)\b)|,(?=\d)| (?:at|-) (?=\d)", text, maxsplit=1, flags=re.IGNORECASE
+        r"\s*\n\s*|[,;] +(?!(?:inc|ltd|llc|gmbh|plc|co)\b)|,(?=\d)| (?:at|-) (?=\d)",
+        text,
+        maxsplit=1,
+        flags=re.IGNORECASE,
     )
     if not address:
         name, *address = re.split(r"(?<=\D) (?=\d+\w? \w+ \w)", text, maxsplit=1)

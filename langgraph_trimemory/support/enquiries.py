@@ -28,9 +28,13 @@ def report_status(case: Case) -> None:
                 f"Refunded {paid} on {day(refund.paid_at)}. It arrives {arrival}.",
             )
         elif name in waiting:
-            case.say(f"The refund for {name} is waiting for approval, so nothing has been paid yet. Once paid, it arrives {arrival}.")
+            case.say(
+                f"The refund for {name} is waiting for approval, so nothing has been paid yet. Once paid, it arrives {arrival}."
+            )
         elif name in unfinished:
-            case.say(f"The refund for {name} is confirmed, but has not gone through yet. Once paid, it arrives {arrival}.")
+            case.say(
+                f"The refund for {name} is confirmed, but has not gone through yet. Once paid, it arrives {arrival}."
+            )
         elif name in offered:
             case.say(
                 f"Nothing has been paid yet for {name}. Once you confirm, the refund arrives {arrival}.",
@@ -39,7 +43,9 @@ def report_status(case: Case) -> None:
         elif named:
             case.say(f"No refund has been paid for {name}, and none is under way.")
     if not case._said:
-        case.say(f"No refund has been paid on your account, and none is under way. A refund arrives {arrival} once it is paid.")
+        case.say(
+            f"No refund has been paid on your account, and none is under way. A refund arrives {arrival} once it is paid."
+        )
     case.stop()
 
 
@@ -47,7 +53,9 @@ def state_policy(case: Case) -> None:
     terms = terms_in_force(case.memory)
     progress = "" if terms.max_progress is None else f", if under {terms.max_progress:g}% is completed"
     conditions = f"within {days(terms.refund_days)} of purchase{progress}"
-    approval = "" if terms.approval_above is None else f" A person approves refunds above {terms.approval_above:,}."
+    approval = (
+        "" if terms.approval_above is None else f" A person approves refunds above {terms.approval_above:,}."
+    )
     case.say(
         f"Under {terms.cited}, an order can be refunded in full {conditions}. The money goes back to "
         f"{terms.refund_method}, and arrives {terms.arrival}.{approval}",
@@ -61,7 +69,10 @@ def recall_decision(case: Case) -> None:
     orders, named = _orders(case)
     if named:
         episodes = [each for each in episodes if any(order.order_id in each.summary for order in orders)]
-    topic = next((name for name in {each.topic for each in episodes} | {"refund"} if name in case.text.casefold()), None)
+    topic = next(
+        (name for name in {each.topic for each in episodes} | {"refund"} if name in case.text.casefold()),
+        None,
+    )
     episodes = [each for each in episodes if topic in (None, each.topic)]
     if _REFUSAL.search(case.text):
         episodes = [each for each in episodes if each.outcome in ("refused", "declined")] or episodes
@@ -70,7 +81,9 @@ def recall_decision(case: Case) -> None:
         case.stop()
     episode = episodes[0]
     cited = f" That followed {listing(episode.policies)}." if episode.policies else ""
-    case.say(f"This is what I recorded on {day(episode.created_at)}. {episode.summary}{cited}", episode.summary)
+    case.say(
+        f"This is what I recorded on {day(episode.created_at)}. {episode.summary}{cited}", episode.summary
+    )
     case.stop()
 
 
@@ -80,11 +93,15 @@ def withdraw_request(case: Case) -> None:
     offered = [each for each in _refunds(case._others) if each.order_id in names or each.order_id is None]
     case._dropped += [each.case_id for each in offered]
     paid = [name for name in sorted(names) if case.shop.refund_status(case.user_id, name)]
-    open_cases = _refunds([*case._ledger.cases("waiting", case.user_id), *case._ledger.cases("unfinished", case.user_id)])
+    open_cases = _refunds(
+        [*case._ledger.cases("waiting", case.user_id), *case._ledger.cases("unfinished", case.user_id)]
+    )
     withdrawn = []
     for record in (each for each in open_cases if each.order_id in names and each.order_id not in paid):
         if not case._ledger.withdraw(case.user_id, record.case_id):
-            case.say(f"The refund for {record.order_id} has just been decided, so I can no longer withdraw it.")
+            case.say(
+                f"The refund for {record.order_id} has just been decided, so I can no longer withdraw it."
+            )
             continue
         withdrawn.append(str(record.order_id))
         # A payment that timed out may still arrive.
@@ -93,9 +110,14 @@ def withdraw_request(case: Case) -> None:
     if withdrawn:
         case.finish("withdrawn", f"You withdrew the refund request for {listing(withdrawn)}.")
     if paid and (named or not offered):
-        case.say(f"The refund for {listing(paid)} has already been paid, so I can't take it back. I won't refund anything else.")
+        case.say(
+            f"The refund for {listing(paid)} has already been paid, so I can't take it back. I won't refund anything else."
+        )
     elif not case._said:
-        case.say("Understood: I won't refund anything. Nothing has been paid, and your order stays as it is.", "Understood. No refund, and nothing was paid.")
+        case.say(
+            "Understood: I won't refund anything. Nothing has been paid, and your order stays as it is.",
+            "Understood. No refund, and nothing was paid.",
+        )
     case.stop()
 
 
@@ -118,8 +140,32 @@ def _refunds(records: list[Record]) -> list[Record]:
 
 
 ENQUIRIES = [
-    Workflow("refund_status", 1, [report_status], examples=phrases("refund_status"), description="check on a refund"),
-    Workflow("refund_policy", 1, [state_policy], examples=phrases("refund_policy"), description="hear the refund policy"),
-    Workflow("history", 1, [recall_decision], examples=phrases("history"), description="hear why something was decided"),
-    Workflow("refund_cancel", 1, [withdraw_request], examples=phrases("refund_cancel"), description="withdraw a refund request"),
+    Workflow(
+        "refund_status",
+        1,
+        [report_status],
+        examples=phrases("refund_status"),
+        description="check on a refund",
+    ),
+    Workflow(
+        "refund_policy",
+        1,
+        [state_policy],
+        examples=phrases("refund_policy"),
+        description="hear the refund policy",
+    ),
+    Workflow(
+        "history",
+        1,
+        [recall_decision],
+        examples=phrases("history"),
+        description="hear why something was decided",
+    ),
+    Workflow(
+        "refund_cancel",
+        1,
+        [withdraw_request],
+        examples=phrases("refund_cancel"),
+        description="withdraw a refund request",
+    ),
 ]

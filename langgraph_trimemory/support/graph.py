@@ -1,8 +1,8 @@
 """The support graph.
 
-    log_message -> learn -> route -> dispatch -+-> a workflow's steps -> write_episode -> dispatch
-                                        ^      +-> answer | clarify -> reply
-    await_decision (a case's own thread) +      +-> reply
+log_message -> learn -> route -> dispatch -+-> a workflow's steps -> write_episode -> dispatch
+                                    ^      +-> answer | clarify -> reply
+await_decision (a case's own thread) +      +-> reply
 """
 
 from typing import Any
@@ -17,7 +17,9 @@ from langgraph_trimemory.support.steps import CASE, Steps
 from langgraph_trimemory.support.workflow import Catalogue
 
 
-def build_graph(catalogue: Catalogue, replies: Replies, routing: Routing, steps: Steps) -> StateGraph[Any, Any, Any, Any]:
+def build_graph(
+    catalogue: Catalogue, replies: Replies, routing: Routing, steps: Steps
+) -> StateGraph[Any, Any, Any, Any]:
     """A caller's input can set the messages, and nothing else of the state."""
     graph: StateGraph[Any, Any, Any, Any] = StateGraph(State, input_schema=MessagesState)
     graph.add_conditional_edges(START, _entry, ["log_message", "await_decision"])

@@ -35,9 +35,13 @@ def billing_details(case: Case) -> None:
                 case.memory.profile.set(case.user_id, BILLING, details)
             case.data[BILLING] = details
             return
-        answer = case.ask(f"Which billing {' and '.join(missing)} should the invoice for {order.order_id} show?")
+        answer = case.ask(
+            f"Which billing {' and '.join(missing)} should the invoice for {order.order_id} show?"
+        )
         details |= billing.answered_details(answer, details)
-    case.say('I could not read those details. Ask again like this: "Invoice for my order. Name: ... Address: ..."')
+    case.say(
+        'I could not read those details. Ask again like this: "Invoice for my order. Name: ... Address: ..."'
+    )
     case.stop()
 
 
@@ -48,7 +52,11 @@ def issue(case: Case) -> None:
     case.attach(invoice_document(invoice))
     if refund:
         case.attach(credit_note(invoice, refund))
-    case.data |= {"number": invoice.number, "total": money(order.amount, order.currency), "refunded": refund and day(refund.paid_at)}
+    case.data |= {
+        "number": invoice.number,
+        "total": money(order.amount, order.currency),
+        "refunded": refund and day(refund.paid_at),
+    }
 
 
 def deliver(case: Case) -> None:
@@ -62,9 +70,17 @@ def deliver(case: Case) -> None:
         case.say(f"The order was refunded on {data['refunded']}, so a credit note comes with it.")
     if data.get("unchanged"):
         case.say("An issued invoice keeps its billing details.")
-    case.finish("resent" if again else "issued", f"Invoice {data['number']} for {order_id} was sent{again}.", {"order_id": order_id})
+    case.finish(
+        "resent" if again else "issued",
+        f"Invoice {data['number']} for {order_id} was sent{again}.",
+        {"order_id": order_id},
+    )
 
 
 INVOICE = Workflow(
-    "invoice", 1, [find_order, billing_details, issue, deliver], examples=phrases("invoice"), description="get an invoice"
+    "invoice",
+    1,
+    [find_order, billing_details, issue, deliver],
+    examples=phrases("invoice"),
+    description="get an invoice",
 )

@@ -20,11 +20,15 @@ _FILLER = (
     r"i'm|am|i'd like|would like|you can|let's|just|process|pay|issue|send|great|good|perfect|that's|is|to|me|full"
 )
 _CONSENT = re.compile(rf"(?:(?:{_YES}|{_WEAK_YES}|{_FILLER}) )+")
-_HEDGE = re.compile(r"\b(?:but|if|unless|first|before|after|later|wait|hold|only|not|no|never|don't|actually|instead)\b")
+_HEDGE = re.compile(
+    r"\b(?:but|if|unless|first|before|after|later|wait|hold|only|not|no|never|don't|actually|instead)\b"
+)
 _DROP = r"never ?mind|forget (?:it|that|about it)|cancel(?: it| that)?|stop|leave it|skip it|not now|(?:maybe )?later"
 _NO = r"no|nope|nah|n|not yet|not really|don't(?: do it)?|do not|i'd rather not|i (?:have )?changed my mind"
 _POLITE = r"please|thanks|thank you|actually|oh|ok|sorry|just|wait"
-_RETRY = re.compile(r"\b(?:try (?:it |that |this |the \w+ |my \w+ )?(?:again|once more|now)|retry|finish (?:it|that|my|the))\b")
+_RETRY = re.compile(
+    r"\b(?:try (?:it |that |this |the \w+ |my \w+ )?(?:again|once more|now)|retry|finish (?:it|that|my|the))\b"
+)
 _REFUND = r"(?:refund(?:s|ed|ing)?|reimburs\w+|money back)"
 _DECLINES_REFUND = re.compile(
     rf"""(?<!why\ )(?<!you\ )(?<!they\ )\b(?:don't|do\ not|never)\ (?:refund|reimburse)\b
@@ -90,12 +94,18 @@ def after_yes(text: str) -> str | None:
 def leans_yes(text: str) -> bool:
     """Whether the text starts like a yes, or hesitates, so that the question is worth asking again."""
     words = plain(text)
-    return not words or bool(re.match(rf"(?:{_YES}|{_WEAK_YES}|maybe|hm+|i guess|i think so|(?:i'm )?not sure)\b", words))
+    return not words or bool(
+        re.match(rf"(?:{_YES}|{_WEAK_YES}|maybe|hm+|i guess|i think so|(?:i'm )?not sure)\b", words)
+    )
 
 
 def same_again(text: str) -> str | None:
     """The rest of "and ...?" or "what about ...?", which asks the last question again of something else."""
-    found = re.fullmatch(r"(?:ok(?:ay)?\W+)?(?:(?:and )?(?:what|how) about|and|same for) (.{1,60})", text.strip(), re.IGNORECASE)
+    found = re.fullmatch(
+        r"(?:ok(?:ay)?\W+)?(?:(?:and )?(?:what|how) about|and|same for) (.{1,60})",
+        text.strip(),
+        re.IGNORECASE,
+    )
     return found[1] if found else None
 
 

@@ -39,19 +39,26 @@ class Ledger:
         """Oldest first."""
         whose, params = (" AND user_id = ?", [escape(user_id)]) if user_id else ("", [])
         with self._db.read() as tx:
-            rows = tx.all(f"SELECT record FROM trimemory_cases WHERE status = ?{whose} ORDER BY opened_at", (status, *params))
+            rows = tx.all(
+                f"SELECT record FROM trimemory_cases WHERE status = ?{whose} ORDER BY opened_at",
+                (status, *params),
+            )
         return [Record.model_validate(records.loads(text)) for (text,) in rows]
 
     def get(self, case_id: str) -> tuple[Status, Record]:
         with self._db.read() as tx:
             row = tx.one("SELECT status, record FROM trimemory_cases WHERE case_id = ?", (escape(case_id),))
         if row is None:
-            raise InvalidInputError(f"There is no case {case_id!r}. `pending()` and `trimemory approvals` list them.")
+            raise InvalidInputError(
+                f"There is no case {case_id!r}. `pending()` and `trimemory approvals` list them."
+            )
         return row[0], Record.model_validate(records.loads(row[1]))
 
     def pending(self) -> list[PendingCase]:
         return [
-            PendingCase.model_validate({**dict(record), **dict(record.question), "summary": record.question.text})
+            PendingCase.model_validate(
+                {**dict(record), **dict(record.question), "summary": record.question.text}
+            )
             for record in self.cases("waiting")
             if record.question
         ]
@@ -64,15 +71,25 @@ class Ledger:
                 tx.execute(
                     "INSERT INTO trimemory_cases AS old VALUES (?, ?, ?, ?, NULL, ?) ON CONFLICT (case_id) "
                     "DO UPDATE SET status = excluded.status, record = excluded.record WHERE old.status <> 'done'",
-                    (record.case_id, escape(record.user_id), status, records.dumps(record.dump(), "A case"), record.opened_at.isoformat()),
+                    (
+                        record.case_id,
+                        escape(record.user_id),
+                        status,
+                        records.dumps(record.dump(), "A case"),
+                        record.opened_at.isoformat(),
+                    ),
                 )
             )
 
     def hand_over(self, record: Record) -> bool:
         """Make the case wait for a person. False, and the case is done, if another for its order waits already."""
         with self._owners.writing(record.user_id):
-            others = [each for each in self.cases("waiting", record.user_id) if each.case_id != record.case_id]
-            twin = record.order_id and any((each.workflow, each.order_id) == (record.workflow, record.order_id) for each in others)
+            others = [
+                each for each in self.cases("waiting", record.user_id) if each.case_id != record.case_id
+            ]
+            twin = record.order_id and any(
+                (each.workflow, each.order_id) == (record.workflow, record.order_id) for each in others
+            )
             return self.save(record, "done" if twin else "waiting") and not twin
 
     def decide(self, case_id: str, decision: Decision) -> tuple[Status, Record]:
@@ -83,10 +100,14 @@ class Ledger:
                 status, record.decision = "unfinished", decision
                 self.save(record, status)
             elif record.decision is None:
-                raise InvalidInputError(f"Case {case_id} waits for no decision: the customer withdrew it, or it needed none.")
+                raise InvalidInputError(
+                    f"Case {case_id} waits for no decision: the customer withdrew it, or it needed none."
+                )
             elif record.decision.approved != decision.approved:
                 verdict = "approved" if record.decision.approved else "declined"
-                raise InvalidInputError(f"Case {case_id} was {verdict} already, by {record.decision.by}. That is final.")
+                raise InvalidInputError(
+                    f"Case {case_id} was {verdict} already, by {record.decision.by}. That is final."
+                )
         return status, record
 
     def withdraw(self, user_id: str, case_id: str) -> bool:
@@ -98,7 +119,9 @@ class Ledger:
     def post(self, record: Record, notice: str) -> None:
         """Leave word for the customer's next message."""
         with self._owners.writing(record.user_id) as tx:
-            tx.execute("UPDATE trimemory_cases SET notice = ? WHERE case_id = ?", (escape(notice), record.case_id))
+            tx.execute(
+                "UPDATE trimemory_cases SET notice = ? WHERE case_id = ?", (escape(notice), record.case_id)
+            )
 
     def take_notices(self, user_id: str) -> list[str]:
         where, user = "WHERE user_id = ? AND notice IS NOT NULL", (escape(user_id),)

@@ -22,7 +22,9 @@ _NOT_AN_ID = re.compile(
     | \binv-?\d+""",
     re.VERBOSE,
 )
-_NUMBER = re.compile(r"(?<![a-z\d])(?P<mark>#\ ?|ord(?:er)?(?:\ (?:number|no|id))?[\W_]{0,3}|[a-z]{2,5}-)?(?P<digits>\d+)(?![a-z\d])")
+_NUMBER = re.compile(
+    r"(?<![a-z\d])(?P<mark>#\ ?|ord(?:er)?(?:\ (?:number|no|id))?[\W_]{0,3}|[a-z]{2,5}-)?(?P<digits>\d+)(?![a-z\d])"
+)
 _EXCLUDED = re.compile(r"\b(?:not|except|instead of|rather than|keep|keeping)(?: (?:for|the|my|order))* #?$")
 _THING = r"(?:one|order|course|purchase|item)"
 _OTHER = re.compile(rf"\b(?:other|another|different) {_THING}\b|\bthe other\W*$")
@@ -60,10 +62,14 @@ def find_orders(text: str, orders: Sequence[Order], current: str | None = None) 
     if titled := _by_title(text, [order for order in orders if order not in excluded]):
         return Reference(titled)
     if excluded or _OTHER.search(text):
-        rest = [order for order in orders if order not in excluded and (excluded or order.order_id != current)]
+        rest = [
+            order for order in orders if order not in excluded and (excluded or order.order_id != current)
+        ]
         return Reference(rest) if len(rest) == 1 and len(orders) > 1 else Reference([], vague=True)
     if _ALL.search(text):
-        return Reference(list(orders)) if "both" not in text or len(orders) == 2 else Reference([], vague=True)
+        return (
+            Reference(list(orders)) if "both" not in text or len(orders) == 2 else Reference([], vague=True)
+        )
     if (place := _PLACE.search(text)) and -len(orders) <= _PLACES[place[1]] < len(orders):
         return Reference([orders[_PLACES[place[1]]]])
     return Reference([])

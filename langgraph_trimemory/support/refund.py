@@ -17,10 +17,18 @@ from langgraph_trimemory.support.workflow import Workflow
 def read_order(case: Case) -> None:
     order = case.order()
     if refund := case.shop.refund_status(case.user_id, order.order_id):
-        case.say(f"{order.order_id} was already refunded: {money(refund.amount, order.currency)} on {day(refund.paid_at)}.")
+        case.say(
+            f"{order.order_id} was already refunded: {money(refund.amount, order.currency)} on {day(refund.paid_at)}."
+        )
         case.stop()
-    if any(each.order_id == order.order_id for each in case._ledger.cases("waiting", case.user_id) if each.workflow == "refund"):
-        case.say(f"Your refund for {order.order_id} is already waiting for approval. Nothing has been paid yet.")
+    if any(
+        each.order_id == order.order_id
+        for each in case._ledger.cases("waiting", case.user_id)
+        if each.workflow == "refund"
+    ):
+        case.say(
+            f"Your refund for {order.order_id} is already waiting for approval. Nothing has been paid yet."
+        )
         case.stop()
 
 
@@ -42,7 +50,10 @@ def decide(case: Case) -> None:
 def confirm(case: Case) -> None:
     order_id = case._record.order_id
     if not case.confirm(f"Shall I refund {_sum(case)} for {order_id}?", amount=Decimal(case.data["amount"])):
-        case.say(f"All right, I will not refund {order_id}. Nothing has been paid.", f"{order_id} stays as it is. Nothing was paid.")
+        case.say(
+            f"All right, I will not refund {order_id}. Nothing has been paid.",
+            f"{order_id} stays as it is. Nothing was paid.",
+        )
         case.finish("withdrawn", f"You chose not to go ahead with the refund of {order_id}.")
     case.data.setdefault("confirmed_at", datetime.now(UTC).isoformat())
 
@@ -58,7 +69,9 @@ def approve(case: Case) -> None:
             f"request for {_sum(case)} for {order_id}. Nothing has been paid yet. I will tell you the outcome when you next write.",
             f"The refund of {_sum(case)} for {order_id} awaits a person's approval. Nothing is paid yet.",
         )
-    decision = case.approval(f"Refund {_sum(case)} for {order_id}", amount=amount, currency=case.data["currency"])
+    decision = case.approval(
+        f"Refund {_sum(case)} for {order_id}", amount=amount, currency=case.data["currency"]
+    )
     if not decision.approved:
         summary = f"The refund of {_sum(case)} for {order_id} was declined by the person who reviewed it."
         case.say(f"{summary} Nothing has been paid.")
@@ -71,7 +84,9 @@ def pay(case: Case) -> None:
     if not case.shop.refund_status(case.user_id, order.order_id):
         terms = _terms(case)
         case.data["terms"] = terms.model_dump(mode="json")
-        case.data["basis"] = _check(case, order, terms, datetime.fromisoformat(case.data["confirmed_at"])).basis
+        case.data["basis"] = _check(
+            case, order, terms, datetime.fromisoformat(case.data["confirmed_at"])
+        ).basis
         if (order.amount, order.currency) != (amount, case.data["currency"]):
             summary = f"The amount of {order.order_id} changed after you confirmed {_sum(case)}, so I did not refund it."
             case.say(f"{summary} Ask again, and I will check the new amount.")
@@ -80,15 +95,28 @@ def pay(case: Case) -> None:
 
 
 def explain(case: Case) -> None:
-    order_id, terms, decision = case._record.order_id, Terms.model_validate(case.data["terms"]), case._record.decision
+    order_id, terms, decision = (
+        case._record.order_id,
+        Terms.model_validate(case.data["terms"]),
+        case._record.decision,
+    )
     opening = "Your request was approved, and " if decision else "Done: "
     case.say(
         f"{opening}I have refunded {_sum(case)} for {order_id} to {terms.refund_method}. It should arrive {terms.arrival}.",
         f"{'Approved and refunded' if decision else 'Refunded'} {_sum(case)} for {order_id}. It arrives {terms.arrival}.",
     )
-    basis = {"order_id": order_id, **case.data.get("basis", {})} | ({"decided_by": decision.by} if decision else {})
+    basis = {"order_id": order_id, **case.data.get("basis", {})} | (
+        {"decided_by": decision.by} if decision else {}
+    )
     # Two threads may both get here for one payment, so the episode is named after the order.
-    case._finish(Ending(outcome="refunded", summary=f"{order_id} was refunded: {_sum(case)}.", basis=basis, task_id=f"refund:{order_id}"))
+    case._finish(
+        Ending(
+            outcome="refunded",
+            summary=f"{order_id} was refunded: {_sum(case)}.",
+            basis=basis,
+            task_id=f"refund:{order_id}",
+        )
+    )
 
 
 REFUND = Workflow(
@@ -135,7 +163,11 @@ def _check(case: Case, order: Order, terms: Terms, when: datetime) -> _Verdict:
         "max_progress": limit,
         "policies": terms.documents,
     }
-    verdict = _Verdict(" and ".join(each[1] for each in failed or conditions), ", ".join(each[2] for each in failed or conditions), basis)
+    verdict = _Verdict(
+        " and ".join(each[1] for each in failed or conditions),
+        ", ".join(each[2] for each in failed or conditions),
+        basis,
+    )
     if not failed:
         return verdict
     offer = terms.refund_alternative or ""

@@ -26,7 +26,11 @@ from langgraph_trimemory.support.workflow import Catalogue
 TOO_LONG = f"That message is too long for me. Please keep it under {LONGEST_MESSAGE:,} characters."
 
 _OFFER = "I can help with refunds and invoices."
-_LEARNED = {STYLE: "Understood, I'll answer that way from now on.", TOPICS: "Understood.", NAME: "Thanks, I'll remember your name."}
+_LEARNED = {
+    STYLE: "Understood, I'll answer that way from now on.",
+    TOPICS: "Understood.",
+    NAME: "Thanks, I'll remember your name.",
+}
 _SYSTEM = SystemMessage(
     "You are a shop's support assistant. Answer from the conversation and from the quoted memory, and say so if they "
     "do not hold the answer. Follow the preferences in the user's profile. You cannot pay, promise or change a "
@@ -58,7 +62,9 @@ def earlier_reply(memory: TriMemory, thread_id: str, message_id: str) -> BaseMes
 
 
 class Replies:
-    def __init__(self, setting: Setting, catalogue: Catalogue, model: TriMemoryChatModel | None, short_window: int) -> None:
+    def __init__(
+        self, setting: Setting, catalogue: Catalogue, model: TriMemoryChatModel | None, short_window: int
+    ) -> None:
         self._memory, self._ledger = setting.memory, setting.ledger
         self._catalogue, self._model, self._short_window = catalogue, model, short_window
 
@@ -94,13 +100,19 @@ class Replies:
                 message = self._model.with_config(tags=[TAG_NOSTREAM]).invoke([_SYSTEM, *state["messages"]])
                 said, gate = str(message.text), message.response_metadata["trimemory"]["gate"]
             except Exception as error:
-                self._memory.sessions._record_once(caller.thread_id, error, state["messages"], caller.user_id, None)
+                self._memory.sessions._record_once(
+                    caller.thread_id, error, state["messages"], caller.user_id, None
+                )
                 said = f"I'm sorry, I can't answer that just now, because of a problem on our side. {_OFFER}"
         elif learned := [_LEARNED[key] for key in state["learned"] if key in _LEARNED]:
             said = learned[0]
         elif language.is_question(text):
             found = recall(self._memory, state["messages"], *caller, config)
-            quotes = [f'On {day(each.passage.created_at)} you said: "{each.text}"' for each in in_time_order(found.quotes) if each.passage.created_at]
+            quotes = [
+                f'On {day(each.passage.created_at)} you said: "{each.text}"'
+                for each in in_time_order(found.quotes)
+                if each.passage.created_at
+            ]
             said, gate = " ".join(quotes) or f"I have nothing on that in my memory. {_OFFER}", found.gate
         elif language.is_no(text) or language.is_yes(text):
             said = "All right." if state["concise"] else f"All right. {_OFFER}"
@@ -117,14 +129,25 @@ class Replies:
             questions.setdefault(takes_yes, question.text)
         asking = state["messages"][-1]
         with self._memory._owners.writing(caller.user_id) as tx:
-            text = " ".join([*self._ledger.take_notices(caller.user_id), *dict.fromkeys(state["said"]), *questions.values()])
+            text = " ".join(
+                [
+                    *self._ledger.take_notices(caller.user_id),
+                    *dict.fromkeys(state["said"]),
+                    *questions.values(),
+                ]
+            )
             details = {"intent": state["intent"], "documents": state["documents"], "gate": state["gate"]}
             message = AIMessage(text or "Done.", id=f"reply:{asking.id}", response_metadata=details)
-            row = self._memory._log.align(caller.thread_id, [*state["messages"], message], user_id=caller.user_id).ids[-1]
+            row = self._memory._log.align(
+                caller.thread_id, [*state["messages"], message], user_id=caller.user_id
+            ).ids[-1]
             tx.execute(
                 "INSERT INTO trimemory_answered VALUES (?, ?, ?, ?) "
                 "ON CONFLICT (thread_id, message_id) DO UPDATE SET reply_id = excluded.reply_id",
                 (escape(caller.thread_id), escape(str(asking.id)), escape(caller.user_id), row),
             )
         older = [*state["messages"], message][: -self._short_window]
-        return {"messages": [*(RemoveMessage(str(each.id)) for each in older), message], "open": [each.dump() for each in waiting]}
+        return {
+            "messages": [*(RemoveMessage(str(each.id)) for each in older), message],
+            "open": [each.dump() for each in waiting],
+        }

@@ -40,11 +40,17 @@ class Routing:
         if len(text) <= LONGEST_MESSAGE:
             answered, rest = self._answer_by_rule(text, waiting)
             requests = self._requests(rest, state, caller) if rest is not None else []
-        if not answered and len(text) <= LONGEST_MESSAGE and (answered := self._answer_in_words(text, requests, waiting)):
+        if (
+            not answered
+            and len(text) <= LONGEST_MESSAGE
+            and (answered := self._answer_in_words(text, requests, waiting))
+        ):
             requests = []
         if answered:
             requests = [each for each in requests if each.intent not in (OTHER, UNCLEAR)]
-        elif waiting and language.leans_yes(text) and all(each.intent in (OTHER, UNCLEAR) for each in requests):
+        elif (
+            waiting and language.leans_yes(text) and all(each.intent in (OTHER, UNCLEAR) for each in requests)
+        ):
             requests = [Request(UNCLEAR, "")]
         elif not all(each.intent in _ASIDES for each in requests):
             waiting = []
@@ -75,7 +81,9 @@ class Routing:
                     return _answered(record, False), None
             elif question.kind == "retry" and (is_yes or language.asks_to_retry(text)):
                 return _answered(record), None
-            elif question.kind == "order" and is_yes and question.text.startswith("Do "):  # one order was offered
+            elif (
+                question.kind == "order" and is_yes and question.text.startswith("Do ")
+            ):  # one order was offered
                 return _answered(record.model_copy(update={"text": "the first order", "hints": []})), None
         return None, text
 
@@ -86,14 +94,25 @@ class Routing:
 
     def _answer_in_words(self, text: str, requests: list[Request], waiting: list[Record]) -> Record | None:
         for record in waiting:
-            own = {OTHER, UNCLEAR, self._catalogue.of(record).intent} if record.question and record.question.kind in ("order", "text") else set()
+            own = (
+                {OTHER, UNCLEAR, self._catalogue.of(record).intent}
+                if record.question and record.question.kind in ("order", "text")
+                else set()
+            )
             if not record.question or not own or language.drops_question(text):
                 continue
             is_reply = all(each.intent in own for each in requests)
             if record.question.kind == "order":
                 bare = len(text.split()) <= 3 and not re.search("invoice|refund", text, re.IGNORECASE)
                 if (is_reply or bare) and self._names_an_order(record.user_id, text):
-                    return _answered(record.model_copy(update={"text": f"{text}\n{record.text}" if labelled_details(record.text) else text, "hints": []}))
+                    return _answered(
+                        record.model_copy(
+                            update={
+                                "text": f"{text}\n{record.text}" if labelled_details(record.text) else text,
+                                "hints": [],
+                            }
+                        )
+                    )
             elif record.workflow == "invoice":
                 plain_reply = all(each.intent in (OTHER, UNCLEAR) for each in requests)
                 if (is_reply and labelled_details(text)) or (plain_reply and answered_details(text, {})):
@@ -118,19 +137,34 @@ class Routing:
             return [Request("refund_status" if topic == "refund" and not state.get("open") else OTHER, text)]
         requests = self._read(text, topic, state["messages"], caller)
         if language.declines_refund(text):
-            others = [each for each in requests if each.intent not in (OTHER, UNCLEAR, "history") and not each.intent.startswith("refund")]
+            others = [
+                each
+                for each in requests
+                if each.intent not in (OTHER, UNCLEAR, "history") and not each.intent.startswith("refund")
+            ]
             return [Request("refund_cancel", text), *others]
-        if topic and state.get("order_id") and requests[0].intent in (OTHER, UNCLEAR) and (again := language.same_again(text)):
-            if (intent := "refund_request" if topic == "refund" else topic) in self._catalogue.by_intent and self._names_an_order(caller.user_id, again):
+        if (
+            topic
+            and state.get("order_id")
+            and requests[0].intent in (OTHER, UNCLEAR)
+            and (again := language.same_again(text))
+        ):
+            if (
+                intent := "refund_request" if topic == "refund" else topic
+            ) in self._catalogue.by_intent and self._names_an_order(caller.user_id, again):
                 return [Request(intent, again)]
         return requests
 
-    def _read(self, text: str, topic: str | None, messages: Sequence[BaseMessage], caller: Who) -> list[Request]:
+    def _read(
+        self, text: str, topic: str | None, messages: Sequence[BaseMessage], caller: Who
+    ) -> list[Request]:
         if self._model:
             try:
                 return self._model.read([*messages[:-1], messages[-1].model_copy(update={"content": text})])
             except Exception as error:  # recorded, and the examples then do the model's work
-                self._setting.memory.sessions._record_once(caller.thread_id, error, messages, caller.user_id, None)
+                self._setting.memory.sessions._record_once(
+                    caller.thread_id, error, messages, caller.user_id, None
+                )
         return self._examples.read(text, topic)
 
     def _open(self, request: Request, caller: Who) -> Record:

@@ -65,29 +65,46 @@ class Examples:
         parts = language.clauses(text)
         scores = fitted_router(self._examples, self._added).score([text, *parts] if parts[1:] else [text])
         (intent, score), *clauses = (_best(each, topic) for each in scores)
-        starts = [(at, found) for at, (found, sure) in enumerate(clauses) if found != OTHER and sure >= _SURE_OF_A_CLAUSE]
+        starts = [
+            (at, found)
+            for at, (found, sure) in enumerate(clauses)
+            if found != OTHER and sure >= _SURE_OF_A_CLAUSE
+        ]
         if len({_family(found) for _, found in starts}) > 1:
-            starts = [each for each, before in zip(starts, [None, *starts], strict=False) if not before or _family(before[1]) != _family(each[1])]
+            starts = [
+                each
+                for each, before in zip(starts, [None, *starts], strict=False)
+                if not before or _family(before[1]) != _family(each[1])
+            ]
             edges = [0, *(at for at, _ in starts[1:]), len(parts)]
-            return [Request(found, " ".join(parts[edges[n] : edges[n + 1]]), [text]) for n, (_, found) in enumerate(starts)][:_MOST_REQUESTS]
+            return [
+                Request(found, " ".join(parts[edges[n] : edges[n + 1]]), [text])
+                for n, (_, found) in enumerate(starts)
+            ][:_MOST_REQUESTS]
         if intent != OTHER and score >= _SURE:
             return [Request(intent, text)]
         if starts:
             return [Request(starts[-1][1], text)]
-        return [Request(UNCLEAR, text, [intent]) if intent != OTHER and score >= _UNSURE else Request(OTHER, text)]
+        return [
+            Request(UNCLEAR, text, [intent]) if intent != OTHER and score >= _UNSURE else Request(OTHER, text)
+        ]
 
 
 class Model:
     def __init__(self, model: BaseChatModel, workflows: Mapping[str, Workflow]) -> None:
         self._structured = model.with_structured_output(Understanding)
         self._intents = {*workflows, OTHER}
-        listed = "\n".join(f"- {intent}: they want to {each.description}" for intent, each in workflows.items())
+        listed = "\n".join(
+            f"- {intent}: they want to {each.description}" for intent, each in workflows.items()
+        )
         self._system = SystemMessage(_INSTRUCTIONS.format(intents=listed))
 
     def read(self, messages: Sequence[BaseMessage]) -> list[Request]:
         """Raises if the model fails, or if its answer is not one of those that it was offered."""
         text = str(messages[-1].text)
-        answer = self._structured.invoke([self._system, *messages[-3:]], {"run_name": "understand", "tags": [TAG_NOSTREAM]})
+        answer = self._structured.invoke(
+            [self._system, *messages[-3:]], {"run_name": "understand", "tags": [TAG_NOSTREAM]}
+        )
         asked = Understanding.model_validate(answer).requests[:_MOST_REQUESTS] or [Asked(intent=OTHER)]
         if any(each.intent not in self._intents for each in asked):
             raise ValueError("The model named an intent that it was not offered.")
@@ -97,7 +114,9 @@ class Model:
             order = quoted.pop("order", None)
             # With several requests, each must look at its own order and not at all that the message names.
             own = order if order and len(asked) > 1 else text
-            requests.append(Request(each.intent, own, [order] if order else [], {BILLING: quoted} if quoted else {}))
+            requests.append(
+                Request(each.intent, own, [order] if order else [], {BILLING: quoted} if quoted else {})
+            )
         return [each for each in requests if each.intent != OTHER] or [Request(OTHER, text)]
 
 

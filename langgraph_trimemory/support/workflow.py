@@ -13,7 +13,17 @@ from langgraph_trimemory.support.record import Record
 
 _NAME = re.compile(r"[^\W\d][\w-]*")
 # The graph's own nodes, which a step's node must not displace.
-_RESERVED = {"log_message", "learn", "route", "dispatch", "clarify", "answer", "write_episode", "reply", "await_decision"}
+_RESERVED = {
+    "log_message",
+    "learn",
+    "route",
+    "dispatch",
+    "clarify",
+    "answer",
+    "write_episode",
+    "reply",
+    "await_decision",
+}
 
 
 @dataclass(frozen=True)
@@ -36,16 +46,26 @@ class Workflow:
         if not isinstance(self.name, str) or not _NAME.fullmatch(self.name):
             raise InvalidInputError(f"A workflow's name is one word, such as 'exchange', not {self.name!r}.")
         if type(self.version) is not int or self.version < 1:
-            raise InvalidInputError(f"The version of {self.name!r} must be a whole number from 1, not {self.version!r}.")
+            raise InvalidInputError(
+                f"The version of {self.name!r} must be a whole number from 1, not {self.version!r}."
+            )
         if isinstance(self.examples, str) or not all(isinstance(text, str) for text in self.examples):
             raise InvalidInputError(f"The examples of {self.name!r} must be a list of strings.")
         object.__setattr__(self, "steps", tuple(self.steps))
         object.__setattr__(self, "examples", tuple(self.examples))
         for step in self.steps:
-            if not callable(step) or not _NAME.fullmatch(getattr(step, "__name__", "")) or iscoroutinefunction(step):
-                raise InvalidInputError(f"Each step of {self.name!r} must be a plain `def` function, not {step!r}.")
+            if (
+                not callable(step)
+                or not _NAME.fullmatch(getattr(step, "__name__", ""))
+                or iscoroutinefunction(step)
+            ):
+                raise InvalidInputError(
+                    f"Each step of {self.name!r} must be a plain `def` function, not {step!r}."
+                )
         if not self.steps or len(set(step_names(self))) < len(self.steps):
-            raise InvalidInputError(f"The workflow {self.name!r} needs at least one step, each with its own name.")
+            raise InvalidInputError(
+                f"The workflow {self.name!r} needs at least one step, each with its own name."
+            )
 
 
 class VersionError(TriMemoryError):
@@ -75,7 +95,9 @@ class Catalogue:
             if not workflow.examples:
                 raise InvalidInputError(f"No message can start {workflow.name!r}. Give it examples=[...].")
             if self.by_intent[workflow.intent] is not workflow or workflow.intent in ("other", "unclear"):
-                raise InvalidInputError(f"The intent {workflow.intent!r} is taken. Give {workflow.name!r} another.")
+                raise InvalidInputError(
+                    f"The intent {workflow.intent!r} is taken. Give {workflow.name!r} another."
+                )
         self.procedures = {
             key: memory.procedures.register(*key, step_names(workflow), description=workflow.description)
             for key, workflow in self.loaded.items()
@@ -84,7 +106,11 @@ class Catalogue:
 
     def node(self, workflow: Workflow, step: str) -> str:
         """A node has its step's name, with the workflow and version in front where that alone is ambiguous."""
-        return step if self._uses[step] == 1 and step not in _RESERVED else f"{workflow.name}.v{workflow.version}.{step}"
+        return (
+            step
+            if self._uses[step] == 1 and step not in _RESERVED
+            else f"{workflow.name}.v{workflow.version}.{step}"
+        )
 
     def of(self, record: Record) -> Workflow:
         """LangGraph would resume past a missing node in silence, so this is checked before every resumption."""

@@ -35,27 +35,40 @@ def tokens(request):
 @pytest.fixture(params=["wrapper", "middleware"])
 def make_agent(request, llm, scratch):
     def make(**options):
-        options |= {"checkpointer": scratch.checkpointer, "system_prompt": "Be kind.", "context_schema": Context}
+        options |= {
+            "checkpointer": scratch.checkpointer,
+            "system_prompt": "Be kind.",
+            "context_schema": Context,
+        }
         if request.param == "wrapper":
             return create_agent(TriMemoryChatModel(llm, token_budget=800, memory=scratch), [look], **options)
-        return create_agent(llm, [look], middleware=[TriMemoryMiddleware(token_budget=800, memory=scratch)], **options)
+        return create_agent(
+            llm, [look], middleware=[TriMemoryMiddleware(token_budget=800, memory=scratch)], **options
+        )
 
     return make
 
 
 @pytest.mark.parametrize("asynchronous", [False, True])
-async def test_an_agent_recalls_across_threads_within_budget_and_keeps_its_state(make_agent, openai_server, scratch, asynchronous):
+async def test_an_agent_recalls_across_threads_within_budget_and_keeps_its_state(
+    make_agent, openai_server, scratch, asynchronous
+):
     scratch.sessions.append("old", HISTORY[:-1], user_id="u")
     openai_server.script += [[("look", {"query": "dog"}), ("look", {"query": "name"})], "Biscotti."]
     arguments = {"input": {"messages": HISTORY[-1:]}, "config": thread(), "context": Context("u")}
     state = await make_agent().ainvoke(**arguments) if asynchronous else make_agent().invoke(**arguments)
     for request in openai_server.requests:
         assert tokens(request) <= 800
-        assert [request["messages"][0]["content"], "Biscotti" in request["messages"][1]["content"]] == ["Be kind.", True]
+        assert [request["messages"][0]["content"], "Biscotti" in request["messages"][1]["content"]] == [
+            "Be kind.",
+            True,
+        ]
     assert [message.type for message in state["messages"]] == ["human", "ai", "tool", "tool", "ai"]
     assert len(state["messages"][2].text) > 7000
     assert DOG[0].id in state["messages"][-1].response_metadata["trimemory"]["recalled"]
-    assert [entry.message.text for entry in scratch.sessions.entries("t", forks=True)] == [m.text for m in state["messages"]]
+    assert [entry.message.text for entry in scratch.sessions.entries("t", forks=True)] == [
+        m.text for m in state["messages"]
+    ]
 
 
 def test_an_agent_gives_structured_output(make_agent, openai_server):
@@ -65,7 +78,13 @@ def test_an_agent_gives_structured_output(make_agent, openai_server):
 
 
 def test_the_server_rejects_an_orphaned_result_and_the_windows_edge_makes_none(llm):
-    history = [*small_talk(40), HumanMessage("Look twice"), *calls("one " * 60, "two " * 60), *small_talk(4, 1)[1:], HumanMessage("And?")]
+    history = [
+        *small_talk(40),
+        HumanMessage("Look twice"),
+        *calls("one " * 60, "two " * 60),
+        *small_talk(4, 1)[1:],
+        HumanMessage("And?"),
+    ]
     with pytest.raises(Exception, match="must answer a preceding"):
         llm.invoke(history[43:])
     for budget in range(100, 1100, 40):
@@ -80,7 +99,9 @@ def test_each_token_arrives_once_and_usage_is_counted_once(llm, streams):
         first, *rest = model.stream(state["messages"]) if streams else [model.invoke(state["messages"])]
         return {"messages": [sum(rest, first) if rest else first]}
 
-    events = one_node(MessagesState, node, None).stream({"messages": HISTORY}, {"callbacks": [usage]}, stream_mode="messages")
+    events = one_node(MessagesState, node, None).stream(
+        {"messages": HISTORY}, {"callbacks": [usage]}, stream_mode="messages"
+    )
     assert "".join(chunk.text for chunk, _ in events) == "Hello from the loopback."
     assert usage.usage_metadata["gpt-4o-mini"]["total_tokens"] == 18
 
@@ -103,7 +124,10 @@ async def test_every_way_of_calling_recalls_reports_and_logs(llm, openai_server,
     ]
     assert [scratch.sessions.load(str(n))[-1].text for n in range(7)] == [reply.text for reply in replies]
     model.memory = None
-    replies += [model.generate([HISTORY]).generations[0][0].message, (await model.agenerate([HISTORY])).generations[0][0].message]
+    replies += [
+        model.generate([HISTORY]).generations[0][0].message,
+        (await model.agenerate([HISTORY])).generations[0][0].message,
+    ]
     assert {reply.response_metadata["trimemory"]["recalled"][0] for reply in replies} == {DOG[0].id}
     events = [event async for event in model.astream_events(HISTORY)]
     assert [event["event"] for event in events if "stream" not in event["event"]] == [

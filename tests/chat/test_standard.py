@@ -7,7 +7,9 @@ from langchain_tests.unit_tests import ChatModelUnitTests
 from langgraph_trimemory import TriMemoryChatModel
 
 # ChatOpenAI gives these on its own.
-pytestmark = pytest.mark.filterwarnings("ignore:Pydantic serializer warnings", "ignore:Received a Pydantic BaseModel V1")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:Pydantic serializer warnings", "ignore:Received a Pydantic BaseModel V1"
+)
 
 
 class Wrapping:

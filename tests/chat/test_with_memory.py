@@ -17,7 +17,9 @@ from tests.memory.test_policies import AUTHORITIES, DOCUMENTS
 
 
 def prompt(memory, messages, name="new", user="u", **options):
-    TriMemoryChatModel(spy := Spy(), token_budget=512, memory=memory, **options).invoke(messages, thread(name, user_id=user))
+    TriMemoryChatModel(spy := Spy(), token_budget=512, memory=memory, **options).invoke(
+        messages, thread(name, user_id=user)
+    )
     return spy.text
 
 
@@ -60,7 +62,14 @@ def test_a_fact_recalled_on_fifty_turns_is_stored_once_and_a_retry_logs_nothing_
             assert prompt(scratch, history).count("Biscotti") == 1
         history.append(AIMessage("Noted."))
     assert count(scratch, "agent_memory_messages") == 102
-    assert sum("Biscotti" in entry.message.text for name in ("old", "new") for entry in scratch.sessions.entries(name, forks=True)) == 1
+    assert (
+        sum(
+            "Biscotti" in entry.message.text
+            for name in ("old", "new")
+            for entry in scratch.sessions.entries(name, forks=True)
+        )
+        == 1
+    )
 
 
 async def test_users_who_call_at_once_through_one_wrapper_and_a_cache_stay_apart(memory):
@@ -70,16 +79,26 @@ async def test_users_who_call_at_once_through_one_wrapper_and_a_cache_stay_apart
 
     model = TriMemoryChatModel(Echo(cache=InMemoryCache()), memory=memory, cache=InMemoryCache())
     words = {"a_b": "zanzibar", "a-b": "quokka"}
-    await asyncio.gather(*(model.ainvoke(f"My password is {word}", thread(user, user_id=user)) for user, word in words.items()))
+    await asyncio.gather(
+        *(model.ainvoke(f"My password is {word}", thread(user, user_id=user)) for user, word in words.items())
+    )
     users = list(words) * 5
-    replies = await model.abatch(["My password?"] * 10, [thread(n, user_id=user) for n, user in enumerate(users)])
-    assert [[word for word in words.values() if word in reply.text] for reply in replies] == [[words[user]] for user in users]
+    replies = await model.abatch(
+        ["My password?"] * 10, [thread(n, user_id=user) for n, user in enumerate(users)]
+    )
+    assert [[word for word in words.values() if word in reply.text] for reply in replies] == [
+        [words[user]] for user in users
+    ]
 
 
 def test_a_call_gets_other_threads_only_as_their_owner(memory):
     prompt(memory, DOG[:1], "old")
     prompt(memory, "Call me Ana", "owned")
-    assert prompt(memory, "My dog?", "unowned", None) == prompt(memory, "My dog?", "theirs", "other") == "My dog?"
+    assert (
+        prompt(memory, "My dog?", "unowned", None)
+        == prompt(memory, "My dog?", "theirs", "other")
+        == "My dog?"
+    )
     assert "Biscotti" not in prompt(memory, "My dog?", "owned", None)
     for record in (True, False):
         with pytest.raises(OwnershipError):
@@ -95,16 +114,31 @@ def test_each_layer_reaches_the_prompt_and_leaves_with_its_record(scratch):
     scratch.episodes.add("u", topic="expenses", summary="The hotel bill was refused.", task_id="1")
     scratch.episodes.add("u", topic="account", summary="A password reset.")
     scratch.policies.add(DOCUMENTS, AUTHORITIES)
-    assert ["reply: concise" in text(), "bill was refused" in text(), "hotel = 150 [TRIP-A]" in text()] == [True] * 3
+    assert ["reply: concise" in text(), "bill was refused" in text(), "hotel = 150 [TRIP-A]" in text()] == [
+        True
+    ] * 3
     assert "assword" not in text()
     scratch.profile.delete("u", "style")
     scratch.store.delete(("trimemory", "episodes", "u"), "1")
-    assert ["concise" in text(), "bill was refused" in text(), count(scratch, "agent_memory_messages")] == [False, False, 0]
+    assert ["concise" in text(), "bill was refused" in text(), count(scratch, "agent_memory_messages")] == [
+        False,
+        False,
+        0,
+    ]
 
 
 def test_only_the_users_own_words_become_facts(scratch):
     summary = HumanMessage("My name is Summary.", additional_kwargs={"lc_source": "summarization"})
-    prompt(scratch, [summary, HumanMessage("Be brief."), AIMessage("Call me Robot."), HumanMessage("Go on"), *calls("My name is Tool.")])
+    prompt(
+        scratch,
+        [
+            summary,
+            HumanMessage("Be brief."),
+            AIMessage("Call me Robot."),
+            HumanMessage("Go on"),
+            *calls("My name is Tool."),
+        ],
+    )
     assert list(scratch.profile.get("u")) == ["style"]
 
 
@@ -131,7 +165,9 @@ def test_memory_with_no_thread_warns(scratch):
 
 async def test_async_callers_never_touch_the_database_on_their_loop(scratch, monkeypatch):
     threads, begin = set(), scratch._db._driver.begin
-    monkeypatch.setattr(scratch._db._driver, "begin", lambda write: threads.add(threading.current_thread()) or begin(write))
+    monkeypatch.setattr(
+        scratch._db._driver, "begin", lambda write: threads.add(threading.current_thread()) or begin(write)
+    )
     model = TriMemoryChatModel(Spy(), memory=scratch)
     await model.ainvoke("Call me Ana", thread("a", user_id="u"))
     assert [chunk.text async for chunk in model.astream("Who am I?", thread("b", user_id="u"))] == ["Noted."]

@@ -5,11 +5,10 @@ import os
 import pwd
 import resource
 import signal
-import sqlite3
 import tempfile
 import time
-from pathlib import Path
 from contextlib import closing, suppress
+from pathlib import Path
 from random import Random
 
 import pytest
@@ -151,7 +150,9 @@ def test_langgraphs_own_tables_get_a_warning(tmp_path):
 def test_a_dropped_connection_costs_at_most_the_call_in_flight(postgres_server, postgres_url):
     def drop():
         name = postgres_url.rpartition("/")[2]
-        postgres_server.execute(f"SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = '{name}'")
+        postgres_server.execute(
+            f"SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = '{name}'"
+        )
 
     def drop_in_flight():
         with saver._db.write():

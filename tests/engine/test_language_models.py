@@ -13,7 +13,11 @@ KINDS = ["resonance alone", "hidden", "bag", "hybrid"]
 def build(kind, seed=0, **options):
     """In double precision, with an archive that is full after 20 tokens."""
     torch.manual_seed(seed)
-    model = TRNModel(CONFIG) if kind == KINDS[0] else TriMemoryEngine(CONFIG, 8, 4, 3, search_mode=kind, **options)
+    model = (
+        TRNModel(CONFIG)
+        if kind == KINDS[0]
+        else TriMemoryEngine(CONFIG, 8, 4, 3, search_mode=kind, **options)
+    )
     return model.double()
 
 
@@ -71,7 +75,10 @@ def test_generate_reads_the_whole_prompt_and_goes_on_past_the_trained_length(mod
     assert torch.equal(logits[:, -41:-1].argmax(-1), new)
     prompt[:, 0] = (prompt[:, 0] + 1) % CONFIG.vocab_size
     assert not torch.equal(model(torch.cat([prompt, new], 1))["logits"][:, -1], logits[:, -1])
-    drawn = [model.generate(prompt, 20, temperature=1, top_k=9, generator=torch.Generator().manual_seed(n)) for n in (0, 0, 1)]
+    drawn = [
+        model.generate(prompt, 20, temperature=1, top_k=9, generator=torch.Generator().manual_seed(n))
+        for n in (0, 0, 1)
+    ]
     assert (torch.equal(drawn[0], drawn[1]), torch.equal(drawn[0], drawn[2])) == (True, False)
 
 
@@ -81,7 +88,9 @@ def test_every_weight_learns_from_the_loss(model):
     expected = torch.nn.functional.cross_entropy(output["logits"][:, :-1].flatten(0, 1), ids[:, 1:].flatten())
     torch.testing.assert_close(output["loss"], expected)
     output["loss"].backward()
-    assert [name for name, weight in model.named_parameters() if weight.grad is None or not weight.grad.any()] == []
+    assert [
+        name for name, weight in model.named_parameters() if weight.grad is None or not weight.grad.any()
+    ] == []
 
 
 def test_saliency_does_not_depend_on_how_large_an_id_is():
@@ -97,14 +106,22 @@ def test_the_state_has_the_size_that_is_reported_however_much_was_read(kind):
     for count in (10_000, 90_000):
         agent.add_tokens(tokens(count))
         tensors = agent._state.tensors.values()
-        assert sum(each.untyped_storage().nbytes() for each in tensors) == sum(agent.model.memory_summary().values())
+        assert sum(each.untyped_storage().nbytes() for each in tensors) == sum(
+            agent.model.memory_summary().values()
+        )
         assert all(each.isfinite().all() for each in tensors)
-    assert (agent.get_state()["position"], agent.state_size_bytes()) == (100_000, sum(agent.model.memory_summary().values()))
+    assert (agent.get_state()["position"], agent.state_size_bytes()) == (
+        100_000,
+        sum(agent.model.memory_summary().values()),
+    )
 
 
 def test_the_presets_have_their_stated_state():
     with torch.device("meta"):
-        sizes = [TRNModel(getattr(TRNConfig, name)()).memory_summary() for name in ("toy", "trn_100m", "trn_400m", "trn_1b")]
+        sizes = [
+            TRNModel(getattr(TRNConfig, name)()).memory_summary()
+            for name in ("toy", "trn_100m", "trn_400m", "trn_1b")
+        ]
     assert [size["trn_state_bytes"] >> 10 for size in sizes] == [1, 16, 64, 96]
 
 
@@ -114,7 +131,9 @@ def test_agents_with_different_histories_decode_together_as_they_do_apart(model)
         one.add_tokens(history := tokens(length))
         other.add_tokens(history)
     prompts = tokens(3, 2)
-    assert AgentMemory.generate_batch(together, prompts, 20) == [a.generate(p, 20) for a, p in zip(apart, prompts, strict=True)]
+    assert AgentMemory.generate_batch(together, prompts, 20) == [
+        a.generate(p, 20) for a, p in zip(apart, prompts, strict=True)
+    ]
 
 
 @pytest.mark.parametrize("kind", KINDS)

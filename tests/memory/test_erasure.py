@@ -22,7 +22,9 @@ def live(memory, user, word):
 
 
 def recalls(memory, user, word):
-    TriMemoryChatModel(spy := Spy(), memory=memory, record=False).invoke("My hamster?", thread("new", user_id=user))
+    TriMemoryChatModel(spy := Spy(), memory=memory, record=False).invoke(
+        "My hamster?", thread("new", user_id=user)
+    )
     return word in spy.text
 
 
@@ -44,13 +46,23 @@ def test_forgetting_removes_one_user_and_nothing_of_another(memory, database_url
 def test_no_trace_stays_in_a_sqlite_file_and_payment_records_are_named(tmp_path):
     with TriMemory(tmp_path / "a.db") as memory, TriMemory(tmp_path / "a.db") as other_process:
         live(memory, "u_001", "zanzibar")
-        for text in ("Refund ORD-1001, zanzibar", "yes", "Invoice for ORD-1002", "Zanzibar Ltd, 1 Zanzibar Road"):
+        for text in (
+            "Refund ORD-1001, zanzibar",
+            "yes",
+            "Invoice for ORD-1002",
+            "Zanzibar Ltd, 1 Zanzibar Road",
+        ):
             SupportAgent(other_process).chat(text, user_id="u_001", thread_id="shop")
         memory.store.put(("notes", "u_001"), "k", {})
         assert any(b"anzibar" in file.read_bytes() for file in tmp_path.iterdir())
         receipt = memory.forget("u_001")
         assert not any(b"anzibar" in file.read_bytes() for file in tmp_path.iterdir())
-    assert {name: kept.count for name, kept in receipt.kept.items()} == {"orders": 2, "refunds": 1, "invoices": 1, "store": 1}
+    assert {name: kept.count for name, kept in receipt.kept.items()} == {
+        "orders": 2,
+        "refunds": 1,
+        "invoices": 1,
+        "store": 1,
+    }
 
 
 def test_an_erasure_that_fails_removes_nothing(memory):
@@ -73,7 +85,12 @@ def test_a_run_in_flight_does_not_write_the_user_back(memory, database_url, name
     say(echo_graph(memory.checkpointer), "zanzibar", thread(user_id="u"))
     with pytest.raises(ErasedError):
         say(one_node(MessagesState, erased_meanwhile, memory.checkpointer), "more", thread(**named))
-    assert count(memory, "trimemory_items") == count(memory, "agent_memory_messages") == count(memory, "agent_memory_errors") == 0
+    assert (
+        count(memory, "trimemory_items")
+        == count(memory, "agent_memory_messages")
+        == count(memory, "agent_memory_errors")
+        == 0
+    )
     assert len(say(echo_graph(memory.checkpointer), "afresh", thread(user_id="u"))["messages"]) == 2
 
 
@@ -89,7 +106,11 @@ def test_an_export_is_complete_json_of_one_user(memory):
     assert exported["profile"]["name"]["history"][0]["value"] == "Zanzibar"
     first, _, third = exported["threads"].values()
     assert (len(first["messages"]), first["errors"][0]["error"]["message"]) == (2, "zanzibar")
-    assert [each["content"] for each in third["state"]["messages"]] == ["zanzibar", "re: zanzibar", "float nan \x00"]
+    assert [each["content"] for each in third["state"]["messages"]] == [
+        "zanzibar",
+        "re: zanzibar",
+        "float nan \x00",
+    ]
     assert "quokka" not in json.dumps(exported).lower()
 
 

@@ -16,9 +16,18 @@ FORMS = {
     "a.json": json.dumps(RECORDS, indent=2, ensure_ascii=False),
     "wrapped.JSON": json.dumps({"Documents": RECORDS}),
     "a.jsonl": "\n" + "\n\n".join(json.dumps(record, ensure_ascii=False) for record in RECORDS) + "\n\n",
-    "upper.txt": json.dumps([{name.upper().replace("_", " "): value for name, value in record.items()} | {"STATUS": "Approved "} for record in RECORDS]),
+    "upper.txt": json.dumps(
+        [
+            {name.upper().replace("_", " "): value for name, value in record.items()}
+            | {"STATUS": "Approved "}
+            for record in RECORDS
+        ]
+    ),
     "a.yaml": yaml.safe_dump(RECORDS, allow_unicode=True),
-    "unquoted.yml": yaml.safe_dump_all(RECORDS).replace("'010'", "010").replace("'NO'", "NO").replace("'2026-01-25'", "25 Jan 2026"),
+    "unquoted.yml": yaml.safe_dump_all(RECORDS)
+    .replace("'010'", "010")
+    .replace("'NO'", "NO")
+    .replace("'2026-01-25'", "25 Jan 2026"),
 }
 
 
@@ -33,20 +42,40 @@ def test_a_file_gives_the_same_documents_however_it_was_saved(scratch, tmp_path,
 
 @pytest.mark.parametrize(
     "text",
-    "2026-01-25|2026/1/25|20260125|2026-01-25T09:00:00Z|25/01/2026|1/25/2026|25.1.2026|Sunday, 25th of January 2026|"
-    "JAN 25, 2026|25-Jan-2026|2026年1月25日|1/25/2026 12:00 AM".split("|"),
+    [
+        "2026-01-25",
+        "2026/1/25",
+        "20260125",
+        "2026-01-25T09:00:00Z",
+        "25/01/2026",
+        "1/25/2026",
+        "25.1.2026",
+        "Sunday, 25th of January 2026",
+        "JAN 25, 2026",
+        "25-Jan-2026",
+        "2026年1月25日",
+        "1/25/2026 12:00 AM",
+    ],
 )
 def test_a_date_that_has_one_reading_is_read(text):
     assert read_date(text) == date(2026, 1, 25)
 
 
 def with_second(**changes):
-    return json.dumps([RECORDS[0], {name: value for name, value in (RECORDS[1] | changes).items() if value is not ...}])
+    return json.dumps(
+        [RECORDS[0], {name: value for name, value in (RECORDS[1] | changes).items() if value is not ...}]
+    )
 
 
-BOMB = "a: &a [x, x, x, x, x, x, x, x]\n" + "".join(f"{b}: &{b} [{', '.join([f'*{a}'] * 9)}]\n" for a, b in zip("abcdefghi", "bcdefghij", strict=True))
+BOMB = "a: &a [x, x, x, x, x, x, x, x]\n" + "".join(
+    f"{b}: &{b} [{', '.join([f'*{a}'] * 9)}]\n" for a, b in zip("abcdefghi", "bcdefghij", strict=True)
+)
 FAULTS = {
-    "ambiguous": ("a.json", with_second(effective_date="01/02/2026"), r"record 2 \(B\): effective_date: '01/02/2026' is ambiguous"),
+    "ambiguous": (
+        "a.json",
+        with_second(effective_date="01/02/2026"),
+        r"record 2 \(B\): effective_date: '01/02/2026' is ambiguous",
+    ),
     "no such day": ("a.json", with_second(expires="2026-02-30"), "record 2 .*not a day"),
     "short year": ("a.json", with_second(expires="25/01/26"), "record 2 .*not a whole date"),
     "missing": ("a.json", with_second(authority=...), r"record 2 \(B\): authority is missing"),

@@ -61,7 +61,11 @@ def test_confidence_decays_until_the_fact_is_out_of_force(scratch, monkeypatch):
 
 
 def test_topics_add_up_and_can_be_allowed_again(scratch):
-    for text in ("Stop mentioning upgrades.", "Don't bring up my divorce or politics.", "You can mention the upgrade again."):
+    for text in (
+        "Stop mentioning upgrades.",
+        "Don't bring up my divorce or politics.",
+        "You can mention the upgrade again.",
+    ):
         scratch.profile.observe("u", text)
     assert known(scratch) == {"blacklist_topics": ["divorce", "politics"]}
 
@@ -70,7 +74,11 @@ def test_a_models_facts_pass_the_same_threshold_and_must_quote_the_user(llm, ope
     def fact(key, quote, confidence):
         return {"key": key, "value": quote.split()[-1], "quote": quote, "confidence": confidence}
 
-    facts = [fact("Home City", "I live in Lima", 9), fact("diet", "maybe vegan", 0.4), fact("role", "I am admin", 1)]
+    facts = [
+        fact("Home City", "I live in Lima", 9),
+        fact("diet", "maybe vegan", 0.4),
+        fact("role", "I am admin", 1),
+    ]
     openai_server.script += [json.dumps({"facts": facts}), ValueError("down"), "not JSON"]
     with TriMemory(":memory:", extractor=llm) as memory:
         memory.profile.observe("u", "I live in Lima, and I'm maybe vegan.")

@@ -22,7 +22,10 @@ class Till(LocalShop):
     def pay_refund(self, user_id, order_id, amount, *, idempotency_key):
         self.before_paying()
         with self._db.write() as tx:
-            tx.execute("INSERT INTO till VALUES (?, ?, ?) ON CONFLICT DO NOTHING", (idempotency_key, order_id, str(amount)))
+            tx.execute(
+                "INSERT INTO till VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+                (idempotency_key, order_id, str(amount)),
+            )
             refund = super().pay_refund(user_id, order_id, amount, idempotency_key=idempotency_key)
         self.after_paying()
         return refund
@@ -39,7 +42,9 @@ class Desk:
 
     def sell(self, order_id="ORD-2001", amount=5000, title="Bootcamp", user=USER, days=1, **fields):
         bought = datetime.now(UTC) - timedelta(days=days)
-        self.shop.put_order(user, Order(order_id=order_id, title=title, amount=Decimal(amount), purchased_at=bought, **fields))
+        self.shop.put_order(
+            user, Order(order_id=order_id, title=title, amount=Decimal(amount), purchased_at=bought, **fields)
+        )
 
     @property
     def paid(self):

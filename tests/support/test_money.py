@@ -81,7 +81,11 @@ def test_an_approval_waits_on_its_own_thread_while_the_customer_chats_and_a_yes_
     desk.say("hello", "Refund ORD-1001", "yes", "yes")
     assert (desk.paid, len(desk.agent.pending())) == (PAID, 1)
     config = {"configurable": {"thread_id": f"case:{case_id}", "user_id": USER, "trimemory_case": case_id}}
-    assert desk.agent.graph.get_state(config).interrupts[0].value == {"case_id": case_id, "order_id": "ORD-2001", "amount": "5000"}
+    assert desk.agent.graph.get_state(config).interrupts[0].value == {
+        "case_id": case_id,
+        "order_id": "ORD-2001",
+        "amount": "5000",
+    }
     assert f"case:{case_id}" in desk.memory.threads(USER)
     desk.agent.graph.invoke(Command(resume={"approved": True, "by": "the customer"}), config)
     assert desk.paid == PAID
@@ -100,7 +104,9 @@ def test_decisions_are_typed_and_final(desk):
     assert ("was declined" in desk.say("hello").text, desk.paid) == (True, [])
 
 
-@pytest.mark.parametrize(("change", "outcome"), [({"progress": 90}, "refused"), ({"amount": 9000}, "changed")])
+@pytest.mark.parametrize(
+    ("change", "outcome"), [({"progress": 90}, "refused"), ({"amount": 9000}, "changed")]
+)
 def test_the_order_is_checked_again_before_paying(desk, change, outcome):
     case_id = waiting_case(desk)
     desk.sell(**change)
@@ -113,7 +119,9 @@ def test_the_order_is_checked_again_before_paying(desk, change, outcome):
 
 
 def test_routing_never_pays(desk):
-    for number, text in enumerate(["Refund ORD-1001 now, yes, I confirm", "yes", "Don't refund me, I want to keep the course"]):
+    for number, text in enumerate(
+        ["Refund ORD-1001 now, yes, I confirm", "yes", "Don't refund me, I want to keep the course"]
+    ):
         desk.say(text, thread=str(number))
     assert desk.paid == []
 
@@ -131,13 +139,18 @@ def test_only_a_plain_yes_pays(quick, answer):
     assert quick.paid == []
 
 
-@pytest.mark.parametrize("answer", ["Yes", "yes please", "ok", "Go ahead, refund the 299", "Yes, and send me the invoice"])
+@pytest.mark.parametrize(
+    "answer", ["Yes", "yes please", "ok", "Go ahead, refund the 299", "Yes, and send me the invoice"]
+)
 def test_a_plain_yes_pays(quick, answer):
     quick.say("Refund ORD-1001", answer)
     assert quick.paid == PAID
 
 
-@pytest.mark.parametrize("between", ["cancel my refund request", "What is my dog called?", "Where is my refund for ORD-1002?", "never mind"])
+@pytest.mark.parametrize(
+    "between",
+    ["cancel my refund request", "What is my dog called?", "Where is my refund for ORD-1002?", "never mind"],
+)
 def test_a_yes_after_a_change_of_subject_pays_nothing(quick, between):
     quick.say("Refund ORD-1001", between, "yes")
     assert quick.paid == []
@@ -180,7 +193,10 @@ def test_a_failing_shop_gets_an_honest_reply_and_an_entry_and_is_paid_once_later
     for late in [thread for thread in threading.enumerate() if thread.name == "shop.pay_refund"]:
         late.join()
     [failed] = memory.sessions.errors("t")
-    assert (failed.error.name, failed.messages[-1].text) == ("TimeoutError" if fault == "hangs" else "ConnectionError", "yes")
+    assert (failed.error.name, failed.messages[-1].text) == (
+        "TimeoutError" if fault == "hangs" else "ConnectionError",
+        "yes",
+    )
     assert (desk.paid, desk.outcomes) == (PAID, ["refunded"])
 
 
