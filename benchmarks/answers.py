@@ -9,13 +9,7 @@ from random import Random
 
 import click
 import torch
-from langchain_core.messages import (
-    AIMessage,
-    HumanMessage,
-    SystemMessage,
-    convert_to_openai_messages,
-    trim_messages,
-)
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, convert_to_openai_messages, trim_messages
 from langchain_core.messages.utils import count_tokens_approximately
 from langchain_core.runnables import RunnableLambda
 from rich.progress import track
@@ -43,9 +37,7 @@ def local_model(name: str) -> RunnableLambda:
             }
             for each in convert_to_openai_messages(messages)
         ]
-        given = tokenizer.apply_chat_template(
-            chat, add_generation_prompt=True, return_tensors="pt", return_dict=True
-        )
+        given = tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_tensors="pt", return_dict=True)
         output = model.generate(**given, max_new_tokens=32, do_sample=False)
         return AIMessage(tokenizer.decode(output[0, given["input_ids"].shape[1] :], skip_special_tokens=True))
 
@@ -58,9 +50,7 @@ def local_model(name: str) -> RunnableLambda:
 def main(data: Path, name: str) -> None:
     llm = local_model(name)
     models = {
-        "Trimmed": trim_messages(
-            max_tokens=BUDGET, token_counter=count_tokens_approximately, include_system=True
-        )
+        "Trimmed": trim_messages(max_tokens=BUDGET, token_counter=count_tokens_approximately, include_system=True)
         | llm,
         "Wrapped": TriMemoryChatModel(llm, token_budget=BUDGET),
     }

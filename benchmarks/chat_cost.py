@@ -3,7 +3,6 @@
 Time is set against the encoder alone on the turn's two new messages, measured between the turns.
 """
 
-import os
 import sqlite3
 import tempfile
 import time
@@ -30,9 +29,7 @@ def messages(data: Path):
     texts = [message.text for conversation in locomo.load(data) for message in conversation.history]
     run = Random().randrange(10**3)
     for number in range(10**9):
-        yield (AIMessage if number % 2 else HumanMessage)(
-            f"{texts[number % len(texts)]} {run}{number}", id=str(number)
-        )
+        yield (AIMessage if number % 2 else HumanMessage)(f"{texts[number % len(texts)]} {run}{number}", id=str(number))
 
 
 def history_of(source, tokens: int) -> list[BaseMessage]:
@@ -48,9 +45,7 @@ def warm_turn(data: Path, tokens: int, memory: TriMemory | None, *, archived: in
     source, encoder, spy = messages(data), load_encoder(), Spy()
     config = {"configurable": {"thread_id": f"{tokens}+{archived}", "user_id": f"user {tokens}+{archived}"}}
     if archived:
-        memory.sessions.append(
-            "earlier", history_of(source, archived), user_id=config["configurable"]["user_id"]
-        )
+        memory.sessions.append("earlier", history_of(source, archived), user_id=config["configurable"]["user_id"])
     history, times = history_of(source, tokens), []
     model = TriMemoryChatModel(spy, token_budget=2048, memory=memory)
     for _ in range(3 + TURNS):
@@ -94,7 +89,9 @@ def shared_prefix(data: Path, budget: int) -> float:
         spy.reply = next(source).text
         history.append(model.invoke(history))
         sent = "\n".join(f"{message.type}: {message.text}" for message in spy.prompt).encode()
-        shares.append(len(os.path.commonprefix([before, sent])) / len(sent))
+        shares.append(
+            next((at for at, (a, b) in enumerate(zip(before, sent, strict=False)) if a != b), len(before)) / len(sent)
+        )
         before = sent
     return mean(shares[1:])
 
@@ -111,8 +108,7 @@ def main(data: Path) -> None:
             "the same, with 180,000 more in the archive": warm_turn(data, 20_000, memory, archived=180_000),
         }
         rows = [
-            [name, f"{turn:.1f} ms", f"{alone:.1f} ms", f"{turn / alone:.1f}"]
-            for name, (turn, alone) in cases.items()
+            [name, f"{turn:.1f} ms", f"{alone:.1f} ms", f"{turn / alone:.1f}"] for name, (turn, alone) in cases.items()
         ]
         report.print_table("A warm turn", ["History", "Turn", "Encoder alone", "Ratio"], rows)
         size, again = storage(data, Path(folder, "size.db"))

@@ -38,19 +38,14 @@ def run(task: tasks.Task, name: str, seed: int) -> dict[str, dict[str, float]]:
 
 @click.command(help=__doc__)
 @click.option("--seeds", default=10, show_default=True, help="For the ablation. The other tasks take 3.")
-@click.option(
-    "--keep", type=click.Path(dir_okay=False, path_type=Path), help="Save each run here, to resume from."
-)
+@click.option("--keep", type=click.Path(dir_okay=False, path_type=Path), help="Save each run here, to resume from.")
 @report.plot_option
 def main(seeds: int, keep: Path | None, plot: Path | None) -> None:
     torch.set_num_threads(1)  # the models are too small to gain from more, and this makes a run repeatable
     layouts = [tasks.separate, tasks.interleaved]
     plan = [(task, name, FIRST_SEED + n) for n in range(seeds) for task in layouts for name in ABLATION]
     plan += [
-        (task, name, FIRST_SEED + n)
-        for task, names in OTHERS.items()
-        for name in names
-        for n in range(min(seeds, 3))
+        (task, name, FIRST_SEED + n) for task, names in OTHERS.items() for name in names for n in range(min(seeds, 3))
     ]
     done = json.loads(keep.read_text()) if keep and keep.exists() else {}
     results = {}
@@ -74,12 +69,11 @@ def main(seeds: int, keep: Path | None, plot: Path | None) -> None:
             for name in ABLATION
         ]
         kinds = list(means(task, FULL, "1"))
-        report.print_table(
-            f"{task.__name__}, {seeds} seeds", ["", *kinds, "Mean", *(f"{k}, 10x" for k in kinds)], rows
-        )
+        report.print_table(f"{task.__name__}, {seeds} seeds", ["", *kinds, "Mean", *(f"{k}, 10x" for k in kinds)], rows)
         margins = [full - max(others) for *others, full in zip(*overall.values(), strict=True)]
         click.echo(
-            f"\nD's lowest seed: {min(overall[FULL]):.3f}. Its least lead over the best of A, B and C: {min(margins):+.3f}"
+            f"\nD's lowest seed: {min(overall[FULL]):.3f}. "
+            f"Its least lead over the best of A, B and C: {min(margins):+.3f}"
         )
     rows = [
         [task.__name__, name, *(f"{mean(means(task, name, scale).values()):.2f}" for scale in ("1", "10"))]

@@ -73,16 +73,11 @@ def decoding(models: dict, plot: Path | None) -> None:
         for name, model in models.items()
     }
     found = rates(runs | {(name, "products"): products(model) for name, model in models.items()}, STEPS)
-    rows = [
-        [name, *(f"{found[name, length]:.0f}" for length in HISTORIES)] for name in [*models, "Transformer"]
-    ]
+    rows = [[name, *(f"{found[name, length]:.0f}" for length in HISTORIES)] for name in [*models, "Transformer"]]
     for row, name in zip(rows, models, strict=False):
         last = found[name, HISTORIES[-1]]
         others = (found[name, HISTORIES[0]], found["Transformer", HISTORIES[-1]], found[name, "products"])
-        row += [
-            *(f"{last / other:.2f}" for other in others),
-            f"{found[name, 'reading'] * READ / STEPS / last:.1f}",
-        ]
+        row += [*(f"{last / other:.2f}" for other in others), f"{found[name, 'reading'] * READ / STEPS / last:.1f}"]
     header = [
         "",
         *(f"{n:,}" for n in HISTORIES),
@@ -121,9 +116,7 @@ def agents(models: dict) -> None:
 
 @click.command(help=__doc__)
 @click.option("--threads", default=1, show_default=True, help="For torch.")
-@click.option(
-    "--agents/--no-agents", "with_agents", default=True, help="The table of many agents needs 12 GB."
-)
+@click.option("--agents/--no-agents", "with_agents", default=True, help="The table of many agents needs 12 GB.")
 @report.plot_option
 def main(threads: int, with_agents: bool, plot: Path | None) -> None:
     report.print_machine()

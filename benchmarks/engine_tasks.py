@@ -59,11 +59,7 @@ def _mixed(random: Random, scale: int, *, interleave: bool) -> Sample:
     symbols = [pattern] * 12 * scale + random.sample(others * 2 * scale, 12 * scale)
     story = facts + [[token] for token in random.choices(FILLER, k=32 * scale - 8)]
     block = [[symbol] for symbol in symbols]
-    past = (
-        _shuffled(random, story + block)
-        if interleave
-        else _shuffled(random, story) + _shuffled(random, block)
-    )
+    past = _shuffled(random, story + block) if interleave else _shuffled(random, story) + _shuffled(random, block)
     questions = [(fact, "Old fact") for fact in facts]
     questions += [([ASK_RECENT, recent], "Recent"), ([ASK_PATTERN, pattern], "Pattern")]
     random.shuffle(questions)
@@ -117,10 +113,7 @@ def train(model: TRNModel | TriMemoryEngine, task: Task, random: Random, steps: 
         # Warm up over the first tenth of the steps, and cool down over the last third.
         optimizer.param_groups[0]["lr"] = RATE * min(1, 10 * (step + 1) / steps, 3 * (steps - step) / steps)
         samples = [task(random, 1) for _ in range(BATCH)]
-        labels = [
-            [token if at in answers else -100 for at, token in enumerate(tokens)]
-            for tokens, answers in samples
-        ]
+        labels = [[token if at in answers else -100 for at, token in enumerate(tokens)] for tokens, answers in samples]
         model([sample.tokens for sample in samples], labels=labels)["loss"].backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimizer.step()
@@ -128,9 +121,7 @@ def train(model: TRNModel | TriMemoryEngine, task: Task, random: Random, steps: 
 
 
 @torch.no_grad()
-def score(
-    model: TRNModel | TriMemoryEngine, task: Task, random: Random, scale: int, count: int
-) -> dict[str, float]:
+def score(model: TRNModel | TriMemoryEngine, task: Task, random: Random, scale: int, count: int) -> dict[str, float]:
     """The accuracy on each kind of question, over the whole vocabulary, in `count` new sequences."""
     marks = defaultdict(list)
     for _ in range(count // BATCH):

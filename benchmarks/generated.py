@@ -75,33 +75,19 @@ _FILLER = {
         "庭の話をしました。|仕事について聞きました。|大学のことを忘れました。|猫の名前を考えていました。|練習に遅れました。|映画はどうですかと言いました。|車の修理を頼みました。",
     ),
 }
-_CHAT = [
-    "lol",
-    "ok",
-    "haha yes",
-    "omg",
-    "same",
-    "no way",
-    "brb",
-    "true",
-    "wait what",
-    "ugh",
-    "nice",
-    "k",
-    "sure",
-    "idk",
-    "good point",
-    "see u",
-    "hmm",
-    "yep",
-]
+_CHAT = "lol|ok|haha yes|omg|same|no way|brb|true|wait what|ugh|nice|k|sure|idk|good point|see u|hmm|yep".split("|")
 
 THEMES = {
-    "sleep": "I barely slept again|lay awake until four|so tired, another bad night|woke up at three and that was it|insomnia is back|I dread bedtime now|dozed off at my desk|tried earplugs, still no rest",
-    "money": "the rent is going up|my overdraft is growing|I can't cover the bills|another late fee from the bank|payday feels far away|my savings are gone|the credit card is maxed out|I need a stricter budget",
-    "running": "did 10k before breakfast|my marathon plan starts soon|new personal best on the track|legs sore from intervals|jogged along the river|bought racing flats|long run tomorrow|my pace is improving",
-    "baking": "my loaf came out flat|fed the sourdough starter|trying croissants this weekend|the oven runs too hot for cakes|ran out of rye flour|the dough is proving|burnt the scones|kneading by hand takes ages",
-    "code": "the build is broken again|spent all day on one bug|the tests are flaky|a merge conflict ate my morning|the deploy was rolled back|refactoring the old API|my pull request is stuck|the server crashed overnight",
+    "sleep": "I barely slept again|lay awake until four|so tired, another bad night|"
+    "woke up at three and that was it|insomnia is back|I dread bedtime now|dozed off at my desk|tried earplugs, still no rest",
+    "money": "the rent is going up|my overdraft is growing|I can't cover the bills|"
+    "another late fee from the bank|payday feels far away|my savings are gone|the credit card is maxed out|I need a stricter budget",
+    "running": "did 10k before breakfast|my marathon plan starts soon|new personal best on the track|"
+    "legs sore from intervals|jogged along the river|bought racing flats|long run tomorrow|my pace is improving",
+    "baking": "my loaf came out flat|fed the sourdough starter|trying croissants this weekend|"
+    "the oven runs too hot for cakes|ran out of rye flour|the dough is proving|burnt the scones|kneading by hand takes ages",
+    "code": "the build is broken again|spent all day on one bug|the tests are flaky|"
+    "a merge conflict ate my morning|the deploy was rolled back|refactoring the old API|my pull request is stuck|the server crashed overnight",
 }
 _ABOUT_THEMES = [
     "Which subject do I return to most?",
@@ -135,25 +121,13 @@ def long_answers(random: Random, fact: str | None) -> list[BaseMessage]:
 def tool_results(random: Random, fact: str | None) -> list[BaseMessage]:
     notes = [{"id": random.randrange(10**5), "note": line(random)} for _ in range(12)]
     notes[random.randrange(12)]["note"] = fact or line(random)
-    call = {
-        "name": "read_notes",
-        "args": {"page": random.randrange(99)},
-        "id": f"call_{random.randrange(10**9)}",
-    }
+    call = {"name": "read_notes", "args": {"page": random.randrange(99)}, "id": f"call_{random.randrange(10**9)}"}
     result = ToolMessage(json.dumps(notes), tool_call_id=call["id"], name="read_notes")
-    return [
-        HumanMessage("Open my notes."),
-        AIMessage("", tool_calls=[call]),
-        result,
-        AIMessage("They are open."),
-    ]
+    return [HumanMessage("Open my notes."), AIMessage("", tool_calls=[call]), result, AIMessage("They are open.")]
 
 
 def long_messages(random: Random, fact: str | None) -> list[BaseMessage]:
-    return [
-        HumanMessage(_paragraph(random, 200, fact, at=200) if fact else line(random)),
-        AIMessage("Noted."),
-    ]
+    return [HumanMessage(_paragraph(random, 200, fact, at=200) if fact else line(random)), AIMessage("Noted.")]
 
 
 def chinese(random: Random, fact: str | None) -> list[BaseMessage]:
@@ -192,8 +166,7 @@ def conversation(kind, seed: int, turns: int = 80) -> locomo.Conversation:
     for number, message in enumerate(history):
         message.id, message.response_metadata = str(number), {"created_at": "2026-03-01"}
     return locomo.Conversation(
-        history,
-        [locomo.Question(question, answer, 4, [HumanMessage(answer)]) for _, question, answer in KINDS[kind]],
+        history, [locomo.Question(question, answer, 4, [HumanMessage(answer)]) for _, question, answer in KINDS[kind]]
     )
 
 
@@ -228,17 +201,10 @@ def main(seeds: int, encoder: str | None) -> None:
     rows = []
     for kind in KINDS:
         conversations = [conversation(kind, seed) for seed in range(seeds)]
-        scores = [
-            recall.average(recall.score(conversations, method, BUDGET, "direct"))[:4] for method in methods
-        ]
+        scores = [recall.average(recall.score(conversations, method, BUDGET, "direct"))[:4] for method in methods]
         rows.append([kind.__name__.replace("_", " "), *scores])
-    report.print_table(
-        "Generated conversations", ["", "BM25", "One vector a message", "TriMemoryChatModel"], rows
-    )
-    engines = {
-        "With resonance": engine,
-        "Without": TriMemoryEngine.from_pretrained(encoder, enable_trn=False),
-    }
+    report.print_table("Generated conversations", ["", "BM25", "One vector a message", "TriMemoryChatModel"], rows)
+    engines = {"With resonance": engine, "Without": TriMemoryEngine.from_pretrained(encoder, enable_trn=False)}
     rows = [
         [name, f"{mean(theme_share(each, theme, seed) for theme in THEMES for seed in range(8)):.2f}"]
         for name, each in engines.items()

@@ -41,9 +41,7 @@ def read(path: Path) -> list[tuple[str, str]]:
 
 
 @click.command(help=__doc__)
-@click.argument(
-    "files", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, path_type=Path)
-)
+@click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, path_type=Path))
 def main(files: tuple[Path, ...]) -> None:
     rows = []
     for path in files:

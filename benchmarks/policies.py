@@ -16,12 +16,7 @@ from langgraph_trimemory.memory.relevance import relevance
 
 AS_OF = "2026-02-01"
 AUTHORITIES = ["CISO", "IT Director", "Department Head", "Working Group"]
-RIGHT = {
-    "002": [0, 1],
-    "008": [0, 1],
-    "003": [0, 2],
-    "009": [1, 2],
-}  # the first document, in every other case
+RIGHT = {"002": [0, 1], "008": [0, 1], "003": [0, 2], "009": [1, 2]}  # the first document, in every other case
 
 
 def by_packet(query: str, documents: list[dict]) -> list[str]:
@@ -33,9 +28,7 @@ def by_packet(query: str, documents: list[dict]) -> list[str]:
 def by_similarity(query: str, documents: list[dict]) -> list[str]:
     """The same search, with no notion of status, date or authority. It offers its two best."""
     scores = relevance(query, [f"{each['title']} {each['title']} {each['content']}" for each in documents])
-    return [
-        each["doc_id"] for _, each in sorted(zip(scores, documents, strict=True), key=lambda pair: -pair[0])
-    ][:2]
+    return [each["doc_id"] for _, each in sorted(zip(scores, documents, strict=True), key=lambda pair: -pair[0])][:2]
 
 
 @click.command(help=__doc__)
@@ -52,9 +45,7 @@ def main(data: Path) -> None:
             for seed, case in enumerate(cases):
                 documents = everything if together else case["documents"]
                 offered = method(case["query"], Random(seed).sample(documents, len(documents)))
-                right = {
-                    case["documents"][index]["doc_id"] for index in RIGHT.get(case["sample_id"][-3:], [0])
-                }
+                right = {case["documents"][index]["doc_id"] for index in RIGHT.get(case["sample_id"][-3:], [0])}
                 led += (leads := bool(right.intersection(offered[:1])))
                 passed += leads and right <= set(offered) and not void.intersection(offered)
             rows[-1] += [led, passed]

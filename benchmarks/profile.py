@@ -16,9 +16,7 @@ def outcomes() -> list[tuple[str, str, str]]:
     with TriMemory(":memory:") as memory:
         for label, text in ((label, text) for label, texts in cases.items() for text in texts):
             facts = memory.profile.observe(text, text)
-            written = [
-                f"{f.key}={','.join(f.value) if isinstance(f.value, list) else f.value}" for f in facts
-            ]
+            written = [f"{f.key}={','.join(f.value) if isinstance(f.value, list) else f.value}" for f in facts]
             found.append((text, label, " ".join(written) or "nothing"))
     return found
 
@@ -28,11 +26,10 @@ def main() -> None:
     found = outcomes()
     right = sum(label == written != "nothing" for _, label, written in found)
     writes, wanted = (sum(row[column] != "nothing" for row in found) for column in (2, 1))
-    report.print_table(
-        "Mistakes", ["Message", "Should write", "Wrote"], [row for row in found if row[1] != row[2]]
-    )
+    report.print_table("Mistakes", ["Message", "Should write", "Wrote"], [row for row in found if row[1] != row[2]])
     click.echo(
-        f"\n{len(found)} messages. Precision {right / writes:.2f} ({right}/{writes}), recall {right / wanted:.2f} ({right}/{wanted})."
+        f"\n{len(found)} messages. Precision {right / writes:.2f} ({right}/{writes}), recall "
+        f"{right / wanted:.2f} ({right}/{wanted})."
     )
 
 

@@ -29,12 +29,7 @@ from langgraph_trimemory.engine.gate import Gate
 
 MODES = ["direct", "follow-up", "topic switch"]
 # None of these is among the phrases that the gate is trained on.
-SHRUGS = [
-    "Hm, I can't say offhand.",
-    "That one has slipped my mind.",
-    "I'm drawing a blank.",
-    "Beats me, honestly.",
-]
+SHRUGS = ["Hm, I can't say offhand.", "That one has slipped my mind.", "I'm drawing a blank.", "Beats me, honestly."]
 NUDGES = [
     "Mind having another look?",
     "Surely you can do better.",
@@ -69,9 +64,7 @@ def baseline(budget: int, scorer: Callable[[tuple[str, ...], str], np.ndarray] |
     def method(conversation, tail):
         older, window = conversation.history + tail, []
         room, limit = budget, budget * (0.15 if scorer else 1)
-        while (
-            older and (cost := count_tokens_approximately(older[-1:])) <= limit - (budget - room)
-        ) or not window:
+        while (older and (cost := count_tokens_approximately(older[-1:])) <= limit - (budget - room)) or not window:
             window.insert(0, older.pop())
             room -= cost
         if not scorer:
@@ -80,9 +73,7 @@ def baseline(budget: int, scorer: Callable[[tuple[str, ...], str], np.ndarray] |
         order = [index for index in np.argsort(-scorer(lines, tail[-1].text)) if index < len(older)]
         ranked, text = [older[index] for index in order], ""
         for index in order[:200]:
-            day = older[index].response_metadata["created_at"][
-                :10
-            ]  # each date is paid for once, as in our block
+            day = older[index].response_metadata["created_at"][:10]  # each date is paid for once, as in our block
             line = f"{'' if day in text else day}\n{lines[index]}\n"
             text += line if len(text + line) <= 4 * (room - 5) else ""
         return [HumanMessage(text), *window], [message.id for message in ranked]
@@ -170,32 +161,21 @@ def main(data: Path, full: bool, encoder: str | None, gate: str | None, plot: Pa
     report.print_table(title, ["", *MODES, "direct, top 10"], rows)
     if not (full or plot):
         return
-    rows = [
-        [name, *(average(modes[0], 1, kind) for kind in locomo.CATEGORIES)] for name, modes in results.items()
-    ]
+    rows = [[name, *(average(modes[0], 1, kind) for kind in locomo.CATEGORIES)] for name, modes in results.items()]
     report.print_table("Direct, by category", ["", *locomo.CATEGORIES.values()], rows)
     budgets = [512, 1024, 2048, 4096]
     curves = {
-        name: [
-            average(results[name][0] if b == 2048 else score(conversations, make(b), b, "direct"))
-            for b in budgets
-        ]
+        name: [average(results[name][0] if b == 2048 else score(conversations, make(b), b, "direct")) for b in budgets]
         for name, make in methods.items()
     }
-    report.print_table(
-        "Direct, by budget", ["", *map(str, budgets)], [[name, *row] for name, row in curves.items()]
-    )
+    report.print_table("Direct, by budget", ["", *map(str, budgets)], [[name, *row] for name, row in curves.items()])
     engines = {
         "Without the archive": TriMemoryEngine.from_pretrained(enable_retrieval=False),
         "Without resonance": TriMemoryEngine.from_pretrained(enable_trn=False),
         **{f"Fixed mix, window {share}": fixed_mix(share) for share in (0.3, 0.5, 0.6, 0.7)},
     }
-    ablation = by_mode(
-        {name: lambda budget, each=each: wrapped(budget, each) for name, each in engines.items()}
-    )
-    report.print_table(
-        "Ablation", ["", *MODES], [[name, *map(average, modes)] for name, modes in ablation.items()]
-    )
+    ablation = by_mode({name: lambda budget, each=each: wrapped(budget, each) for name, each in engines.items()})
+    report.print_table("Ablation", ["", *MODES], [[name, *map(average, modes)] for name, modes in ablation.items()])
     if plot:
         with report.figure(plot) as (panel,):
             for name, row in reversed(curves.items()):

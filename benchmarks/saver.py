@@ -43,9 +43,7 @@ class DoesNothing(BaseCheckpointSaver):
 
     def put(self, config, checkpoint, metadata, new_versions):
         thread_id = config["configurable"]["thread_id"]
-        saved = {
-            "configurable": {"thread_id": thread_id, "checkpoint_ns": "", "checkpoint_id": checkpoint["id"]}
-        }
+        saved = {"configurable": {"thread_id": thread_id, "checkpoint_ns": "", "checkpoint_id": checkpoint["id"]}}
         self.latest[thread_id] = CheckpointTuple(saved, checkpoint, metadata, None, [])
         return saved
 
@@ -124,35 +122,21 @@ def measure(kind: str, turns: int) -> tuple[list[list[float]], list[list[float]]
         for count, ours, theirs in sizes
         if count in (100, 300, turns)
     ]
-    spans = {
-        f"Turn at {count:,} turns": times[count - AROUND : count] for count in (300, turns) if count <= turns
-    }
+    spans = {f"Turn at {count:,} turns": times[count - AROUND : count] for count in (300, turns) if count <= turns}
     spans |= {f"Cold turn at {turns:,} turns": cold, "Turn in a 10-turn thread": short}
     for name, span in spans.items():
         ours, theirs, *floor = map(median, zip(*span, strict=True))
         rows.append(
-            [
-                name,
-                f"{ours:.1f} ms",
-                f"{theirs:.1f} ms",
-                f"{theirs / ours:.2f}",
-                *(f"{f:.1f} ms" for f in floor),
-            ]
+            [name, f"{ours:.1f} ms", f"{theirs:.1f} ms", f"{theirs / ours:.2f}", *(f"{f:.1f} ms" for f in floor)]
         )
-    report.print_table(
-        kind, ["", "TriMemorySaver", peer.__name__, "Ratio", "A saver that does nothing"], rows
-    )
+    report.print_table(kind, ["", "TriMemorySaver", peer.__name__, "Ratio", "A saver that does nothing"], rows)
     return sizes, times
 
 
 @click.command(help=__doc__)
 @click.option("--turns", default=1000, show_default=True, type=click.IntRange(100))
 @click.option(
-    "--database",
-    "kinds",
-    multiple=True,
-    default=["sqlite", "postgres"],
-    type=click.Choice(["sqlite", "postgres"]),
+    "--database", "kinds", multiple=True, default=["sqlite", "postgres"], type=click.Choice(["sqlite", "postgres"])
 )
 @report.plot_option
 def main(turns: int, kinds: tuple[str, ...], plot: Path | None) -> None:
@@ -162,16 +146,10 @@ def main(turns: int, kinds: tuple[str, ...], plot: Path | None) -> None:
         with report.figure(plot, 2) as (by_size, by_time):
             for kind, (sizes, times) in results.items():
                 for column, name in enumerate([f"TriMemorySaver, {kind}", f"{kind.title()}Saver"]):
-                    style = {
-                        "color": f"C{column}",
-                        "linestyle": "-" if kind == "sqlite" else "--",
-                        "label": name,
-                    }
+                    style = {"color": f"C{column}", "linestyle": "-" if kind == "sqlite" else "--", "label": name}
                     by_size.plot([row[0] for row in sizes], [row[1 + column] for row in sizes], **style)
                     ends = range(AROUND, turns + 1, AROUND)
-                    by_time.plot(
-                        ends, [median(t[column] for t in times[end - AROUND : end]) for end in ends], **style
-                    )
+                    by_time.plot(ends, [median(t[column] for t in times[end - AROUND : end]) for end in ends], **style)
             by_size.set(xlabel="turns", ylabel="MB stored", yscale="log")
             by_time.set(xlabel="turns", ylabel="ms a turn", ylim=0)
             by_time.legend(frameon=False)

@@ -7,7 +7,7 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 
 class Spy(BaseChatModel):
     reply: str = "Noted."
-    prompt: list = []  # noqa: RUF012 - pydantic copies it
+    prompt: list = []
 
     @property
     def _llm_type(self) -> str:

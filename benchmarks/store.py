@@ -24,14 +24,9 @@ def measure(kind: str, vectors: np.ndarray) -> list[str]:
     index = {"dims": DIMS, "embed": lambda texts: vectors[[int(text) for text in texts]], "fields": ["n"]}
     with databases(kind) as (url, _), TriMemoryStore(url, index=index) as store:
         for start in range(0, len(vectors), 10_000):
-            store.batch(
-                PutOp(("docs",), str(n), {"n": n}) for n in range(start, min(start + 10_000, len(vectors)))
-            )
+            store.batch(PutOp(("docs",), str(n), {"n": n}) for n in range(start, min(start + 10_000, len(vectors))))
         cold = timed(store.search, ("docs",), query="0")
-        warm = [
-            (timed(store.search, ("docs",), query=str(n)), timed(np.dot, vectors, vectors[n]))
-            for n in range(50)
-        ]
+        warm = [(timed(store.search, ("docs",), query=str(n)), timed(np.dot, vectors, vectors[n])) for n in range(50)]
         nearest = np.argsort(-(vectors @ vectors[7]))[:10].tolist()
         assert [item.value["n"] for item in store.search(("docs",), query="7")] == nearest
         after = []
@@ -56,9 +51,7 @@ def main(items: int) -> None:
     vectors = np.random.default_rng(0).standard_normal((items, DIMS), np.float32)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     header = ["Database", "Warm search", "numpy product", "Ratio", "After a put", "First search"]
-    report.print_table(
-        f"{items:,} vectors", header, [measure(kind, vectors) for kind in ("sqlite", "postgres")]
-    )
+    report.print_table(f"{items:,} vectors", header, [measure(kind, vectors) for kind in ("sqlite", "postgres")])
 
 
 if __name__ == "__main__":

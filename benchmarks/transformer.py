@@ -1,7 +1,7 @@
 """The peer of the engine's benchmarks: a Transformer of the same size, with a preallocated KV cache.
 
-It has the engine's transposed weights, feed-forward layers, heads and lean decoding, so that only the memory differs. Its
-positions are a learned table, which costs a step less than rotating the keys would.
+It has the engine's transposed weights, feed-forward layers, heads and lean decoding, so that only the memory
+differs. Its positions are a learned table, which costs a step less than rotating the keys would.
 """
 
 import torch
@@ -46,9 +46,7 @@ class Transformer(nn.Module):
     def new_cache(self, batch: int, length: int, device: str = "cpu") -> Tensor:
         """[L, 2, B, H, length, d / H]."""
         heads = count_heads(self.config.d_model)
-        return torch.zeros(
-            self.config.n_layers, 2, batch, heads, length, self.config.d_model // heads, device=device
-        )
+        return torch.zeros(self.config.n_layers, 2, batch, heads, length, self.config.d_model // heads, device=device)
 
     @torch.inference_mode()
     def forward(self, ids: Tensor, cache: Tensor, start: int) -> Tensor:

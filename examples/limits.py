@@ -13,10 +13,7 @@ from langgraph_trimemory import TriMemoryChatModel
 
 model = TriMemoryChatModel(init_chat_model(sys.argv[1]), token_budget=2048)
 
-for name, limits in {
-    "steps": GuardConfig(max_steps=3),
-    "spending": GuardConfig(max_cost_usd=0.000001),
-}.items():
+for name, limits in {"steps": GuardConfig(max_steps=3), "spending": GuardConfig(max_cost_usd=0.000001)}.items():
     guard = VeronicaCallbackHandler(limits)
     guard.raise_error = True  # otherwise LangChain logs a callback's error and goes on
     for calls in range(10):

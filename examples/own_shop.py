@@ -27,9 +27,7 @@ class BikeShop:
         return self.sold.get(user_id, [])
 
     def pay_refund(self, user_id: str, order_id: str, amount: Decimal, *, idempotency_key: str) -> Refund:
-        refund = Refund(
-            refund_id=f"R-{order_id}", order_id=order_id, amount=amount, paid_at=datetime.now(UTC)
-        )
+        refund = Refund(refund_id=f"R-{order_id}", order_id=order_id, amount=amount, paid_at=datetime.now(UTC))
         return self.refunds.setdefault(idempotency_key, refund)
 
     def refund_status(self, user_id: str, order_id: str) -> Refund | None:
@@ -79,11 +77,5 @@ SERVICE = Workflow(
 
 with TriMemory(":memory:") as memory:
     agent = SupportAgent(memory, shop=shop, workflows=[SERVICE])
-    for text in [
-        "Could I book my bike in for a repair?",
-        "Tuesday",
-        "Yes",
-        "Actually I want a refund",
-        "Yes please",
-    ]:
+    for text in ["Could I book my bike in for a repair?", "Tuesday", "Yes", "Actually I want a refund", "Yes please"]:
         print(f"> {text}\n{agent.chat(text, user_id='ana', thread_id='1').text}")

@@ -22,8 +22,7 @@ def serve(url: str, inbox: multiprocessing.Queue, outbox: multiprocessing.Queue)
 if __name__ == "__main__":
     inboxes, outbox = [multiprocessing.Queue() for _ in range(2)], multiprocessing.Queue()
     workers = [
-        multiprocessing.Process(target=serve, args=(sys.argv[1], inbox, outbox), daemon=True)
-        for inbox in inboxes
+        multiprocessing.Process(target=serve, args=(sys.argv[1], inbox, outbox), daemon=True) for inbox in inboxes
     ]
     for worker in workers:
         worker.start()

@@ -19,9 +19,7 @@ def read_text(file: Path) -> bytes:
     with file.open("rb") as opened:
         data = opened.read(LARGEST + 1)
     if len(data) > LARGEST:
-        raise click.BadParameter(
-            f"it is larger than {LARGEST >> 20} MB. Use a part of it.", param_hint="FILE"
-        )
+        raise click.BadParameter(f"it is larger than {LARGEST >> 20} MB. Use a part of it.", param_hint="FILE")
     try:
         text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError:
@@ -42,9 +40,7 @@ def main(file: Path, steps: int, prompt: str | None, device: str, save: str | No
     text = read_text(file)
     torch.manual_seed(0)
     windows = torch.frombuffer(bytearray(text), dtype=torch.uint8).unfold(0, min(LENGTH, len(text)), 1)
-    engine = TriMemoryEngine(TRNConfig.toy(), window_size=32, chunk_size=16, max_retrieval_chunks=16).to(
-        device
-    )
+    engine = TriMemoryEngine(TRNConfig.toy(), window_size=32, chunk_size=16, max_retrieval_chunks=16).to(device)
     optimizer = torch.optim.AdamW(engine.parameters(), RATE)
     with Progress() as progress:
         task = progress.add_task("Training", total=steps)

@@ -14,7 +14,8 @@ def in_thread(method: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
 
     @wraps(method)
     async def twin(*args: P.args, **kwargs: P.kwargs) -> T:
-        return await asyncio.to_thread(getattr(args[0], method.__name__), *args[1:], **kwargs)
+        bound: Callable[..., T] = getattr(args[0], method.__name__)
+        return await asyncio.to_thread(bound, *args[1:], **kwargs)
 
     twin.__name__ = f"a{method.__name__}"
     return twin

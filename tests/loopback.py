@@ -50,8 +50,7 @@ class OpenAI(Handler):
             calls = [{"name": name, "arguments": json.dumps(arguments)} for name, arguments in reply]
             ids = (f"call_{len(self.server.requests)}_{n}" for n in range(len(calls)))
             calls = [
-                {"index": n, "id": next(ids), "type": "function", "function": each}
-                for n, each in enumerate(calls)
+                {"index": n, "id": next(ids), "type": "function", "function": each} for n, each in enumerate(calls)
             ]
             message = {"role": "assistant", "content": None, "tool_calls": calls}
         end = {"index": 0, "finish_reason": "tool_calls" if isinstance(reply, list) else "stop"}
@@ -69,9 +68,7 @@ class OpenAI(Handler):
         events = [{"choices": [{"index": 0, "delta": delta}]} for delta in deltas]
         events += [{"choices": [{**end, "delta": {}}]}, {"choices": [], **usage}]
         lines = [json.dumps({**head, "object": "chat.completion.chunk", **event}) for event in events]
-        return self.send(
-            200, "".join(f"data: {line}\n\n" for line in [*lines, "[DONE]"]), "text/event-stream"
-        )
+        return self.send(200, "".join(f"data: {line}\n\n" for line in [*lines, "[DONE]"]), "text/event-stream")
 
 
 def _fault(messages):
@@ -79,9 +76,7 @@ def _fault(messages):
     for message in messages:
         if message["role"] == "tool":
             if message["tool_call_id"] not in awaited:
-                return ValueError(
-                    "a message with role 'tool' must answer a preceding message with 'tool_calls'"
-                )
+                return ValueError("a message with role 'tool' must answer a preceding message with 'tool_calls'")
             awaited.remove(message["tool_call_id"])
         elif awaited:
             break
@@ -99,9 +94,7 @@ def _improvise(request):
 
     if output := request.get("response_format"):
         return json.dumps(
-            fill(output["json_schema"]["schema"])
-            if "json_schema" in output
-            else {"setup": "a", "punchline": "b"}
+            fill(output["json_schema"]["schema"]) if "json_schema" in output else {"setup": "a", "punchline": "b"}
         )
     if request.get("tools") and last["role"] == "user":
         chosen = request.get("tool_choice")
@@ -136,18 +129,12 @@ class Collector(Handler):
     def do_GET(self):
         self.server.requests.append(None)
         config = {"use_multipart_endpoint": True, "size_limit": 100, "size_limit_bytes": 20 << 20}
-        config |= {
-            "scale_up_qsize_trigger": 1000,
-            "scale_up_nthreads_limit": 4,
-            "scale_down_nempty_trigger": 4,
-        }
+        config |= {"scale_up_qsize_trigger": 1000, "scale_up_nthreads_limit": 4, "scale_down_nempty_trigger": 4}
         self.send(200, {"version": "0.12.0", "batch_ingest_config": config})
 
     def do_POST(self):
         assert self.path == "/runs/multipart"
-        self.server.requests.append(
-            f"Content-Type: {self.headers['Content-Type']}\r\n\r\n".encode() + self.body()
-        )
+        self.server.requests.append(f"Content-Type: {self.headers['Content-Type']}\r\n\r\n".encode() + self.body())
         self.send(202, {})
 
 
@@ -159,7 +146,5 @@ def runs(collector):
             _, run_id, *field = part.get_param("name", header="content-disposition").split(".")
             value = json.loads(part.get_payload(decode=True))
             update = {field[0]: value} if field else value
-            found.setdefault(run_id, {}).update(
-                {name: each for name, each in update.items() if each is not None}
-            )
+            found.setdefault(run_id, {}).update({name: each for name, each in update.items() if each is not None})
     return sorted(found.values(), key=lambda run: run["dotted_order"])

@@ -82,9 +82,7 @@ class Server:
         account = self._account
         identity = {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []} if account else {}
         command = [self._programs / program, "--pgdata", self._folder / "data", *arguments]
-        done = subprocess.run(
-            command, cwd=self._folder, capture_output=True, text=True, check=False, **identity
-        )
+        done = subprocess.run(command, cwd=self._folder, capture_output=True, text=True, check=False, **identity)
         if done.returncode:
             log = self._folder / "log"
             raise RuntimeError(f"{program} failed: {done.stderr}{log.read_text() if log.exists() else ''}")

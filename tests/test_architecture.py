@@ -34,7 +34,5 @@ def test_drivers_stay_in_db_and_frameworks_out_of_the_engine():
     outside = {(layer, name[0]) for layer, name in imports()}
     assert {layer for layer, name in outside if name.startswith(("sqlite", "psycopg"))} == {"db"}
     assert [
-        name
-        for layer, name in outside
-        if layer == "engine" and name.startswith("lang") and name != PACKAGE.name
+        name for layer, name in outside if layer == "engine" and name.startswith("lang") and name != PACKAGE.name
     ] == []

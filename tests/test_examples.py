@@ -39,10 +39,7 @@ def run(tmp_path, monkeypatch, openai_server):
 
 
 def test_checkpointer_swap(run):
-    assert [run("checkpointer_swap.py") for _ in range(2)] == [
-        "That makes 2 messages.\n",
-        "That makes 4 messages.\n",
-    ]
+    assert [run("checkpointer_swap.py") for _ in range(2)] == ["That makes 2 messages.\n", "That makes 4 messages.\n"]
 
 
 def test_assistant(run, openai_server):
@@ -62,36 +59,26 @@ def test_limits(run, openai_server):
 
 def test_own_shop(run):
     output = run("own_shop.py")
-    assert (
-        "Your service is booked for Tuesday." in output,
-        "I have refunded 899.90 EUR for B-17" in output,
-    ) == (True, True)
+    assert ("Your service is booked for Tuesday." in output, "I have refunded 899.90 EUR for B-17" in output) == (
+        True,
+        True,
+    )
 
 
 def test_train_engine(run, tmp_path):
     (tmp_path / "text.txt").write_text(
         "the quick brown fox jumps over the lazy dog\n" * 20, encoding="utf-16", newline="\r\n"
     )
-    assert "jumps over the lazy dog\nthe quick" in run(
-        "train_engine.py", "text.txt", "--steps", 40, "--save", "engine"
-    )
+    assert "jumps over the lazy dog\nthe quick" in run("train_engine.py", "text.txt", "--steps", 40, "--save", "engine")
     assert TriMemoryEngine.load(tmp_path / "engine").enable_retrieval
 
 
 def test_postgres_workers(postgres_url):
     done = subprocess.run(
-        [sys.executable, EXAMPLES / "postgres_workers.py", postgres_url],
-        capture_output=True,
-        text=True,
-        check=True,
+        [sys.executable, EXAMPLES / "postgres_workers.py", postgres_url], capture_output=True, text=True, check=True
     )
     (first, asked), (second, paid), (_, again) = (line.split(": ", 1) for line in done.stdout.splitlines())
-    assert (first != second, "Shall I refund" in asked, "I have refunded" in paid, again) == (
-        True,
-        True,
-        True,
-        paid,
-    )
+    assert (first != second, "Shall I refund" in asked, "I have refunded" in paid, again) == (True, True, True, paid)
 
 
 def test_langgraph_dev_serves_the_agent_with_our_checkpointer_and_store(tmp_path):
@@ -104,16 +91,7 @@ def test_langgraph_dev_serves_the_agent_with_our_checkpointer_and_store(tmp_path
         "LANGGRAPH_NO_VERSION_CHECK": "true",
         "TRIMEMORY_DB": str(tmp_path / "a.db"),
     }
-    command = [
-        sys.executable,
-        "-m",
-        "langgraph_cli",
-        "dev",
-        "--no-browser",
-        "--no-reload",
-        "--port",
-        str(port),
-    ]
+    command = [sys.executable, "-m", "langgraph_cli", "dev", "--no-browser", "--no-reload", "--port", str(port)]
     with (
         (tmp_path / "log").open("w") as log,
         subprocess.Popen(command, cwd=folder, env=os.environ | quiet, stdout=log, stderr=log) as server,
@@ -122,9 +100,8 @@ def test_langgraph_dev_serves_the_agent_with_our_checkpointer_and_store(tmp_path
         try:
             thread_id, deadline = None, time.monotonic() + 120
             while thread_id is None:
-                assert server.poll() is None and time.monotonic() < deadline, (tmp_path / "log").read_text()[
-                    -3000:
-                ]  # noqa: PT018
+                assert server.poll() is None, (tmp_path / "log").read_text()[-3000:]
+                assert time.monotonic() < deadline
                 with contextlib.suppress(httpx.ConnectError):
                     thread_id = client.post("/threads", json={}).json()["thread_id"]
                 time.sleep(0.2)
@@ -136,19 +113,12 @@ def test_langgraph_dev_serves_the_agent_with_our_checkpointer_and_store(tmp_path
                 }
                 state = client.post(f"/threads/{thread_id}/runs/wait", json=request).json()
                 assert "messages" in state, state
-            client.put(
-                "/store/items", json={"namespace": ["notes"], "key": "k", "value": {"n": 1}}
-            ).raise_for_status()
+            client.put("/store/items", json={"namespace": ["notes"], "key": "k", "value": {"n": 1}}).raise_for_status()
         finally:
             server.terminate()
     assert "I have refunded 299 USD" in state["messages"][-1]["content"]
     with TriMemory(tmp_path / "a.db") as memory:
         assert (
-            len(
-                memory.checkpointer.get({"configurable": {"thread_id": thread_id}})["channel_values"][
-                    "messages"
-                ]
-            )
-            == 4
+            len(memory.checkpointer.get({"configurable": {"thread_id": thread_id}})["channel_values"]["messages"]) == 4
         )
         assert (memory.threads("u_001"), memory.store.get(("notes",), "k").value) == ([thread_id], {"n": 1})

@@ -52,10 +52,7 @@ def test_a_database_comes_over_whole_and_goes_on(source, database_url):
         their_store.put(("users", "ana"), "cart", {"n": 1}, ttl=60)
         before, items, steps = everything(theirs), their_store.search((), refresh_ttl=False), []
 
-        assert import_database(url, database_url, progress=lambda *step: steps.append(step)) == (
-            len(before),
-            2,
-        )
+        assert import_database(url, database_url, progress=lambda *step: steps.append(step)) == (len(before), 2)
         assert steps[-1] == (len(before) + 2,) * 2
         assert everything(theirs) == before
         log = delta_graph(theirs).get_state(thread("delta")).values["log"]

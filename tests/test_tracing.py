@@ -53,9 +53,7 @@ def test_a_turn_is_one_readable_trace(collector):
     traces = {}
     for run in runs(collector):
         traces.setdefault(run["trace_id"], []).append(run)
-    asked, failed, paid, _, question, bare = (
-        {run["name"]: run for run in trace} for trace in traces.values()
-    )
+    asked, failed, paid, _, question, bare = ({run["name"]: run for run in trace} for trace in traces.values())
 
     steps = [
         "log_message",
@@ -81,28 +79,20 @@ def test_a_turn_is_one_readable_trace(collector):
     assert paid["add_episode"]["inputs"]["outcome"] == "refunded"
 
     best = question["recall"]["outputs"]["documents"][0]
-    assert (question["recall"]["run_type"], best["page_content"]) == (
-        "retriever",
-        "My dog is called Biscotti",
-    )
+    assert (question["recall"]["run_type"], best["page_content"]) == ("retriever", "My dog is called Biscotti")
     assert best["metadata"]["score"] > 0
     assert best["metadata"]["gate"]["ret"] > 0.5
     for trace in list(traces.values())[-2:]:
         [model] = [run for run in trace if run["run_type"] == "llm"]
         assert "user: My dog is called Biscotti" in str(model["inputs"])
     assert list(bare) == ["TriMemoryChatModel", "recall", "Spy"]
-    assert [bare["TriMemoryChatModel"]["extra"]["metadata"][key] for key in ("thread_id", "user_id")] == [
-        "bare",
-        USER,
-    ]
+    assert [bare["TriMemoryChatModel"]["extra"]["metadata"][key] for key in ("thread_id", "user_id")] == ["bare", USER]
 
 
 def test_hiding_inputs_and_outputs_hides_every_word_of_the_users(collector):
     in_process(converse, collector.url, {"LANGSMITH_HIDE_INPUTS": "true", "LANGSMITH_HIDE_OUTPUTS": "true"})
     assert {"recall", "write_profile", "pay"} <= {run["name"] for run in runs(collector)}
-    assert not any(
-        word in body for body in filter(None, collector.requests) for word in (b"Zanzibar", b"Biscotti")
-    )
+    assert not any(word in body for body in filter(None, collector.requests) for word in (b"Zanzibar", b"Biscotti"))
 
 
 def test_with_tracing_off_no_client_is_made(collector):
@@ -124,9 +114,7 @@ def test_a_collector_that_is_down_holds_up_no_turn(state):
         if state == "never answers":
             dead.listen(100)
         ours, theirs = context.Pipe()
-        process = context.Process(
-            target=talk_then_wait, args=(f"http://127.0.0.1:{dead.getsockname()[1]}", theirs)
-        )
+        process = context.Process(target=talk_then_wait, args=(f"http://127.0.0.1:{dead.getsockname()[1]}", theirs))
         process.start()
         try:
             assert ours.poll(120)

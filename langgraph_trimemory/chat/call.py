@@ -46,18 +46,14 @@ class Call:
         self._trace = None
         if not manager.parent_run_id and any(isinstance(each, LangChainTracer) for each in manager.handlers):
             name = config.get("run_name") or "TriMemoryChatModel"
-            self._trace = manager.on_chain_start(
-                None, {"messages": messages[-1:]}, config.get("run_id"), name=name
-            )
+            self._trace = manager.on_chain_start(None, {"messages": messages[-1:]}, config.get("run_id"), name=name)
             config = patch_config(config, callbacks=self._trace.get_child())
         self.config = config
         try:
             if memory:
                 with set_config_context(config) as inside:
                     inside.run(self._take_in, memory, record)
-            self.prompt = builder.build(
-                messages, Caller(config, self._user_id, self._thread_id, self._rows), reserved
-            )
+            self.prompt = builder.build(messages, Caller(config, self._user_id, self._thread_id, self._rows), reserved)
         except Exception as error:
             self.fail(error)
             raise
@@ -82,9 +78,7 @@ class Call:
     def fail(self, error: BaseException) -> None:
         if self._memory and self._thread_id and self._records:
             with self._watch or nullcontext():
-                self._memory.sessions._record_once(
-                    self._thread_id, error, self._given, self._user_id, self._run_id
-                )
+                self._memory.sessions._record_once(self._thread_id, error, self._given, self._user_id, self._run_id)
         if self._trace:
             self._trace.on_chain_error(error)
 

@@ -31,9 +31,7 @@ _TRAITS = np.dtype(
     ]
 )
 _SHORTEST_COPY = 12  # characters; "yes" means something else each time
-_ASKS = re.compile(
-    r"[^.!。！]*[?？][\W\d]*|(?i:what|where|who|why|how)(?:'s| is| are| was| do| does| did) [^.!]*"
-)
+_ASKS = re.compile(r"[^.!。！]*[?？][\W\d]*|(?i:what|where|who|why|how)(?:'s| is| are| was| do| does| did) [^.!]*")
 _REVISES = re.compile(
     r"\b(?:(?:i|we)(?:'ve|'m| have| am| just| now| recently| finally| actually)* "
     r"(?:moved|moving|relocated|switched|changed|quit|left|sold|renamed|now)"
@@ -68,14 +66,7 @@ class Corpus:
     @classmethod
     def empty(cls, router: Router) -> Self:
         return cls(
-            router,
-            router.no_past(),
-            [],
-            {},
-            {},
-            np.zeros(0, _TRAITS),
-            np.zeros(0, np.uint32),
-            np.zeros(0, np.int32),
+            router, router.no_past(), [], {}, {}, np.zeros(0, _TRAITS), np.zeros(0, np.uint32), np.zeros(0, np.int32)
         )
 
     @property

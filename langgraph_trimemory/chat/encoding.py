@@ -27,8 +27,7 @@ def encode(encoder: Encoder, passages: Sequence[Passage], memory: TriMemory | No
     chunks = _load(memory, name, logged) if memory else {}
     new = {
         passage: [
-            passage.piece(i) if min(i, len(passage.spans) - 1 - i) < _ENDS else ""
-            for i in range(len(passage.spans))
+            passage.piece(i) if min(i, len(passage.spans) - 1 - i) < _ENDS else "" for i in range(len(passage.spans))
         ]
         for passage in passages
         if passage not in chunks
@@ -42,8 +41,7 @@ def encode(encoder: Encoder, passages: Sequence[Passage], memory: TriMemory | No
 
 def _encode(encoder: Encoder, texts: set[str]) -> dict[str, Chunk]:
     keys = {
-        text: (encoder.fingerprint, blake2b(text.encode(errors="replace"), digest_size=16).digest())
-        for text in texts
+        text: (encoder.fingerprint, blake2b(text.encode(errors="replace"), digest_size=16).digest()) for text in texts
     }
     found = {"": Chunk()} | {text: chunk for text, key in keys.items() if (chunk := _by_text.get(key))}
     for batch in batches(sorted(texts - found.keys(), key=lambda text: (len(text), text)), _AT_ONCE):
@@ -72,17 +70,14 @@ def _load(memory: TriMemory, name: str, passages: list[Passage]) -> Chunks:
                         f"WHERE session_id = ? AND encoder = ? AND entry_id IN ({marks(batch)})",
                         (escape(thread_id), name, *rows),
                     ):
-                        chunks[rows[row]] = [
-                            Chunk(*fields) for fields in memory._serde.loads_typed((kind, data))
-                        ]
+                        chunks[rows[row]] = [Chunk(*fields) for fields in memory._serde.loads_typed((kind, data))]
     return chunks
 
 
 def _save(memory: TriMemory, name: str, chunks: Chunks) -> None:
     for thread_id, theirs in _by_thread(list(chunks)).items():
         rows = [
-            (name, *memory._serde.dumps_typed([list(chunk) for chunk in chunks[each]]), each.row)
-            for each in theirs
+            (name, *memory._serde.dumps_typed([list(chunk) for chunk in chunks[each]]), each.row) for each in theirs
         ]
         # Selecting from the log, under its lock, writes nothing for a message that was erased meanwhile.
         with memory._owners.locked(thread_id) as session:

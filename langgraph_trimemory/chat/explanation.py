@@ -10,26 +10,20 @@ from langgraph_trimemory.chat.prompt import Caller, PromptBuilder
 from langgraph_trimemory.memory import TriMemory
 
 
-def explanation(
-    memory: TriMemory, user_id: str, thread_id: str | None, question: str, budget: int
-) -> dict[str, Any]:
+def explanation(memory: TriMemory, user_id: str, thread_id: str | None, question: str, budget: int) -> dict[str, Any]:
     """As JSON, for a question that would come next in the thread, or first in a new one."""
     from langgraph_trimemory.chat.ranking import Ranking
     from langgraph_trimemory.engine.chunks import token_ids
     from langgraph_trimemory.engine.gate import PATHS
 
-    entries = (
-        memory.sessions.entries(thread_id) if thread_id and memory._owners.check(thread_id, user_id) else []
-    )
+    entries = memory.sessions.entries(thread_id) if thread_id and memory._owners.check(thread_id, user_id) else []
     messages = [*(entry.message for entry in entries), HumanMessage(question)]
     caller = Caller({}, user_id, thread_id, [*(entry.id for entry in entries), None])
     prompt = PromptBuilder(budget, memory, None, None).build(messages, caller)
     library = Library.of_log(None, memory, user_id, thread_id)
     ranking = prompt.ranking or Ranking(library, [passage_of(messages[-1])], shown=prompt.kept)
     tokens = ranking.corpus.router.encoder.spell(token_ids(ranking.query_chunks).tolist())
-    places = {each.row: "window" for each in prompt.kept} | {
-        each.passage.row: "recalled" for each in prompt.quotes
-    }
+    places = {each.row: "window" for each in prompt.kept} | {each.passage.row: "recalled" for each in prompt.quotes}
     return {
         "user_id": user_id,
         "thread_id": thread_id,

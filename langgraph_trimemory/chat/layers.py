@@ -28,9 +28,7 @@ class Layers:
         facts = [text for fact in self._facts.values() if self.allows(text := _fact(fact))]
         facts[:0] = [f"Asked not to hear about: {', '.join(self.avoided)}"] if self.avoided else []
         episodes = (
-            self._memory.episodes.search(self._user_id, query, limit=_EPISODES)
-            if self._user_id and query
-            else []
+            self._memory.episodes.search(self._user_id, query, limit=_EPISODES) if self._user_id and query else []
         )
         packet = self._memory.policies.resolve(query, scope=scope)
         lines: list[Line] = []

@@ -49,18 +49,14 @@ def default_engine() -> "TriMemoryEngine":
 class Library:
     """What one call can recall. `passages` is all of it."""
 
-    def __init__(
-        self, engine: "TriMemoryEngine | None", memory: TriMemory | None, key: tuple[object, ...]
-    ) -> None:
+    def __init__(self, engine: "TriMemoryEngine | None", memory: TriMemory | None, key: tuple[object, ...]) -> None:
         self._engine, self._memory = engine, memory
         self._cache = _given if memory is None else _logged.setdefault(memory, Lru(_CACHE_BYTES))
         self._key = (engine, *key)
         self.shelf = self._cache.get(self._key) or _EMPTY
 
     @classmethod
-    def of_messages(
-        cls, engine: "TriMemoryEngine | None", passages: list[Passage], thread_id: str | None
-    ) -> "Library":
+    def of_messages(cls, engine: "TriMemoryEngine | None", passages: list[Passage], thread_id: str | None) -> "Library":
         library = cls(engine, None, (thread_id, *passages[:3]))
         shelf = library.shelf if library.shelf.passages == passages[: len(library.shelf.passages)] else _EMPTY
         library._add(shelf, passages[len(shelf.passages) :], None)
@@ -96,13 +92,9 @@ class Library:
         known = {each: [corpus.pieces[at].chunk for at in corpus.places.get(each, ())] for each in queries}
         known = {passage: chunks for passage, chunks in known.items() if len(chunks) == len(passage.spans)}
         ready = [passage for passage in shelf.waiting if passage not in held_back]
-        chunks = encode(
-            corpus.router.encoder, ready + [each for each in queries if each not in known], self._memory
-        )
+        chunks = encode(corpus.router.encoder, ready + [each for each in queries if each not in known], self._memory)
         corpus = corpus.extended((passage, chunks[passage]) for passage in ready)
-        self._keep(
-            shelf._replace(corpus=corpus, waiting=[each for each in shelf.waiting if each in held_back])
-        )
+        self._keep(shelf._replace(corpus=corpus, waiting=[each for each in shelf.waiting if each in held_back]))
         return corpus, known | chunks
 
     def _add(self, shelf: Shelf, new: list[Passage], cursor: Cursor | None) -> None:
@@ -113,6 +105,4 @@ class Library:
     def _keep(self, shelf: Shelf) -> None:
         self.shelf = shelf
         weight = 1000 + shelf.characters + (shelf.corpus.weight if shelf.corpus else 0)
-        self._cache.put(
-            self._key, shelf, min(weight, _CACHE_BYTES)
-        )  # to drop a huge one would cost every turn
+        self._cache.put(self._key, shelf, min(weight, _CACHE_BYTES))  # to drop a huge one would cost every turn

@@ -41,9 +41,7 @@ class TriMemoryMiddleware(AgentMiddleware[Any, Any, Any]):
             return _stamped(call, handler(_rewritten(request, call)))
 
     async def awrap_model_call(
-        self,
-        request: ModelRequest[Any],
-        handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
     ) -> ModelResponse[Any]:
         call = await asyncio.to_thread(self._begin, request)
         async with call.arunning():
@@ -56,9 +54,7 @@ class TriMemoryMiddleware(AgentMiddleware[Any, Any, Any]):
         reserved = count_schemas([*request.tools, *([schema] if schema else [])], self._builder.counter)
         context = getattr(request.runtime, "context", None)
         messages = [*system, *request.messages]
-        return Call(
-            self._builder, messages, ensure_config(), record=self._record, reserved=reserved, context=context
-        )
+        return Call(self._builder, messages, ensure_config(), record=self._record, reserved=reserved, context=context)
 
 
 def _rewritten(request: ModelRequest[Any], call: Call) -> ModelRequest[Any]:

@@ -47,9 +47,7 @@ class TriMemoryChatModel(BaseChatModel):
         super().__init__(**{"wrapped": wrapped, **fields})
         self._builder()
 
-    def invoke(
-        self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any
-    ) -> AIMessage:
+    def invoke(self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any) -> AIMessage:
         return cast(AIMessage, self._routed().invoke(input, config, **kwargs))
 
     async def ainvoke(
@@ -67,22 +65,16 @@ class TriMemoryChatModel(BaseChatModel):
     ) -> AsyncIterator[AIMessageChunk]:
         return self._routed().astream(input, config, **kwargs)
 
-    def stream_events(
-        self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any
-    ) -> Any:
+    def stream_events(self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         if kwargs.get("version") != "v3":  # the others are built on `stream`
             return super().stream_events(input, config, **kwargs)
         call = self._begin(self._tools, input, config, kwargs)
         return self.wrapped.stream_events(call.prompt.messages, _Ending(call).config(), **kwargs)
 
-    def astream_events(
-        self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any
-    ) -> Any:
+    def astream_events(self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         async def events() -> Any:
             call = await asyncio.to_thread(self._begin, self._tools, input, config, kwargs)
-            return await cast(Any, self.wrapped).astream_events(
-                call.prompt.messages, _Ending(call).config(), **kwargs
-            )
+            return await cast(Any, self.wrapped).astream_events(call.prompt.messages, _Ending(call).config(), **kwargs)
 
         return events() if kwargs.get("version") == "v3" else super().astream_events(input, config, **kwargs)
 
@@ -112,7 +104,7 @@ class TriMemoryChatModel(BaseChatModel):
         bound = cast(BaseChatModel, self.wrapped).bind_tools(tools, **kwargs)
         arguments: Mapping[str, Any] = {}
         if isinstance(bound, RunnableBinding) and not bound.config:  # callers read the tools from a binding
-            bound, arguments = bound.bound, bound.kwargs
+            arguments, bound = bound.kwargs, bound.bound
         twin = self.model_copy(update={"wrapped": bound})
         twin._tools = list(tools)
         return twin.bind(**arguments)
@@ -122,9 +114,7 @@ class TriMemoryChatModel(BaseChatModel):
         schemas = [*(kwargs.get("tools") or ()), *([schema] if schema else [])]
         return Routed(structured, partial(self._begin, schemas))
 
-    def get_num_tokens_from_messages(
-        self, messages: list[BaseMessage], tools: Sequence[Any] | None = None
-    ) -> int:
+    def get_num_tokens_from_messages(self, messages: list[BaseMessage], tools: Sequence[Any] | None = None) -> int:
         counter = self._builder().counter
         return counter(messages) + count_schemas(tools or (), counter)
 
@@ -133,15 +123,12 @@ class TriMemoryChatModel(BaseChatModel):
         return "trimemory"
 
     def _get_ls_params(self, stop: list[str] | None = None, **kwargs: Any) -> LangSmithParams:
-        described = self.wrapped if isinstance(self.wrapped, BaseChatModel) else super()
-        return described._get_ls_params(stop, **kwargs)
+        if isinstance(self.wrapped, BaseChatModel):
+            return self.wrapped._get_ls_params(stop, **kwargs)
+        return super()._get_ls_params(stop, **kwargs)
 
     def _generate(
-        self,
-        messages: list[BaseMessage],
-        stop: list[str] | None = None,
-        run_manager: object = None,
-        **kwargs: Any,
+        self, messages: list[BaseMessage], stop: list[str] | None = None, run_manager: object = None, **kwargs: Any
     ) -> ChatResult:
         """No public method comes here, and so none passes through a cache that is keyed without the user."""
         return ChatResult(generations=[ChatGeneration(message=self.invoke(messages, stop=stop, **kwargs))])
@@ -174,11 +161,7 @@ class TriMemoryChatModel(BaseChatModel):
         sent = [schema for each in bound for schema in (each if isinstance(each, list | tuple) else [each])]
         reserved = max(count_schemas(schemas, builder.counter) for schemas in (tools, sent))
         # A prompt value would validate every message again, which takes longer than the search.
-        messages = (
-            convert_to_messages(input)
-            if isinstance(input, list)
-            else self._convert_input(input).to_messages()
-        )
+        messages = convert_to_messages(input) if isinstance(input, list) else self._convert_input(input).to_messages()
         return Call(builder, messages, config, record=self.record, reserved=reserved)
 
 
@@ -203,9 +186,7 @@ class _Ending(BaseCallbackHandler):
 
 def _configs(count: int, callbacks: Callbacks, kwargs: dict[str, Any]) -> list[RunnableConfig]:
     """Takes what belongs in a config out of `kwargs`. A run id can name only the first run."""
-    given = {name: kwargs.pop(name) for name in _CONFIG_ARGUMENTS if name in kwargs} | {
-        "callbacks": callbacks
-    }
+    given = {name: kwargs.pop(name) for name in _CONFIG_ARGUMENTS if name in kwargs} | {"callbacks": callbacks}
     return [cast(RunnableConfig, given if index == 0 else given | {"run_id": None}) for index in range(count)]
 
 

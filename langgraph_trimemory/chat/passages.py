@@ -55,16 +55,11 @@ def passage_of(message: BaseMessage) -> Passage:
     text = str(message.text)
     if isinstance(message, AIMessage):
         calls = (
-            f"[called {c['name']} {json.dumps(c['args'], ensure_ascii=False, default=str)}]"
-            for c in message.tool_calls
+            f"[called {c['name']} {json.dumps(c['args'], ensure_ascii=False, default=str)}]" for c in message.tool_calls
         )
         text = " ".join(filter(None, [text, *calls]))
     elif isinstance(message, ToolMessage) and not isinstance(message.content, str):
-        data = (
-            block
-            for block in message.content
-            if isinstance(block, dict) and block.get("type") in (None, "json")
-        )
+        data = (block for block in message.content if isinstance(block, dict) and block.get("type") in (None, "json"))
         text += "".join(json.dumps(block, ensure_ascii=False, default=str) for block in data)
     created_at = _moment(message.response_metadata.get("created_at"))
     return Passage(text, _role(message), message.name, created_at, message.id)
@@ -124,20 +119,14 @@ def _role(message: BaseMessage) -> str:
     if isinstance(message, HumanMessage) or named in ("user", "human"):
         is_result = any(isinstance(b, dict) and b.get("type") == "tool_result" for b in message.content[:64])
         return TOOL if is_result else USER
-    return (
-        TOOL
-        if isinstance(message, ToolMessage) or message.type == "function" or named == "tool"
-        else ASSISTANT
-    )
+    return TOOL if isinstance(message, ToolMessage) or message.type == "function" or named == "tool" else ASSISTANT
 
 
 def _moment(value: object) -> datetime | None:
     """ISO 8601, or the seconds since 1970 that some providers put under the same key."""
     with suppress(ValueError, OverflowError, OSError):
         moment = (
-            datetime.fromtimestamp(value, UTC)
-            if isinstance(value, int | float)
-            else datetime.fromisoformat(str(value))
+            datetime.fromtimestamp(value, UTC) if isinstance(value, int | float) else datetime.fromisoformat(str(value))
         )
         return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
     return None

@@ -27,9 +27,7 @@ _WRITTEN = re.compile(
     rf"\b(?:(?P<before>\d{{1,2}})(?:st|nd|rd|th)? (?:of )?)?(?P<name>{_MONTH_NAMES})\b"
     r"(?: (?P<after>\d{1,2})(?:st|nd|rd|th)?\b)?(?:,? ?(?P<year>\d{4}))?"
 )
-_NUMERIC = re.compile(
-    r"(?:(?P<year>\d{4})[-/年]|(?=\d{1,2}月))(?P<month>\d{1,2})(?!\d)(?:[-/月](?P<after>\d{1,2}))?"
-)
+_NUMERIC = re.compile(r"(?:(?P<year>\d{4})[-/年]|(?=\d{1,2}月))(?P<month>\d{1,2})(?!\d)(?:[-/月](?P<after>\d{1,2}))?")
 _A_YEAR = re.compile(r"\b(?:19|20)\d\d\b")
 _DAYS_AGO = {
     "yesterday": (1, 1),
@@ -50,10 +48,7 @@ def speaker_prior(corpus: Corpus, text: str) -> tuple[NDArray[np.float32], str]:
         boosts, spent = [_NAMED * (name == named[0]) for _, name in corpus.speakers], named[0]
     else:
         wanted = ASSISTANT if _THEIR_WORDS.search(text) else USER if _OWN_WORDS.search(text) else None
-        boosts, spent = (
-            [_IMPLIED * (wanted is not None and role in (wanted, TOOL)) for role, _ in corpus.speakers],
-            "",
-        )
+        boosts, spent = [_IMPLIED * (wanted is not None and role in (wanted, TOOL)) for role, _ in corpus.speakers], ""
     return np.array(boosts, np.float32)[corpus.traits["speaker"]], spent
 
 

@@ -53,11 +53,7 @@ class Prompt:
 
 class PromptBuilder:
     def __init__(
-        self,
-        budget: int,
-        memory: TriMemory | None,
-        engine: "TriMemoryEngine | None",
-        counter: TokenCounter | None,
+        self, budget: int, memory: TriMemory | None, engine: "TriMemoryEngine | None", counter: TokenCounter | None
     ) -> None:
         if not isinstance(budget, int) or isinstance(budget, bool) or budget < 1:
             raise InvalidInputError(f"token_budget must be a whole number above 0, not {budget!r}.")
@@ -92,13 +88,9 @@ class PromptBuilder:
         if self.memory:
             library = Library.of_log(self.engine, self.memory, caller.user_id, caller.thread_id)
             rows = caller.rows or library.find(given, caller.thread_id)
-            passages = list(
-                map(library.shelf.rows.get, rows, given)
-            )  # the corpus holds the log's, with their dates
+            passages = list(map(library.shelf.rows.get, rows, given))  # the corpus holds the log's, with their dates
             elsewhere = len(library.shelf.rows) > len(library.shelf.rows.keys() & rows)
-            layers = Layers(
-                self.memory, caller.user_id, "" if window.question is None else given[window.question].text
-            )
+            layers = Layers(self.memory, caller.user_id, "" if window.question is None else given[window.question].text)
         queries = queries_of(passages, window.question)
         notes = self._notes(layers, queries, window, caller) if layers else []
         needed = self.counter([block(notes)]) if notes else 0
@@ -114,19 +106,12 @@ class PromptBuilder:
             with traced_search(caller.config, queries[0].text) as found:
                 ranking = self._rank(library, passages, queries, window.turn, shown, caller)
                 free = room - self.counter([block(notes)])
-                quotes = quoting.choose(
-                    ranking, free, self.counter, layers.allows if layers else lambda _: True
-                )
+                quotes = quoting.choose(ranking, free, self.counter, layers.allows if layers else lambda _: True)
                 found.gate, found.quotes = ranking.gate, self._fitting(notes, quotes, room)
         lines = [*notes, *quoting.lines(found.quotes)]
         recalled = [each.passage.id or f"#{given.index(each.passage)}" for each in found.quotes]
-        report = {
-            "gate": {path: round(weight, 4) for path, weight in found.gate.items()},
-            "recalled": recalled,
-        }
-        return Prompt(
-            window.assemble(kept, block(lines) if lines else None), report, shown, found.quotes, ranking
-        )
+        report = {"gate": {path: round(weight, 4) for path, weight in found.gate.items()}, "recalled": recalled}
+        return Prompt(window.assemble(kept, block(lines) if lines else None), report, shown, found.quotes, ranking)
 
     def _notes(self, layers: Layers, queries: list[Passage], window: Window, caller: Caller) -> list[Line]:
         room = window.room - window.cost(window.turn) - self.counter([block([])])
@@ -146,9 +131,7 @@ class PromptBuilder:
         from langgraph_trimemory.chat.ranking import Ranking
 
         loose = [
-            each
-            for at, each in enumerate(passages)
-            if each.row is None and each.role != SYSTEM and at not in turn
+            each for at, each in enumerate(passages) if each.row is None and each.role != SYSTEM and at not in turn
         ]
         if library is None:
             return Ranking(Library.of_messages(self.engine, loose, caller.thread_id), queries, shown=shown)

@@ -35,9 +35,7 @@ class Quote:
         return text + (f" {_GAP}" if end < len(self.passage.text) else "")
 
 
-def choose(
-    ranking: "Ranking", room: float, counter: TokenCounter, allows: Callable[[str], bool]
-) -> list[Quote]:
+def choose(ranking: "Ranking", room: float, counter: TokenCounter, allows: Callable[[str], bool]) -> list[Quote]:
     """Best first, and each after any that revises it, so that cutting from the end leaves nothing outdated."""
     pieces = ranking.corpus.pieces
     quotes: dict[Passage, Quote] = {}
@@ -60,9 +58,7 @@ def choose(
             if (misses := misses + 1) > _MISSES:
                 break
             continue
-        group = [
-            index for index in ranking.revisions(best) if is_new(index) and allows(pieces[index].text)
-        ] + [best]
+        group = [index for index in ranking.revisions(best) if is_new(index) and allows(pieces[index].text)] + [best]
         needed = sum(price(pieces[index].passage, pieces[index].text) for index in group)
         for index in group if needed <= room else ():
             passage, at, _ = pieces[index]
@@ -84,9 +80,7 @@ def in_time_order(quotes: Sequence[Quote]) -> list[Quote]:
 
 
 def lines(quotes: Sequence[Quote]) -> list[Line]:
-    return [
-        Line(_day(each.passage), f"{each.passage.speaker}: {each.text}") for each in in_time_order(quotes)
-    ]
+    return [Line(_day(each.passage), f"{each.passage.speaker}: {each.text}") for each in in_time_order(quotes)]
 
 
 def _day(passage: Passage) -> str:

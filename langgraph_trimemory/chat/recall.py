@@ -33,9 +33,7 @@ def recall(
         ranking = Ranking(library, queries_of(passages, None), shown=passages[-1:], held_back=passages[-1:])
         pieces, traits = ranking.corpus.pieces, ranking.corpus.traits
         stated = (
-            index
-            for index in ranking.best(allows)
-            if pieces[index].passage.role == USER and not traits["asks"][index]
+            index for index in ranking.best(allows) if pieces[index].passage.role == USER and not traits["asks"][index]
         )
         best = [
             index
@@ -44,7 +42,5 @@ def recall(
         ][:1]
         best += [later for index in best for later in ranking.revisions(index) if allows(pieces[later].text)]
         found.gate = ranking.gate
-        found.quotes = [
-            Quote(pieces[at].passage, float(ranking.scores[at]), at, {pieces[at].at}) for at in best
-        ]
+        found.quotes = [Quote(pieces[at].passage, float(ranking.scores[at]), at, {pieces[at].at}) for at in best]
     return found

@@ -28,16 +28,12 @@ class Routed(Runnable[LanguageModelInput, Any]):
         with call.running():
             return _stamped(call, self._wrapped.invoke(call.prompt.messages, call.config, **kwargs))
 
-    async def ainvoke(
-        self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any
-    ) -> Any:
+    async def ainvoke(self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         call = await asyncio.to_thread(self._begin, input, config, kwargs)
         async with call.arunning():
             return _stamped(call, await self._wrapped.ainvoke(call.prompt.messages, call.config, **kwargs))
 
-    def stream(
-        self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any
-    ) -> Iterator[Any]:
+    def stream(self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any) -> Iterator[Any]:
         call = self._begin(input, config, kwargs)
         with call.running():
             chunks: list[AIMessageChunk] = []
@@ -67,9 +63,7 @@ def _passed_on(call: Call, chunks: list[AIMessageChunk], chunk: Any) -> Any:
     if not isinstance(chunk, AIMessageChunk):
         return _stamped(call, chunk)
     if not chunks:
-        chunk = chunk.model_copy(
-            update={"response_metadata": {**chunk.response_metadata, REPORT: call.prompt.report}}
-        )
+        chunk = chunk.model_copy(update={"response_metadata": {**chunk.response_metadata, REPORT: call.prompt.report}})
     chunks.append(chunk)
     return chunk
 

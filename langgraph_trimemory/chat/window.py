@@ -142,10 +142,9 @@ def _clip(message: BaseMessage, text: str, tokens: int, counter: TokenCounter) -
     def cut(length: int, others: list[dict[str, object]]) -> BaseMessage:
         lost = f" and {len(attached) - len(others)} attachments" if len(others) < len(attached) else ""
         tail = length // 4
-        kept = f"{text[: length - tail]}\n[… clipped: {len(text) - length:,} characters{lost} left out …]\n{text[len(text) - tail :]}"
-        return message.model_copy(
-            update={"content": [{"type": "text", "text": kept}, *others] if others else kept}
-        )
+        notice = f"[… clipped: {len(text) - length:,} characters{lost} left out …]"
+        kept = f"{text[: length - tail]}\n{notice}\n{text[len(text) - tail :]}"
+        return message.model_copy(update={"content": [{"type": "text", "text": kept}, *others] if others else kept})
 
     others = [block for block in attached if block.get("type") in ("image", "image_url")]
     if counter([cut(0, others)]) > tokens:

@@ -73,9 +73,7 @@ class Items:
             typed = blobs.unpack(data)
             loaded[number] = value = page_of(typed) or blobs.load(self.serde, typed)
             self._learn(number, digest, typed, value)
-        return [
-            loaded.pop(number) if number in loaded else self._fresh(self._held[number]) for number in numbers
-        ]
+        return [loaded.pop(number) if number in loaded else self._fresh(self._held[number]) for number in numbers]
 
     def write(self, tx: Transaction, values: Sequence[Any]) -> list[int]:
         """The number of each value, storing those that are new."""
@@ -113,9 +111,7 @@ class Items:
     def _insert(self, tx: Transaction, new: dict[bytes, tuple[blobs.Typed, Any]]) -> None:
         for batch in batches(list(new), 200):
             if self._next is None:
-                [(highest,)] = tx.all(
-                    "SELECT MAX(number) FROM trimemory_items WHERE thread = ?", (self.thread,)
-                )
+                [(highest,)] = tx.all("SELECT MAX(number) FROM trimemory_items WHERE thread = ?", (self.thread,))
                 self._next = (highest or 0) + 1
             numbers = {digest: self._next + offset for offset, digest in enumerate(batch)}
             self._next += len(batch)

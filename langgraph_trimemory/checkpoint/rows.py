@@ -93,13 +93,7 @@ def write_checkpoint(
 def write_writes(tx: Transaction, thread: Thread, key: Key, writes: Iterable[Write]) -> None:
     """A regular write keeps its first value. A special one takes the latest."""
     rows = {
-        (task, idx): (
-            escape(task),
-            idx,
-            escape(path),
-            escape(channel),
-            ormsgpack.packb(split(tx, thread.items, value)),
-        )
+        (task, idx): (escape(task), idx, escape(path), escape(channel), ormsgpack.packb(split(tx, thread.items, value)))
         for path, task, idx, channel, value in writes
     }
     for batch in batches(list(rows.values()), 100):

@@ -83,9 +83,7 @@ class TriMemorySaver(DropIn, BaseCheckpointSaver[Any]):
         self._threads.write(
             thread_id,
             self.serde,
-            lambda tx, thread: rows.write_checkpoint(
-                tx, thread, key, parent_id, checkpoint, metadata, new_versions
-            ),
+            lambda tx, thread: rows.write_checkpoint(tx, thread, key, parent_id, checkpoint, metadata, new_versions),
         )
         return _config(thread_id, *key)
 
@@ -100,9 +98,7 @@ class TriMemorySaver(DropIn, BaseCheckpointSaver[Any]):
             for index, (channel, value) in enumerate(writes)
         ]
         key = (ns, checkpoint_id)
-        self._threads.write(
-            thread_id, self.serde, lambda tx, thread: rows.write_writes(tx, thread, key, numbered)
-        )
+        self._threads.write(thread_id, self.serde, lambda tx, thread: rows.write_writes(tx, thread, key, numbered))
 
     def get_delta_channel_history(
         self, *, config: RunnableConfig, channels: Sequence[str]
@@ -147,14 +143,15 @@ class TriMemorySaver(DropIn, BaseCheckpointSaver[Any]):
             self._clones[key] = super().with_allowlist(extra_allowlist)
         return self._clones[key]
 
-    aget_tuple = in_thread(get_tuple)
-    aput = in_thread(put)
-    aput_writes = in_thread(put_writes)
-    aget_delta_channel_history = in_thread(get_delta_channel_history)
-    adelete_thread = in_thread(delete_thread)
-    adelete_for_runs = in_thread(delete_for_runs)
-    acopy_thread = in_thread(copy_thread)
-    aprune = in_thread(prune)
+    # A type checker holds an assigned function to the base class's `self`, unlike a method.
+    aget_tuple = in_thread(get_tuple)  # type: ignore[arg-type]
+    aput = in_thread(put)  # type: ignore[arg-type]
+    aput_writes = in_thread(put_writes)  # type: ignore[arg-type]
+    aget_delta_channel_history = in_thread(get_delta_channel_history)  # type: ignore[arg-type]
+    adelete_thread = in_thread(delete_thread)  # type: ignore[arg-type]
+    adelete_for_runs = in_thread(delete_for_runs)  # type: ignore[arg-type]
+    acopy_thread = in_thread(copy_thread)  # type: ignore[arg-type]
+    aprune = in_thread(prune)  # type: ignore[arg-type]
 
     def _load(self, thread_id: str, ns: str, checkpoint_id: str | None) -> CheckpointTuple | None:
         with self._db.read() as tx:

@@ -36,16 +36,12 @@ def images(values: Iterable[Any]) -> list[bytes | None]:
 def snapshot(value: Any) -> bytes | None:
     """The image of a value that `restore` would give back exactly."""
     tag = _TAGS.get(type(value))
-    if tag and (
-        tuple(value.__dict__) != _FIELDS[tag] or not value.__pydantic_fields_set__ >= _FIELD_SETS[tag]
-    ):
+    if tag and (tuple(value.__dict__) != _FIELDS[tag] or not value.__pydantic_fields_set__ >= _FIELD_SETS[tag]):
         return None
     [taken] = images([value])
     # `marshal` would take any buffer, such as an array, for bytes. So no snapshot holds bytes.
     return (
-        taken
-        if taken and _is_plain([*value.__dict__.values(), value.__pydantic_extra__] if tag else [value])
-        else None
+        taken if taken and _is_plain([*value.__dict__.values(), value.__pydantic_extra__] if tag else [value]) else None
     )
 
 
@@ -58,11 +54,7 @@ def restore(taken: bytes) -> Any:
     message = object.__new__(_KINDS[tag])
     _set(message, "__dict__", dict(zip(_FIELDS[tag], parts)))  # noqa: B905 - a keyword doubles its time
     _set(message, "__pydantic_extra__", extra)
-    _set(
-        message,
-        "__pydantic_fields_set__",
-        _FIELD_SETS[tag].union(extra) if extra else _FIELD_SETS[tag].copy(),
-    )
+    _set(message, "__pydantic_fields_set__", _FIELD_SETS[tag].union(extra) if extra else _FIELD_SETS[tag].copy())
     _set(message, "__pydantic_private__", None)
     return message
 

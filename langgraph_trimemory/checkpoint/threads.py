@@ -83,9 +83,7 @@ class Threads:
         self._turns = Turns()
 
     @contextmanager
-    def reading(
-        self, tx: Transaction, thread_id: str, row: Row, serde: SerializerProtocol
-    ) -> Iterator[Thread]:
+    def reading(self, tx: Transaction, thread_id: str, row: Row, serde: SerializerProtocol) -> Iterator[Thread]:
         """`row` holds the thread's number, stamp and secret, as this transaction sees them."""
         number, stamp, secret = row
         key = (thread_id, id(serde))  # the entry keeps its serializer alive, so the id is not reused
@@ -108,15 +106,11 @@ class Threads:
                 "INSERT INTO trimemory_threads (thread_id, stamp, secret) VALUES (?, 0, ?) ON CONFLICT DO NOTHING",
                 (thread_id, blobs.pack(serde.dumps_typed(secrets.token_hex(16)))),
             )
-        with self.reading(
-            tx, thread_id, (locked.number, locked.stamp_before, locked.secret), serde
-        ) as thread:
+        with self.reading(tx, thread_id, (locked.number, locked.stamp_before, locked.secret), serde) as thread:
             thread.items.stamp = locked.stamp  # never seen again, unless this transaction commits
             yield thread
 
-    def write(
-        self, thread_id: str, serde: SerializerProtocol, change: Callable[[Transaction, Thread], None]
-    ) -> None:
+    def write(self, thread_id: str, serde: SerializerProtocol, change: Callable[[Transaction, Thread], None]) -> None:
         """Make a change that can safely be made twice: from the cache if that is current, or else in a transaction."""
         alone = not self._db.in_transaction
         with self._turns.take(thread_id) if alone else nullcontext():
@@ -139,10 +133,10 @@ class Threads:
             self.cache.put(key, thread, items.weight)
         update = "UPDATE trimemory_threads SET stamp = ? WHERE thread = ? AND stamp = ?"
         params: list[object] = [stamp, items.thread, before]
-        if digests := [
-            row[2] for table, rows, _ in plan.inserts if table == "trimemory_items" for row in rows
-        ]:
-            update += f" AND NOT EXISTS (SELECT 1 FROM trimemory_items WHERE thread = ? AND digest IN ({marks(digests)}))"
+        if digests := [row[2] for table, rows, _ in plan.inserts if table == "trimemory_items" for row in rows]:
+            update += (
+                f" AND NOT EXISTS (SELECT 1 FROM trimemory_items WHERE thread = ? AND digest IN ({marks(digests)}))"
+            )
             params += [items.thread, *digests]
         return self._db.insert_if(update, params, plan.inserts)
 

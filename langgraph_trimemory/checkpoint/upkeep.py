@@ -70,11 +70,7 @@ def keep_latest(tx: Transaction, thread_id: str) -> None:
 
 def delete_runs(tx: Transaction, run_ids: Sequence[str]) -> None:
     sql = "SELECT DISTINCT thread_id FROM trimemory_checkpoints JOIN trimemory_threads USING (thread)"
-    found = {
-        row[0]
-        for batch in batches(run_ids)
-        for row in tx.all(f"{sql} WHERE run_id IN ({marks(batch)})", batch)
-    }
+    found = {row[0] for batch in batches(run_ids) for row in tx.all(f"{sql} WHERE run_id IN ({marks(batch)})", batch)}
     doomed = set(run_ids)
     for thread_id in sorted(found):
         if locked := lock(tx, thread_id):
@@ -148,10 +144,6 @@ def _free_items(tx: Transaction, thread: int) -> None:
     for level in range(max(used, default=(0, 0))[0], 0, -1):
         for _, _, data in fetch(tx, thread, [number for at, number in used if at == level]):
             used.update((level - 1, number) for number in page_of(blobs.unpack(data)) or ())
-    stored = {
-        number for (number,) in tx.all("SELECT number FROM trimemory_items WHERE thread = ?", (thread,))
-    }
+    stored = {number for (number,) in tx.all("SELECT number FROM trimemory_items WHERE thread = ?", (thread,))}
     for batch in batches(sorted(stored - {number for _, number in used})):
-        tx.execute(
-            f"DELETE FROM trimemory_items WHERE thread = ? AND number IN ({marks(batch)})", (thread, *batch)
-        )
+        tx.execute(f"DELETE FROM trimemory_items WHERE thread = ? AND number IN ({marks(batch)})", (thread, *batch))

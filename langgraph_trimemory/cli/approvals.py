@@ -33,9 +33,7 @@ def approvals(approve: str | None, decline: str | None, by: str | None, database
         if not (case_id := approve or decline):
             hidden = set() if as_json else {"workflow", "order_id", "amount", "currency"}
             print_records(
-                "Waiting for approval",
-                [each.model_dump(exclude=hidden) for each in ledger.pending()],
-                as_json,
+                "Waiting for approval", [each.model_dump(exclude=hidden) for each in ledger.pending()], as_json
             )
             return
         decision = build(Decision, approved=bool(approve), by=getpass.getuser() if by is None else by)

@@ -24,19 +24,8 @@ _SCRIPT = {
     "e: a fact, and much else": ["By the way, my dog is called Biscotti", _SMALL_TALK],
     "f: recalled with no language model": ["What is my dog called?", "Are you sure?"],
 }
-_SUBJECTS = [
-    "loops",
-    "recursion",
-    "testing",
-    "plotting",
-    "regression",
-    "classes",
-    "generators",
-    "decorators",
-    "clustering",
-    "pandas",
-]
-_OPINIONS = ["clear", "hard", "short", "long", "useful", "dry", "fun", "rushed", "thorough", "confusing"]
+_SUBJECTS = "loops recursion testing plotting regression classes generators decorators clustering pandas".split()
+_OPINIONS = "clear hard short long useful dry fun rushed thorough confusing".split()
 
 
 @click.command()
@@ -59,9 +48,7 @@ def demo() -> None:
                         (("user", f"The lesson on {a} was {b}."), ("ai", "Noted."))
                         for a, b in product(_SUBJECTS, _OPINIONS)
                     ]
-                    memory.sessions.append(
-                        thread, [message for pair in said for message in pair], user_id=_USER
-                    )
+                    memory.sessions.append(thread, [message for pair in said for message in pair], user_id=_USER)
                     out.print(f"  ({2 * len(said)} more messages)", style="dim")
                     continue
                 reply = agent.chat(line, user_id=_USER, thread_id=thread)

@@ -16,12 +16,8 @@ _SHOWN = 10
 @click.argument("user")
 @click.argument("question")
 @click.option("--thread", help="The thread that the question would come next in.  [default: the latest]")
-@click.option(
-    "--budget", default=2048, show_default=True, type=click.IntRange(1), help="The prompt's tokens."
-)
-@click.option(
-    "--html", "file", type=click.Path(dir_okay=False, path_type=Path), help="Also write a page to this file."
-)
+@click.option("--budget", default=2048, show_default=True, type=click.IntRange(1), help="The prompt's tokens.")
+@click.option("--html", "file", type=click.Path(dir_okay=False, path_type=Path), help="Also write a page to this file.")
 @database_option
 @json_option
 def explain(
@@ -42,9 +38,7 @@ def explain(
     if as_json:
         print_json({name: part for name, part in found.items() if name != "timeline"})
         return
-    print_gates(
-        "The gate", "token", [*((each["token"], each) for each in found["tokens"]), ("(mean)", found["gate"])]
-    )
+    print_gates("The gate", "token", [*((each["token"], each) for each in found["tokens"]), ("(mean)", found["gate"])])
     recalled, window = found["recalled"], sum(each["place"] == "window" for each in found["timeline"])
     rows = [
         [

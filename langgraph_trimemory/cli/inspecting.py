@@ -53,26 +53,17 @@ def show(user: str, thread: str | None, database: str, as_json: bool) -> None:
     with open_memory(database, user_id=user) as memory:
         storage = thread_usage(memory._db, user)
         layers = snapshot(memory, user, chosen_thread(storage, thread))
-        failed = [
-            run for each in storage if each["errors"] for run in memory.sessions.errors(each["thread_id"])
-        ]
+        failed = [run for each in storage if each["errors"] for run in memory.sessions.errors(each["thread_id"])]
     if as_json:
         print_json({**layers, "errors": jsonable(failed), "storage": storage})
         return
     print_layers(layers)
     rows = [
-        [
-            f"{run.created_at:%Y-%m-%d %H:%M}",
-            run.session_id,
-            run.error.name,
-            shortened(run.error.message, 200),
-        ]
+        [f"{run.created_at:%Y-%m-%d %H:%M}", run.session_id, run.error.name, shortened(run.error.message, 200)]
         for run in failed
     ]
     print_table("Errors", ["when", "thread", "error", "message"], rows)
-    print_records(
-        "Storage", [{name: each[name] for name in ("thread_id", *_TOTALS)} for each in storage], False
-    )
+    print_records("Storage", [{name: each[name] for name in ("thread_id", *_TOTALS)} for each in storage], False)
 
 
 @click.command()

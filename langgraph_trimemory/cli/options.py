@@ -49,9 +49,7 @@ def open_memory(database: str, *, create: bool = False, user_id: str | None = No
     serde = serializer()
     with connect(database, create=create) as db, TriMemory(db, serde=serde) as memory:
         if user_id is not None and user_id not in memory.users():
-            raise InvalidInputError(
-                f"Nothing is remembered of {user_id!r}. `trimemory users` lists the users."
-            )
+            raise InvalidInputError(f"Nothing is remembered of {user_id!r}. `trimemory users` lists the users.")
         yield memory
 
 

@@ -24,8 +24,7 @@ def page(found: Mapping[str, Any], layers: Mapping[str, Any]) -> str:
         user=_text(found["user_id"]),
         tokens="".join(map(_token, found["tokens"])),
         legend=" ".join(
-            f'<span class="key {path}">{name} {found["gate"][path]:.2f}</span>'
-            for path, name in PATH_NAMES.items()
+            f'<span class="key {path}">{name} {found["gate"][path]:.2f}</span>' for path, name in PATH_NAMES.items()
         ),
         best=_table(View("Best matches", ["score", "date", "from", "text"], best)),
         strip="".join(f'<i class="{each["place"] or ""}"></i>' for each in found["timeline"]),

@@ -17,9 +17,7 @@ def policies() -> None:
 
 @policies.command()
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.option(
-    "--authority", "authorities", multiple=True, help="Rank the authorities: repeat it, highest first."
-)
+@click.option("--authority", "authorities", multiple=True, help="Rank the authorities: repeat it, highest first.")
 @database_option
 @json_option
 def add(file: Path, authorities: tuple[str, ...], database: str, as_json: bool) -> None:
@@ -36,9 +34,7 @@ def add(file: Path, authorities: tuple[str, ...], database: str, as_json: bool) 
     else:
         click.echo(f"Added {len(added):,} document{'s' * (len(added) != 1)}.")
     if unranked := sorted({each.authority for each in added if fold(each.authority) not in ranked}):
-        click.echo(
-            f"Not ranked, and so equal and last: {printable(', '.join(unranked))}. See --authority.", err=True
-        )
+        click.echo(f"Not ranked, and so equal and last: {printable(', '.join(unranked))}. See --authority.", err=True)
 
 
 @policies.command("list")
@@ -49,9 +45,7 @@ def list_(database: str, as_json: bool) -> None:
     with open_memory(database) as memory:
         documents = memory.policies.documents()
     print_records(
-        "Policies",
-        [each.model_dump(include=None if as_json else set(_LISTED)) for each in documents],
-        as_json,
+        "Policies", [each.model_dump(include=None if as_json else set(_LISTED)) for each in documents], as_json
     )
 
 

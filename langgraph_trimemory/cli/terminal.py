@@ -36,14 +36,9 @@ def print_table(title: str, columns: Sequence[str], rows: Iterable[Sequence[obje
         table.add_column(column, overflow="fold")
     for row in rows:
         table.add_row(
-            *(
-                cell if isinstance(cell, Text) else Text(printable("" if cell is None else cell))
-                for cell in row
-            )
+            *(cell if isinstance(cell, Text) else Text(printable("" if cell is None else cell)) for cell in row)
         )
-    console().print(
-        Text(f"\n{printable(title)}", "bold"), table if table.rows else Text(" (none)", "dim"), sep="\n"
-    )
+    console().print(Text(f"\n{printable(title)}", "bold"), table if table.rows else Text(" (none)", "dim"), sep="\n")
 
 
 def print_records(title: str, records: Sequence[Mapping[str, Any]], as_json: bool) -> None:
@@ -51,10 +46,7 @@ def print_records(title: str, records: Sequence[Mapping[str, Any]], as_json: boo
         print_json(records)
     else:
         rows = (
-            [
-                str(cell)[:16].replace("T", " ") if name.endswith("_at") and cell else cell
-                for name, cell in each.items()
-            ]
+            [str(cell)[:16].replace("T", " ") if name.endswith("_at") and cell else cell for name, cell in each.items()]
             for each in records
         )
         print_table(title, [name.replace("_", " ") for name in records[0]] if records else [], rows)

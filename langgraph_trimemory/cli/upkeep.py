@@ -78,9 +78,7 @@ def forget(user: str, yes: bool, database: str, as_json: bool) -> None:
         if not yes:
             count = len(memory.threads(user))
             click.confirm(
-                f"Erase {printable(user)} and their {count:,} threads? This cannot be undone.",
-                abort=True,
-                err=True,
+                f"Erase {printable(user)} and their {count:,} threads? This cannot be undone.", abort=True, err=True
             )
         with console(stderr=True).status("Erasing"):
             receipt = memory.forget(user)
@@ -89,7 +87,5 @@ def forget(user: str, yes: bool, database: str, as_json: bool) -> None:
     else:
         print_table("Erased", ["what", "count"], receipt.removed.items())
         print_table(
-            "Kept",
-            ["what", "count", "why"],
-            ([name, kept.count, kept.reason] for name, kept in receipt.kept.items()),
+            "Kept", ["what", "count", "why"], ([name, kept.count, kept.reason] for name, kept in receipt.kept.items())
         )

@@ -23,22 +23,14 @@ def layer_views(layers: Mapping[str, Any]) -> list[View]:
     short = layers["short_term"]
     recent: list[list[object]] = [[each["role"], shortened(each["text"], 300)] for each in short["messages"]]
     recent += [
-        ["open task", f"{each['workflow']}: {each['question']['text']}"]
-        for each in short["open"]
-        if each["question"]
+        ["open task", f"{each['workflow']}: {each['question']['text']}"] for each in short["open"] if each["question"]
     ]
     facts = [
         [key, _spell(fact["value"]), f"{fact['confidence']:.2f}", fact["updated_at"][:10], fact["source"]]
         for key, fact in sorted(layers["long_term"].items())
     ]
     episodes = [
-        [
-            each["created_at"][:10],
-            each["topic"],
-            each["outcome"],
-            each["summary"],
-            ", ".join(each["policies"]),
-        ]
+        [each["created_at"][:10], each["topic"], each["outcome"], each["summary"], ", ".join(each["policies"])]
         for each in layers["episodic"]
     ]
     procedures = [[each["name"], each["version"], " → ".join(each["steps"])] for each in layers["procedural"]]

@@ -35,9 +35,7 @@ def keywords(text: str, *, characters: bool = False) -> list[str]:
     folded = _ACCENT.sub("", unicodedata.normalize("NFKD", text).casefold())
     tokens = _TOKEN.findall(_CLITIC.sub("", unicodedata.normalize("NFC", folded)))
     return list(
-        chain.from_iterable(
-            _pairs(run, characters) if run else [_stem(word[:_LONGEST])] for run, word in tokens
-        )
+        chain.from_iterable(_pairs(run, characters) if run else [_stem(word[:_LONGEST])] for run, word in tokens)
     )
 
 

@@ -27,9 +27,7 @@ def migrate(
         foreign = not applied and any(mark in tx.columns(table) for table, mark in LANGGRAPH_TABLES.items())
     advice = "It holds LangGraph's own tables: `trimemory import SOURCE TARGET` brings their contents over."
     if not applied and not create:
-        raise StorageError(
-            f"{driver.name} has no TriMemory tables. {advice if foreign else 'Check its name.'}"
-        )
+        raise StorageError(f"{driver.name} has no TriMemory tables. {advice if foreign else 'Check its name.'}")
     if foreign:
         warnings.warn(f"{driver.name} has no TriMemory data yet. {advice}", stacklevel=2)
     if applied == _scripts().keys():

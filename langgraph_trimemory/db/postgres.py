@@ -90,9 +90,7 @@ class PostgresDriver:
         session = self._session()
         try:
             return bool(
-                session.one(
-                    f"WITH guard AS ({update} RETURNING 1){parts} SELECT 1 FROM guard", [*params, *fields]
-                )
+                session.one(f"WITH guard AS ({update} RETURNING 1){parts} SELECT 1 FROM guard", [*params, *fields])
             )
         except StorageError:
             if session.connection.closed:  # the caller's transaction will find a live one
@@ -273,11 +271,7 @@ def _settings(source: object) -> tuple[str, dict[str, Any]]:
         return _checked(source), {}
     if isinstance(source, AsyncConnectionPool):
         conninfo, options = source.conninfo, source.kwargs or {}
-        if (
-            isinstance(conninfo, str)
-            and isinstance(options, dict)
-            and not getattr(source, "_configure", None)
-        ):
+        if isinstance(conninfo, str) and isinstance(options, dict) and not getattr(source, "_configure", None):
             return _checked(conninfo), {k: v for k, v in options.items() if not k.endswith("_factory")}
     raise InvalidInputError(
         f"This {type(source).__name__} cannot be used from other threads. "

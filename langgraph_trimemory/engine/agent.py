@@ -65,9 +65,7 @@ class AgentMemory:
     ) -> list[list[int]]:
         """`generate` for agents of one model at once. Their histories may differ in length, their prompts not."""
         if len({id(agent.model) for agent in agents}) != 1 or len(set(agents)) != len(agents):
-            raise InvalidInputError(
-                "generate_batch needs one agent or more, each once, that share one model."
-            )
+            raise InvalidInputError("generate_batch needs one agent or more, each once, that share one model.")
         state = State.stack([agent._here() for agent in agents])
         sampler = Sampler(temperature, top_k, generator)
         tokens, state = agents[0].model._generate(prompts, max_new_tokens, sampler, state)

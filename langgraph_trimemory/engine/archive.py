@@ -108,9 +108,7 @@ class Archive(nn.Module):
 
         filled = [min(self._archived(position), self.capacity) for position in positions]
         chunks = Chunks(*(part.narrow(1, 0, max(filled)) for part in stored))
-        visible = (
-            torch.arange(max(filled), device=x.device) < torch.tensor(filled, device=x.device)[:, None, None]
-        )
+        visible = torch.arange(max(filled), device=x.device) < torch.tensor(filled, device=x.device)[:, None, None]
         arrivals = self._arrivals(positions, steps, x.device)
         if arrivals is not None:
             chunks = Chunks(*map(_join, chunks, self._cut(timeline, timeline_ids, arrivals)))
@@ -158,9 +156,7 @@ class Archive(nn.Module):
         """
         batch, count = arrivals.shape
         order = torch.arange(count + 1, device=arrivals.device)
-        offered = torch.cat(
-            [used.expand(-1, count + 1, -1), (order[:-1] < order[:, None]).expand(batch, -1, -1)], 2
-        )
+        offered = torch.cat([used.expand(-1, count + 1, -1), (order[:-1] < order[:, None]).expand(batch, -1, -1)], 2)
         saliency = chunks.scores.detach().float().amax(-1)[:, None].where(offered, -torch.inf)
         kept = torch.zeros_like(offered).scatter(2, most_salient(saliency, self.capacity), True) & offered
 
@@ -168,15 +164,13 @@ class Archive(nn.Module):
         arrived = (arrivals[:, None] <= torch.arange(steps, device=arrivals.device)[:, None]).sum(-1)
         visible = kept[rows, arrived]
         slots = (~visible[:, -1]).argsort(dim=-1, stable=True)[:, : self.capacity]
-        flat = (
-            slots + rows * visible.shape[2]
-        ).flatten()  # selecting rows is many times faster than indexing
+        flat = (slots + rows * visible.shape[2]).flatten()  # selecting rows is many times faster than indexing
         chosen = (part.flatten(0, 1).index_select(0, flat).unflatten(0, slots.shape) for part in chunks)
         return visible, Chunks(*(_pad(part, self.capacity) for part in chosen))
 
     def _match(self, queries: Tensor, timeline_ids: Tensor, chunks: Chunks) -> Tensor:
         """How well each step matches each archived token: [B, T, N, C], or [B, T, N, 1] by bags alone."""
-        matches = []
+        matches: list[Tensor] = []
         if self.mode != "bag":
             hidden = cosine(queries, chunks.keys.flatten(1, 2), unit_keys=True)
             matches.append(hidden.unflatten(2, (-1, self.chunk)))

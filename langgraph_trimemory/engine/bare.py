@@ -26,10 +26,6 @@ def _function(part: nn.Module) -> Any:
         return list(map(_function, part))
     if isinstance(part, nn.LayerNorm):
         return partial(
-            torch.layer_norm,
-            normalized_shape=part.normalized_shape,
-            weight=part.weight,
-            bias=part.bias,
-            eps=part.eps,
+            torch.layer_norm, normalized_shape=part.normalized_shape, weight=part.weight, bias=part.bias, eps=part.eps
         )
     return bare(part).forward

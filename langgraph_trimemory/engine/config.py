@@ -71,6 +71,4 @@ class PathSettings:
                 "chunks are cut from the window. Use smaller chunks or a larger window."
             )
         if self.search_mode not in get_args(SearchMode):
-            raise InvalidInputError(
-                f"search_mode must be 'hidden', 'bag' or 'hybrid', not {self.search_mode!r}."
-            )
+            raise InvalidInputError(f"search_mode must be 'hidden', 'bag' or 'hybrid', not {self.search_mode!r}.")

@@ -36,10 +36,8 @@ def digest(details: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> str:
     return total.hexdigest()
 
 
-def write(
-    path: str | os.PathLike[str], kind: Kind, details: Mapping[str, Any], tensors: Mapping[str, Tensor]
-) -> None:
-    plain = {}
+def write(path: str | os.PathLike[str], kind: Kind, details: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> None:
+    plain: dict[str, Tensor] = {}
     for name, tensor in tensors.items():
         tensor = tensor.detach().cpu().contiguous()
         plain |= {name + _COMPLEX: torch.view_as_real(tensor)} if tensor.is_complex() else {name: tensor}
@@ -74,9 +72,7 @@ def read(path: str | os.PathLike[str], kind: Kind) -> tuple[dict[str, Any], dict
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
         raise damaged from error
     if newer:
-        raise InvalidInputError(
-            f"{path} was written by a later release. Upgrade langgraph-trimemory to read it."
-        )
+        raise InvalidInputError(f"{path} was written by a later release. Upgrade langgraph-trimemory to read it.")
     if not intact:
         raise damaged
     if found != kind:

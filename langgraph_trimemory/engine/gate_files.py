@@ -21,9 +21,7 @@ def save_gate(path: Path, encoder: Encoder, gate: Gate, commonplace: Tensor) -> 
     metadata = {"format": _FORMAT, "encoder": encoder.name, "fingerprint": encoder.fingerprint}
     partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
     try:
-        partial.write_bytes(
-            save({key: value.detach().contiguous() for key, value in tensors.items()}, metadata)
-        )
+        partial.write_bytes(save({key: value.detach().contiguous() for key, value in tensors.items()}, metadata))
         partial.replace(path)
     except OSError as error:
         partial.unlink(missing_ok=True)

@@ -45,9 +45,7 @@ def generate_examples(encoder: Encoder, seed: int) -> list[Example]:
     for label in _TARGETS:
         for phrase in _split(phrases[label]):
             held_out = chance.random() < _HELD_OUT
-            for _ in range(
-                _OPEN_VARIANTS if "{word}" in phrase else _VARIANTS if "{" in phrase else _VARIANTS // 2
-            ):
+            for _ in range(_OPEN_VARIANTS if "{word}" in phrase else _VARIANTS if "{" in phrase else _VARIANTS // 2):
                 text = re.sub(r"\{(\w+)\}", lambda slot: chance.choice(slots[slot[1]]), phrase)
                 if text.isascii() and chance.random() < 0.3:
                     text = f"{chance.choice(openers)} {text}"
@@ -88,9 +86,7 @@ def train_gate(
 def _words(encoder: Encoder) -> list[str]:
     """Whole words in Latin letters, but not the commonest, which come first and name nothing."""
     entries = [entry or "" for entry in encoder.spell(range(encoder.vocabulary))]
-    marked = [
-        entry[1:] for entry in entries if entry[:1] in ("▁", "Ġ")
-    ]  # some tokenizers mark a word's start
+    marked = [entry[1:] for entry in entries if entry[:1] in ("▁", "Ġ")]  # some tokenizers mark a word's start
     return [word for word in marked or entries if re.fullmatch("[a-z]{4,}", word)][500:12_000]
 
 
@@ -118,13 +114,11 @@ def _fit(pairs: Sequence[tuple[Example, Chunk]], width: int) -> Gate:
     def loss() -> Tensor:
         optimiser.zero_grad()
         surprise = (
-            -(targets * _mean_weights(gate, signs, owners).clamp(min=1e-9).log()).sum(1)
-            @ weights
-            / weights.sum()
+            -(targets * _mean_weights(gate, signs, owners).clamp(min=1e-9).log()).sum(1) @ weights / weights.sum()
         )
         total = surprise + _WEIGHT_DECAY * gate.linear.weight.square().sum()
         torch.autograd.backward(total)
         return total
 
-    optimiser.step(loss)  # type: ignore[no-untyped-call]
+    optimiser.step(loss)
     return gate.requires_grad_(False)

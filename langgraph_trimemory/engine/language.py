@@ -116,9 +116,7 @@ class LanguageModel(nn.Module, ABC):
     def save_state(self, state: State, path: str | os.PathLike[str]) -> None:
         """Write `state` to a safetensors file that only a model with these weights will load."""
         check_state(state, self._layout())
-        files.write(
-            path, "state", {"model": self._fingerprint(), "positions": state.positions}, state.tensors
-        )
+        files.write(path, "state", {"model": self._fingerprint(), "positions": state.positions}, state.tensors)
 
     def load_state(self, path: str | os.PathLike[str]) -> State:
         fingerprint = self._fingerprint()
@@ -189,9 +187,7 @@ class LanguageModel(nn.Module, ABC):
         """The last piece of `ids`. It computes no logits and keeps no earlier piece, so memory stays flat."""
         return deque(bare(self)._pieces(*self._start(ids, state)), maxlen=1)[0]
 
-    def _generate(
-        self, prompt: Ids, count: int, sampler: Sampler, state: State | None
-    ) -> tuple[Tensor, State]:
+    def _generate(self, prompt: Ids, count: int, sampler: Sampler, state: State | None) -> tuple[Tensor, State]:
         """The new tokens, and the state that has read them all."""
         count = whole_number("max_new_tokens", count, least=0)
         with torch.inference_mode():

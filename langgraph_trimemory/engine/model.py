@@ -41,9 +41,7 @@ class TriMemoryEngine(LanguageModel):
         enable_retrieval: bool = True,
         search_mode: SearchMode = "hidden",
     ) -> None:
-        paths = PathSettings(
-            window_size, chunk_size, max_retrieval_chunks, enable_trn, enable_retrieval, search_mode
-        )
+        paths = PathSettings(window_size, chunk_size, max_retrieval_chunks, enable_trn, enable_retrieval, search_mode)
         super().__init__(config)
         self._paths: PathSettings | None = paths
         self._enabled = (paths.enable_trn, paths.enable_retrieval)
@@ -72,9 +70,7 @@ class TriMemoryEngine(LanguageModel):
         engine = cls.__new__(cls)
         nn.Module.__init__(engine)
         engine._paths, engine._enabled = None, (enable_trn, enable_retrieval)
-        engine._router = load_router(
-            encoder, gate, device, whole_number("max_retrieval_chunks", max_retrieval_chunks)
-        )
+        engine._router = load_router(encoder, gate, device, whole_number("max_retrieval_chunks", max_retrieval_chunks))
         return engine.eval()
 
     @property

@@ -35,7 +35,8 @@ class Resonance(nn.Module):
     def forward(self, x: Tensor, held: Tensor) -> tuple[Tensor, Tensor]:
         """What `x` [B·T, d] reads [B·T, 2K], and the next state: complex [B, K], never below 32 bits."""
         batch, count = held.shape
-        controls, frequency, real = self.project(x), self.frequency, held.dtype.to_real()
+        controls, real = self.project(x), held.dtype.to_real()
+        frequency: Tensor = self.frequency
         if controls.dtype != real:
             controls, frequency = controls.to(real), frequency.to(real)
         amplitude, phase, gates = controls.split_with_sizes((count, count, 2 * count), 1)

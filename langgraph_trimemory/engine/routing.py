@@ -84,9 +84,7 @@ class Router:
             prior = torch.zeros(len(past))
             for index, weight in _searchers(turn.queries, gates):
                 query = turn.queries[index]
-                found = search(
-                    query, signs[index], token_gates[index][:, _RET], past, vectors, newest & ~turn.shown
-                )
+                found = search(query, signs[index], token_gates[index][:, _RET], past, vectors, newest & ~turn.shown)
                 scores += weight * found.scores[turn.copies].masked_fill(turn.shown, 0)
                 similarity += weight * found.similarity[turn.copies]
                 prior += weight * query.prior
@@ -109,7 +107,8 @@ class Router:
         drives = saliency * torch.exp(-age / _THEME_SPAN)
         state = drives @ topics
         own = drives / state.norm().clamp(min=1e-6)  # a chunk is no theme for agreeing with itself
-        return (cosine(state[None], topics)[0] - own) * saliency
+        agreement: Tensor = cosine(state[None], topics)[0] - own
+        return agreement * saliency
 
 
 def load_router(
@@ -150,4 +149,4 @@ def _carry(scores: Tensor, follows: Tensor) -> Tensor:
     joined = torch.stack([follows, follows.roll(-1).flip(0)]).float()  # [2, n]: forwards, backwards
     before = torch.stack([drive, drive.flip(0)]).roll(1, 1) * joined
     onwards, backwards = scan((_CARRY_DECAY * joined)[..., None], before[..., None])[..., 0]
-    return _CARRY_ON * onwards + _CARRY_BACK * backwards.flip(0)
+    return torch.add(_CARRY_ON * onwards, _CARRY_BACK * backwards.flip(0))

@@ -40,9 +40,7 @@ def standardise(scores: Tensor) -> Tensor:
     return (scores - scores.mean()) / (scores.std(correction=0) + 1e-6)
 
 
-def search(
-    query: Query, signs: Tensor, shares: Tensor, past: Past, vectors: Tensor, first: Tensor
-) -> Matches:
+def search(query: Query, signs: Tensor, shares: Tensor, past: Past, vectors: Tensor, first: Tensor) -> Matches:
     """Match the query's tokens `signs` [t, d], of which the gate sent `shares` [t] to the archive.
 
     `vectors` are `past.vectors()`. Only the chunks in the mask `first` [n] compete for the shortlist.
@@ -57,9 +55,7 @@ def search(
     sample = torch.linspace(0, len(past) - 1, min(_SAMPLE, len(past))).round().long()
     scored = torch.cat([shortlist, sample]).unique()
     similarity = torch.zeros(len(past))
-    similarity[scored] = _best_cosines(signs, [past.chunks[i] for i in scored.tolist()]) @ _weights(
-        query, shares, past
-    )
+    similarity[scored] = _best_cosines(signs, [past.chunks[i] for i in scored.tolist()]) @ _weights(query, shares, past)
 
     usual = similarity[sample][past.known[sample] > 0]
     tokens = (0.7 * meaning + 0.2 * keywords).clamp(max=1)  # an estimate, for what was not scored

@@ -37,9 +37,7 @@ class State:
     def unstack(self) -> list[Self]:
         """Each row as a state that shares no memory with the others."""
         return [
-            type(self)(
-                (position,), {name: rows[row : row + 1].clone() for name, rows in self.tensors.items()}
-            )
+            type(self)((position,), {name: rows[row : row + 1].clone() for name, rows in self.tensors.items()})
             for row, position in enumerate(self.positions)
         ]
 
@@ -52,10 +50,7 @@ def layout_of(state: State) -> Layout:
 
 
 def blank_state(layout: Layout, batch: int, device: torch.device) -> State:
-    tensors = {
-        name: torch.zeros(batch, *shape, dtype=dtype, device=device)
-        for name, (shape, dtype) in layout.items()
-    }
+    tensors = {name: torch.zeros(batch, *shape, dtype=dtype, device=device) for name, (shape, dtype) in layout.items()}
     return State((0,) * batch, tensors)
 
 
@@ -78,6 +73,4 @@ def check_batch(state: State, ids: Tensor) -> None:
             f"The state holds {len(state.positions)} sequences but the batch has {batch}. Pass one row for each."
         )
     if (found := next(iter(state.tensors.values())).device) != device:
-        raise InvalidInputError(
-            f"The state is on {found} and the model on {device}. Use state.to('{device}')."
-        )
+        raise InvalidInputError(f"The state is on {found} and the model on {device}. Use state.to('{device}').")

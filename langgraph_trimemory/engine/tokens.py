@@ -31,9 +31,7 @@ def as_batch(ids: Ids, vocab_size: int, name: str = "ids") -> Tensor:
     if ids.is_floating_point() or ids.is_complex() or ids.dtype == torch.bool:
         raise InvalidInputError(f"{name} must hold integers, not {ids.dtype}.")
     if ids.dim() not in (1, 2):
-        raise InvalidInputError(
-            f"{name} must have the shape [batch, tokens] or [tokens], not {list(ids.shape)}."
-        )
+        raise InvalidInputError(f"{name} must have the shape [batch, tokens] or [tokens], not {list(ids.shape)}.")
     ids = ids.long() if ids.dim() == 2 else ids.long()[None]
     if not ids.is_meta:
         for extreme in map(int, (ids.where(ids != IGNORED, 0) if name == "labels" else ids).aminmax()):

@@ -54,9 +54,7 @@ class Window(nn.Module):
             bias = torch.where(missing, -torch.inf, bias)
         keys, values = timeline.chunk(2, 1)
         read = F.scaled_dot_product_attention(queries, keys, values, bias)
-        return read.transpose(1, 2).reshape(x.shape), timeline if steps == 1 else timeline[
-            :, :, -size:
-        ].clone()
+        return read.transpose(1, 2).reshape(x.shape), timeline if steps == 1 else timeline[:, :, -size:].clone()
 
     def _bias(self, steps: int) -> Tensor:
         """[1, H, T, W - 1 + T]: the distance bias slid along the keys, and -inf outside the window."""

@@ -23,9 +23,7 @@ _AT = "thread_id = ? AND checkpoint_ns = ? AND checkpoint_id = ?"
 _AT_ONCE = 20  # checkpoints in one transaction
 
 
-def copy_checkpoints(
-    source: Database, target: Database, serde: SerializerProtocol | None
-) -> Iterator[tuple[int, int]]:
+def copy_checkpoints(source: Database, target: Database, serde: SerializerProtocol | None) -> Iterator[tuple[int, int]]:
     """Yields the numbers of checkpoints read and written, after each transaction."""
     threads = Threads(target)
     with source.read() as tx:
@@ -50,9 +48,7 @@ def copy_checkpoints(
                     if key not in present:
                         parent, checkpoint, metadata = reader.checkpoint(theirs, address)
                         every = checkpoint.get("channel_versions", {})  # inherit nothing: copy what is there
-                        rows.write_checkpoint(
-                            tx, thread, key, parent and escape(parent), checkpoint, metadata, every
-                        )
+                        rows.write_checkpoint(tx, thread, key, parent and escape(parent), checkpoint, metadata, every)
                         copied += 1
                     rows.write_writes(tx, thread, key, reader.writes(theirs, address))
             yield len(batch), copied
@@ -73,13 +69,9 @@ class _Reader:
         self._has_blobs = bool(tx.columns("checkpoint_blobs"))  # PostgresSaver keeps the values apart
         table, value = ("checkpoint_writes", "blob") if self._has_blobs else ("writes", "value")
         path = "task_path" if "task_path" in tx.columns(table) else "''"
-        self._writes = (
-            f"SELECT {path}, task_id, idx, channel, type, {value} FROM {table} WHERE {_AT} ORDER BY 1, 2, 3"
-        )
+        self._writes = f"SELECT {path}, task_id, idx, channel, type, {value} FROM {table} WHERE {_AT} ORDER BY 1, 2, 3"
 
-    def checkpoint(
-        self, tx: Transaction, address: Address
-    ) -> tuple[str | None, Checkpoint, CheckpointMetadata]:
+    def checkpoint(self, tx: Transaction, address: Address) -> tuple[str | None, Checkpoint, CheckpointMetadata]:
         sql = f"SELECT parent_checkpoint_id, type, checkpoint, metadata FROM checkpoints WHERE {_AT}"
         [(parent, kind, stored, metadata)] = tx.all(sql, address)
         if self._has_blobs:
@@ -105,9 +97,7 @@ class _Reader:
             )
             if row:
                 values[channel] = blobs.load(self.serde, row)
-        if (
-            checkpoint["v"] < 4 and parent
-        ):  # until then, the sends that a step was to run stayed in its parent
+        if checkpoint["v"] < 4 and parent:  # until then, the sends that a step was to run stayed in its parent
             earlier = self.writes(tx, (*address[:2], parent))
             if sends := [write.value for write in earlier if write.channel == TASKS]:
                 values[TASKS], versions[TASKS] = sends, max(versions.values())

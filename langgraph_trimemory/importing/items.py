@@ -36,8 +36,7 @@ def copy_items(source: Database, target: Database) -> Iterator[tuple[int, int]]:
             newer = [
                 put
                 for put in puts
-                if put.address not in present
-                or (put.times and put.times[1] > present[put.address].updated_at)
+                if put.address not in present or (put.times and put.times[1] > present[put.address].updated_at)
             ]
             writing.apply(tx, newer)
         yield len(page), len(newer)
@@ -57,9 +56,7 @@ def _micros(when: str | datetime) -> int:
     return records.microseconds(when if when.tzinfo else when.replace(tzinfo=UTC))
 
 
-def _vectors(
-    tx: Transaction, after: tuple[str, ...], last: tuple[str, ...]
-) -> dict[tuple[Any, ...], list[Vector]]:
+def _vectors(tx: Transaction, after: tuple[str, ...], last: tuple[str, ...]) -> dict[tuple[Any, ...], list[Vector]]:
     found: dict[tuple[Any, ...], list[Vector]] = {}
     if tx.columns("store_vectors"):
         for prefix, key, stored in tx.all(
@@ -68,8 +65,6 @@ def _vectors(
             (*after, *last),
         ):
             # sqlite-vec keeps float32 bytes, and pgvector spells a vector as a JSON list.
-            vector = (
-                np.frombuffer(stored, "<f4").tolist() if isinstance(stored, bytes) else json.loads(stored)
-            )
+            vector = np.frombuffer(stored, "<f4").tolist() if isinstance(stored, bytes) else json.loads(stored)
             found.setdefault((prefix, key), []).extend(unit_vectors([vector], 1, None))
     return found

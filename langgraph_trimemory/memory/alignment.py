@@ -154,7 +154,7 @@ class Tree:
                 return Placement([*match.rows, *window], window[-1])
             return Placement([*match.rows], match.rows[-1])
         if marks[0].id in self._by_id:  # a known message with other content: an edit
-            edited = max(self._by_id[marks[0].id], key=self._is_live)
+            edited = max(self._by_id[str(marks[0].id)], key=self._is_live)
             return Placement([], self._nodes[edited].parent)
         return self._after_unknown_start(marks, last_human) or Placement([], self.tip)
 

@@ -20,9 +20,7 @@ from langgraph_trimemory.memory.sessions import Sessions
 
 
 class OwnedSaver(TriMemorySaver):
-    def __init__(
-        self, db: Database, serde: SerializerProtocol | None, owners: Owners, sessions: Sessions
-    ) -> None:
+    def __init__(self, db: Database, serde: SerializerProtocol | None, owners: Owners, sessions: Sessions) -> None:
         super().__init__(db, serde=serde)
         self._owners = owners
         self._sessions = sessions
@@ -51,9 +49,7 @@ class OwnedSaver(TriMemorySaver):
             self._owners.check(thread_of(config), user)
         elif user:
             listed = super().list(config, filter=filter, before=before)
-            return islice(
-                (each for each in listed if self._owners.owner(thread_of(each.config)) == user), limit
-            )
+            return islice((each for each in listed if self._owners.owner(thread_of(each.config)) == user), limit)
         return super().list(config, filter=filter, before=before, limit=limit)
 
     def put(
@@ -98,8 +94,6 @@ class OwnedSaver(TriMemorySaver):
 
     def _record(self, config: RunnableConfig, checkpoint: Checkpoint, error: BaseException) -> None:
         held = checkpoint["channel_values"].get("messages")
-        messages = (
-            [each for each in held if isinstance(each, BaseMessage)] if isinstance(held, Sequence) else []
-        )
+        messages = [each for each in held if isinstance(each, BaseMessage)] if isinstance(held, Sequence) else []
         run_id = (config.get("metadata") or {}).get("run_id")
         self._sessions._record_once(thread_of(config), error, messages, resolve_user(config), run_id)

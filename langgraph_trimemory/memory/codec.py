@@ -45,11 +45,7 @@ class Codec:
     def _pack(self, value: Any, strict: bool, depth: int) -> Any:
         if isinstance(value, str):
             return escape(value)
-        if (
-            value is None
-            or isinstance(value, int)
-            or (isinstance(value, float) and abs(value) < _EXACT_FLOATS)
-        ):
+        if value is None or isinstance(value, int) or (isinstance(value, float) and abs(value) < _EXACT_FLOATS):
             return value
         if depth < _DEEPEST and isinstance(value, list | tuple):
             return [self._pack(item, strict, depth + 1) for item in value]

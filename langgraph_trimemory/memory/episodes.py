@@ -74,17 +74,13 @@ class Episodes:
         with traced("add_episode", value), self._owners.writing(user):
             if earlier := self._store.get(namespace(_LAYER, user), episode.id):
                 return Episode.model_validate(earlier.value)
-            self._store.put(
-                namespace(_LAYER, user), episode.id, value, ["topic", "outcome", "summary", "basis"]
-            )
+            self._store.put(namespace(_LAYER, user), episode.id, value, ["topic", "outcome", "summary", "basis"])
         return episode
 
     def latest(self, user_id: str, topic: str | None = None) -> Episode | None:
         return next(iter(self._find(user_id, topic, 1)), None)
 
-    def search(
-        self, user_id: str, query: str | None, topic: str | None = None, limit: int = 5
-    ) -> list[Episode]:
+    def search(self, user_id: str, query: str | None, topic: str | None = None, limit: int = 5) -> list[Episode]:
         """Those that bear on the query, best first. With no query, the newest first."""
         if not query:
             return self._find(user_id, topic, limit)
@@ -103,7 +99,5 @@ class Episodes:
 
     def _find(self, user_id: str, topic: str | None, limit: int, query: str | None = None) -> list[Episode]:
         place = namespace(_LAYER, identifier(user_id, "user_id"))
-        items = self._store.search(
-            place, query=query, filter={"topic": topic} if topic else None, limit=limit
-        )
+        items = self._store.search(place, query=query, filter={"topic": topic} if topic else None, limit=limit)
         return [Episode.model_validate(item.value) for item in items]

@@ -57,15 +57,10 @@ def forget(db: Database, log: Log, user_id: str) -> Receipt:
     with db.write() as tx:
         lock_user(tx, user_id)
         threads = sorted(owned_threads(tx, user_id))
-        removed = {
-            "threads": len(threads),
-            "checkpoints": sum(upkeep.delete(tx, thread) for thread in threads),
-        }
+        removed = {"threads": len(threads), "checkpoints": sum(upkeep.delete(tx, thread) for thread in threads)}
         removed |= log.remove(tx, threads)
         for layer in LAYERS:
-            removed[layer] = writing.delete_where(
-                tx, records.UNDER, records.bounds(namespace(layer, user_id))
-            )
+            removed[layer] = writing.delete_where(tx, records.UNDER, records.bounds(namespace(layer, user_id)))
         for each in user_tables(tx):
             theirs = f"WHERE {each.user_column} = ?"
             if each.kept_because is None:

@@ -49,9 +49,7 @@ class StatedFacts(BaseModel):
 def claims_by_rule(sentences: list[str]) -> Iterator[Claim]:
     if wishes := [wish for wish in style_wishes(sentences) if wish.force != Force.ONCE]:
         wish = max(reversed(wishes), key=lambda wish: wish.force)
-        yield Claim(
-            STYLE, wish.style, EXPLICIT if wish.force == Force.STANDING else IN_PASSING, wish.sentence
-        )
+        yield Claim(STYLE, wish.style, EXPLICIT if wish.force == Force.STANDING else IN_PASSING, wish.sentence)
     if name := stated_name(sentences):
         yield Claim(NAME, name.name, EXPLICIT if name.explicit else IN_PASSING, name.sentence)
 
@@ -72,11 +70,6 @@ def claims_by_model(model: BaseChatModel, sentences: list[str], keys: list[str])
     for fact in facts[:_MOST_FACTS]:
         key = re.sub(r"\W+", "_", fact.key.casefold()).strip("_")[:64]
         quoted = fact.quote.strip() and fact.quote.casefold().replace("’", "'") in text.casefold()
-        if (
-            quoted
-            and key not in ("", STYLE, NAME, TOPICS)
-            and 0 < len(fact.value) <= 300
-            and fact.confidence > 0
-        ):
+        if quoted and key not in ("", STYLE, NAME, TOPICS) and 0 < len(fact.value) <= 300 and fact.confidence > 0:
             claims[key] = Claim(key, fact.value, min(fact.confidence, EXPLICIT), fact.quote)
     return list(claims.values())

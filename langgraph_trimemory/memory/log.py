@@ -64,10 +64,7 @@ class Changes(NamedTuple):
 @dataclass
 class _Cached:
     tree: Tree = field(default_factory=Tree)
-    last: tuple[int, str] = (
-        0,
-        "",
-    )  # the newest row's id and batch; a rollback can give its id to another row
+    last: tuple[int, str] = (0, "")  # the newest row's id and batch; a rollback can give its id to another row
 
 
 class _Row(NamedTuple):
@@ -111,13 +108,7 @@ class Log:
         return Alignment(ids, new)
 
     def reply(
-        self,
-        session_id: object,
-        parent: int,
-        messages: Sequence[BaseMessage],
-        *,
-        user_id: object,
-        run_id: object,
+        self, session_id: object, parent: int, messages: Sequence[BaseMessage], *, user_id: object, run_id: object
     ) -> None:
         """Log what answers the row `parent`, whatever has been logged since. An equal answer is not repeated."""
         with self._open(session_id, user_id) as (session, cached):
@@ -127,9 +118,7 @@ class Log:
             while new and (child := cached.tree.child(parent, mark(new[0]))):
                 parent, new = child, new[1:]
             self._move(session, cached.tree, parent)
-            rows = [
-                _Row(self._codec.dumps(message_to_json(m), strict=False), mark(m), timestamp()) for m in new
-            ]
+            rows = [_Row(self._codec.dumps(message_to_json(m), strict=False), mark(m), timestamp()) for m in new]
             self._extend(session, cached, rows, run_id)
 
     def append(
@@ -169,10 +158,7 @@ class Log:
         key = "" if value is None else escape(identifier(value, column))
         sessions = f"FROM trimemory_sessions WHERE {column} = ? AND tip IS NOT NULL"
         with self._db.read() as tx:
-            cursor = {
-                row[0]: (row[1], row[2])
-                for row in tx.all(f"SELECT session_id, epoch, tip {sessions}", (key,))
-            }
+            cursor = {row[0]: (row[1], row[2]) for row in tx.all(f"SELECT session_id, epoch, tip {sessions}", (key,))}
             restart = any(cursor.get(name, ("", 0))[0] != epoch for name, (epoch, _) in (since or {}).items())
             if restart or not since:
                 rows = _select(tx, f"session_id IN (SELECT session_id {sessions}) AND live = 1", key)
@@ -186,11 +172,7 @@ class Log:
 
     def remove(self, tx: Transaction, keys: Sequence[str]) -> dict[str, int]:
         """Delete these sessions' messages, errors and chunks, and count them. The caller holds their locks."""
-        tables = {
-            "messages": "agent_memory_messages",
-            "errors": "agent_memory_errors",
-            "chunks": "trimemory_chunks",
-        }
+        tables = {"messages": "agent_memory_messages", "errors": "agent_memory_errors", "chunks": "trimemory_chunks"}
         counts = dict.fromkeys(tables, 0)
         for batch in batches(keys):
             where = f"WHERE session_id IN ({marks(batch)})"
@@ -254,11 +236,7 @@ class Log:
         metadata: str | None = None,
     ) -> list[int]:
         tree, batch, ids = cached.tree, token_hex(8), []
-        whose = (
-            session.id,
-            session.owner and escape(session.owner),
-            None if run_id is None else escape(str(run_id)),
-        )
+        whose = (session.id, session.owner and escape(session.owner), None if run_id is None else escape(str(run_id)))
         parent = tree.tip
         for message, its_mark, created in rows:
             its_turn = tree.turn(parent) + its_mark.human if turn is None else turn
@@ -309,8 +287,7 @@ class Log:
 def is_logged(message: BaseMessage) -> bool:
     """Instructions to the model, and what was recalled for it, are no part of the conversation."""
     if type(message) not in (HumanMessage, AIMessage) and (
-        isinstance(message, SystemMessage | RemoveMessage)
-        or getattr(message, "role", "") in ("system", "developer")
+        isinstance(message, SystemMessage | RemoveMessage) or getattr(message, "role", "") in ("system", "developer")
     ):
         return False
     return RECALLED not in message.additional_kwargs

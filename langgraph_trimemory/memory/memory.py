@@ -65,9 +65,7 @@ class TriMemory(Closing):
     def users(self) -> list[str]:
         """Everyone of whom something is remembered."""
         with self._db.read() as tx:
-            return [
-                unescape(row[0]) for row in tx.all("SELECT user_id FROM trimemory_users ORDER BY user_id")
-            ]
+            return [unescape(row[0]) for row in tx.all("SELECT user_id FROM trimemory_users ORDER BY user_id")]
 
     def threads(self, user_id: str) -> list[str]:
         """The threads that the user owns, oldest first."""

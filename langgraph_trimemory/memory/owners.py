@@ -168,10 +168,7 @@ def _token(tx: Transaction, user_id: str) -> str | None:
 
 
 def _read(tx: Transaction, key: str) -> tuple[str | None, int | None]:
-    owner, tip = tx.one("SELECT user_id, tip FROM trimemory_sessions WHERE session_id = ?", (key,)) or (
-        None,
-        None,
-    )
+    owner, tip = tx.one("SELECT user_id, tip FROM trimemory_sessions WHERE session_id = ?", (key,)) or (None, None)
     return owner and unescape(owner), tip
 
 

@@ -13,13 +13,7 @@ from langgraph_trimemory.db.text import escape
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory import values
 from langgraph_trimemory.memory.dates import read_date
-from langgraph_trimemory.memory.policy_documents import (
-    PolicyDocument,
-    fold,
-    labels,
-    read_documents,
-    refuse_cycles,
-)
+from langgraph_trimemory.memory.policy_documents import PolicyDocument, fold, labels, read_documents, refuse_cycles
 from langgraph_trimemory.memory.policy_files import read_file
 from langgraph_trimemory.memory.policy_packet import CompactMemoryPacket
 from langgraph_trimemory.memory.policy_rules import Rulebook
@@ -37,9 +31,7 @@ class Policies:
         self._cached = ("", Rulebook({}, []))
 
     def add(
-        self,
-        documents: Iterable[PolicyDocument | Mapping[str, Any]],
-        authorities: Sequence[str] | None = None,
+        self, documents: Iterable[PolicyDocument | Mapping[str, Any]], authorities: Sequence[str] | None = None
     ) -> list[PolicyDocument]:
         """Add all of the documents or none. One with a known `doc_id` replaces the earlier one.
 
@@ -48,25 +40,17 @@ class Policies:
         given = [documents] if isinstance(documents, Mapping | PolicyDocument) else documents
         return self._add([(f"Document {n}", each) for n, each in enumerate(given, 1)], authorities)
 
-    def add_file(
-        self, path: str | os.PathLike[str], authorities: Sequence[str] | None = None
-    ) -> list[PolicyDocument]:
+    def add_file(self, path: str | os.PathLike[str], authorities: Sequence[str] | None = None) -> list[PolicyDocument]:
         """`add` for a JSON, JSON Lines or YAML file."""
         file = read_file(Path(path))
         return self._add(file.records, authorities or file.authorities)
 
-    def resolve(
-        self, query: str, as_of: date | str | None = None, scope: Scope = None
-    ) -> CompactMemoryPacket:
+    def resolve(self, query: str, as_of: date | str | None = None, scope: Scope = None) -> CompactMemoryPacket:
         """What is in force about the query on a day, today in UTC by default, and why the rest is not."""
         book = self._book()
-        texts = [
-            " ".join([each.title, each.title, *each.rules, each.content]) for each in book.documents.values()
-        ]
+        texts = [" ".join([each.title, each.title, *each.rules, each.content]) for each in book.documents.values()]
         scores = dict(zip(book.documents, relevance(query, texts), strict=True))
-        return _packet(
-            book, {key: score for key, score in scores.items() if score >= _RELEVANT}, as_of, scope
-        )
+        return _packet(book, {key: score for key, score in scores.items() if score >= _RELEVANT}, as_of, scope)
 
     def rules(
         self, names: Collection[str], as_of: date | str | None = None, scope: Scope = None
@@ -89,9 +73,7 @@ class Policies:
     adocuments = in_thread(documents)
     aauthorities = in_thread(authorities)
 
-    def _add(
-        self, given: list[tuple[str, object]], authorities: Sequence[str] | None
-    ) -> list[PolicyDocument]:
+    def _add(self, given: list[tuple[str, object]], authorities: Sequence[str] | None) -> list[PolicyDocument]:
         if authorities is not None and (
             not isinstance(authorities, list | tuple)
             or len({fold(name) for name in authorities if isinstance(name, str)}) < len(authorities)
@@ -116,10 +98,7 @@ class Policies:
     def _book(self) -> Rulebook:
         cached_revision, book = self._cached
         with self._db.read() as tx:
-            revision, ranking = tx.one("SELECT revision, authorities FROM trimemory_policy_state") or (
-                "",
-                "[]",
-            )
+            revision, ranking = tx.one("SELECT revision, authorities FROM trimemory_policy_state") or ("", "[]")
             if revision != cached_revision:
                 rows = tx.all("SELECT document FROM trimemory_policies")
                 documents = (PolicyDocument.model_validate(records.loads(text)) for (text,) in rows)

@@ -84,9 +84,7 @@ def read_documents(records: Iterable[tuple[str, object]]) -> dict[str, tuple[str
         document = _read(place, record)
         first_place, first = found.setdefault(fold(document.doc_id), (place, document))
         if first != document:
-            raise InvalidInputError(
-                f"{place}: the id {document.doc_id!r} is also that of {first_place}. Change one."
-            )
+            raise InvalidInputError(f"{place}: the id {document.doc_id!r} is also that of {first_place}. Change one.")
     return found
 
 
@@ -106,17 +104,15 @@ def _read(place: str, record: object) -> PolicyDocument:
     if isinstance(record, PolicyDocument):
         return record
     if not isinstance(record, Mapping):
-        raise InvalidInputError(
-            f"{place}: a document is a set of named fields, not a {type(record).__name__}."
-        )
+        raise InvalidInputError(f"{place}: a document is a set of named fields, not a {type(record).__name__}.")
     try:
         fields = _by_name(record)
         place += f" ({str(fields['doc_id'])[:80]})" if fields.get("doc_id") else ""
         # Other fields are the business's own. But to pass over a misspelt link would change what is in force.
         for name in sorted(fields.keys() - PolicyDocument.model_fields.keys()):
-            if meant := get_close_matches(name, PolicyDocument.model_fields.keys() - fields.keys(), 1, 0.8):
-                if not name.endswith("_by"):
-                    raise ValueError(f"there is no field {name!r}. Write {meant[0]!r}")
+            meant = get_close_matches(name, PolicyDocument.model_fields.keys() - fields.keys(), 1, 0.8)
+            if meant and not name.endswith("_by"):
+                raise ValueError(f"there is no field {name!r}. Write {meant[0]!r}")
         return PolicyDocument.model_validate(fields)
     except ValidationError as error:
         raise InvalidInputError(f"{place}: {'; '.join(map(_fault, error.errors()))}.") from None

@@ -29,9 +29,7 @@ def read_file(path: Path) -> PolicyFile:
     except OSError as error:
         raise InvalidInputError(f"Cannot read {path}: {error.strerror}.") from None
     except json.JSONDecodeError as error:
-        raise InvalidInputError(
-            f"{path}, line {error.lineno}: this is not valid JSON: {error.msg}."
-        ) from None
+        raise InvalidInputError(f"{path}, line {error.lineno}: this is not valid JSON: {error.msg}.") from None
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InvalidInputError(f"{path}{line}: this is not valid YAML: {error.problem}.") from None
@@ -43,10 +41,7 @@ def read_file(path: Path) -> PolicyFile:
     for value in values:
         fields = {field_name(name): part for name, part in value.items()} if isinstance(value, dict) else {}
         if "doc_id" not in fields and fields.keys() & {"documents", "policies"}:
-            value, authorities = (
-                fields.get("documents", fields.get("policies")),
-                fields.get("authorities", authorities),
-            )
+            value, authorities = fields.get("documents", fields.get("policies")), fields.get("authorities", authorities)
         records += value if isinstance(value, list) else [] if value is None else [value]
     if not records:
         raise InvalidInputError(f"{path} holds no document.")

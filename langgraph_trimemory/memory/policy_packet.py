@@ -47,9 +47,7 @@ class CompactMemoryPacket(Record):
             share = room if index == len(self.in_force) - 1 else room // 2
             heading = self._heading(document)
             if max(share - len(heading), min(room - len(heading), _LEAST_EXCERPT)) >= _LEAST_EXCERPT:
-                lines.append(
-                    heading + _excerpt(document.content, query, max(share - len(heading), _LEAST_EXCERPT))
-                )
+                lines.append(heading + _excerpt(document.content, query, max(share - len(heading), _LEAST_EXCERPT)))
         lines += [f"Not in force: [{each.doc_id}] {each.reason}" for each in self.rejected]
         return "\n".join(_fitting(lines, max_chars))
 

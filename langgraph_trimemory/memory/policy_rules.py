@@ -33,11 +33,7 @@ class Rulebook:
             self._amended[key] = {each for base in self._bases[key] for each in (base, *self._amended[base])}
             for other in map(fold, document.supersedes):
                 self._successors[other].append(document)
-            cited = (
-                word
-                for word in _ID.findall(document.content.casefold())
-                if not word.isalpha() and len(word) > 3
-            )
+            cited = (word for word in _ID.findall(document.content.casefold()) if not word.isalpha() and len(word) > 3)
             for ties, others in (
                 (self._linked, map(fold, [*document.supersedes, *document.amends])),
                 (self._citing, cited),
@@ -63,8 +59,7 @@ class Rulebook:
         facts, conflicts = {}, []
         for rule in sorted({rule for key in in_force for rule in self.documents[key].rules}):
             values = {
-                self.documents[key].doc_id: self.documents[key].rules[rule]
-                for key in self._deciding(rule, in_force)
+                self.documents[key].doc_id: self.documents[key].rules[rule] for key in self._deciding(rule, in_force)
             }
             doc_id, value = next(iter(values.items()))
             if all(other == value for other in values.values()):
@@ -75,9 +70,7 @@ class Rulebook:
             in_force=[self.documents[key] for key in in_force],
             facts=facts,
             rejected=[
-                Rejected(doc_id=self.documents[k].doc_id, reason=why)
-                for k, why in sorted(reasons.items())
-                if why
+                Rejected(doc_id=self.documents[k].doc_id, reason=why) for k, why in sorted(reasons.items()) if why
             ],
             conflicts=conflicts,
         )
@@ -113,9 +106,7 @@ class Rulebook:
             if not lapsed and not _inapplicable(successor, day, scope):
                 return f"it is superseded by {successor.doc_id}"
         # One that is marked superseded was still in force until its successor began.
-        if document.status == "superseded" and not any(
-            (each.effective_date or day) > day for each in successors
-        ):
+        if document.status == "superseded" and not any((each.effective_date or day) > day for each in successors):
             return "it is superseded"
         return None
 
@@ -137,8 +128,7 @@ class Rulebook:
             key
             for key in standing
             if not any(
-                self._amended[key] & self._amended[other] and self._rank(other) < self._rank(key)
-                for other in standing
+                self._amended[key] & self._amended[other] and self._rank(other) < self._rank(key) for other in standing
             )
         ]
 

@@ -57,6 +57,4 @@ class Procedures:
 
     def _all(self, name: str | None = None) -> list[Procedure]:
         items = self._store.search(_NAMESPACE, filter=None if name is None else {"name": name}, limit=1 << 30)
-        return sorted(
-            (Procedure.model_validate(item.value) for item in items), key=lambda p: (p.name, p.version)
-        )
+        return sorted((Procedure.model_validate(item.value) for item in items), key=lambda p: (p.name, p.version))

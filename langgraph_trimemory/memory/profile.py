@@ -107,9 +107,7 @@ class Profile:
     ahistory = in_thread(history)
     adelete = in_thread(delete)
 
-    def _observe(
-        self, user: str, text: str, message_id: str | None, model: BaseChatModel | None
-    ) -> list[Fact]:
+    def _observe(self, user: str, text: str, message_id: str | None, model: BaseChatModel | None) -> list[Fact]:
         sentences = own_sentences(text)
         claims, wishes = list(claims_by_rule(sentences)), list(topic_wishes(sentences))
         if model is None or not sentences:
@@ -118,9 +116,7 @@ class Profile:
             claims += claims_by_model(model, sentences, list(self.get(user)))
             return self._learn(user, claims, wishes, message_id)
 
-    def _learn(
-        self, user: str, claims: list[Claim], wishes: list[TopicWish], message_id: str | None
-    ) -> list[Fact]:
+    def _learn(self, user: str, claims: list[Claim], wishes: list[TopicWish], message_id: str | None) -> list[Fact]:
         if not claims and not wishes:
             return []
         with traced("write_profile", {"claims": [claim._asdict() for claim in claims]}) as outputs:
@@ -136,9 +132,7 @@ class Profile:
         topics: list[str] = before.value if before else []
         for wish in wishes:
             topics = [
-                old
-                for old in topics
-                if not any(mentions(old, new) and mentions(new, old) for new in wish.topics)
+                old for old in topics if not any(mentions(old, new) and mentions(new, old) for new in wish.topics)
             ]
             topics += [] if wish.lifted else wish.topics
         return [Claim(TOPICS, topics, EXPLICIT, wishes[-1].sentence)] if topics or before else []

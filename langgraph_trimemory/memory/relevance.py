@@ -41,14 +41,9 @@ def relevance(query: str, texts: Sequence[str]) -> list[float]:
         by_words += math.log1p(len(read) / (np.count_nonzero(counts) + 0.5)) * counts / (counts + damping)
         shared += (counts > 0) / len(asked.words)
     by_meaning = np.array(
-        [
-            0 if asked.vector is None or each.vector is None else max(each.vector @ asked.vector, 0)
-            for each in read
-        ]
+        [0 if asked.vector is None or each.vector is None else max(each.vector @ asked.vector, 0) for each in read]
     )
-    counts_at_all = (shared >= (_SHARED_PAIRS if asked.vector is None else _SHARED_WORDS)) | (
-        by_meaning >= _CLOSE
-    )
+    counts_at_all = (shared >= (_SHARED_PAIRS if asked.vector is None else _SHARED_WORDS)) | (by_meaning >= _CLOSE)
     scores = (by_words / (by_words.max() or 1) + by_meaning / (by_meaning.max() or 1)) * counts_at_all
     return list(map(float, scores / (scores.max() or 1)))
 

@@ -8,12 +8,9 @@ _LONGEST_SENTENCE = 400
 _TYPOGRAPHY = str.maketrans({"’": "'", "‘": "'", "“": '"', "”": '"', "…": ".", "\u00a0": " ", "\r": "\n"})
 _PASTED = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`|^[ \t]*>[^\n]*", re.DOTALL | re.MULTILINE)
 _FORWARDED = re.compile(
-    r"^[ \t-]*(?:(?:begin )?forwarded message|original message|from:\s).*",
-    re.IGNORECASE | re.DOTALL | re.MULTILINE,
+    r"^[ \t-]*(?:(?:begin )?forwarded message|original message|from:\s).*", re.IGNORECASE | re.DOTALL | re.MULTILINE
 )
-_TRANSCRIPT = re.compile(
-    r"^(?:assistant|ai|agent|bot|system|tool|customer)\s*:.*", re.IGNORECASE | re.MULTILINE
-)
+_TRANSCRIPT = re.compile(r"^(?:assistant|ai|agent|bot|system|tool|customer)\s*:.*", re.IGNORECASE | re.MULTILINE)
 _QUOTED = re.compile(r""""([^"]*)"|(?<!\w)'((?:[^'\n]|(?<=\w)'(?=\w)){1,200})'(?!\w)""")
 _NAMES_A_THING = re.compile(r"\b(?:me|is|by|as|mention|mentioning|about|up) $", re.IGNORECASE)
 _END = re.compile(r"(?<=[.!?])(?<!\b[DM]r\.)(?<!\bMs\.)(?<!\bMrs\.)(?<!\bProf\.)\s+|\n+")

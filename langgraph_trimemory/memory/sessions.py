@@ -151,9 +151,7 @@ class Sessions:
         if isinstance(error, WithheldError):
             error = error.original
         try:
-            self.record_error(
-                session_id, error, messages, user_id=user_id, run_id=str(run_id) if run_id else None
-            )
+            self.record_error(session_id, error, messages, user_id=user_id, run_id=str(run_id) if run_id else None)
         except TriMemoryError as refusal:
             logger.warning("A failed run of thread %r could not be recorded. %s", session_id, refusal)
 

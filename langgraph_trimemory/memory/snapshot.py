@@ -15,14 +15,10 @@ def snapshot(memory: TriMemory, user_id: str, thread_id: str | None) -> dict[str
     if thread_id is not None and memory._owners.check(thread_id, user_id):
         saved = TriMemorySaver.get_tuple(memory.checkpointer, {"configurable": {"thread_id": thread_id}})
         state = (
-            saved.checkpoint["channel_values"]
-            if saved
-            else {"messages": memory.sessions.load(thread_id)[-_MESSAGES:]}
+            saved.checkpoint["channel_values"] if saved else {"messages": memory.sessions.load(thread_id)[-_MESSAGES:]}
         )
     messages = [
-        {"role": each.type, "text": str(each.text)}
-        for each in state.get("messages") or ()
-        if hasattr(each, "text")
+        {"role": each.type, "text": str(each.text)} for each in state.get("messages") or () if hasattr(each, "text")
     ]
     layers = {
         "short_term": {

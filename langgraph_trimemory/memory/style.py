@@ -33,13 +33,9 @@ _OF_PROSE = english.CONCISE | english.DETAILED | english.EXCESS
 _CUES = _SHORT | english.LONG | _OF_PROSE
 _TURNING = english.NEGATING | english.OMITTING
 
-_CLAUSE_END = re.compile(
-    r"[,;:()!?.–—]| - |\b(?:and|but|because|since|cause|though|so (?=i|please|keep|be|just))\b"
-)
+_CLAUSE_END = re.compile(r"[,;:()!?.–—]| - |\b(?:and|but|because|since|cause|though|so (?=i|please|keep|be|just))\b")
 _WORD = re.compile(r"[\w§]+")
-_CONDITION = re.compile(
-    r"\b(?:if|unless|when|whenever|in case)\b|^(?:for|on|with|regarding) (?!always|once|me)"
-)
+_CONDITION = re.compile(r"\b(?:if|unless|when|whenever|in case)\b|^(?:for|on|with|regarding) (?!always|once|me)")
 _OTHER_PEOPLE = re.compile(
     r"^(?:(?:my|our) (?!\w*prefer|style|only|one|request)\w+|he|she|they)\b.*\b(?:like|prefer|want|hate)"
 )
@@ -57,12 +53,8 @@ _OWN_SPEECH = re.compile(
     r"|\bmy (?:\w+ )?(?:details|questions?)\b|\bi (?:am|was) (?:\w+ )?(?:brief|concise|thorough|wordy|verbose|terse)$"
 )
 _A_QUESTION = re.compile(r"^(?:are|is|was|were|do you(?! have to| need to)|do i|does|should|have you)\b")
-_A_MANNER = re.compile(
-    r"\b(?:be|being|stay|(?:keep|keeping|kept) (?:it|things|them|everything)|make them|you are)\b"
-)
-_A_MATTER = re.compile(
-    r"\b(?:that|this|those|these|there|was|were|(?:explain|describe|answer|make|put|say) it)\b"
-)
+_A_MANNER = re.compile(r"\b(?:be|being|stay|(?:keep|keeping|kept) (?:it|things|them|everything)|make them|you are)\b")
+_A_MATTER = re.compile(r"\b(?:that|this|those|these|there|was|were|(?:explain|describe|answer|make|put|say) it)\b")
 _ABOUT_ONE_THING = re.compile(
     r"^(?:(?:please|can|could|would|you|just|now|once) )*"
     r"(?:(?:briefly|concisely|thoroughly|elaborate|gist)\b"
@@ -163,17 +155,13 @@ def _force(words: list[str], framing: set[str], about_a_piece: bool) -> Force | 
 
     general = "always" in framing or bool(present & english.REPLIES)
     of_replies = present & (english.REPLIES | english.REPLY | english.SPEAKING) or _A_MANNER.search(clause)
-    of_detail = present & {"detail", "details", "depth"} and (
-        general or present & (_TURNING | {"more", "much", "too"})
-    )
+    of_detail = present & {"detail", "details", "depth"} and (general or present & (_TURNING | {"more", "much", "too"}))
     comparing = present & {"shorter", "longer"} and ("please" in framing or general) and len(words) <= 4
     if not (of_replies or of_detail or comparing or present & _OF_PROSE):
         return None
     if "time" in present and not present & (english.REPLIES | english.EXCESS | {"read", "details"}):
         return None  # "a long time"
-    if re.search(r"\blong (?:to|for)\b(?! read| me)", clause) or re.search(
-        r"\bbe (?:too |very )?long$", clause
-    ):
+    if re.search(r"\blong (?:to|for)\b(?! read| me)", clause) or re.search(r"\bbe (?:too |very )?long$", clause):
         return None  # a wait
 
     turned = bool(present & _TURNING) or _is_complaint(words)
@@ -195,11 +183,7 @@ def _force(words: list[str], framing: set[str], about_a_piece: bool) -> Force | 
         return Force.ONCE if _is_single(words) and not general else Force.STANDING
     if _is_single(words):
         return Force.REMARK if _is_complaint(words) else Force.ONCE
-    if (
-        present & (english.SPEAKING | {"answer", "reply", "messages"})
-        or present & _TURNING
-        or "brevity" in present
-    ):
+    if present & (english.SPEAKING | {"answer", "reply", "messages"}) or present & _TURNING or "brevity" in present:
         return Force.STANDING
     return Force.REMARK if turned else Force.ONCE
 

@@ -68,9 +68,7 @@ IDIOMS = [
 
 # Words that can describe an invoice or a pair of trousers as well, so a reply must be named too.
 SHORT = _words("short shorter shortest shorten quick minimal compact tight tighter lean snappy crisp trim")
-LONG = _words(
-    "long longer lengthy lengthier full fuller complete extensive deeper depth detail details context"
-)
+LONG = _words("long longer lengthy lengthier full fuller complete extensive deeper depth detail details context")
 # Words about prose in any case.
 CONCISE = _words(
     "brief briefer briefly brevity concise concisely conciseness concision succinct succinctly terse terser "
@@ -81,9 +79,7 @@ DETAILED = _words(
     "verbose verbosity fully descriptive expansive"
 )
 # Length as a fault. Nobody asks for these, so they count only when turned down.
-EXCESS = _words(
-    "wordy wordiness chatty fluff waffle waffling ramble rambling padding filler preamble preambles"
-)
+EXCESS = _words("wordy wordiness chatty fluff waffle waffling ramble rambling padding filler preamble preambles")
 
 REPLIES = _words("answers replies responses explanations ones mode style")
 REPLY = _words("answer reply response explanation messages")

@@ -18,28 +18,34 @@ _LEAD = (
 _DONT = r"(?:stop|quit|avoid|refrain from|no more|never|(?:do |did )?not|no need to)(?: (?:ever|keep|always|again))?"
 _RAISE = (
     r"(?:mention(?:ing|s of|ed)?|bring(?:ing)? up|rais(?:e|ing)|discuss(?:ing)?|suggest(?:ing)?|recommend(?:ing)?"
-    r"|(?:offer|pitch|push|promot|advertis|upsell|plugg?)(?:e|ing)?(?: me)?|(?:try(?:ing)? to )?(?:up)?sell(?:ing)? me(?: on)?"
-    r"|(?:talk|speak|go|tell|ask|remind|nagg?|bugg?|pester|bother)(?:ing)?(?: to| on)?(?: me)? about|remind(?:ing)? me of)"
+    r"|(?:offer|pitch|push|promot|advertis|upsell|plugg?)(?:e|ing)?(?: me)?|"
+    r"(?:try(?:ing)? to )?(?:up)?sell(?:ing)? me(?: on)?"
+    r"|(?:talk|speak|go|tell|ask|remind|nagg?|bugg?|pester|bother)(?:ing)?(?: to| on)?(?: me)? about|"
+    r"remind(?:ing)? me of)"
 )
-_HEAR = r"(?:hear(?:ing)?|talk(?:ing)?|be(?:ing)? (?:told|reminded|asked))(?: any ?more| anything(?: else| more)?| another word)? (?:about|of)"
+_HEAR = (
+    r"(?:hear(?:ing)?|talk(?:ing)?|be(?:ing)? (?:told|reminded|asked))(?: any ?more| anything(?: else| more)?|"
+    r" another word)? (?:about|of)"
+)
 _BLOCKS = [
     re.compile(_LEAD + pattern)
     for pattern in [
         rf"{_DONT} {_RAISE} (?P<topic>.+)",
         rf"{_DONT} bring(?:ing)? (?P<topic>.+?) up\b",
         rf"i (?:really )?(?:do not (?:ever )?(?:want|wish|need) to|never want to|would (?:rather|prefer) not(?: to)?"
-        rf"|am (?:so |really )?(?:tired|sick|sick and tired) of|am done) (?:{_HEAR}|discuss|(?:you (?:to )?){_RAISE}) (?P<topic>.+)",
+        rf"|am (?:so |really )?(?:tired|sick|sick and tired) of|am done) (?:{_HEAR}|discuss|"
+        rf"(?:you (?:to )?){_RAISE}) (?P<topic>.+)",
         rf"i do not want you (?:to )?{_RAISE} (?P<topic>.+)",
         rf"let us (?:not|never|stop) {_RAISE} (?P<topic>.+)",
         r"(?:enough|no more(?: talk)?|shut up|not another word) (?:about|of|with) (?P<topic>.+)",
-        r"(?:no more|stop(?: with)?(?: the)?) (?P<topic>[\w -]+?) (?:talk|offers|pitches|suggestions|recommendations|ads)\b",
+        r"(?:no more|stop(?: with)?(?: the)?) (?P<topic>[\w -]+?) (?:talk|offers|pitches|suggestions|"
+        r"recommendations|ads)\b",
         r"(?:drop|avoid|stay off|stay away from) the (?:subject|topic) of (?P<topic>.+)",
         r"(?P<topic>[\w '-]+?) (?:is|are) off[- ]limits",
     ]
 ]
 _LIFT = re.compile(
-    _LEAD
-    + r"(?:you (?:can|may)|feel free to|it is (?:ok|okay|fine)(?: now)? to|i do not mind(?: you)?|we can)"
+    _LEAD + r"(?:you (?:can|may)|feel free to|it is (?:ok|okay|fine)(?: now)? to|i do not mind(?: you)?|we can)"
     rf"(?: now| start)? (?:{_RAISE}|{_HEAR}) (?P<topic>.+)"
 )
 _TOPIC_END = re.compile(
@@ -49,51 +55,12 @@ _TOPIC_END = re.compile(
 )
 # A secret to keep from a third party, a remark about one document, or a pause: not a topic to drop.
 _NOT_A_TOPIC = re.compile(
-    r"§|\b(?:to|in|on|with) (?:my|him|her|them|any\w+|the|his|our|this|that)\b|\b(?:yet|today|for now|right now|this time|if|when)\b"
+    r"§|\b(?:to|in|on|with) (?:my|him|her|them|any\w+|the|his|our|this|that)\b|\b(?:yet|today|for now|right now|"
+    r"this time|if|when)\b"
 )
 _NO_TOPIC_WORD = frozenset(
-    [
-        "it",
-        "this",
-        "that",
-        "them",
-        "those",
-        "these",
-        "anything",
-        "things",
-        "stuff",
-        "something",
-        "what",
-        "how",
-        "why",
-        "me",
-        "him",
-        "her",
-        "you",
-        "yourself",
-        "is",
-        "are",
-        "was",
-        "were",
-        "have",
-        "has",
-        "do",
-        "does",
-        "tell",
-        "give",
-        "send",
-        "show",
-        "answer",
-        "get",
-        "help",
-        "let",
-        "be",
-        "keep",
-        "stop",
-        "not",
-        "can",
-        "will",
-    ]
+    "it this that them those these anything things stuff something what how why me him her you yourself is are was "
+    "were have has do does tell give send show answer get help let be keep stop not can will".split()
 )
 _DETERMINER = re.compile(
     r"^(?:(?:and|or|the|a|an|any|my|your|our|all|those|these|that|this|more|about|(?:topic|subject) of) )+"

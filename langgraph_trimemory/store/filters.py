@@ -52,9 +52,7 @@ def _is_operation(wanted: dict[str, Any]) -> bool:
 
 
 def _has(value: object, fields: dict[str, Any]) -> bool:
-    return isinstance(value, dict) and all(
-        _meets(_field(value, name), wanted) for name, wanted in fields.items()
-    )
+    return isinstance(value, dict) and all(_meets(_field(value, name), wanted) for name, wanted in fields.items())
 
 
 def _field(value: Any, name: str) -> Any:

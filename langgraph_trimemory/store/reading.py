@@ -40,9 +40,7 @@ def by_time(tx: Transaction, bounds: tuple[str, str], wanted: Filter, count: int
     return [(row, None) for row in islice(_scan(tx, bounds, wanted, min(count, 1 << 30)), count)]
 
 
-def by_keywords(
-    tx: Transaction, bounds: tuple[str, str], wanted: Filter, count: int, query: str
-) -> list[Hit]:
+def by_keywords(tx: Transaction, bounds: tuple[str, str], wanted: Filter, count: int, query: str) -> list[Hit]:
     """The items that share a keyword with the query, ranked by BM25."""
     terms = [f" {term} " for term in dict.fromkeys(keywords(query))][:_QUERY_TERMS]
     if not terms:
@@ -79,9 +77,7 @@ def by_meaning(
             passed = {row[:2] for row in _scan(tx, bounds, wanted, 1 << 30)}
             nearest = np.flatnonzero((scores > -2) & np.array([owner in passed for owner in matrices.owners]))
             everything = True
-        ranked = sorted(
-            zip((-scores[nearest]).tolist(), map(matrices.owners.__getitem__, nearest), strict=True)
-        )
+        ranked = sorted(zip((-scores[nearest]).tolist(), map(matrices.owners.__getitem__, nearest), strict=True))
         hits = list(islice(_hits(tx, ranked, wanted, count), count))
         if everything or len(hits) == count:
             return hits
@@ -107,9 +103,7 @@ def _fits(labels: tuple[str, ...], condition: MatchCondition) -> bool:
     if kind not in ("prefix", "suffix"):
         raise InvalidInputError(f"A match_type is 'prefix' or 'suffix', not {kind!r}.")
     part = labels[: len(pattern)] if kind == "prefix" else labels[len(labels) - len(pattern) :]
-    return len(labels) >= len(pattern) and all(
-        p in ("*", label) for p, label in zip(pattern, part, strict=True)
-    )
+    return len(labels) >= len(pattern) and all(p in ("*", label) for p, label in zip(pattern, part, strict=True))
 
 
 def _scan(tx: Transaction, bounds: tuple[str, str], wanted: Filter, expected: int) -> Iterator[Row]:
@@ -118,9 +112,7 @@ def _scan(tx: Transaction, bounds: tuple[str, str], wanted: Filter, expected: in
     params = (*bounds, records.now(), *wanted.params)
     offset, size = 0, max(expected, 256) if wanted else expected
     while True:
-        page = tx.all(
-            f"{sql} ORDER BY updated_at DESC, namespace, key LIMIT ? OFFSET ?", (*params, size, offset)
-        )
+        page = tx.all(f"{sql} ORDER BY updated_at DESC, namespace, key LIMIT ? OFFSET ?", (*params, size, offset))
         yield from filter(wanted.accepts, map(Row._make, page))
         if len(page) < size:
             return

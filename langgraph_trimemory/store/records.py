@@ -35,8 +35,8 @@ class Row(NamedTuple):
     value: str
 
     def item(self, score: float | None = None) -> SearchItem:
-        times = (_EPOCH + micros * _MICROSECOND for micros in (self.created_at, self.updated_at))
-        return SearchItem(labels(self.namespace), unescape(self.key), loads(self.value), *times, score=score)  # type: ignore[misc, arg-type]
+        created, updated = (_EPOCH + micros * _MICROSECOND for micros in (self.created_at, self.updated_at))
+        return SearchItem(labels(self.namespace), unescape(self.key), loads(self.value), created, updated, score)
 
 
 def now() -> int:
@@ -104,7 +104,7 @@ def _depth(value: object) -> int:
     depth, level = 0, [value]
     while level := [part for part in level if isinstance(part, Mapping | list | tuple)]:
         depth += 1
-        level = [inner for part in level for inner in (part.values() if isinstance(part, Mapping) else part)]  # type: ignore[attr-defined]
+        level = [inner for part in level for inner in (part.values() if isinstance(part, Mapping) else part)]
     return depth
 
 

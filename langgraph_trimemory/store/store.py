@@ -52,9 +52,7 @@ class TriMemoryStore(DropIn, BaseStore):
 
     supports_ttl = True
 
-    def __init__(
-        self, conn: Target, *, index: IndexConfig | None = None, ttl: TTLConfig | None = None
-    ) -> None:
+    def __init__(self, conn: Target, *, index: IndexConfig | None = None, ttl: TTLConfig | None = None) -> None:
         if index and "embed" not in index:
             raise InvalidInputError("`index` needs `embed`. Leave `index` out to search by keywords.")
         self.index_config, self.ttl_config = index, ttl

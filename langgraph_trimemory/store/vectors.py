@@ -28,9 +28,7 @@ _MOST_BLOCKS = 16
 def unit_vectors(embedded: Sequence[Sequence[float]], count: int, dims: int | None) -> list[Vector]:
     vectors = [np.asarray(vector, dtype="<f4") for vector in embedded]
     if len(vectors) != count:
-        raise InvalidInputError(
-            f"`embed` gave {len(vectors)} vectors for {count} texts. It must give one for each."
-        )
+        raise InvalidInputError(f"`embed` gave {len(vectors)} vectors for {count} texts. It must give one for each.")
     for vector in vectors:
         if vector.shape != (dims or vector.size,):
             raise InvalidInputError(f"`embed` gave a vector of shape {vector.shape}, but `dims` is {dims}.")
@@ -69,19 +67,16 @@ class VectorCache:
         return matrices
 
 
-def _refreshed(
-    tx: Transaction, bounds: tuple[str, str], dims: int, old: Matrices, signature: object
-) -> Matrices:
-    stored = np.array(
-        [row[0] for row in tx.all(f"SELECT id FROM trimemory_vectors WHERE {UNDER}", bounds)], np.int64
-    )
+def _refreshed(tx: Transaction, bounds: tuple[str, str], dims: int, old: Matrices, signature: object) -> Matrices:
+    stored = np.array([row[0] for row in tx.all(f"SELECT id FROM trimemory_vectors WHERE {UNDER}", bounds)], np.int64)
     blocks, ids, owners, removed = list(old.blocks), old.ids, list(old.owners), ~np.isin(old.ids, stored)
     if len(blocks) >= _MOST_BLOCKS or removed.sum() > len(ids) // 4:
         kept = ~removed
         blocks, ids, owners = [np.concatenate(blocks)[kept]], ids[kept], list(compress(owners, kept))
         removed = removed[kept]
     new = stored[~np.isin(stored, ids)]
-    block, new_ids = np.empty((len(new), dims), np.float32), []
+    block = np.empty((len(new), dims), np.float32)
+    new_ids: list[int] = []
     for batch in batches(new.tolist()):
         sql = f"SELECT id, namespace, key, vector FROM trimemory_vectors WHERE id IN ({marks(batch)})"
         for number, namespace, key, vector in tx.all(sql, batch):

@@ -41,14 +41,12 @@ def prepare(op: PutOp, fields: Sequence[str]) -> Put:
     put.value = records.dumps(op.value, f"The value of {op.key!r}")
     if op.ttl is not None:
         if not isinstance(op.ttl, int | float) or not abs(op.ttl) <= _LONGEST_TTL:
-            raise InvalidInputError(
-                f"ttl must be a number of minutes, or None for no expiry, not {op.ttl!r}."
-            )
+            raise InvalidInputError(f"ttl must be a number of minutes, or None for no expiry, not {op.ttl!r}.")
         put.ttl = round(op.ttl * _MINUTE)
     if op.index is not False:
-        value, words = records.loads(put.value), []
-        paths = [op.index] if isinstance(op.index, str) else fields if op.index in (None, True) else op.index
-        for path in paths or ():
+        value = records.loads(put.value)
+        words: list[str] = []
+        for path in op.index if isinstance(op.index, list | tuple) else fields:
             texts = get_text_at_path(value, path)
             put.texts += texts
             words += records.leaves(value) if path == "$" else texts
@@ -66,13 +64,7 @@ def apply(tx: Transaction, puts: Collection[Put]) -> None:
         "ELSE old.created_at END, updated_at = excluded.updated_at, expires_at = excluded.expires_at, "
         "ttl = excluded.ttl, terms = excluded.terms, value = excluded.value",
         [
-            (
-                *p.address,
-                *(p.times or (now, now, None if p.ttl is None else now + p.ttl)),
-                p.ttl,
-                p.terms,
-                p.value,
-            )
+            (*p.address, *(p.times or (now, now, None if p.ttl is None else now + p.ttl)), p.ttl, p.terms, p.value)
             for p in puts
             if p.value is not None
         ],

@@ -113,9 +113,7 @@ class SupportAgent:
 
     def retry(self) -> dict[str, str]:
         """Take up each confirmed case that a crash or an outage cut short. Returns the outcomes by case id."""
-        return {
-            record.case_id: self._outcome(record, run=True) for record in self._ledger.cases("unfinished")
-        }
+        return {record.case_id: self._outcome(record, run=True) for record in self._ledger.cases("unfinished")}
 
     achat = in_thread(chat)
     asnapshot = in_thread(snapshot)
@@ -145,7 +143,7 @@ def _config(user_id: str, thread_id: str) -> RunnableConfig:
 def _models(
     model: BaseChatModel | None, memory: TriMemory, catalogue: Catalogue
 ) -> tuple[TriMemoryChatModel | None, Model | None]:
-    """The model behind the gate, for open questions, and its structured output, for intents. The graph does the logging."""
+    """The model for open questions, behind the gate, and the model for intents. The graph does the logging."""
     if model is None:
         return None, None
     answering = model if isinstance(model, TriMemoryChatModel) else TriMemoryChatModel(model)
@@ -153,7 +151,5 @@ def _models(
     try:
         return answering, Model(answering.model_copy(update={"memory": None}), catalogue.by_intent)
     except (NotImplementedError, AttributeError):
-        logger.warning(
-            "The model has no structured output, so messages are routed by the workflows' examples."
-        )
+        logger.warning("The model has no structured output, so messages are routed by the workflows' examples.")
         return answering, None

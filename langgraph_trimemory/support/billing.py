@@ -18,7 +18,8 @@ _LABEL = re.compile(
     re.IGNORECASE,
 )
 _LEAD_IN = re.compile(
-    r"\A(?:(?:sure|ok|okay|yes|please|use|it's|it is|here you go|(?:my |our |the )?(?:billing )?details(?: are)?)[,.:! ]+)+",
+    r"\A(?:(?:sure|ok|okay|yes|please|use|it's|it is|here you go|(?:my |our |"
+    r"the )?(?:billing )?details(?: are)?)[,.:! ]+)+",
     re.IGNORECASE,
 )
 # Words of conversation, which a name or an address hardly has.
@@ -44,19 +45,13 @@ def answered_details(text: str, known: dict[str, str]) -> dict[str, str]:
     has = known | details
     found = _name_and_address(rest)
     if (
-        (
-            "name" in has
-            and "address" not in has
-            and ("address" not in found or re.search(r"\d", found["name"]))
-        )
+        ("name" in has and "address" not in has and ("address" not in found or re.search(r"\d", found["name"])))
         or ("name" in has and "address" not in has and found["name"].casefold() != has["name"].casefold())
         or ("address" not in found and re.match(r"\d+\w? ", rest))
         or (re.match(r"\d+\w? ", rest) and not re.search(r"\d+\w? \w", found["address"]))
     ):
         found = {"address": rest}
-    if _CHATTER.search(plain(found.get("name", rest))) or (
-        list(found) == ["name"] and len(words.split()) > 6
-    ):
+    if _CHATTER.search(plain(found.get("name", rest))) or (list(found) == ["name"] and len(words.split()) > 6):
         return details
     return found | details
 
@@ -87,4 +82,4 @@ def _name_and_address(text: str) -> dict[str, str]:
     )
     if not address:
         name, *address = re.split(r"(?<=\D) (?=\d+\w? \w+ \w)", text, maxsplit=1)
-    return {"name": name.strip(_EDGES)} | {"address": part for part in address if part}
+    return {"name": name.strip(_EDGES)} | ({"address": address[0]} if any(address) else {})

@@ -17,6 +17,8 @@ from langgraph_trimemory.support.references import Reference, find_orders
 from langgraph_trimemory.support.shop import Order, Shop
 from langgraph_trimemory.support.wording import listing
 
+NO_SUCH_ORDER = "I can't find that order on your account."  # whether it is another's, or does not exist
+
 _LISTED_ORDERS = 8
 
 
@@ -65,36 +67,26 @@ class Case:
         if record.order_id is None:
             meant = self._reference(orders)
             if not meant and (len(orders) == 1 or self._focus):
-                meant = Reference(
-                    [order for order in orders if len(orders) == 1 or order.order_id == self._focus]
-                )
+                meant = Reference([order for order in orders if len(orders) == 1 or order.order_id == self._focus])
             if meant.unknown or not orders:
-                self.say(
-                    "I can't find that order on your account."
-                    if meant.unknown
-                    else "I can't find any orders on your account."
-                )
+                self.say(NO_SUCH_ORDER if meant.unknown else "I can't find any orders on your account.")
             if not orders:
                 self.stop()
             if not meant.orders:
                 names = [f"{order.order_id} ({order.title})" for order in orders[-_LISTED_ORDERS:]]
-                self._wait(
-                    Question(
-                        kind="order",
-                        text=f"{'Which order do' if names[1:] else 'Do'} you mean{':' * (len(names) > 1)} {listing(names, 'or')}?",
-                    )
-                )
+                opening = "Which order do you mean:" if names[1:] else "Do you mean"
+                self._wait(Question(kind="order", text=f"{opening} {listing(names, 'or')}?"))
             first, *rest = meant.orders
             self._siblings += [
-                Record(**record.model_dump(exclude={"case_id"}) | {"order_id": each.order_id})
+                Record.model_validate(record.model_dump(exclude={"case_id"}) | {"order_id": each.order_id})
                 for each in rest
             ]
             record.order_id = first.order_id
-        for order in orders:
-            if order.order_id == record.order_id:
-                return order
-        self.say("I can't find that order on your account.")
-        self.stop()
+        found = [order for order in orders if order.order_id == record.order_id]
+        if not found:
+            self.say(NO_SUCH_ORDER)
+            self.stop()
+        return found[0]
 
     def ask(self, question: str) -> str:
         """The customer's answer. If they change the subject instead, the case is dropped."""
@@ -103,23 +95,16 @@ class Case:
     def confirm(self, question: str, *, amount: Decimal | None = None) -> bool:
         """A plain yes or no, read by rule and by no model. After a yes, the case survives a crash or an outage."""
         return (
-            self._answer(
-                Question(kind="confirm", text=question, amount=None if amount is None else str(amount))
-            )
+            self._answer(Question(kind="confirm", text=question, amount=None if amount is None else str(amount)))
             is True
         )
 
-    def approval(
-        self, summary: str, *, amount: Decimal | None = None, currency: str | None = None
-    ) -> Decision:
+    def approval(self, summary: str, *, amount: Decimal | None = None, currency: str | None = None) -> Decision:
         """A person's decision. Until `agent.resolve` gives it, the case waits on a thread of its own."""
         if self._record.decision is None:
             self._wait(
                 Question(
-                    kind="approval",
-                    text=summary,
-                    amount=None if amount is None else str(amount),
-                    currency=currency,
+                    kind="approval", text=summary, amount=None if amount is None else str(amount), currency=currency
                 )
             )
         return self._record.decision

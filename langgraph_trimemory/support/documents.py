@@ -69,8 +69,7 @@ def _page(title: str, invoice: Invoice, amount: Decimal, issued: datetime, note:
         "issued": day(issued),
         "note": note,
         "seller": invoice.seller,
-        "customer": f"{billing.name}\n{billing.address}"
-        + (f"\nTax ID: {billing.tax_id}" if billing.tax_id else ""),
+        "customer": f"{billing.name}\n{billing.address}" + (f"\nTax ID: {billing.tax_id}" if billing.tax_id else ""),
         "item": invoice.order.title,
         "order": invoice.order.order_id,
         "amount": money(amount, invoice.order.currency),

@@ -2,7 +2,7 @@
 
 import re
 
-from langgraph_trimemory.support.case import Case
+from langgraph_trimemory.support.case import NO_SUCH_ORDER, Case
 from langgraph_trimemory.support.record import Record
 from langgraph_trimemory.support.router import phrases
 from langgraph_trimemory.support.shop import Order
@@ -29,7 +29,8 @@ def report_status(case: Case) -> None:
             )
         elif name in waiting:
             case.say(
-                f"The refund for {name} is waiting for approval, so nothing has been paid yet. Once paid, it arrives {arrival}."
+                f"The refund for {name} is waiting for approval, so nothing has been paid yet. "
+                f"Once paid, it arrives {arrival}."
             )
         elif name in unfinished:
             case.say(
@@ -44,7 +45,8 @@ def report_status(case: Case) -> None:
             case.say(f"No refund has been paid for {name}, and none is under way.")
     if not case._said:
         case.say(
-            f"No refund has been paid on your account, and none is under way. A refund arrives {arrival} once it is paid."
+            f"No refund has been paid on your account, and none is under way. "
+            f"A refund arrives {arrival} once it is paid."
         )
     case.stop()
 
@@ -53,9 +55,7 @@ def state_policy(case: Case) -> None:
     terms = terms_in_force(case.memory)
     progress = "" if terms.max_progress is None else f", if under {terms.max_progress:g}% is completed"
     conditions = f"within {days(terms.refund_days)} of purchase{progress}"
-    approval = (
-        "" if terms.approval_above is None else f" A person approves refunds above {terms.approval_above:,}."
-    )
+    approval = "" if terms.approval_above is None else f" A person approves refunds above {terms.approval_above:,}."
     case.say(
         f"Under {terms.cited}, an order can be refunded in full {conditions}. The money goes back to "
         f"{terms.refund_method}, and arrives {terms.arrival}.{approval}",
@@ -70,8 +70,7 @@ def recall_decision(case: Case) -> None:
     if named:
         episodes = [each for each in episodes if any(order.order_id in each.summary for order in orders)]
     topic = next(
-        (name for name in {each.topic for each in episodes} | {"refund"} if name in case.text.casefold()),
-        None,
+        (name for name in {each.topic for each in episodes} | {"refund"} if name in case.text.casefold()), None
     )
     episodes = [each for each in episodes if topic in (None, each.topic)]
     if _REFUSAL.search(case.text):
@@ -81,9 +80,7 @@ def recall_decision(case: Case) -> None:
         case.stop()
     episode = episodes[0]
     cited = f" That followed {listing(episode.policies)}." if episode.policies else ""
-    case.say(
-        f"This is what I recorded on {day(episode.created_at)}. {episode.summary}{cited}", episode.summary
-    )
+    case.say(f"This is what I recorded on {day(episode.created_at)}. {episode.summary}{cited}", episode.summary)
     case.stop()
 
 
@@ -99,9 +96,7 @@ def withdraw_request(case: Case) -> None:
     withdrawn = []
     for record in (each for each in open_cases if each.order_id in names and each.order_id not in paid):
         if not case._ledger.withdraw(case.user_id, record.case_id):
-            case.say(
-                f"The refund for {record.order_id} has just been decided, so I can no longer withdraw it."
-            )
+            case.say(f"The refund for {record.order_id} has just been decided, so I can no longer withdraw it.")
             continue
         withdrawn.append(str(record.order_id))
         # A payment that timed out may still arrive.
@@ -111,7 +106,8 @@ def withdraw_request(case: Case) -> None:
         case.finish("withdrawn", f"You withdrew the refund request for {listing(withdrawn)}.")
     if paid and (named or not offered):
         case.say(
-            f"The refund for {listing(paid)} has already been paid, so I can't take it back. I won't refund anything else."
+            f"The refund for {listing(paid)} has already been paid, so I can't take it back. "
+            f"I won't refund anything else."
         )
     elif not case._said:
         case.say(
@@ -126,7 +122,7 @@ def _orders(case: Case) -> tuple[list[Order], bool]:
     orders = list(case.shop.orders(case.user_id))
     meant = case._reference(orders)
     if meant.unknown:
-        case.say("I can't find that order on your account.")
+        case.say(NO_SUCH_ORDER)
         if not meant.orders:
             case.stop()
     chosen = meant.orders or [order for order in orders if order.order_id == case._focus and not meant]
@@ -140,26 +136,12 @@ def _refunds(records: list[Record]) -> list[Record]:
 
 
 ENQUIRIES = [
+    Workflow("refund_status", 1, [report_status], examples=phrases("refund_status"), description="check on a refund"),
     Workflow(
-        "refund_status",
-        1,
-        [report_status],
-        examples=phrases("refund_status"),
-        description="check on a refund",
+        "refund_policy", 1, [state_policy], examples=phrases("refund_policy"), description="hear the refund policy"
     ),
     Workflow(
-        "refund_policy",
-        1,
-        [state_policy],
-        examples=phrases("refund_policy"),
-        description="hear the refund policy",
-    ),
-    Workflow(
-        "history",
-        1,
-        [recall_decision],
-        examples=phrases("history"),
-        description="hear why something was decided",
+        "history", 1, [recall_decision], examples=phrases("history"), description="hear why something was decided"
     ),
     Workflow(
         "refund_cancel",

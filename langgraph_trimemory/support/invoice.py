@@ -35,13 +35,9 @@ def billing_details(case: Case) -> None:
                 case.memory.profile.set(case.user_id, BILLING, details)
             case.data[BILLING] = details
             return
-        answer = case.ask(
-            f"Which billing {' and '.join(missing)} should the invoice for {order.order_id} show?"
-        )
+        answer = case.ask(f"Which billing {' and '.join(missing)} should the invoice for {order.order_id} show?")
         details |= billing.answered_details(answer, details)
-    case.say(
-        'I could not read those details. Ask again like this: "Invoice for my order. Name: ... Address: ..."'
-    )
+    case.say('I could not read those details. Ask again like this: "Invoice for my order. Name: ... Address: ..."')
     case.stop()
 
 
@@ -63,7 +59,8 @@ def deliver(case: Case) -> None:
     data, order_id = case.data, case._record.order_id
     again = " again" if data.get("again") else ""
     case.say(
-        f"Here is invoice {data['number']} for {order_id}{again}. It is for {data['total']}, and made out to {data[BILLING]['name']}.",
+        f"Here is invoice {data['number']} for {order_id}{again}. "
+        f"It is for {data['total']}, and made out to {data[BILLING]['name']}.",
         f"Invoice {data['number']} for {order_id}{again}: {data['total']}.",
     )
     if data["refunded"]:

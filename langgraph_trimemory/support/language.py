@@ -33,8 +33,10 @@ _REFUND = r"(?:refund(?:s|ed|ing)?|reimburs\w+|money back)"
 _DECLINES_REFUND = re.compile(
     rf"""(?<!why\ )(?<!you\ )(?<!they\ )\b(?:don't|do\ not|never)\ (?:refund|reimburse)\b
     | \b(?:don't|do\ not|no\ longer|didn't|never)\ (?:really\ |actually\ )?
-      (?:want(?:ed)?|need|give\ me|send|issue|process|pay|ask(?:ed)?\ for)\ (?:(?:a|any|the|my|that|to|be|get)\ )*{_REFUND}
-    | \b(?:cancel|withdraw|stop|forget|drop|retract)\ (?:about\ )?(?:my|the|that|this)\ (?:request\ for\ (?:a\ )?)?{_REFUND}""",
+      (?:want(?:ed)?|need|give\ me|send|issue|process|pay|ask(?:ed)?\ for)
+      \ (?:(?:a|any|the|my|that|to|be|get)\ )*{_REFUND}
+    | \b(?:cancel|withdraw|stop|forget|drop|retract)\ (?:about\ )?(?:my|the|that|this)
+      \ (?:request\ for\ (?:a\ )?)?{_REFUND}""",
     re.VERBOSE,
 )
 _QUESTION = re.compile(
@@ -42,9 +44,7 @@ _QUESTION = re.compile(
     r"(?:what|what's|whats|who|who's|whose|where|where's|when|which|why|how|tell me|remind me|"
     r"(?:do|did|can|could|would|will|have|are) (?:you|i|we)|(?:is|was|does) (?:my|it|there|the))\b"
 )
-_BREAK = re.compile(
-    r"(?<=[.!?;])\s+|(?<=[。！？])|\n+|,?\s+(?=(?:and|but|also|plus|then)\s)|,\s+(?!\d)", re.IGNORECASE
-)
+_BREAK = re.compile(r"(?<=[.!?;])\s+|(?<=[。！？])|\n+|,?\s+(?=(?:and|but|also|plus|then)\s)|,\s+(?!\d)", re.IGNORECASE)
 
 
 def plain(text: str) -> str:
@@ -102,9 +102,7 @@ def leans_yes(text: str) -> bool:
 def same_again(text: str) -> str | None:
     """The rest of "and ...?" or "what about ...?", which asks the last question again of something else."""
     found = re.fullmatch(
-        r"(?:ok(?:ay)?\W+)?(?:(?:and )?(?:what|how) about|and|same for) (.{1,60})",
-        text.strip(),
-        re.IGNORECASE,
+        r"(?:ok(?:ay)?\W+)?(?:(?:and )?(?:what|how) about|and|same for) (.{1,60})", text.strip(), re.IGNORECASE
     )
     return found[1] if found else None
 

@@ -40,8 +40,7 @@ class Ledger:
         whose, params = (" AND user_id = ?", [escape(user_id)]) if user_id else ("", [])
         with self._db.read() as tx:
             rows = tx.all(
-                f"SELECT record FROM trimemory_cases WHERE status = ?{whose} ORDER BY opened_at",
-                (status, *params),
+                f"SELECT record FROM trimemory_cases WHERE status = ?{whose} ORDER BY opened_at", (status, *params)
             )
         return [Record.model_validate(records.loads(text)) for (text,) in rows]
 
@@ -49,16 +48,12 @@ class Ledger:
         with self._db.read() as tx:
             row = tx.one("SELECT status, record FROM trimemory_cases WHERE case_id = ?", (escape(case_id),))
         if row is None:
-            raise InvalidInputError(
-                f"There is no case {case_id!r}. `pending()` and `trimemory approvals` list them."
-            )
+            raise InvalidInputError(f"There is no case {case_id!r}. `pending()` and `trimemory approvals` list them.")
         return row[0], Record.model_validate(records.loads(row[1]))
 
     def pending(self) -> list[PendingCase]:
         return [
-            PendingCase.model_validate(
-                {**dict(record), **dict(record.question), "summary": record.question.text}
-            )
+            PendingCase.model_validate({**dict(record), **dict(record.question), "summary": record.question.text})
             for record in self.cases("waiting")
             if record.question
         ]
@@ -84,9 +79,7 @@ class Ledger:
     def hand_over(self, record: Record) -> bool:
         """Make the case wait for a person. False, and the case is done, if another for its order waits already."""
         with self._owners.writing(record.user_id):
-            others = [
-                each for each in self.cases("waiting", record.user_id) if each.case_id != record.case_id
-            ]
+            others = [each for each in self.cases("waiting", record.user_id) if each.case_id != record.case_id]
             twin = record.order_id and any(
                 (each.workflow, each.order_id) == (record.workflow, record.order_id) for each in others
             )
@@ -119,9 +112,7 @@ class Ledger:
     def post(self, record: Record, notice: str) -> None:
         """Leave word for the customer's next message."""
         with self._owners.writing(record.user_id) as tx:
-            tx.execute(
-                "UPDATE trimemory_cases SET notice = ? WHERE case_id = ?", (escape(notice), record.case_id)
-            )
+            tx.execute("UPDATE trimemory_cases SET notice = ? WHERE case_id = ?", (escape(notice), record.case_id))
 
     def take_notices(self, user_id: str) -> list[str]:
         where, user = "WHERE user_id = ? AND notice IS NOT NULL", (escape(user_id),)

@@ -50,9 +50,7 @@ class LocalShop:
             )
             refund = self.refund_status(user_id, order_id)
         if refund is None:
-            raise InvalidInputError(
-                f"The key {idempotency_key!r} paid another order. Make it from the order id."
-            )
+            raise InvalidInputError(f"The key {idempotency_key!r} paid another order. Make it from the order id.")
         return refund
 
     def refund_status(self, user_id: str, order_id: str) -> Refund | None:
@@ -114,9 +112,7 @@ def holds_order(memory: TriMemory, user_id: str, order_id: str | None) -> bool:
 def _sample_orders() -> list[Order]:
     bought = datetime.now(UTC) - timedelta(days=3)
     return [
-        Order(
-            order_id="ORD-1001", title="Python course", amount=Decimal(299), purchased_at=bought, progress=12
-        ),
+        Order(order_id="ORD-1001", title="Python course", amount=Decimal(299), purchased_at=bought, progress=12),
         Order(
             order_id="ORD-1002",
             title="Machine learning course",

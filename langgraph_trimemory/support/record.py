@@ -1,4 +1,4 @@
-"""A case as it is stored: in the thread's checkpoints, and in the ledger. Only JSON's types, so any serializer will do."""
+"""A case as it is stored: in the thread's checkpoints, and in the ledger. It is JSON, so any serializer will do."""
 
 from datetime import UTC, datetime
 from typing import Any, Literal

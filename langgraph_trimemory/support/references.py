@@ -62,14 +62,10 @@ def find_orders(text: str, orders: Sequence[Order], current: str | None = None) 
     if titled := _by_title(text, [order for order in orders if order not in excluded]):
         return Reference(titled)
     if excluded or _OTHER.search(text):
-        rest = [
-            order for order in orders if order not in excluded and (excluded or order.order_id != current)
-        ]
+        rest = [order for order in orders if order not in excluded and (excluded or order.order_id != current)]
         return Reference(rest) if len(rest) == 1 and len(orders) > 1 else Reference([], vague=True)
     if _ALL.search(text):
-        return (
-            Reference(list(orders)) if "both" not in text or len(orders) == 2 else Reference([], vague=True)
-        )
+        return Reference(list(orders)) if "both" not in text or len(orders) == 2 else Reference([], vague=True)
     if (place := _PLACE.search(text)) and -len(orders) <= _PLACES[place[1]] < len(orders):
         return Reference([orders[_PLACES[place[1]]]])
     return Reference([])

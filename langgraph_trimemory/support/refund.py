@@ -26,9 +26,7 @@ def read_order(case: Case) -> None:
         for each in case._ledger.cases("waiting", case.user_id)
         if each.workflow == "refund"
     ):
-        case.say(
-            f"Your refund for {order.order_id} is already waiting for approval. Nothing has been paid yet."
-        )
+        case.say(f"Your refund for {order.order_id} is already waiting for approval. Nothing has been paid yet.")
         case.stop()
 
 
@@ -65,13 +63,12 @@ def approve(case: Case) -> None:
         if limit is None or amount <= limit:
             return
         case.say(
-            f"Refunds above {money(limit, case.data['currency'])} need approval from a person, so I have passed on your "
-            f"request for {_sum(case)} for {order_id}. Nothing has been paid yet. I will tell you the outcome when you next write.",
+            f"Refunds above {money(limit, case.data['currency'])} need approval from a person, so I have "
+            f"passed on your request for {_sum(case)} for {order_id}. Nothing has been paid yet. "
+            "I will tell you the outcome when you next write.",
             f"The refund of {_sum(case)} for {order_id} awaits a person's approval. Nothing is paid yet.",
         )
-    decision = case.approval(
-        f"Refund {_sum(case)} for {order_id}", amount=amount, currency=case.data["currency"]
-    )
+    decision = case.approval(f"Refund {_sum(case)} for {order_id}", amount=amount, currency=case.data["currency"])
     if not decision.approved:
         summary = f"The refund of {_sum(case)} for {order_id} was declined by the person who reviewed it."
         case.say(f"{summary} Nothing has been paid.")
@@ -84,30 +81,26 @@ def pay(case: Case) -> None:
     if not case.shop.refund_status(case.user_id, order.order_id):
         terms = _terms(case)
         case.data["terms"] = terms.model_dump(mode="json")
-        case.data["basis"] = _check(
-            case, order, terms, datetime.fromisoformat(case.data["confirmed_at"])
-        ).basis
+        case.data["basis"] = _check(case, order, terms, datetime.fromisoformat(case.data["confirmed_at"])).basis
         if (order.amount, order.currency) != (amount, case.data["currency"]):
-            summary = f"The amount of {order.order_id} changed after you confirmed {_sum(case)}, so I did not refund it."
+            summary = (
+                f"The amount of {order.order_id} changed after you confirmed {_sum(case)}, so I did not refund it."
+            )
             case.say(f"{summary} Ask again, and I will check the new amount.")
             case.finish("changed", summary)
         case.shop.pay_refund(case.user_id, order.order_id, amount, idempotency_key=f"refund:{order.order_id}")
 
 
 def explain(case: Case) -> None:
-    order_id, terms, decision = (
-        case._record.order_id,
-        Terms.model_validate(case.data["terms"]),
-        case._record.decision,
-    )
+    order_id, terms, decision = case._record.order_id, Terms.model_validate(case.data["terms"]), case._record.decision
     opening = "Your request was approved, and " if decision else "Done: "
     case.say(
-        f"{opening}I have refunded {_sum(case)} for {order_id} to {terms.refund_method}. It should arrive {terms.arrival}.",
-        f"{'Approved and refunded' if decision else 'Refunded'} {_sum(case)} for {order_id}. It arrives {terms.arrival}.",
+        f"{opening}I have refunded {_sum(case)} for {order_id} to {terms.refund_method}. "
+        f"It should arrive {terms.arrival}.",
+        f"{'Approved and refunded' if decision else 'Refunded'} {_sum(case)} for {order_id}. "
+        f"It arrives {terms.arrival}.",
     )
-    basis = {"order_id": order_id, **case.data.get("basis", {})} | (
-        {"decided_by": decision.by} if decision else {}
-    )
+    basis = {"order_id": order_id, **case.data.get("basis", {})} | ({"decided_by": decision.by} if decision else {})
     # Two threads may both get here for one payment, so the episode is named after the order.
     case._finish(
         Ending(
@@ -168,15 +161,16 @@ def _check(case: Case, order: Order, terms: Terms, when: datetime) -> _Verdict:
         ", ".join(each[2] for each in failed or conditions),
         basis,
     )
-    if not failed:
-        return verdict
-    offer = terms.refund_alternative or ""
-    case.say(
-        f"I'm sorry, but {order.order_id} ({order.title}) is not eligible for a refund. Under {terms.cited}, that is "
-        f"because {verdict.reasons}. {offer if Layers(case.memory, case.user_id, case.text).allows(offer) else ''}".strip(),
-        f"{order.order_id} is not eligible for a refund: {verdict.figures}.",
-    )
-    case.finish("refused", f"The refund of {order.order_id} was refused: {verdict.figures}.", basis)
+    if failed:
+        offer = terms.refund_alternative or ""
+        offer = offer if Layers(case.memory, case.user_id, case.text).allows(offer) else ""
+        case.say(
+            f"I'm sorry, but {order.order_id} ({order.title}) is not eligible for a refund. "
+            f"Under {terms.cited}, that is because {verdict.reasons}. {offer}".strip(),
+            f"{order.order_id} is not eligible for a refund: {verdict.figures}.",
+        )
+        case.finish("refused", f"The refund of {order.order_id} was refused: {verdict.figures}.", basis)
+    return verdict
 
 
 def _terms(case: Case) -> Terms:

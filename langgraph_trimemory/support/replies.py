@@ -85,7 +85,8 @@ class Replies:
 
     def clarify(self, state: State) -> dict[str, Any]:
         if guess := state.get("guess"):
-            said = f"I'm not sure that I follow. Would you like to {self._catalogue.by_intent[guess['intent']].description}?"
+            workflow = self._catalogue.by_intent[guess["intent"]]
+            said = f"I'm not sure that I follow. Would you like to {workflow.description}?"
         elif len(state["messages"][-1].text) > LONGEST_MESSAGE:
             said = TOO_LONG
         else:
@@ -100,9 +101,7 @@ class Replies:
                 message = self._model.with_config(tags=[TAG_NOSTREAM]).invoke([_SYSTEM, *state["messages"]])
                 said, gate = str(message.text), message.response_metadata["trimemory"]["gate"]
             except Exception as error:
-                self._memory.sessions._record_once(
-                    caller.thread_id, error, state["messages"], caller.user_id, None
-                )
+                self._memory.sessions._record_once(caller.thread_id, error, state["messages"], caller.user_id, None)
                 said = f"I'm sorry, I can't answer that just now, because of a problem on our side. {_OFFER}"
         elif learned := [_LEARNED[key] for key in state["learned"] if key in _LEARNED]:
             said = learned[0]
@@ -130,17 +129,13 @@ class Replies:
         asking = state["messages"][-1]
         with self._memory._owners.writing(caller.user_id) as tx:
             text = " ".join(
-                [
-                    *self._ledger.take_notices(caller.user_id),
-                    *dict.fromkeys(state["said"]),
-                    *questions.values(),
-                ]
+                [*self._ledger.take_notices(caller.user_id), *dict.fromkeys(state["said"]), *questions.values()]
             )
             details = {"intent": state["intent"], "documents": state["documents"], "gate": state["gate"]}
             message = AIMessage(text or "Done.", id=f"reply:{asking.id}", response_metadata=details)
-            row = self._memory._log.align(
-                caller.thread_id, [*state["messages"], message], user_id=caller.user_id
-            ).ids[-1]
+            row = self._memory._log.align(caller.thread_id, [*state["messages"], message], user_id=caller.user_id).ids[
+                -1
+            ]
             tx.execute(
                 "INSERT INTO trimemory_answered VALUES (?, ?, ?, ?) "
                 "ON CONFLICT (thread_id, message_id) DO UPDATE SET reply_id = excluded.reply_id",

@@ -48,9 +48,7 @@ class Routing:
             requests = []
         if answered:
             requests = [each for each in requests if each.intent not in (OTHER, UNCLEAR)]
-        elif (
-            waiting and language.leans_yes(text) and all(each.intent in (OTHER, UNCLEAR) for each in requests)
-        ):
+        elif waiting and language.leans_yes(text) and all(each.intent in (OTHER, UNCLEAR) for each in requests):
             requests = [Request(UNCLEAR, "")]
         elif not all(each.intent in _ASIDES for each in requests):
             waiting = []
@@ -81,14 +79,12 @@ class Routing:
                     return _answered(record, False), None
             elif question.kind == "retry" and (is_yes or language.asks_to_retry(text)):
                 return _answered(record), None
-            elif (
-                question.kind == "order" and is_yes and question.text.startswith("Do ")
-            ):  # one order was offered
+            elif question.kind == "order" and is_yes and question.text.startswith("Do "):  # one order was offered
                 return _answered(record.model_copy(update={"text": "the first order", "hints": []})), None
         return None, text
 
     def _is_other_business(self, rest: str) -> bool:
-        """After "yes, ...", anything about a refund or a doubt makes the yes unsafe. A request for an invoice does not."""
+        """After "yes, ...", a doubt or a refund request makes the yes unsafe. An invoice request does not."""
         intents = {each.intent for each in self._examples.read(rest, "refund")}
         return not intents & {OTHER, UNCLEAR, "refund_request", "refund_cancel"}
 
@@ -143,28 +139,18 @@ class Routing:
                 if each.intent not in (OTHER, UNCLEAR, "history") and not each.intent.startswith("refund")
             ]
             return [Request("refund_cancel", text), *others]
-        if (
-            topic
-            and state.get("order_id")
-            and requests[0].intent in (OTHER, UNCLEAR)
-            and (again := language.same_again(text))
-        ):
-            if (
-                intent := "refund_request" if topic == "refund" else topic
-            ) in self._catalogue.by_intent and self._names_an_order(caller.user_id, again):
-                return [Request(intent, again)]
+        again = language.same_again(text) if requests[0].intent in (OTHER, UNCLEAR) else None
+        intent = "refund_request" if topic == "refund" else str(topic)
+        if again and intent in self._catalogue.by_intent and self._names_an_order(caller.user_id, again):
+            return [Request(intent, again)]
         return requests
 
-    def _read(
-        self, text: str, topic: str | None, messages: Sequence[BaseMessage], caller: Who
-    ) -> list[Request]:
+    def _read(self, text: str, topic: str | None, messages: Sequence[BaseMessage], caller: Who) -> list[Request]:
         if self._model:
             try:
                 return self._model.read([*messages[:-1], messages[-1].model_copy(update={"content": text})])
             except Exception as error:  # recorded, and the examples then do the model's work
-                self._setting.memory.sessions._record_once(
-                    caller.thread_id, error, messages, caller.user_id, None
-                )
+                self._setting.memory.sessions._record_once(caller.thread_id, error, messages, caller.user_id, None)
         return self._examples.read(text, topic)
 
     def _open(self, request: Request, caller: Who) -> Record:

@@ -87,8 +87,7 @@ class GuardedShop:
     def orders(self, user_id: str) -> Sequence[Order]:
         """Oldest first."""
         return self._call(
-            "orders",
-            lambda: sorted(self._wrapped.orders(user_id), key=lambda o: (o.purchased_at, o.order_id)),
+            "orders", lambda: sorted(self._wrapped.orders(user_id), key=lambda o: (o.purchased_at, o.order_id))
         )
 
     def pay_refund(self, user_id: str, order_id: str, amount: Decimal, *, idempotency_key: str) -> Refund:

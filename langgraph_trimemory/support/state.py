@@ -35,9 +35,7 @@ class Who(NamedTuple):
 
 def who(config: RunnableConfig) -> Who:
     if (user_id := resolve_user(config)) is None:
-        raise InvalidInputError(
-            "The support agent needs a user_id, in `configurable` or in the runtime context."
-        )
+        raise InvalidInputError("The support agent needs a user_id, in `configurable` or in the runtime context.")
     return Who(user_id, identifier(config["configurable"].get("thread_id"), "thread_id"))
 
 

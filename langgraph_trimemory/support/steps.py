@@ -21,19 +21,13 @@ from langgraph_trimemory.support.workflow import Catalogue, Workflow
 
 CASE = "trimemory_case"  # in `configurable`, on a case's own thread
 
-_TOPICS = {
-    "refund_status": "refund",
-    "refund_policy": "refund",
-    "refund_cancel": "refund",
-    "history": "refund",
-}
+_TOPICS = {"refund_status": "refund", "refund_policy": "refund", "refund_cancel": "refund", "history": "refund"}
+_CLOSED = "That request is closed already."
 _TRY_AGAIN = Question(kind="retry", text="Shall I try again?")
 
 
 class Steps:
-    def __init__(
-        self, setting: Setting, catalogue: Catalogue, start_waiting: Callable[[Record], object]
-    ) -> None:
+    def __init__(self, setting: Setting, catalogue: Catalogue, start_waiting: Callable[[Record], object]) -> None:
         self._setting, self._catalogue, self._start_waiting = setting, catalogue, start_waiting
 
     def dispatch(self, state: State, config: RunnableConfig) -> Command[str]:
@@ -51,22 +45,21 @@ class Steps:
         def run(state: State) -> Command[str]:
             record = current(state)
             others = [each for each in open_cases(state) if each.case_id != record.case_id]
-            case = Case(
-                record, self._setting, concise=state["concise"], focus=state.get("order_id"), others=others
-            )
+            case = Case(record, self._setting, concise=state["concise"], focus=state.get("order_id"), others=others)
             confirmed = True in record.answers
             with suppress(Halt):
+                if record.durable and self._setting.ledger.get(record.case_id)[0] == "done":
+                    case.say(_CLOSED)  # withdrawn or finished in another thread, since this one last saw it
+                    case.stop()
                 step(case)
             goes_on = following is not None and not (record.question or case._stopped)
             if goes_on:
                 record.step, record.answers = str(following), []
                 if (confirmed or record.durable) and not self._setting.ledger.save(record, "unfinished"):
                     goes_on, case._stopped = False, True  # it was withdrawn, or finished by another worker
-                    case.say("That request is closed already.")
+                    case.say(_CLOSED)
             if not (goes_on or record.question or case._stopped):
-                record.ending = Ending(
-                    outcome="done", summary=" ".join(case._said) or f"{workflow.name} was done."
-                )
+                record.ending = Ending(outcome="done", summary=" ".join(case._said) or f"{workflow.name} was done.")
             update: dict[str, Any] = {
                 "queue": [each.dump() for each in (record, *case._siblings)] + state["queue"][1:],
                 "open": [each for each in state.get("open", []) if each["case_id"] not in case._dropped],
@@ -74,8 +67,7 @@ class Steps:
                 "documents": [*state["documents"], *(each.model_dump() for each in case._documents)],
             }
             return Command(
-                update=update,
-                goto=self._catalogue.node(workflow, record.step) if goes_on else "write_episode",
+                update=update, goto=self._catalogue.node(workflow, record.step) if goes_on else "write_episode"
             )
 
         return run
@@ -88,16 +80,13 @@ class Steps:
         self._setting.memory.sessions._record_once(
             caller.thread_id, error.error, state["messages"], caller.user_id, None
         )
-        about = f"the {record.workflow.replace('_', ' ')}" + (
-            f" for {record.order_id}" if record.order_id else ""
-        )
+        about = f"the {record.workflow.replace('_', ' ')}" + (f" for {record.order_id}" if record.order_id else "")
         said = f"I'm sorry, I could not complete {about}, because of a problem on our side."
         if record.durable:
             said += " I can't confirm that anything was paid. The request stays open, and will never be paid twice."
         record.question = _TRY_AGAIN
         return Command(
-            update={"queue": [record.dump(), *state["queue"][1:]], "said": [*state["said"], said]},
-            goto="write_episode",
+            update={"queue": [record.dump(), *state["queue"][1:]], "said": [*state["said"], said]}, goto="write_episode"
         )
 
     def write_episode(self, state: State, config: RunnableConfig) -> dict[str, Any]:
@@ -106,13 +95,9 @@ class Steps:
         said, waiting = state["said"], open_cases(state)
         subject = (record.workflow, record.order_id)
         waiting = [
-            each
-            for each in waiting
-            if each.case_id != record.case_id and (each.workflow, each.order_id) != subject
+            each for each in waiting if each.case_id != record.case_id and (each.workflow, each.order_id) != subject
         ]
-        if (
-            record.workflow in _TOPICS and record.order_id
-        ):  # "yes" must not go to an order that is no longer in view
+        if record.workflow in _TOPICS and record.order_id:  # "yes" must not go to an order that is no longer in view
             waiting = waiting if any(each.order_id == record.order_id for each in waiting) else []
         if record.question is None:
             with self._setting.memory._owners.writing(record.user_id):
@@ -138,9 +123,7 @@ class Steps:
         while True:
             status, record = self._setting.ledger.get(config["configurable"][CASE])
             if record.user_id != caller.user_id:
-                raise OwnershipError(
-                    f"Case {record.case_id} belongs to another user than {caller.user_id!r}."
-                )
+                raise OwnershipError(f"Case {record.case_id} belongs to another user than {caller.user_id!r}.")
             if status != "waiting":
                 break
             interrupt(
@@ -153,12 +136,7 @@ class Steps:
         style = self._setting.memory.profile.get(caller.user_id).get(STYLE)
         record.question = None
         queue = [record.dump()] if status == "unfinished" else []
-        return {
-            "queue": queue,
-            "said": [],
-            "documents": [],
-            "concise": bool(style and style.value == "concise"),
-        }
+        return {"queue": queue, "said": [], "documents": [], "concise": bool(style and style.value == "concise")}
 
     def _add_episode(self, record: Record, ending: Ending) -> None:
         self._setting.memory.episodes.add(

@@ -79,9 +79,7 @@ def terms_in_force(memory: TriMemory) -> Terms:
     used = {fact.doc_id for fact in facts.values()}
     documents = [document.doc_id for document in packet.in_force if document.doc_id in used]
     try:
-        return Terms.model_validate(
-            {rule: fact.value for rule, fact in facts.items()} | {"documents": documents}
-        )
+        return Terms.model_validate({rule: fact.value for rule, fact in facts.items()} | {"documents": documents})
     except ValidationError as error:
         rule, cause = str(error.errors()[0]["loc"][0]), error.errors()[0]["msg"]
         if rule not in facts:

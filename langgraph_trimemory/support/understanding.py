@@ -66,9 +66,7 @@ class Examples:
         scores = fitted_router(self._examples, self._added).score([text, *parts] if parts[1:] else [text])
         (intent, score), *clauses = (_best(each, topic) for each in scores)
         starts = [
-            (at, found)
-            for at, (found, sure) in enumerate(clauses)
-            if found != OTHER and sure >= _SURE_OF_A_CLAUSE
+            (at, found) for at, (found, sure) in enumerate(clauses) if found != OTHER and sure >= _SURE_OF_A_CLAUSE
         ]
         if len({_family(found) for _, found in starts}) > 1:
             starts = [
@@ -78,25 +76,20 @@ class Examples:
             ]
             edges = [0, *(at for at, _ in starts[1:]), len(parts)]
             return [
-                Request(found, " ".join(parts[edges[n] : edges[n + 1]]), [text])
-                for n, (_, found) in enumerate(starts)
+                Request(found, " ".join(parts[edges[n] : edges[n + 1]]), [text]) for n, (_, found) in enumerate(starts)
             ][:_MOST_REQUESTS]
         if intent != OTHER and score >= _SURE:
             return [Request(intent, text)]
         if starts:
             return [Request(starts[-1][1], text)]
-        return [
-            Request(UNCLEAR, text, [intent]) if intent != OTHER and score >= _UNSURE else Request(OTHER, text)
-        ]
+        return [Request(UNCLEAR, text, [intent]) if intent != OTHER and score >= _UNSURE else Request(OTHER, text)]
 
 
 class Model:
     def __init__(self, model: BaseChatModel, workflows: Mapping[str, Workflow]) -> None:
         self._structured = model.with_structured_output(Understanding)
         self._intents = {*workflows, OTHER}
-        listed = "\n".join(
-            f"- {intent}: they want to {each.description}" for intent, each in workflows.items()
-        )
+        listed = "\n".join(f"- {intent}: they want to {each.description}" for intent, each in workflows.items())
         self._system = SystemMessage(_INSTRUCTIONS.format(intents=listed))
 
     def read(self, messages: Sequence[BaseMessage]) -> list[Request]:
@@ -114,9 +107,7 @@ class Model:
             order = quoted.pop("order", None)
             # With several requests, each must look at its own order and not at all that the message names.
             own = order if order and len(asked) > 1 else text
-            requests.append(
-                Request(each.intent, own, [order] if order else [], {BILLING: quoted} if quoted else {})
-            )
+            requests.append(Request(each.intent, own, [order] if order else [], {BILLING: quoted} if quoted else {}))
         return [each for each in requests if each.intent != OTHER] or [Request(OTHER, text)]
 
 

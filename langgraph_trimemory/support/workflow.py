@@ -54,18 +54,10 @@ class Workflow:
         object.__setattr__(self, "steps", tuple(self.steps))
         object.__setattr__(self, "examples", tuple(self.examples))
         for step in self.steps:
-            if (
-                not callable(step)
-                or not _NAME.fullmatch(getattr(step, "__name__", ""))
-                or iscoroutinefunction(step)
-            ):
-                raise InvalidInputError(
-                    f"Each step of {self.name!r} must be a plain `def` function, not {step!r}."
-                )
+            if not callable(step) or not _NAME.fullmatch(getattr(step, "__name__", "")) or iscoroutinefunction(step):
+                raise InvalidInputError(f"Each step of {self.name!r} must be a plain `def` function, not {step!r}.")
         if not self.steps or len(set(step_names(self))) < len(self.steps):
-            raise InvalidInputError(
-                f"The workflow {self.name!r} needs at least one step, each with its own name."
-            )
+            raise InvalidInputError(f"The workflow {self.name!r} needs at least one step, each with its own name.")
 
 
 class VersionError(TriMemoryError):
@@ -95,9 +87,7 @@ class Catalogue:
             if not workflow.examples:
                 raise InvalidInputError(f"No message can start {workflow.name!r}. Give it examples=[...].")
             if self.by_intent[workflow.intent] is not workflow or workflow.intent in ("other", "unclear"):
-                raise InvalidInputError(
-                    f"The intent {workflow.intent!r} is taken. Give {workflow.name!r} another."
-                )
+                raise InvalidInputError(f"The intent {workflow.intent!r} is taken. Give {workflow.name!r} another.")
         self.procedures = {
             key: memory.procedures.register(*key, step_names(workflow), description=workflow.description)
             for key, workflow in self.loaded.items()
@@ -107,9 +97,7 @@ class Catalogue:
     def node(self, workflow: Workflow, step: str) -> str:
         """A node has its step's name, with the workflow and version in front where that alone is ambiguous."""
         return (
-            step
-            if self._uses[step] == 1 and step not in _RESERVED
-            else f"{workflow.name}.v{workflow.version}.{step}"
+            step if self._uses[step] == 1 and step not in _RESERVED else f"{workflow.name}.v{workflow.version}.{step}"
         )
 
     def of(self, record: Record) -> Workflow:

@@ -35,16 +35,10 @@ def tokens(request):
 @pytest.fixture(params=["wrapper", "middleware"])
 def make_agent(request, llm, scratch):
     def make(**options):
-        options |= {
-            "checkpointer": scratch.checkpointer,
-            "system_prompt": "Be kind.",
-            "context_schema": Context,
-        }
+        options |= {"checkpointer": scratch.checkpointer, "system_prompt": "Be kind.", "context_schema": Context}
         if request.param == "wrapper":
             return create_agent(TriMemoryChatModel(llm, token_budget=800, memory=scratch), [look], **options)
-        return create_agent(
-            llm, [look], middleware=[TriMemoryMiddleware(token_budget=800, memory=scratch)], **options
-        )
+        return create_agent(llm, [look], middleware=[TriMemoryMiddleware(token_budget=800, memory=scratch)], **options)
 
     return make
 

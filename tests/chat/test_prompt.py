@@ -1,4 +1,5 @@
 import re
+from itertools import pairwise
 from random import Random
 
 import pytest
@@ -16,9 +17,7 @@ from tests.loopback import _fault
 
 def small_talk(count, seed=0):
     random = Random(seed)
-    return [
-        (AIMessage if n % 2 else HumanMessage)(generated.line(random), id=f"{seed}.{n}") for n in range(count)
-    ]
+    return [(AIMessage if n % 2 else HumanMessage)(generated.line(random), id=f"{seed}.{n}") for n in range(count)]
 
 
 def fact(text, day=None):
@@ -88,17 +87,13 @@ def test_resonance_carries_a_match_to_its_answer_and_finds_the_running_theme():
     without = TriMemoryEngine.from_pretrained(enable_trn=False)
     assert "Biscotti" in ask(history, "What is the puppy's name?", 200)[0].text
     assert "Biscotti" not in ask(history, "What is the puppy's name?", 200, engine=without)[0].text
-    shares = [
-        sum(generated.theme_share(engine, theme, 0) for theme in generated.THEMES)
-        for engine in (None, without)
-    ]
+    shares = [sum(generated.theme_share(engine, theme, 0) for theme in generated.THEMES) for engine in (None, without)]
     assert shares[0] > 2 * shares[1]
 
 
 def test_without_the_archive_nothing_old_is_found():
     spy, report = ask(
-        [*DOG, *small_talk(200)],
-        engine=TriMemoryEngine.from_pretrained(enable_retrieval=False, enable_trn=False),
+        [*DOG, *small_talk(200)], engine=TriMemoryEngine.from_pretrained(enable_retrieval=False, enable_trn=False)
     )
     assert ("Biscotti" in spy.text, report["recalled"]) == (False, [])
 
@@ -119,10 +114,7 @@ def test_recall_holds_on_other_kinds_of_conversation(kind):
 def test_the_speaker_and_the_date_that_a_question_names_count():
     def said(name, day):
         return HumanMessage(
-            f"I went to a concert {day[5:7]}",
-            name=name,
-            id=f"{name} {day}",
-            response_metadata={"created_at": day},
+            f"I went to a concert {day[5:7]}", name=name, id=f"{name} {day}", response_metadata={"created_at": day}
         )
 
     history = [
@@ -168,10 +160,7 @@ def test_any_history_fits_any_budget_with_its_tool_calls_whole(seed):
         history.append(HumanMessage(generated.line(random, random.choice(["en", "zh"]))))
         for step in range(random.choice([0, 1, 6])):
             history += calls(
-                *(
-                    f"{generated.line(random)}. " * random.choice([1, 40])
-                    for _ in range(random.randint(1, 3))
-                ),
+                *(f"{generated.line(random)}. " * random.choice([1, 40]) for _ in range(random.randint(1, 3))),
                 name=f"{turn}.{step}.",
             )
             for budget in random.sample(range(300, 1500), 2):
@@ -242,7 +231,4 @@ def test_most_prompts_start_with_the_window_of_the_one_before():
     history, windows = small_talk(500), []
     for end in range(400, 500, 2):
         windows.append(ask(history[: end + 1], None, 4096)[0].prompt[:-2])
-    assert (
-        sum(later[: len(earlier)] == earlier for earlier, later in zip(windows, windows[1:], strict=False))
-        >= 45
-    )
+    assert sum(later[: len(earlier)] == earlier for earlier, later in pairwise(windows)) >= 45

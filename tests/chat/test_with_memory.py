@@ -83,9 +83,7 @@ async def test_users_who_call_at_once_through_one_wrapper_and_a_cache_stay_apart
         *(model.ainvoke(f"My password is {word}", thread(user, user_id=user)) for user, word in words.items())
     )
     users = list(words) * 5
-    replies = await model.abatch(
-        ["My password?"] * 10, [thread(n, user_id=user) for n, user in enumerate(users)]
-    )
+    replies = await model.abatch(["My password?"] * 10, [thread(n, user_id=user) for n, user in enumerate(users)])
     assert [[word for word in words.values() if word in reply.text] for reply in replies] == [
         [words[user]] for user in users
     ]
@@ -94,11 +92,7 @@ async def test_users_who_call_at_once_through_one_wrapper_and_a_cache_stay_apart
 def test_a_call_gets_other_threads_only_as_their_owner(memory):
     prompt(memory, DOG[:1], "old")
     prompt(memory, "Call me Ana", "owned")
-    assert (
-        prompt(memory, "My dog?", "unowned", None)
-        == prompt(memory, "My dog?", "theirs", "other")
-        == "My dog?"
-    )
+    assert prompt(memory, "My dog?", "unowned", None) == prompt(memory, "My dog?", "theirs", "other") == "My dog?"
     assert "Biscotti" not in prompt(memory, "My dog?", "owned", None)
     for record in (True, False):
         with pytest.raises(OwnershipError):
@@ -114,9 +108,7 @@ def test_each_layer_reaches_the_prompt_and_leaves_with_its_record(scratch):
     scratch.episodes.add("u", topic="expenses", summary="The hotel bill was refused.", task_id="1")
     scratch.episodes.add("u", topic="account", summary="A password reset.")
     scratch.policies.add(DOCUMENTS, AUTHORITIES)
-    assert ["reply: concise" in text(), "bill was refused" in text(), "hotel = 150 [TRIP-A]" in text()] == [
-        True
-    ] * 3
+    assert ["reply: concise" in text(), "bill was refused" in text(), "hotel = 150 [TRIP-A]" in text()] == [True] * 3
     assert "assword" not in text()
     scratch.profile.delete("u", "style")
     scratch.store.delete(("trimemory", "episodes", "u"), "1")

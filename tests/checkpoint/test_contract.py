@@ -37,9 +37,7 @@ async def test_one_saver_serves_sync_and_async_graphs(saver):
     await graph.ainvoke({"messages": [("user", "pause")]}, thread())
     graph.invoke(Command(resume="yes"), thread())
     assert texts(graph) == ["pause", "re: yes"]
-    assert [state async for state in graph.aget_state_history(thread())] == list(
-        graph.get_state_history(thread())
-    )
+    assert [state async for state in graph.aget_state_history(thread())] == list(graph.get_state_history(thread()))
 
 
 @pytest.mark.parametrize("version", [2, "00000000000000000000000000000002.0.5"])
@@ -65,10 +63,7 @@ def test_a_regular_write_keeps_its_first_value_and_a_special_one_its_last(saver)
     config = put(saver, thread(), {})
     for value in ("first", "last"):
         saver.put_writes(config, [("x", value), ("__interrupt__", value)], "task")
-    assert saver.get_tuple(config).pending_writes == [
-        ("task", "__interrupt__", "last"),
-        ("task", "x", "first"),
-    ]
+    assert saver.get_tuple(config).pending_writes == [("task", "__interrupt__", "last"), ("task", "x", "first")]
 
 
 def test_a_missing_namespace_is_the_root_to_get_and_any_to_list(saver):
@@ -138,9 +133,7 @@ def test_an_applications_sqlite_connection_is_used_and_left_open(tmp_path):
     connection.close()
 
 
-@pytest.mark.parametrize(
-    "options", [{}, {"autocommit": True, "row_factory": dict_row, "prepare_threshold": 0}]
-)
+@pytest.mark.parametrize("options", [{}, {"autocommit": True, "row_factory": dict_row, "prepare_threshold": 0}])
 def test_an_applications_psycopg_pool_or_connection_is_used_and_left_open(postgres_url, options):
     with ConnectionPool(postgres_url, kwargs=options, min_size=1, open=True) as pool:
         assert shares(pool) == (["hi", "re: hi"], {"n": 1})
@@ -149,9 +142,6 @@ def test_an_applications_psycopg_pool_or_connection_is_used_and_left_open(postgr
 
 
 async def test_an_async_pool_serves(postgres_url):
-    async with (
-        AsyncConnectionPool(postgres_url, min_size=1, open=False) as pool,
-        TriMemorySaver(pool) as saver,
-    ):
+    async with AsyncConnectionPool(postgres_url, min_size=1, open=False) as pool, TriMemorySaver(pool) as saver:
         result = await echo_graph(saver).ainvoke({"messages": [("user", "hi")]}, thread())
     assert result["messages"][-1].content == "re: hi"

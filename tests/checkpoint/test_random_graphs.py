@@ -71,9 +71,7 @@ def test_histories_equal_those_of_the_in_memory_saver(database_url, seed):
         for graph in (build(ours), reference):
             if op == "fork" and length:
                 *_, past = graph.get_state_history(thread(), limit=1 + int(back * length))
-                graph.update_state(
-                    past.config, {"messages": [AIMessage("fork", id=f"fork {number}")]}, "append"
-                )
+                graph.update_state(past.config, {"messages": [AIMessage("fork", id=f"fork {number}")]}, "append")
             elif op in RUNS and graph.get_state(thread()).interrupts:
                 graph.invoke(Command(resume=f"resumed {number}"), thread(), durability="sync")
             elif op in RUNS:
@@ -81,7 +79,5 @@ def test_histories_equal_those_of_the_in_memory_saver(database_url, seed):
                 graph.invoke(given, thread(), durability="sync")
         assert build(ours).get_state(thread()).values == reference.get_state(thread()).values
     expected = [describe(state) for state in reference.get_state_history(thread())]
-    assert [describe(state) for state in build(ours).get_state_history(thread())] == expected[
-        : len(expected) - pruned
-    ]
+    assert [describe(state) for state in build(ours).get_state_history(thread())] == expected[: len(expected) - pruned]
     ours.close()

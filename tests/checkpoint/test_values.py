@@ -30,21 +30,7 @@ class Point:
 
 
 LOOKALIKES = [
-    *[
-        "red",
-        Colour.RED,
-        1,
-        1.0,
-        True,
-        0.0,
-        -0.0,
-        float("nan"),
-        None,
-        "nul\x00",
-        "",
-        b"\x01",
-        bytearray(b"\x01"),
-    ],
+    *["red", Colour.RED, 1, 1.0, True, 0.0, -0.0, float("nan"), None, "nul\x00", "", b"\x01", bytearray(b"\x01")],
     *[np.array([1], "u1"), np.array([[1]], "u1"), (1, 2), {1}, {"a": 1, "b": 2}, {"b": 2, "a": 1}, {1: "a"}],
     *[Decimal(1), datetime(2026, 1, 1, tzinfo=UTC), Point(1), [], {}, [[]]],
 ]
@@ -98,9 +84,7 @@ def test_storage_grows_in_line_whatever_lies_between_the_messages():
             messages, config = [], thread()
             for turn in range(turns):
                 messages.append(HumanMessage(f"message {turn}", id=str(turn)))
-                config = put(
-                    saver, config, {"x": messages, "turn": turn}, dict.fromkeys(("x", "turn"), turn + 1)
-                )
+                config = put(saver, config, {"x": messages, "turn": turn}, dict.fromkeys(("x", "turn"), turn + 1))
             with saver._db.read() as tx:
                 return tx.one("PRAGMA page_count")[0]
 

@@ -56,8 +56,7 @@ def test_listing_showing_and_exporting(desk, tmp_path):
     assert as_json("show", USER)["long_term"]["name"]["value"] == "Ana"
     shown = run("show", USER).stdout
     assert all(
-        text in shown
-        for text in ("open task", "Call me Ana", "refused", "read_order →", "ValueError", "Storage")
+        text in shown for text in ("open task", "Call me Ana", "refused", "read_order →", "ValueError", "Storage")
     )
     assert USER in run("users").stdout
     run("export", USER, "-o", tmp_path / "out.json")
@@ -74,10 +73,7 @@ def test_explain_shows_the_gate_and_what_was_recalled_and_logs_nothing(desk):
 
 def test_stored_markup_stays_text_in_the_terminal_and_in_the_page(desk, tmp_path):
     spelled = MARKUP.replace("\x1b", "\\x1b").replace("\x07", "\\x07")
-    for arguments in (
-        ["show", USER, "--thread", "old"],
-        ["explain", USER, MARKUP, "--html", tmp_path / "page.html"],
-    ):
+    for arguments in (["show", USER, "--thread", "old"], ["explain", USER, MARKUP, "--html", tmp_path / "page.html"]):
         output = run(*arguments).stdout
         assert (spelled in output, "\x1b" in output) == (True, False)
     markup = (tmp_path / "page.html").read_text()
@@ -109,18 +105,13 @@ def test_a_decision_about_another_shops_order_is_left_for_the_application(tmp_pa
     with TriMemory(":memory:") as theirs, TriMemory(tmp_path / "a.db") as memory:
         shop = Desk(theirs)
         shop.shop.put_order(
-            "ana",
-            Order(
-                order_id="B-1", title="Bike", amount=2000, purchased_at=shop.shop.orders(USER)[0].purchased_at
-            ),
+            "ana", Order(order_id="B-1", title="Bike", amount=2000, purchased_at=shop.shop.orders(USER)[0].purchased_at)
         )
         agent = SupportAgent(memory, shop=shop.shop)
         for text in ("I want a refund", "yes"):
             agent.chat(text, user_id="ana", thread_id="t")
         assert (
-            as_json("approvals", "--db", tmp_path / "a.db", "--approve", agent.pending()[0].case_id)[
-                "outcome"
-            ]
+            as_json("approvals", "--db", tmp_path / "a.db", "--approve", agent.pending()[0].case_id)["outcome"]
             == "recorded"
         )
         assert shop.paid == []
@@ -133,10 +124,7 @@ def test_policies(tmp_path):
     (bad := tmp_path / "bad.json").write_text(with_second(effective_date="01/02/2026"))
     assert "bad.json, record 2 (B)" in run("policies", "add", bad, code=1).stderr
     assert list((tmp_path / "cwd").iterdir()) == []
-    assert (
-        "Not ranked, and so equal and last: Team"
-        in run("policies", "add", good, "--authority", "Board").stderr
-    )
+    assert "Not ranked, and so equal and last: Team" in run("policies", "add", good, "--authority", "Board").stderr
     assert [each["doc_id"] for each in as_json("policies", "list")] == ["010", "B"]
     assert "limit = 40 [010]" in run("policies", "resolve", "cafe rules", "--as-of", "1 May 2026").stdout
 
@@ -150,25 +138,20 @@ def test_import(tmp_path):
 
 def test_the_demo_shows_the_scenario_the_layers_and_the_gate(tmp_path):
     output = run("demo").stdout
-    assert all(
-        text in output
-        for text in ("Refunded 299 USD", 'you said: "By the way', "Episodic memory", "resonance")
-    )
+    assert all(text in output for text in ("Refunded 299 USD", 'you said: "By the way', "Episodic memory", "resonance"))
     assert list((tmp_path / "cwd").iterdir()) == []
 
 
 def test_chat_remembers_between_runs_and_takes_any_model(tmp_path, openai_server):
     run(
-        "chat",
-        input="Invoice for ORD-1002\n\nExample Ltd, 1 Sample Street\nMy dog is called Biscotti\n/quit\nunsent\n",
+        "chat", input="Invoice for ORD-1002\n\nExample Ltd, 1 Sample Street\nMy dog is called Biscotti\n/quit\nunsent\n"
     )
     assert "Example Ltd" in (tmp_path / "cwd" / "Invoice-INV-000001.html").read_text()
     output = run("chat", "--thread", "new", input="What is my dog called?\n/memory\n").stdout
     assert ("My dog is called Biscotti" in output, "Long-term memory" in output) == (True, True)
     environment = {"OPENAI_API_KEY": "unused", "OPENAI_BASE_URL": openai_server.url}
     assert (
-        "Hello from the loopback."
-        in run("chat", "--model", "openai:gpt-4o-mini", input="Hi\n", env=environment).stdout
+        "Hello from the loopback." in run("chat", "--model", "openai:gpt-4o-mini", input="Hi\n", env=environment).stdout
     )
     assert "--model" in run("chat", "--model", "nobody:nothing", code=2).stderr
 
@@ -216,11 +199,10 @@ from langgraph_trimemory.cli.main import main
 with TriMemory("{tmp_path}/a.db") as memory:
     TriMemoryChatModel(Spy(), memory=memory).invoke("Hi", {{"configurable": {{"thread_id": "t", "user_id": "u"}}}})
 main(["--help"], standalone_mode=False)
-for line in ["users", "threads", "show u", "export u", "approvals", "policies add {tmp_path}/a.yaml", "prune t -y", "forget u -y"]:
+for line in ["users", "threads", "show u", "export u", "approvals",
+             "policies add {tmp_path}/a.yaml", "prune t -y", "forget u -y"]:
     main([*line.split(), "--db", "{tmp_path}/a.db"], standalone_mode=False)
 sys.exit(" ".join(sorted({{"torch", "transformers", "psycopg"}} & sys.modules.keys())) or 0)
 """
-    done = subprocess.run(
-        [sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True, check=False
-    )
+    done = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr

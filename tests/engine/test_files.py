@@ -25,10 +25,7 @@ def test_a_saved_state_goes_on_identically_in_another_process(tmp_path, full):
     agent.add_tokens(tokens(77))
     agent.save(tmp_path / "state")
     agent.model.save(tmp_path / "weights")
-    assert in_process(go_on, tmp_path / "state", full and tmp_path / "weights") == (
-        agent.generate([1, 2], 30),
-        109,
-    )
+    assert in_process(go_on, tmp_path / "state", full and tmp_path / "weights") == (agent.generate([1, 2], 30), 109)
 
 
 def test_a_wrong_file_is_named_and_changes_nothing(tmp_path):
@@ -39,13 +36,7 @@ def test_a_wrong_file_is_named_and_changes_nothing(tmp_path):
         agent.load(path)
     agent.save(path)
     whole = path.read_bytes()
-    for content in (
-        b"",
-        whole[:100],
-        whole[:-1],
-        whole[:-1] + bytes([whole[-1] ^ 1]),
-        pickle.dumps({"position": 1}),
-    ):
+    for content in (b"", whole[:100], whole[:-1], whole[:-1] + bytes([whole[-1] ^ 1]), pickle.dumps({"position": 1})):
         path.write_bytes(content)
         with pytest.raises(TriMemoryError, match="truncated, damaged"):
             agent.load(path)
@@ -70,8 +61,7 @@ def test_training_a_gate_is_seeded_and_gives_one_that_loads(tmp_path):
     report = train_gate(encoder, tmp_path / "gate", examples[::6])
     assert min(report.values()) > 0.45  # a third is chance
     shipped, trained = (
-        TriMemoryEngine.from_pretrained(gate=gate)._router.gate.linear.weight
-        for gate in (None, tmp_path / "gate")
+        TriMemoryEngine.from_pretrained(gate=gate)._router.gate.linear.weight for gate in (None, tmp_path / "gate")
     )
     assert torch.cosine_similarity(shipped.flatten(), trained.flatten(), dim=0) > 0.5
 

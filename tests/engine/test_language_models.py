@@ -13,11 +13,7 @@ KINDS = ["resonance alone", "hidden", "bag", "hybrid"]
 def build(kind, seed=0, **options):
     """In double precision, with an archive that is full after 20 tokens."""
     torch.manual_seed(seed)
-    model = (
-        TRNModel(CONFIG)
-        if kind == KINDS[0]
-        else TriMemoryEngine(CONFIG, 8, 4, 3, search_mode=kind, **options)
-    )
+    model = TRNModel(CONFIG) if kind == KINDS[0] else TriMemoryEngine(CONFIG, 8, 4, 3, search_mode=kind, **options)
     return model.double()
 
 
@@ -88,9 +84,7 @@ def test_every_weight_learns_from_the_loss(model):
     expected = torch.nn.functional.cross_entropy(output["logits"][:, :-1].flatten(0, 1), ids[:, 1:].flatten())
     torch.testing.assert_close(output["loss"], expected)
     output["loss"].backward()
-    assert [
-        name for name, weight in model.named_parameters() if weight.grad is None or not weight.grad.any()
-    ] == []
+    assert [name for name, weight in model.named_parameters() if weight.grad is None or not weight.grad.any()] == []
 
 
 def test_saliency_does_not_depend_on_how_large_an_id_is():
@@ -106,9 +100,7 @@ def test_the_state_has_the_size_that_is_reported_however_much_was_read(kind):
     for count in (10_000, 90_000):
         agent.add_tokens(tokens(count))
         tensors = agent._state.tensors.values()
-        assert sum(each.untyped_storage().nbytes() for each in tensors) == sum(
-            agent.model.memory_summary().values()
-        )
+        assert sum(each.untyped_storage().nbytes() for each in tensors) == sum(agent.model.memory_summary().values())
         assert all(each.isfinite().all() for each in tensors)
     assert (agent.get_state()["position"], agent.state_size_bytes()) == (
         100_000,
@@ -119,8 +111,7 @@ def test_the_state_has_the_size_that_is_reported_however_much_was_read(kind):
 def test_the_presets_have_their_stated_state():
     with torch.device("meta"):
         sizes = [
-            TRNModel(getattr(TRNConfig, name)()).memory_summary()
-            for name in ("toy", "trn_100m", "trn_400m", "trn_1b")
+            TRNModel(getattr(TRNConfig, name)()).memory_summary() for name in ("toy", "trn_100m", "trn_400m", "trn_1b")
         ]
     assert [size["trn_state_bytes"] >> 10 for size in sizes] == [1, 16, 64, 96]
 

@@ -27,9 +27,7 @@ def test_scan_equals_the_plain_loop(dtype, steps):
 @pytest.mark.parametrize("decay_shape", [(2, 7, 3), (3,)])
 def test_scan_has_the_gradient_of_finite_differences(dtype, decay_shape):
     torch.manual_seed(0)
-    inputs = [
-        torch.randn(shape, dtype=dtype, requires_grad=True) for shape in (decay_shape, (2, 7, 3), (2, 3))
-    ]
+    inputs = [torch.randn(shape, dtype=dtype, requires_grad=True) for shape in (decay_shape, (2, 7, 3), (2, 3))]
     assert torch.autograd.gradcheck(scan, inputs)
 
 

@@ -14,9 +14,7 @@ def test_episodes_are_found_by_topic_keywords_and_meaning(memory):
     assert memory.episodes.latest("u").summary == "ORD-8 was refused."
     assert memory.episodes.latest("u", "delivery").basis == {"n": 1}
     assert memory.episodes.search("u", "ORD-7", topic="refund")[0].summary == "ORD-7 was refunded."
-    assert [each.topic for each in memory.episodes.search("u", "my package went missing in the mail")] == [
-        "delivery"
-    ]
+    assert [each.topic for each in memory.episodes.search("u", "my package went missing in the mail")] == ["delivery"]
     assert memory.episodes.search("u", "favourite pizza toppings") == []
     assert memory.episodes.latest("another") is None
 
@@ -38,9 +36,6 @@ def test_a_version_of_a_procedure_never_changes(memory):
     for version, steps in [(2, ["a", "b"]), (10, ["c"]), (2, ["a", "b"])]:
         memory.procedures.register("swap", version, steps)
     assert memory.procedures.versions("swap") == [2, 10]
-    assert (memory.procedures.get("swap").steps, memory.procedures.get("swap", 2).steps) == (
-        ["c"],
-        ["a", "b"],
-    )
+    assert (memory.procedures.get("swap").steps, memory.procedures.get("swap", 2).steps) == (["c"], ["a", "b"])
     with pytest.raises(TriMemoryError, match="use version 11"):
         memory.procedures.register("swap", 2, ["b", "a"])

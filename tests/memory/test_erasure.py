@@ -22,9 +22,7 @@ def live(memory, user, word):
 
 
 def recalls(memory, user, word):
-    TriMemoryChatModel(spy := Spy(), memory=memory, record=False).invoke(
-        "My hamster?", thread("new", user_id=user)
-    )
+    TriMemoryChatModel(spy := Spy(), memory=memory, record=False).invoke("My hamster?", thread("new", user_id=user))
     return word in spy.text
 
 
@@ -46,12 +44,7 @@ def test_forgetting_removes_one_user_and_nothing_of_another(memory, database_url
 def test_no_trace_stays_in_a_sqlite_file_and_payment_records_are_named(tmp_path):
     with TriMemory(tmp_path / "a.db") as memory, TriMemory(tmp_path / "a.db") as other_process:
         live(memory, "u_001", "zanzibar")
-        for text in (
-            "Refund ORD-1001, zanzibar",
-            "yes",
-            "Invoice for ORD-1002",
-            "Zanzibar Ltd, 1 Zanzibar Road",
-        ):
+        for text in ("Refund ORD-1001, zanzibar", "yes", "Invoice for ORD-1002", "Zanzibar Ltd, 1 Zanzibar Road"):
             SupportAgent(other_process).chat(text, user_id="u_001", thread_id="shop")
         memory.store.put(("notes", "u_001"), "k", {})
         assert any(b"anzibar" in file.read_bytes() for file in tmp_path.iterdir())
@@ -106,11 +99,7 @@ def test_an_export_is_complete_json_of_one_user(memory):
     assert exported["profile"]["name"]["history"][0]["value"] == "Zanzibar"
     first, _, third = exported["threads"].values()
     assert (len(first["messages"]), first["errors"][0]["error"]["message"]) == (2, "zanzibar")
-    assert [each["content"] for each in third["state"]["messages"]] == [
-        "zanzibar",
-        "re: zanzibar",
-        "float nan \x00",
-    ]
+    assert [each["content"] for each in third["state"]["messages"]] == ["zanzibar", "re: zanzibar", "float nan \x00"]
     assert "quokka" not in json.dumps(exported).lower()
 
 

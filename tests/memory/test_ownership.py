@@ -39,9 +39,7 @@ def test_a_bare_saver_refuses_nobody(saver):
 
 def test_two_different_user_ids_are_an_error(scratch):
     with pytest.raises(TriMemoryError, match="one place"):
-        echo_graph(scratch.checkpointer).invoke(
-            {"messages": []}, thread(user_id="bob"), context=Context("ana")
-        )
+        echo_graph(scratch.checkpointer).invoke({"messages": []}, thread(user_id="bob"), context=Context("ana"))
 
 
 def test_of_users_who_race_for_a_thread_one_wins(memory):
@@ -53,9 +51,7 @@ def test_of_users_who_race_for_a_thread_one_wins(memory):
 
     with ThreadPoolExecutor(6) as pool:
         results = {user: pool.submit(claim, user) for user in "abcdef"}
-    [winner] = [
-        user for user, result in results.items() if not isinstance(result.exception(), OwnershipError)
-    ]
+    [winner] = [user for user, result in results.items() if not isinstance(result.exception(), OwnershipError)]
     assert texts(echo_graph(memory.checkpointer)) == [winner, f"re: {winner}"]
 
 

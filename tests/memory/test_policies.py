@@ -42,19 +42,8 @@ DOCUMENTS = [
     doc("USB-1", "Memory sticks: may be used freely.", effective_date="2020-01-01", rules={"sticks": True}),
     doc("USB-2", "Removable media: not permitted.", supersedes=["usb-1"], rules={"sticks": False}),
     doc("PET-1", "Dogs in the office: welcome if vaccinated and on a lead."),
-    doc(
-        "TRIP-1",
-        "Travel expenses: 120 a night for hotels and 30 a day for meals.",
-        rules={"hotel": 120, "meals": 30},
-    ),
-    doc(
-        "TRIP-A",
-        "Hotel limit: raised to 150.",
-        "Director",
-        "2025-06-01",
-        amends="TRIP-1",
-        rules={"hotel": 150},
-    ),
+    doc("TRIP-1", "Travel expenses: 120 a night for hotels and 30 a day for meals.", rules={"hotel": 120, "meals": 30}),
+    doc("TRIP-A", "Hotel limit: raised to 150.", "Director", "2025-06-01", amends="TRIP-1", rules={"hotel": 150}),
     doc("BUY-1", "Purchasing: orders above 5000 need a signature.", rules={"signature": 5000}),
     doc(
         "BUY-T",
@@ -68,10 +57,7 @@ DOCUMENTS = [
     ),
     doc("MAIL-2", "Email provider: everyone uses the new mailbox service."),
     doc(
-        "NOTE-9",
-        "Changeover: under MAIL-2, the old system stays readable until spring.",
-        "Team",
-        expires="2026-03-31",
+        "NOTE-9", "Changeover: under MAIL-2, the old system stays readable until spring.", "Team", expires="2026-03-31"
     ),
     doc("LEAVE-1", "Annual leave: 25 days of holiday.", rules={"leave": 25}),
     doc(
@@ -102,20 +88,8 @@ CASES = {
     "negative": ("Can I use a memory stick?", TODAY, None, "USB-2", {"sticks": False}),
     "conditions": ("May I bring my puppy along?", TODAY, None, "PET-1", {}),
     "amended": ("What can I claim for a hotel?", TODAY, None, "TRIP-A TRIP-1", {"hotel": 150, "meals": 30}),
-    "not yet amended": (
-        "What can I claim for a hotel?",
-        "31 May 2025",
-        None,
-        "TRIP-1",
-        {"hotel": 120, "meals": 30},
-    ),
-    "temporary": (
-        "When does a purchase need a signature?",
-        "2026-03-31",
-        None,
-        "BUY-T BUY-1",
-        {"signature": 500},
-    ),
+    "not yet amended": ("What can I claim for a hotel?", "31 May 2025", None, "TRIP-1", {"hotel": 120, "meals": 30}),
+    "temporary": ("When does a purchase need a signature?", "2026-03-31", None, "BUY-T BUY-1", {"signature": 500}),
     "lapsed": ("When does a purchase need a signature?", "2026-04-01", None, "BUY-1", {"signature": 5000}),
     "transition": ("Which email provider do we use?", TODAY, None, "MAIL-2 NOTE-9", {}),
     "authority": ("What is the holiday allowance?", TODAY, None, "LEAVE-1 MEMO-4", {"leave": 25}),
@@ -173,14 +147,7 @@ def test_an_amendment_falls_with_its_base(scratch):
     scratch.policies.add(
         [
             *DOCUMENTS,
-            doc(
-                "TRIP-2",
-                "Travel expenses: 99.",
-                "Team",
-                "2026-01-01",
-                supersedes="TRIP-1",
-                rules={"hotel": 99},
-            ),
+            doc("TRIP-2", "Travel expenses: 99.", "Team", "2026-01-01", supersedes="TRIP-1", rules={"hotel": 99}),
         ],
         AUTHORITIES,
     )
@@ -191,7 +158,4 @@ def test_a_cycle_through_stored_documents_adds_nothing(memory):
     memory.policies.add([doc("A", "a", amends="B")])
     with pytest.raises(TriMemoryError, match=r"Document 2: .*cycle, (A -> B -> A|B -> A -> B)"):
         memory.policies.add([doc("C", "c"), doc("B", "b", supersedes="A")], AUTHORITIES)
-    assert ([each.doc_id for each in memory.policies.documents()], memory.policies.authorities()) == (
-        ["A"],
-        [],
-    )
+    assert ([each.doc_id for each in memory.policies.documents()], memory.policies.authorities()) == (["A"], [])

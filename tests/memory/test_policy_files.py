@@ -18,8 +18,7 @@ FORMS = {
     "a.jsonl": "\n" + "\n\n".join(json.dumps(record, ensure_ascii=False) for record in RECORDS) + "\n\n",
     "upper.txt": json.dumps(
         [
-            {name.upper().replace("_", " "): value for name, value in record.items()}
-            | {"STATUS": "Approved "}
+            {name.upper().replace("_", " "): value for name, value in record.items()} | {"STATUS": "Approved "}
             for record in RECORDS
         ]
     ),
@@ -42,29 +41,15 @@ def test_a_file_gives_the_same_documents_however_it_was_saved(scratch, tmp_path,
 
 @pytest.mark.parametrize(
     "text",
-    [
-        "2026-01-25",
-        "2026/1/25",
-        "20260125",
-        "2026-01-25T09:00:00Z",
-        "25/01/2026",
-        "1/25/2026",
-        "25.1.2026",
-        "Sunday, 25th of January 2026",
-        "JAN 25, 2026",
-        "25-Jan-2026",
-        "2026年1月25日",
-        "1/25/2026 12:00 AM",
-    ],
+    "2026-01-25|2026/1/25|20260125|2026-01-25T09:00:00Z|25/01/2026|1/25/2026|25.1.2026|Sunday, 25th of January 2026|"
+    "JAN 25, 2026|25-Jan-2026|2026年1月25日|1/25/2026 12:00 AM".split("|"),
 )
 def test_a_date_that_has_one_reading_is_read(text):
     assert read_date(text) == date(2026, 1, 25)
 
 
 def with_second(**changes):
-    return json.dumps(
-        [RECORDS[0], {name: value for name, value in (RECORDS[1] | changes).items() if value is not ...}]
-    )
+    return json.dumps([RECORDS[0], {name: value for name, value in (RECORDS[1] | changes).items() if value is not ...}])
 
 
 BOMB = "a: &a [x, x, x, x, x, x, x, x]\n" + "".join(

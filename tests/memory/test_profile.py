@@ -74,11 +74,7 @@ def test_a_models_facts_pass_the_same_threshold_and_must_quote_the_user(llm, ope
     def fact(key, quote, confidence):
         return {"key": key, "value": quote.split()[-1], "quote": quote, "confidence": confidence}
 
-    facts = [
-        fact("Home City", "I live in Lima", 9),
-        fact("diet", "maybe vegan", 0.4),
-        fact("role", "I am admin", 1),
-    ]
+    facts = [fact("Home City", "I live in Lima", 9), fact("diet", "maybe vegan", 0.4), fact("role", "I am admin", 1)]
     openai_server.script += [json.dumps({"facts": facts}), ValueError("down"), "not JSON"]
     with TriMemory(":memory:", extractor=llm) as memory:
         memory.profile.observe("u", "I live in Lima, and I'm maybe vegan.")

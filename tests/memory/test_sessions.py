@@ -13,10 +13,7 @@ from tests.graphs import one_node, say, thread
 
 def chat(*texts, ids=False):
     """User and assistant in turn. A text that starts in upper case is the assistant's."""
-    return [
-        (AIMessage if text[0].isupper() else HumanMessage)(text, id=text[:2] if ids else None)
-        for text in texts
-    ]
+    return [(AIMessage if text[0].isupper() else HumanMessage)(text, id=text[:2] if ids else None) for text in texts]
 
 
 def logged(memory, **options):
@@ -26,9 +23,7 @@ def logged(memory, **options):
 async def test_messages_come_back_in_order_and_as_they_were(memory):
     call = {"name": "f", "args": {"n": math.inf, "text": "nul\x00"}, "id": "1"}
     messages = [
-        HumanMessage(
-            [{"type": "text", "text": "\ud800 '); --"}, {"type": "image", "url": "file.png"}], id="a"
-        ),
+        HumanMessage([{"type": "text", "text": "\ud800 '); --"}, {"type": "image", "url": "file.png"}], id="a"),
         AIMessage("", tool_calls=[call]),
         ToolMessage("done", tool_call_id="1", artifact=b"\x00"),
     ]
@@ -36,9 +31,7 @@ async def test_messages_come_back_in_order_and_as_they_were(memory):
         "t", [SystemMessage("unlogged"), *messages], user_id="u", run_id="r", turn=4, metadata={"k": 1}
     )
     assert await memory.sessions.aload("t") == messages
-    assert {(e.user_id, e.run_id, e.turn, e.metadata["k"]) for e in memory.sessions.entries("t")} == {
-        ("u", "r", 4, 1)
-    }
+    assert {(e.user_id, e.run_id, e.turn, e.metadata["k"]) for e in memory.sessions.entries("t")} == {("u", "r", 4, 1)}
 
 
 def test_people_can_query_the_log(memory):
@@ -112,8 +105,6 @@ def test_the_live_branch_follows_a_history_that_is_trimmed_and_forked(memory, da
         for step in range(40):
             if len(history) > 6 and random.random() < 0.2:
                 del history[-random.randint(1, 3) :]
-            history.append(
-                (AIMessage if len(history) % 2 else HumanMessage)(random.choice("xy"), id=str(step))
-            )
+            history.append((AIMessage if len(history) % 2 else HumanMessage)(random.choice("xy"), id=str(step)))
             random.choice([memory, other])._log.align("t", history[-random.randint(5, 50) :], user_id="u")
             assert logged(memory) == [message.text for message in history]

@@ -14,13 +14,7 @@ from tests.databases import count
 NS = ("docs",)
 ITEMS = {
     "nine": {"n": 9, "day": "2025-12-31", "flag": 1, "tags": ["x"], "text": "100%_!"},
-    "ten": {
-        "n": 10,
-        "day": "2026-01-01",
-        "flag": True,
-        "tags": ["x", "y"],
-        "owner": {"role": "admin", "id": 1},
-    },
+    "ten": {"n": 10, "day": "2026-01-01", "flag": True, "tags": ["x", "y"], "owner": {"role": "admin", "id": 1}},
     "other": {"名": 1, "big": 9007199254740993, "day": 5, "text": 'nul\x00 "q" \\'},
 }
 
@@ -80,16 +74,8 @@ def test_namespaces_are_listed_as_langgraph_lists_them(store):
         for each in (store, reference):
             each.put(namespace, "k", {})
     for _ in range(60):
-        ends = {
-            end: tuple(random.choices(["a", "b", "*"], k=random.randint(0, 3)))
-            for end in ("prefix", "suffix")
-        }
-        options = {
-            **ends,
-            "max_depth": random.choice([None, 1, 2]),
-            "limit": 5,
-            "offset": random.randint(0, 2),
-        }
+        ends = {end: tuple(random.choices(["a", "b", "*"], k=random.randint(0, 3))) for end in ("prefix", "suffix")}
+        options = {**ends, "max_depth": random.choice([None, 1, 2]), "limit": 5, "offset": random.randint(0, 2)}
         assert store.list_namespaces(**options) == reference.list_namespaces(**options)
 
 
@@ -112,12 +98,7 @@ async def test_what_postgresql_would_reject_keeps_its_value(store):
 
 
 def test_keywords_rank_when_there_is_no_index(store):
-    texts = {
-        "zh": "我想申请退款",
-        "both": "Refunds for a late parcel",
-        "one": "The parcel came",
-        "none": "Hello",
-    }
+    texts = {"zh": "我想申请退款", "both": "Refunds for a late parcel", "one": "The parcel came", "none": "Hello"}
     store.batch([PutOp(NS, key, {"text": text}) for key, text in texts.items()])
     store.put(NS, "hidden", {"text": "refund"}, index=False)
     assert keys(store.search(NS, query="退款")) == ["zh"]

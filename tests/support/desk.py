@@ -23,8 +23,7 @@ class Till(LocalShop):
         self.before_paying()
         with self._db.write() as tx:
             tx.execute(
-                "INSERT INTO till VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
-                (idempotency_key, order_id, str(amount)),
+                "INSERT INTO till VALUES (?, ?, ?) ON CONFLICT DO NOTHING", (idempotency_key, order_id, str(amount))
             )
             refund = super().pay_refund(user_id, order_id, amount, idempotency_key=idempotency_key)
         self.after_paying()

@@ -104,9 +104,7 @@ def test_decisions_are_typed_and_final(desk):
     assert ("was declined" in desk.say("hello").text, desk.paid) == (True, [])
 
 
-@pytest.mark.parametrize(
-    ("change", "outcome"), [({"progress": 90}, "refused"), ({"amount": 9000}, "changed")]
-)
+@pytest.mark.parametrize(("change", "outcome"), [({"progress": 90}, "refused"), ({"amount": 9000}, "changed")])
 def test_the_order_is_checked_again_before_paying(desk, change, outcome):
     case_id = waiting_case(desk)
     desk.sell(**change)
@@ -148,8 +146,7 @@ def test_a_plain_yes_pays(quick, answer):
 
 
 @pytest.mark.parametrize(
-    "between",
-    ["cancel my refund request", "What is my dog called?", "Where is my refund for ORD-1002?", "never mind"],
+    "between", ["cancel my refund request", "What is my dog called?", "Where is my refund for ORD-1002?", "never mind"]
 )
 def test_a_yes_after_a_change_of_subject_pays_nothing(quick, between):
     quick.say("Refund ORD-1001", between, "yes")
@@ -200,11 +197,13 @@ def test_a_failing_shop_gets_an_honest_reply_and_an_entry_and_is_paid_once_later
     assert (desk.paid, desk.outcomes) == (PAID, ["refunded"])
 
 
-def test_a_failed_payment_is_not_retried_for_a_customer_who_takes_it_back(quick):
+@pytest.mark.parametrize("thread", ["t", "other"])
+def test_a_failed_payment_is_not_retried_for_a_customer_who_takes_it_back(quick, thread):
     quick.shop.before_paying = lambda: 1 / 0
     quick.say("Refund ORD-1001", "yes")
     del quick.shop.before_paying
-    quick.say("cancel my refund request", "hello", "yes")
+    quick.say("cancel my refund request", thread=thread)
+    quick.say("yes", "hello")
     assert (quick.paid, quick.agent.retry()) == ([], {})
 
 

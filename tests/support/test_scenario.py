@@ -32,30 +32,18 @@ def test_a_support_agent_that_remembers(tmp_path):
         assert (reply.intent, memory.profile.get(USER)["style"].value) == ("refund_request", "concise")
 
         reply = say("a", "Then when will it arrive?")
-        assert reply.text.startswith(
-            "Nothing is paid yet. Once confirmed, it arrives in 3 to 7 business days."
-        )
+        assert reply.text.startswith("Nothing is paid yet. Once confirmed, it arrives in 3 to 7 business days.")
         assert (reply.intent, desk.paid) == ("refund_status", [])
         assert say("a", "Yes, go ahead").text.startswith("Refunded 299 USD for ORD-1001.")
 
         refusal = "35% completed (must be under 20%)."
-        assert (
-            say("b", "I want my money back for ord 1002").text
-            == f"ORD-1002 is not eligible for a refund: {refusal}"
-        )
-        assert (
-            say("c", "Why was my last refund refused?").text
-            == f"The refund of ORD-1002 was refused: {refusal}"
-        )
+        assert say("b", "I want my money back for ord 1002").text == f"ORD-1002 is not eligible for a refund: {refusal}"
+        assert say("c", "Why was my last refund refused?").text == f"The refund of ORD-1002 was refused: {refusal}"
 
         assert say("d", "Please send the invoice for ORD-1002").intent == "invoice"
         assert "INV-000001" in say("d", "Example Ltd, 1 Sample Street, Testville").documents[0].content
 
-        say(
-            "e",
-            "By the way, my dog is called Biscotti",
-            *(f"{message.text} today" for message in small_talk(200)),
-        )
+        say("e", "By the way, my dog is called Biscotti", *(f"{message.text} today" for message in small_talk(200)))
         assert '"By the way, my dog is called Biscotti"' in say("f", "What is my dog called?").text
         _, prompt = in_process(one_life, url, ["What is my dog called?"], "g", USER, True)
         assert "user: By the way, my dog is called Biscotti" in prompt[-2].text

@@ -15,54 +15,33 @@ from tests.support.desk import USER, Desk
 )  # fmt: skip
 def test_orders_are_named_as_people_name_them(quick, words, order_id):
     text = quick.say(f"I want a refund for {words}").text
-    assert (
-        text.startswith("Which order")
-        if order_id is None
-        else f"{order_id} (" in text and "Which" not in text
-    )
+    assert text.startswith("Which order") if order_id is None else f"{order_id} (" in text and "Which" not in text
 
 
 def test_my_other_order_and_a_single_order_need_no_id(quick):
     assert "ORD-1001" in quick.say("Refund ORD-1002", "What about my other order?").text
     quick.sell(amount=50, user="solo")
-    assert (
-        "Shall I refund 50 USD for ORD-2001?"
-        in quick.say("I want my money back", user="solo", thread="b").text
-    )
+    assert "Shall I refund 50 USD for ORD-2001?" in quick.say("I want my money back", user="solo", thread="b").text
 
 
 def test_anothers_order_gets_the_answer_of_one_that_does_not_exist(quick):
     quick.sell(user="other")
     for request in ("Refund {}", "Invoice for {}", "Where is my refund for {}?"):
         assert (
-            len(
-                {
-                    quick.say(request.format(name), thread=request + name).text
-                    for name in ("ORD-2001", "ORD-7777")
-                }
-            )
-            == 1
+            len({quick.say(request.format(name), thread=request + name).text for name in ("ORD-2001", "ORD-7777")}) == 1
         )
 
 
 def test_two_requests_in_one_message_are_both_handled(quick):
     text = quick.say("Refund ORD-1001 and send me the invoice for ORD-1002").text
-    assert ("Shall I refund 299 USD for ORD-1001?" in text, "invoice for ORD-1002 show?" in text) == (
-        True,
-        True,
-    )
+    assert ("Shall I refund 299 USD for ORD-1001?" in text, "invoice for ORD-1002 show?" in text) == (True, True)
     assert len(quick.say("Example Ltd, 1 Sample Street", "yes", "Invoice for 1002").documents) == 1
     assert quick.paid == [("ORD-1001", "299")]
 
 
 @pytest.mark.parametrize(
     ("text", "said"),
-    [
-        ("", "didn't catch"),
-        ("🎉🎉", "didn't catch"),
-        ("refund " * 150_000, "too long"),
-        ("\x00\ud800 hm", "can help"),
-    ],
+    [("", "didn't catch"), ("🎉🎉", "didn't catch"), ("refund " * 150_000, "too long"), ("\x00\ud800 hm", "can help")],
     ids=range(4),
 )
 def test_odd_messages_get_a_sensible_reply(desk, text, said):
@@ -85,11 +64,7 @@ def test_with_no_model_a_question_is_answered_by_quoting_or_not_at_all(quick):
 
 def understood(*requests):
     return json.dumps(
-        {
-            "requests": [
-                dict(zip(("intent", "order", "name", "address"), each, strict=False)) for each in requests
-            ]
-        }
+        {"requests": [dict(zip(("intent", "order", "name", "address"), each, strict=False)) for each in requests]}
     )
 
 

@@ -44,9 +44,7 @@ def test_an_order_is_refunded_once_and_its_status_follows(quick):
 
 def test_an_amendment_flips_the_decision_from_its_date_and_a_draft_or_a_memo_does_not(desk):
     today, raised = datetime.now(UTC).date(), {"rules": {"max_progress": 40}}
-    amendment = doc(
-        "A-1", "Refunds: up to 40%.", "Management", today + timedelta(1), amends="REFUND-POLICY", **raised
-    )
+    amendment = doc("A-1", "Refunds: up to 40%.", "Management", today + timedelta(1), amends="REFUND-POLICY", **raised)
     others = [
         doc("D", "Draft: 40%.", "Management", status="draft", amends="REFUND-POLICY", **raised),
         doc("M", "Memo: 40%.", "Team", **raised),
@@ -67,10 +65,10 @@ def test_an_amendment_flips_the_decision_from_its_date_and_a_draft_or_a_memo_doe
 def test_policies_in_conflict_decide_nothing(quick):
     quick.memory.policies.add([doc("RIVAL", "Refunds: 30 days.", "Management", rules={"refund_days": 30})])
     assert "problem on our side" in quick.say("Refund ORD-1001", "yes").text
-    assert (
-        quick.paid,
-        "disagree on the rule refund_days" in quick.memory.sessions.errors("t")[0].error.message,
-    ) == ([], True)
+    assert (quick.paid, "disagree on the rule refund_days" in quick.memory.sessions.errors("t")[0].error.message) == (
+        [],
+        True,
+    )
 
 
 def test_an_invoice_asks_once_is_numbered_in_sequence_and_is_sent_again(desk):
@@ -91,9 +89,7 @@ def test_an_invoice_asks_once_is_numbered_in_sequence_and_is_sent_again(desk):
 
 def test_a_customers_text_stays_text_in_an_invoice(quick):
     name = "<script>alert(1)</script> {title} & Co"
-    [document] = quick.say(
-        "Invoice for ORD-1002", f"Name: {name}\nAddress: <img src=x> 1 Sample Street"
-    ).documents
+    [document] = quick.say("Invoice for ORD-1002", f"Name: {name}\nAddress: <img src=x> 1 Sample Street").documents
     page = Page(document.content)
     assert (name in page.text, page.tags & {"script", "img"}) == (True, set())
 
@@ -126,10 +122,10 @@ def test_each_layer_changes_an_answer(quick):
     assert "ORD-1001" not in ask("When will it arrive?").text
     # Long-term: the style, and a topic to avoid.
     detailed = ask("Refund ORD-1002").text
-    assert (
-        "upgrades" in detailed,
-        "upgrades" in ask("Stop mentioning upgrades", "Refund ORD-1002").text,
-    ) == (True, False)
+    assert ("upgrades" in detailed, "upgrades" in ask("Stop mentioning upgrades", "Refund ORD-1002").text) == (
+        True,
+        False,
+    )
     assert len(ask("Please answer briefly", "Refund ORD-1002").text) < len(detailed) / 2
     for key in ("style", "blacklist_topics"):
         memory.profile.delete(USER, key)
@@ -146,9 +142,7 @@ def test_each_layer_changes_an_answer(quick):
 
     gifts = Desk(
         memory,
-        workflows=[
-            Workflow("gift", 1, [wrap_it], examples=["Gift wrap my order", "Can you wrap it as a present?"])
-        ],
+        workflows=[Workflow("gift", 1, [wrap_it], examples=["Gift wrap my order", "Can you wrap it as a present?"])],
     )
     assert (
         set(memory.procedures.get("refund").steps + memory.procedures.get("gift").steps)
@@ -174,7 +168,5 @@ def test_the_state_is_trimmed_and_the_log_is_not(scratch):
 async def test_async_callers_and_the_graph_itself(quick):
     await quick.agent.achat("Refund ORD-1001", user_id=USER, thread_id="t")
     given = {"messages": [("user", "yes")], "open": [], "order_id": "ORD-1002"}  # only the messages are taken
-    state = await quick.agent.graph.ainvoke(
-        given, {"configurable": {"thread_id": "t"}}, context={"user_id": USER}
-    )
+    state = await quick.agent.graph.ainvoke(given, {"configurable": {"thread_id": "t"}}, context={"user_id": USER})
     assert "refunded 299 USD" in state["messages"][-1].text
