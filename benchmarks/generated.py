@@ -79,15 +79,19 @@ _CHAT = "lol|ok|haha yes|omg|same|no way|brb|true|wait what|ugh|nice|k|sure|idk|
 
 THEMES = {
     "sleep": "I barely slept again|lay awake until four|so tired, another bad night|"
-    "woke up at three and that was it|insomnia is back|I dread bedtime now|dozed off at my desk|tried earplugs, still no rest",
+    "woke up at three and that was it|insomnia is back|I dread bedtime now|"
+    "dozed off at my desk|tried earplugs, still no rest",
     "money": "the rent is going up|my overdraft is growing|I can't cover the bills|"
-    "another late fee from the bank|payday feels far away|my savings are gone|the credit card is maxed out|I need a stricter budget",
+    "another late fee from the bank|payday feels far away|my savings are gone|"
+    "the credit card is maxed out|I need a stricter budget",
     "running": "did 10k before breakfast|my marathon plan starts soon|new personal best on the track|"
     "legs sore from intervals|jogged along the river|bought racing flats|long run tomorrow|my pace is improving",
     "baking": "my loaf came out flat|fed the sourdough starter|trying croissants this weekend|"
-    "the oven runs too hot for cakes|ran out of rye flour|the dough is proving|burnt the scones|kneading by hand takes ages",
+    "the oven runs too hot for cakes|ran out of rye flour|the dough is proving|"
+    "burnt the scones|kneading by hand takes ages",
     "code": "the build is broken again|spent all day on one bug|the tests are flaky|"
-    "a merge conflict ate my morning|the deploy was rolled back|refactoring the old API|my pull request is stuck|the server crashed overnight",
+    "a merge conflict ate my morning|the deploy was rolled back|"
+    "refactoring the old API|my pull request is stuck|the server crashed overnight",
 }
 _ABOUT_THEMES = [
     "Which subject do I return to most?",
