@@ -1,0 +1,70 @@
+"""What is public is a promise. A line of api.txt may be added or gain an optional argument, and never go.
+
+After an addition, write the file again with `python -m tests.release.test_public_api`.
+"""
+
+import inspect
+from importlib import import_module
+from pathlib import Path
+
+import click
+from pydantic import BaseModel
+
+from langgraph_trimemory import TriMemory
+from langgraph_trimemory.cli.main import main
+
+PINNED = Path(__file__).with_name("api.txt")
+MODULES = ["", ".chat", ".engine", ".importing", ".memory", ".support"]
+UNPROMISED = ("Case.__init__", "Shop.__init__", "ShopError.__init__", "TriMemoryEngine.route")  # only we call these
+LAYERS = ["sessions", "profile", "episodes", "procedures", "policies"]
+
+
+def signature(function):
+    """Without annotations, whose spelling varies with the version of Python."""
+    full = inspect.signature(function)
+    bare = [each.replace(annotation=each.empty) for each in full.parameters.values() if each.name != "self"]
+    return str(inspect.Signature(bare))
+
+
+def members(name, kind):
+    ours = [base for base in kind.__mro__ if base.__module__.startswith("langgraph_trimemory")]
+    names = {member for base in ours for member in (*vars(base), *inspect.get_annotations(base))}
+    for member in sorted(each for each in names if each == "__init__" or not each.startswith("_")):
+        value = getattr(kind, member, None)
+        if not (issubclass(kind, BaseModel) and member.startswith("model_")):
+            yield f"{name}.{member}{signature(value) if inspect.isfunction(value) or inspect.ismethod(value) else ''}"
+
+
+def commands(name, command):
+    yield " ".join([name, *(option for each in command.params for option in each.opts)])
+    if isinstance(command, click.Group):
+        context = click.Context(command)
+        for sub in command.list_commands(context):
+            yield from commands(f"{name} {sub}", command.get_command(context, sub))
+
+
+def surface():
+    lines, seen = [], set()
+    for module in (import_module(f"langgraph_trimemory{suffix}") for suffix in MODULES):
+        for name in module.__all__:
+            value = getattr(module, name)
+            lines.append(f"{module.__name__}.{name}{signature(value) if inspect.isfunction(value) else ''}")
+            if inspect.isclass(value) and value not in seen:
+                seen.add(value)
+                lines += members(name, value)
+    with TriMemory(":memory:") as memory:
+        lines += [
+            line
+            for name in LAYERS
+            for line in members(f"memory.{name}", type(getattr(memory, name)))
+            if "__init__" not in line
+        ]
+    return [line for line in (*lines, *commands("trimemory", main)) if not line.startswith(UNPROMISED)]
+
+
+def test_the_public_names_and_signatures_are_those_that_were_promised():
+    assert surface() == PINNED.read_text().splitlines()
+
+
+if __name__ == "__main__":
+    PINNED.write_text("\n".join([*surface(), ""]))

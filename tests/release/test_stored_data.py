@@ -1,0 +1,48 @@
+"""What each release stored opens whole, and can be gone on with."""
+
+import gzip
+import json
+
+import pytest
+from langgraph.types import Command
+
+from langgraph_trimemory import TriMemory
+from langgraph_trimemory.engine import AgentMemory, TriMemoryEngine, TRNConfig
+from tests.graphs import delta_graph, echo_graph, thread
+from tests.release.write_fixtures import FIXTURES, contents
+from tests.store.test_vectors import INDEX
+from tests.support.desk import Desk
+
+pytestmark = pytest.mark.parametrize("release", sorted(FIXTURES.iterdir()), ids=lambda folder: folder.name)
+
+
+def holds(found, stored):
+    """Equal, but for fields that a later release, ours or LangChain's, has added."""
+    if isinstance(stored, dict):
+        return all(name in found and holds(found[name], part) for name, part in stored.items())
+    if isinstance(stored, list):
+        return len(found) == len(stored) and all(map(holds, found, stored))
+    return found == stored
+
+
+def test_a_database(release, tmp_path):
+    (path := tmp_path / "memory.db").write_bytes(gzip.decompress((release / "memory.db.gz").read_bytes()))
+    with TriMemory(path, index=INDEX) as memory:
+        assert holds(contents(memory), json.loads(gzip.decompress((release / "memory.json.gz").read_bytes())))
+        assert (
+            echo_graph(memory.checkpointer).invoke(Command(resume="on"), thread("paused"))["messages"][-1].text
+            == "re: on"
+        )
+        assert delta_graph(memory.checkpointer).get_state(thread("delta")).values["log"][::2] == [0, 1, 2, 3]
+        assert memory.store.search(("docs",), query="beta")[0].score == pytest.approx(1)
+        desk = Desk(memory)
+        assert "Biscotti" in desk.say("What is my dog called?", thread="new").text
+        assert desk.agent.resolve(desk.agent.pending()[0].case_id, approved=True, by="sam") == "refunded"
+
+
+@pytest.mark.parametrize("name", ["engine", "toy"])
+def test_an_engines_weights_and_state(release, name):
+    agent = AgentMemory(TriMemoryEngine.load(release / "engine.safetensors") if name == "engine" else TRNConfig.toy())
+    agent.load(release / f"{name}.state.safetensors")
+    logits = agent.model([1], state=agent._state)["logits"][0, 0, :8].tolist()
+    assert logits == pytest.approx(json.loads((release / "logits.json").read_text())[name], abs=1e-4)
