@@ -69,9 +69,9 @@ def _stem(word: str) -> str:
 _FILLER = frozenset(
     keywords(
         "a about after again all also am an and any are as at be been but by can could did do does for from get "
-        "had has have he her here him his how i if in is it its just me my no not now of on or our please she "
-        "should so tell than that the their them then there these they this to up us was we were what when where "
-        "which who why will with would you your 什么 怎么 我的 你的 是什 哪里 多少"
+        "had has have he her here him his how i if in is it its just may me might must my no not now of on or our "
+        "please shall she should so tell than that the their them then there these they this to up us was we were "
+        "what when where which who why will with would you your 什么 怎么 我的 你的 是什 哪里 多少"
     )
 )
 _HIRAGANA = re.compile("[\u3041-\u3096]{2}")

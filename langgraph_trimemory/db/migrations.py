@@ -50,7 +50,7 @@ def _applied(tx: Transaction, name: str) -> set[int]:
     if unknown := applied - _scripts().keys():
         raise StorageError(
             f"{name} has schema version {max(unknown)}, newer than this release's {max(_scripts())}. "
-            "It was left untouched. Upgrade with `pip install --upgrade langgraph-trimemory`."
+            "It was left untouched. Upgrade langgraph-trimemory to open it."
         )
     return applied
 

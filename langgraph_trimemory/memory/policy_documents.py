@@ -1,8 +1,10 @@
 """A policy document, and the checks that one, or a set of them, must pass."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from datetime import date
+from decimal import Decimal, InvalidOperation
 from difflib import get_close_matches
 from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Any, Literal, Self
@@ -15,12 +17,12 @@ from langgraph_trimemory.memory.values import Record, plain
 
 
 def fold(name: str) -> str:
-    """Ids, authorities and scopes are compared without regard to case or spacing."""
-    return " ".join(name.casefold().split())
+    """Ids, authorities and scopes are compared without regard to case, spacing or the width of their letters."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def field_name(name: object) -> str:
-    return re.sub(r"[\s-]+", "_", str(name).strip().casefold())
+    return re.sub(r"[\s-]+", "_", fold(str(name)))
 
 
 def labels(value: object) -> object:
@@ -33,13 +35,21 @@ def labels(value: object) -> object:
 
 def _text(value: object) -> object:
     is_text = isinstance(value, str | int) and not isinstance(value, bool)
-    return str(value).replace("\r\n", "\n").strip() if is_text else value
+    return unicodedata.normalize("NFC", str(value)).replace("\r\n", "\n").strip() if is_text else value
 
 
 def _rules(value: object) -> object:
     if not isinstance(value, Mapping):
         return value or {}
-    return _by_name(plain(value, "rules"))
+    return dict(sorted(_by_name(plain(value, "rules")).items()))
+
+
+def same_value(first: object, second: object) -> bool:
+    """Whether two documents agree on a rule. A number that was saved as text is that number."""
+    try:
+        return Decimal(str(first)) == Decimal(str(second))
+    except InvalidOperation:
+        return first == second
 
 
 def _by_name(fields: Mapping[Any, Any]) -> dict[str, Any]:

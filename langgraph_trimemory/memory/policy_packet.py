@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from langgraph_trimemory.db.keywords import content_words
-from langgraph_trimemory.memory.policy_documents import PolicyDocument
+from langgraph_trimemory.memory.policy_documents import PolicyDocument, same_value
 from langgraph_trimemory.memory.values import Record
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z])|(?<=。)|\n+")
@@ -59,7 +59,7 @@ class CompactMemoryPacket(Record):
         notes += [
             f"its {rule} is overridden"
             for rule, value in document.rules.items()
-            if rule in self.facts and self.facts[rule].value != value
+            if rule in self.facts and not same_value(self.facts[rule].value, value)
         ]
         return f"[{document.doc_id}] {document.title} ({'; '.join(notes)}): "
 

@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import date
 from graphlib import TopologicalSorter
 
-from langgraph_trimemory.memory.policy_documents import PolicyDocument, fold
+from langgraph_trimemory.memory.policy_documents import PolicyDocument, fold, same_value
 from langgraph_trimemory.memory.policy_packet import CompactMemoryPacket, Conflict, PolicyFact, Rejected
 
 _ID = re.compile(r"[a-z0-9](?:[a-z0-9_./-]*[a-z0-9])?")
@@ -62,7 +62,7 @@ class Rulebook:
                 self.documents[key].doc_id: self.documents[key].rules[rule] for key in self._deciding(rule, in_force)
             }
             doc_id, value = next(iter(values.items()))
-            if all(other == value for other in values.values()):
+            if all(other is value or same_value(other, value) for other in values.values()):
                 facts[rule] = PolicyFact(value=value, doc_id=doc_id)
             else:
                 conflicts.append(Conflict(rule=rule, values=values))

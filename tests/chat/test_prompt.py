@@ -80,13 +80,13 @@ def test_a_follow_up_searches_with_the_window_and_a_new_topic_does_not():
 def test_resonance_carries_a_match_to_its_answer_and_finds_the_running_theme():
     history = [
         *small_talk(100),
-        AIMessage("What did you name the new puppy?"),
-        HumanMessage("Biscotti, in the end"),
+        AIMessage("Which of the two sofas did you order?"),
+        HumanMessage("The second, in the end"),
         *small_talk(201, 1)[1:],
     ]
     without = TriMemoryEngine.from_pretrained(enable_trn=False)
-    assert "Biscotti" in ask(history, "What is the puppy's name?", 200)[0].text
-    assert "Biscotti" not in ask(history, "What is the puppy's name?", 200, engine=without)[0].text
+    assert "The second" in ask(history, "Which sofa did I order?", 200)[0].text
+    assert "The second" not in ask(history, "Which sofa did I order?", 200, engine=without)[0].text
     shares = [sum(generated.theme_share(engine, theme, 0) for theme in generated.THEMES) for engine in (None, without)]
     assert shares[0] > 2 * shares[1]
 

@@ -48,6 +48,20 @@ def test_a_date_that_has_one_reading_is_read(text):
     assert read_date(text) == date(2026, 1, 25)
 
 
+def test_wide_letters_and_split_accents_mean_what_the_plain_ones_do(scratch):
+    typed = doc("Ｂ", "Cafe\u0301 rules.", status="ａｐｐｒｏｖｅｄ", supersedes="Ａ", rules={"Ｌｉｍｉｔ": 5})
+    scratch.policies.add([doc("A", "Old rules.", rules={"limit": 9}), typed])
+    packet = scratch.policies.rules(["limit"])
+    assert ([each.content for each in packet.in_force], packet.facts["limit"].value) == (["Café rules."], 5)
+
+
+@pytest.mark.parametrize(("other", "agrees"), [("40", True), (" 40.0", True), ("41", False), ("forty", False)])
+def test_a_number_saved_as_text_agrees_with_that_number(scratch, other, agrees):
+    scratch.policies.add([doc("A", "One.", rules={"limit": 40}), doc("B", "Two.", rules={"limit": other})])
+    packet = scratch.policies.rules(["limit"])
+    assert ("limit" in packet.facts, not packet.conflicts, "overridden" in packet.render()) == (agrees, agrees, False)
+
+
 def with_second(**changes):
     return json.dumps([RECORDS[0], {name: value for name, value in (RECORDS[1] | changes).items() if value is not ...}])
 
