@@ -19,13 +19,14 @@ from langgraph_trimemory.support import language
 from langgraph_trimemory.support.case import Setting
 from langgraph_trimemory.support.documents import Document
 from langgraph_trimemory.support.routing import LONGEST_MESSAGE
-from langgraph_trimemory.support.state import State, open_cases, who
+from langgraph_trimemory.support.shop import ShopError
+from langgraph_trimemory.support.small_talk import OFFER, asks_for_orders, list_orders, stock_reply
+from langgraph_trimemory.support.state import State, Who, open_cases, who
 from langgraph_trimemory.support.wording import day
 from langgraph_trimemory.support.workflow import Catalogue
 
 TOO_LONG = f"That message is too long for me. Please keep it under {LONGEST_MESSAGE:,} characters."
 
-_OFFER = "I can help with refunds and invoices."
 _LEARNED = {
     STYLE: "Understood, I'll answer that way from now on.",
     TOPICS: "Understood.",
@@ -65,7 +66,7 @@ class Replies:
     def __init__(
         self, setting: Setting, catalogue: Catalogue, model: TriMemoryChatModel | None, short_window: int
     ) -> None:
-        self._memory, self._ledger = setting.memory, setting.ledger
+        self._memory, self._shop, self._ledger = setting.memory, setting.shop, setting.ledger
         self._catalogue, self._model, self._short_window = catalogue, model, short_window
 
     def log_message(self, state: State, config: RunnableConfig) -> dict[str, Any]:
@@ -90,21 +91,27 @@ class Replies:
         elif len(state["messages"][-1].text) > LONGEST_MESSAGE:
             said = TOO_LONG
         else:
-            said = "I didn't catch a clear answer." if state["open"] else f"I didn't catch that. {_OFFER}"
+            said = "I didn't catch a clear answer." if state["open"] else f"I didn't catch that. {OFFER}"
         return {"said": [*state["said"], said]}
 
     def answer(self, state: State, config: RunnableConfig) -> dict[str, Any]:
         """Anything that no workflow handles."""
         caller, text, gate = who(config), str(state["messages"][-1].text), None
-        if self._model:
+        if asks_for_orders(text):
+            try:
+                said = list_orders(self._shop.orders(caller.user_id))
+            except ShopError as error:
+                said = self._apology(error, state, caller)
+        elif self._model:
             try:
                 message = self._model.with_config(tags=[TAG_NOSTREAM]).invoke([_SYSTEM, *state["messages"]])
                 said, gate = str(message.text), message.response_metadata["trimemory"]["gate"]
             except Exception as error:
-                self._memory.sessions._record_once(caller.thread_id, error, state["messages"], caller.user_id, None)
-                said = f"I'm sorry, I can't answer that just now, because of a problem on our side. {_OFFER}"
+                said = self._apology(error, state, caller)
         elif learned := [_LEARNED[key] for key in state["learned"] if key in _LEARNED]:
             said = learned[0]
+        elif stock := stock_reply(text):
+            said = stock
         elif language.is_question(text):
             found = recall(self._memory, state["messages"], *caller, config)
             quotes = [
@@ -112,11 +119,11 @@ class Replies:
                 for each in in_time_order(found.quotes)
                 if each.passage.created_at
             ]
-            said, gate = " ".join(quotes) or f"I have nothing on that in my memory. {_OFFER}", found.gate
+            said, gate = " ".join(quotes) or f"I have nothing on that in my memory. {OFFER}", found.gate
         elif language.is_no(text) or language.is_yes(text):
-            said = "All right." if state["concise"] else f"All right. {_OFFER}"
+            said = "All right." if state["concise"] else f"All right. {OFFER}"
         else:
-            said = "Noted." if state["concise"] else f"Thanks, I've noted that. {_OFFER}"
+            said = "Noted." if state["concise"] else f"Thanks, I've noted that. {OFFER}"
         return {"said": [*state["said"], said], "gate": gate, **({} if state["said"] else {"topic": None})}
 
     def reply(self, state: State, config: RunnableConfig) -> dict[str, Any]:
@@ -146,3 +153,7 @@ class Replies:
             "messages": [*(RemoveMessage(str(each.id)) for each in older), message],
             "open": [each.dump() for each in waiting],
         }
+
+    def _apology(self, error: Exception, state: State, caller: Who) -> str:
+        self._memory.sessions._record_once(caller.thread_id, error, state["messages"], caller.user_id, None)
+        return f"I'm sorry, I can't answer that just now, because of a problem on our side. {OFFER}"

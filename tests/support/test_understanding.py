@@ -48,6 +48,31 @@ def test_odd_messages_get_a_sensible_reply(desk, text, said):
     assert said in desk.say(text).text
 
 
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("Hi there!", "Hello. I can help"),
+        ("hello, who are you?", "I'm an automated assistant. I can help"),
+        ("Thanks for your help", "You're welcome."),
+        ("thank you so much, bye", "Goodbye."),
+        ("I want to talk to a human", "I'm an automated assistant, and I can't put you through"),
+        ("What orders do I have?", "Your orders: ORD-1001 (Python course, 299 USD) and ORD-1002 ("),
+        ("list my orders", "Your orders: ORD-1001"),
+        ("Hi, my dog is called Biscotti", "Thanks, I've noted that."),
+        ("Hi, please refund ORD-1001, thanks", "Good news: ORD-1001"),
+    ],
+)
+def test_small_talk_gets_a_fitting_reply_and_hides_no_request(quick, text, said):
+    assert quick.say(text).text.startswith(said)
+
+
+def test_only_the_customers_own_orders_are_listed_and_a_failing_shop_is_owned_up_to(quick, monkeypatch):
+    assert quick.say("Show me my orders", user="other", thread="b").text == "I can't find any orders on your account."
+    monkeypatch.setattr(quick.shop, "orders", lambda user_id: 1 / 0)
+    assert "a problem on our side" in quick.say("Show me my orders").text
+    assert [run.error.name for run in quick.memory.sessions.errors("t")] == ["ZeroDivisionError"]
+
+
 def test_the_agent_asks_when_it_is_unsure(quick, monkeypatch):
     monkeypatch.setattr("langgraph_trimemory.support.understanding._SURE", 2)
     reply = quick.say("Refund ORD-1001")
