@@ -1,10 +1,14 @@
 """Recall on generated conversations of other kinds than LoCoMo's, and the task for the resonance state.
 
-All of the text is model-written. Each conversation hides facts among lines on related subjects, and each fact is
-asked for in other words. The score is the share of answers that reach a prompt of 1,024 tokens.
+The text is model-written, but for a log given with --chat. Each conversation hides facts among lines on related
+subjects, and each fact is asked for in other words. The score is the share of answers that reach a prompt of 1,024
+tokens.
 """
 
 import json
+import re
+from itertools import cycle, islice
+from pathlib import Path
 from random import Random
 from statistics import mean
 
@@ -152,6 +156,21 @@ def japanese(random: Random, fact: str | None) -> list[BaseMessage]:
     ]
 
 
+def real_chat(log: Path):
+    """The facts among real people's messages: the `<nick> text` lines of an IRC log, in order."""
+    lines = re.findall(r"(?m)^<[^\s>]+> +(.+)", log.read_text(encoding="utf-8", errors="replace"))
+    if not lines:
+        raise click.BadParameter("it has no line of the form `<nick> text`.", param_hint="--chat")
+    source = cycle(lines)
+
+    def real_chat(random: Random, fact: str | None) -> list[BaseMessage]:
+        said = list(islice(source, 10))
+        said[4] = fact or said[4]
+        return [(AIMessage if n % 2 else HumanMessage)(text) for n, text in enumerate(said)]
+
+    return real_chat
+
+
 KINDS = {
     short_messages: FACTS,
     long_answers: FACTS,
@@ -163,14 +182,14 @@ KINDS = {
 
 
 def conversation(kind, seed: int, turns: int = 80) -> locomo.Conversation:
-    random = Random(seed)
-    facts = [said.format(answer) for said, _, answer in KINDS[kind]]
+    random, hidden = Random(seed), KINDS.get(kind, FACTS)
+    facts = [said.format(answer) for said, _, answer in hidden]
     plan = [*random.sample(facts + [None] * (turns - len(facts)), turns), *[None] * 10]
     history = [message for fact in plan for message in kind(random, fact)]
     for number, message in enumerate(history):
         message.id, message.response_metadata = str(number), {"created_at": "2026-03-01"}
     return locomo.Conversation(
-        history, [locomo.Question(question, answer, 4, [HumanMessage(answer)]) for _, question, answer in KINDS[kind]]
+        history, [locomo.Question(question, answer, 4, [HumanMessage(answer)]) for _, question, answer in hidden]
     )
 
 
@@ -195,7 +214,8 @@ def theme_share(engine: TriMemoryEngine | None, theme: str, seed: int) -> float:
 @click.command(help=__doc__)
 @click.option("--seeds", default=3, show_default=True)
 @click.option("--encoder", help="Another encoder that has a gate.")
-def main(seeds: int, encoder: str | None) -> None:
+@click.option("--chat", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="An IRC log, as filler.")
+def main(seeds: int, encoder: str | None, chat: Path | None) -> None:
     engine = TriMemoryEngine.from_pretrained(encoder)
     methods = [
         recall.baseline(BUDGET, recall.bm25),
@@ -203,7 +223,7 @@ def main(seeds: int, encoder: str | None) -> None:
         recall.wrapped(BUDGET, engine),
     ]
     rows = []
-    for kind in KINDS:
+    for kind in [*([real_chat(chat)] if chat else []), *KINDS]:
         conversations = [conversation(kind, seed) for seed in range(seeds)]
         scores = [recall.average(recall.score(conversations, method, BUDGET, "direct"))[:4] for method in methods]
         rows.append([kind.__name__.replace("_", " "), *scores])
