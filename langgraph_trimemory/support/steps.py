@@ -22,7 +22,6 @@ from langgraph_trimemory.support.workflow import Catalogue, Workflow
 CASE = "trimemory_case"  # in `configurable`, on a case's own thread
 
 _TOPICS = {"refund_status": "refund", "refund_policy": "refund", "refund_cancel": "refund", "history": "refund"}
-_CLOSED = "That request is closed already."
 _TRY_AGAIN = Question(kind="retry", text="Shall I try again?")
 
 
@@ -49,7 +48,9 @@ class Steps:
             confirmed = True in record.answers
             with suppress(Halt):
                 if record.durable and self._setting.ledger.get(record.case_id)[0] == "done":
-                    case.say(_CLOSED)  # withdrawn or finished in another thread, since this one last saw it
+                    case.say(
+                        self._closed(record)
+                    )  # withdrawn or finished in another thread, since this one last saw it
                     case.stop()
                 step(case)
             goes_on = following is not None and not (record.question or case._stopped)
@@ -57,7 +58,7 @@ class Steps:
                 record.step, record.answers = str(following), []
                 if (confirmed or record.durable) and not self._setting.ledger.save(record, "unfinished"):
                     goes_on, case._stopped = False, True  # it was withdrawn, or finished by another worker
-                    case.say(_CLOSED)
+                    case.say(self._closed(record))
             if not (goes_on or record.question or case._stopped):
                 record.ending = Ending(outcome="done", summary=" ".join(case._said) or f"{workflow.name} was done.")
             update: dict[str, Any] = {
@@ -137,6 +138,11 @@ class Steps:
         record.question = None
         queue = [record.dump()] if status == "unfinished" else []
         return {"queue": queue, "said": [], "documents": [], "concise": bool(style and style.value == "concise")}
+
+    def _closed(self, record: Record) -> str:
+        """Whoever closed the case, the customer who is waiting here needs to hear how it ended."""
+        ending = self._setting.ledger.get(record.case_id)[1].ending
+        return "That request is closed already." + (f" {ending.summary}" if ending else "")
 
     def _add_episode(self, record: Record, ending: Ending) -> None:
         self._setting.memory.episodes.add(

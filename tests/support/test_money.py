@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+from contextvars import Context
 
 import pytest
 from langgraph.types import Command
@@ -64,6 +65,13 @@ def test_one_order_confirmed_in_two_threads_at_once_is_paid_once(desk, database_
     for thread in "ab":
         desk.say("Refund ORD-1001", thread=thread)
     assert run(database_url, ("confirm", "a"), ("confirm", "b"), barrier=context.Barrier(2)) == [0, 0]
+    assert (desk.paid, desk.outcomes) == (PAID, ["refunded"])
+
+
+def test_a_customer_whose_case_another_worker_finishes_hears_the_outcome(desk):
+    other = Desk(desk.memory)
+    desk.shop.before_paying = lambda: Context().run(other.say, "hello", thread="other")
+    assert "ORD-1001 was refunded: 299 USD." in desk.say("Refund ORD-1001", "yes").text
     assert (desk.paid, desk.outcomes) == (PAID, ["refunded"])
 
 
