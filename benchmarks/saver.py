@@ -115,7 +115,10 @@ def measure(kind: str, turns: int) -> tuple[list[list[float]], list[list[float]]
             if (number + 1) % 100 == 0:
                 sizes.append([number + 1, *map(size, urls)])
         short = [[turn(f"short {n}", number) for turn in runners] for n in range(30) for number in range(10)]
-        cold = [[turn("long", turns + n) for turn in reopen()] for n in range(15)]
+        cold = []
+        for n in range(40):  # whichever goes first also pays for the closing of both, so they swap places
+            order = -1 if n % 2 else 1
+            cold.append([turn("long", turns + n) for turn in reopen()[::order]][::order])
 
     rows = [
         [f"Size at {count:,} turns", f"{ours:.2f} MB", f"{theirs:,.0f} MB", f"{theirs / ours:.0f}", ""]

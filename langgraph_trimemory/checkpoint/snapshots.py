@@ -35,14 +35,18 @@ def images(values: Iterable[Any]) -> list[bytes | None]:
 
 def snapshot(value: Any) -> bytes | None:
     """The image of a value that `restore` would give back exactly."""
-    tag = _TAGS.get(type(value))
-    if tag and (tuple(value.__dict__) != _FIELDS[tag] or not value.__pydantic_fields_set__ >= _FIELD_SETS[tag]):
-        return None
-    [taken] = images([value])
+    parts = [value, 0]
+    if tag := _TAGS.get(type(value)):
+        fields = value.__dict__
+        if tuple(fields) != _FIELDS[tag] or not value.__pydantic_fields_set__ >= _FIELD_SETS[tag]:
+            return None
+        parts = [*fields.values(), value.__pydantic_extra__, tag]
     # `marshal` would take any buffer, such as an array, for bytes. So no snapshot holds bytes.
-    return (
-        taken if taken and _is_plain([*value.__dict__.values(), value.__pydantic_extra__] if tag else [value]) else None
-    )
+    try:
+        taken = marshal.dumps(parts, _VERSION)
+    except ValueError:
+        return None
+    return taken if _is_plain(parts) else None
 
 
 def restore(taken: bytes) -> Any:
