@@ -67,17 +67,17 @@ class TriMemoryStore(DropIn, BaseStore):
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         batch = _Batch(ops, self._fields)
-        embedded = []
+        embedded: list[list[float]] = []
         if self.embeddings:
-            embedded += self.embeddings.embed_documents(batch.texts) if batch.texts else []
+            embedded.extend(self.embeddings.embed_documents(batch.texts) if batch.texts else [])
             embedded += [self.embeddings.embed_query(query) for query in batch.queries]
         return self._run(batch, embedded)
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
         batch = await asyncio.to_thread(_Batch, ops, self._fields)
-        embedded = []
+        embedded: list[list[float]] = []
         if self.embeddings:
-            embedded += await self.embeddings.aembed_documents(batch.texts) if batch.texts else []
+            embedded.extend(await self.embeddings.aembed_documents(batch.texts) if batch.texts else [])
             embedded += await asyncio.gather(*map(self.embeddings.aembed_query, batch.queries))
         return await asyncio.to_thread(self._run, batch, embedded)
 

@@ -3,6 +3,7 @@ from random import Random
 
 import numpy as np
 import pytest
+import torch
 from langgraph.store.base import PutOp
 from langgraph.store.memory import InMemoryStore
 
@@ -83,3 +84,12 @@ def test_vectors_of_another_size_are_named(indexed, database_url):
         wrong.index_config["dims"], wrong.embeddings.func = 2, lambda texts: [[1, 0] for _ in texts]
         with pytest.raises(TriMemoryError, match="8 dimensions"):
             wrong.search(NS, query="text")
+
+
+@pytest.mark.parametrize("kind", [np.array, torch.tensor, tuple])
+async def test_embed_may_return_an_array(kind):
+    with TriMemoryStore(":memory:", index=INDEX | {"embed": lambda texts: kind(embed(texts))}) as store:
+        store.put(("docs",), "a", {"t": "a"})
+        await store.aput(("docs",), "b", {"t": "b"})
+        found = [*store.search(("docs",), query="a", limit=1), *await store.asearch(("docs",), query="b", limit=1)]
+    assert [(item.key, item.score) for item in found] == [("a", pytest.approx(1)), ("b", pytest.approx(1))]
