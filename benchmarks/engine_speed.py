@@ -22,6 +22,7 @@ CONFIG = TRNConfig(vocab_size=256, d_model=256, n_oscillators=128, n_layers=8, d
 HISTORIES = [1000, 5000, 10_000]
 READ = 1024  # tokens that `add_tokens` is given at a time
 STEPS, ROUNDS = 64, 21
+BATCH_STEPS = 32  # one chunk, so that the cost of archiving it is counted once
 
 
 def rates(runs: dict[object, Callable[[], object]], tokens: int, rounds: int = ROUNDS) -> dict[object, float]:
@@ -103,8 +104,8 @@ def agents(models: dict) -> None:
         row = [f"{count:,}", f"{count * peer_bytes / 1e6:,.0f} MB"]
         for model in models.values():
             state = State.stack([after(model, torch.randint(256, (1, HISTORIES[-1])))._state] * count)
-            run = partial(model.generate, torch.randint(256, (count, 1)), 4, state=state)
-            row += [f"{state.nbytes / 1e6:,.2f} MB", f"{rates({0: run}, 4 * count, 3)[0]:,.0f}"]
+            run = partial(model.generate, torch.randint(256, (count, 1)), BATCH_STEPS, state=state)
+            row += [f"{state.nbytes / 1e6:,.2f} MB", f"{rates({0: run}, BATCH_STEPS * count, 3)[0]:,.0f}"]
         rows.append(row)
     header = [
         "Agents",
