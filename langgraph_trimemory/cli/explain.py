@@ -6,7 +6,7 @@ import click
 
 from langgraph_trimemory.cli.options import database_option, json_option, open_memory, write_file
 from langgraph_trimemory.cli.page import page
-from langgraph_trimemory.cli.terminal import print_json, print_table, printable, shortened
+from langgraph_trimemory.cli.terminal import counted, print_json, print_table, printable, shortened
 from langgraph_trimemory.cli.views import print_gates
 
 _SHOWN = 10
@@ -16,12 +16,20 @@ _SHOWN = 10
 @click.argument("user")
 @click.argument("question")
 @click.option("--thread", help="The thread that the question would come next in.  [default: the latest]")
+@click.option("--new-thread", is_flag=True, help="Ask it in a new thread, whose window is empty.")
 @click.option("--budget", default=2048, show_default=True, type=click.IntRange(1), help="The prompt's tokens.")
 @click.option("--html", "file", type=click.Path(dir_okay=False, path_type=Path), help="Also write a page to this file.")
 @database_option
 @json_option
 def explain(
-    user: str, question: str, thread: str | None, budget: int, file: Path | None, database: str, as_json: bool
+    user: str,
+    question: str,
+    thread: str | None,
+    new_thread: bool,
+    budget: int,
+    file: Path | None,
+    database: str,
+    as_json: bool,
 ) -> None:
     """Show what QUESTION would recall for USER, and each token's gate weights. Nothing is logged."""
     from langgraph_trimemory.chat.explanation import explanation
@@ -30,9 +38,11 @@ def explain(
 
     if not question.strip():
         raise click.BadParameter("it is empty.", param_hint="QUESTION")
+    if thread and new_thread:
+        raise click.UsageError("Give --thread or --new-thread, not both.")
     with open_memory(database, user_id=user) as memory:
         thread = chosen_thread(thread_usage(memory._db, user), thread)
-        found = explanation(memory, user, thread, question, budget)
+        found = explanation(memory, user, None if new_thread else thread, question, budget)
         if file:
             write_file(file, page(found, snapshot(memory, user, thread)))
     if as_json:
@@ -50,7 +60,11 @@ def explain(
         ]
         for each in recalled[:_SHOWN]
     ]
-    title = f"Recalled: the best {len(rows)} of {len(recalled)} messages. The window holds {window} more."
-    print_table(title, ["score", "date", "thread", "from", "text"], rows)
+    if recalled:
+        title = f"Recalled: the best {len(rows)} of {len(recalled)}. The window holds {counted(window, 'message')}."
+        print_table(title, ["score", "date", "thread", "from", "text"], rows)
+    else:
+        hint = " To see the search, add --new-thread." * bool(window)
+        click.echo(f"\nNothing was recalled. The window holds {counted(window, 'message')}.{hint}")
     if file:
         click.echo(f"\nWrote {printable(file)}")

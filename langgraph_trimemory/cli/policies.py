@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from langgraph_trimemory.cli.options import database_option, json_option, open_memory
-from langgraph_trimemory.cli.terminal import print_json, print_records, printable
+from langgraph_trimemory.cli.terminal import counted, print_json, print_records, printable
 
 _LISTED = ("doc_id", "title", "status", "authority", "effective_date", "expires")
 
@@ -32,7 +32,7 @@ def add(file: Path, authorities: tuple[str, ...], database: str, as_json: bool) 
     if as_json:
         print_json([document.model_dump() for document in added])
     else:
-        click.echo(f"Added {len(added):,} document{'s' * (len(added) != 1)}.")
+        click.echo(f"Added {counted(len(added), 'document')}.")
     if unranked := sorted({each.authority for each in added if fold(each.authority) not in ranked}):
         click.echo(f"Not ranked, and so equal and last: {printable(', '.join(unranked))}. See --authority.", err=True)
 

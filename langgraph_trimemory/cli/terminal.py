@@ -52,5 +52,9 @@ def print_records(title: str, records: Sequence[Mapping[str, Any]], as_json: boo
         print_table(title, [name.replace("_", " ") for name in records[0]] if records else [], rows)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def shortened(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[:length]}… ({len(text):,} characters)"

@@ -4,7 +4,7 @@ import click
 from rich.progress import Progress, track
 
 from langgraph_trimemory.cli.options import database_option, json_option, open_memory, serializer
-from langgraph_trimemory.cli.terminal import console, print_json, print_table, printable
+from langgraph_trimemory.cli.terminal import console, counted, print_json, print_table, printable
 from langgraph_trimemory.errors import InvalidInputError
 
 yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask for confirmation.")
@@ -32,7 +32,9 @@ def import_(source: str, target: str, as_json: bool) -> None:
     if as_json:
         print_json(imported._asdict())
     else:
-        click.echo(f"Imported {imported.checkpoints:,} checkpoints and {imported.items:,} store items.")
+        click.echo(
+            f"Imported {counted(imported.checkpoints, 'checkpoint')} and {counted(imported.items, 'store item')}."
+        )
 
 
 @click.command()
@@ -56,7 +58,7 @@ def prune(
             raise InvalidInputError(f"There is no thread {unknown[0]!r}. `trimemory threads` lists them.")
         chosen = set(threads or before)
         if not yes:
-            click.confirm(f"Delete the earlier checkpoints of {len(chosen):,} threads?", abort=True, err=True)
+            click.confirm(f"Delete the earlier checkpoints of {counted(len(chosen), 'thread')}?", abort=True, err=True)
         for name in track(sorted(chosen), "Pruning", console=console(stderr=True), transient=True):
             memory.checkpointer.prune([name])
         after = {each["thread_id"]: each["checkpoints"] for each in thread_usage(memory._db, user)}
@@ -64,7 +66,7 @@ def prune(
     if as_json:
         print_json({"threads": len(chosen), "checkpoints": removed})
     else:
-        click.echo(f"Removed {removed:,} checkpoints from {len(chosen):,} threads.")
+        click.echo(f"Removed {counted(removed, 'checkpoint')} from {counted(len(chosen), 'thread')}.")
 
 
 @click.command()
@@ -76,10 +78,8 @@ def forget(user: str, yes: bool, database: str, as_json: bool) -> None:
     """Erase USER for good, and print a receipt."""
     with open_memory(database, user_id=user) as memory:
         if not yes:
-            count = len(memory.threads(user))
-            click.confirm(
-                f"Erase {printable(user)} and their {count:,} threads? This cannot be undone.", abort=True, err=True
-            )
+            theirs = counted(len(memory.threads(user)), "thread")
+            click.confirm(f"Erase {printable(user)} and their {theirs}? This cannot be undone.", abort=True, err=True)
         with console(stderr=True).status("Erasing"):
             receipt = memory.forget(user)
     if as_json:

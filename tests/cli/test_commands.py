@@ -71,6 +71,13 @@ def test_explain_shows_the_gate_and_what_was_recalled_and_logs_nothing(desk):
     assert len(desk.memory.sessions.entries("t", forks=True)) == 2
 
 
+def test_explain_says_how_to_see_a_search_when_the_window_holds_everything(desk):
+    desk.say("My cat is called Miso", user="new", thread="only")
+    assert "The window holds 2 messages. To see the search, add --new-thread." in run("explain", "new", "Cat?").stdout
+    found = as_json("explain", "new", "What is my cat called?", "--new-thread")
+    assert found["recalled"][0]["text"] == "My cat is called Miso"
+
+
 def test_stored_markup_stays_text_in_the_terminal_and_in_the_page(desk, tmp_path):
     spelled = MARKUP.replace("\x1b", "\\x1b").replace("\x07", "\\x07")
     for arguments in (["show", USER, "--thread", "old"], ["explain", USER, MARKUP, "--html", tmp_path / "page.html"]):
