@@ -29,12 +29,18 @@ def add(file: Path, authorities: tuple[str, ...], database: str, as_json: bool) 
     with open_memory(database, create=True) as memory:
         added = memory.policies.add_file(file, authorities or None)
         ranked = set(map(fold, memory.policies.authorities()))
+        known = {fold(each.doc_id) for each in memory.policies.documents()}
     if as_json:
         print_json([document.model_dump() for document in added])
     else:
         click.echo(f"Added {counted(len(added), 'document')}.")
     if unranked := sorted({each.authority for each in added if fold(each.authority) not in ranked}):
         click.echo(f"Not ranked, and so equal and last: {printable(', '.join(unranked))}. See --authority.", err=True)
+    for each in added:
+        for link in (*each.supersedes, *each.amends):
+            if fold(link) not in known:
+                notice = f"{each.doc_id} links to {link!r}, which is no document's id. Add it, or correct the link."
+                click.echo(printable(notice), err=True)
 
 
 @policies.command("list")

@@ -136,6 +136,14 @@ def test_policies(tmp_path):
     assert "limit = 40 [010]" in run("policies", "resolve", "cafe rules", "--as-of", "1 May 2026").stdout
 
 
+@pytest.mark.parametrize("link", ["amends", "supersedes"])
+def test_a_link_to_no_document_is_pointed_out(tmp_path, link):
+    (file := tmp_path / "a.json").write_text(with_second(**{link: "010."}))
+    assert "B links to '010.', which is no document's id" in run("policies", "add", file).stderr
+    file.write_text(with_second(**{link: "010"}))
+    assert "links to" not in run("policies", "add", file).stderr
+
+
 def test_import(tmp_path):
     with SqliteSaver.from_conn_string(str(tmp_path / "old.db")) as theirs:
         say(echo_graph(theirs), "hi")
