@@ -11,7 +11,16 @@ import json
 from base64 import b64decode, b64encode
 from typing import Any
 
-from langchain_core.messages import BaseMessage, message_chunk_to_message, messages_from_dict
+from langchain_core.messages import (
+    AIMessage,
+    BaseMessage,
+    ChatMessage,
+    FunctionMessage,
+    HumanMessage,
+    SystemMessage,
+    ToolMessage,
+    message_chunk_to_message,
+)
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
@@ -22,7 +31,14 @@ _SERIALIZED = "$serialized"
 _SEALED = "$sealed"
 _DEEPEST = 100
 _EXACT_FLOATS = 1e16  # JSONB gives a larger one back as an integer
-_MESSAGE_TYPES = {"human", "ai", "system", "tool", "chat", "function"}
+_MESSAGE_TYPES: dict[str, type[BaseMessage]] = {
+    "human": HumanMessage,
+    "ai": AIMessage,
+    "system": SystemMessage,
+    "tool": ToolMessage,
+    "chat": ChatMessage,
+    "function": FunctionMessage,
+}
 
 
 class Codec:
@@ -96,7 +112,11 @@ def message_to_json(message: BaseMessage) -> dict[str, Any]:
 
 
 def message_from_json(value: dict[str, Any]) -> BaseMessage:
-    return messages_from_dict([value])[0]
+    """Without validation, so that whatever was logged can be read.
+
+    A message can be changed after it is made. On a cache hit, LangChain itself sets a usage that it would refuse.
+    """
+    return _MESSAGE_TYPES[value["type"]].model_construct(**value["data"])
 
 
 def _is_plain_key(key: object) -> bool:

@@ -89,6 +89,14 @@ async def test_users_who_call_at_once_through_one_wrapper_and_a_cache_stay_apart
     ]
 
 
+def test_a_reply_from_the_models_cache_is_logged_and_read_back(memory):
+    model = TriMemoryChatModel(Spy(cache=InMemoryCache()), memory=memory)
+    *_, cached = [model.invoke("Hello", thread(user, user_id=user)) for user in "ab"]
+    assert cached.usage_metadata == {"total_cost": 0}  # which AIMessage itself would refuse
+    assert memory.sessions.load("b")[-1] == cached
+    assert "Hello" in prompt(memory, "What did I say? Hello?", user="b")
+
+
 def test_a_call_gets_other_threads_only_as_their_owner(memory):
     prompt(memory, DOG[:1], "old")
     prompt(memory, "Call me Ana", "owned")

@@ -34,6 +34,25 @@ async def test_messages_come_back_in_order_and_as_they_were(memory):
     assert {(e.user_id, e.run_id, e.turn, e.metadata["k"]) for e in memory.sessions.entries("t")} == {("u", "r", 4, 1)}
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"usage_metadata": {"total_cost": 0}},
+        {"tool_calls": [{"name": "f", "args": {}, "id": "1", "index": 0}]},
+    ],
+)
+def test_a_message_that_was_changed_without_validation_comes_back_as_it_was(memory, database_url, change):
+    odd = AIMessage("Hello", id="1").model_copy(update=change)
+    say(one_node(MessagesState, lambda state: {"messages": [odd]}, memory.checkpointer), "hi", thread("g", user_id="u"))
+    memory.sessions.append("t", [odd], user_id="u")
+    memory.sessions.record_error("t", KeyError("x"), [odd])
+    with TriMemory(database_url) as reopened:
+        reopened.sessions.append("t", chat("again"))
+        assert reopened.sessions.load("t")[0] == reopened.sessions.errors("t")[0].messages[0] == odd
+        assert reopened.checkpointer.get(thread("g"))["channel_values"]["messages"][-1].text == "Hello"
+        assert "Hello" in json.dumps(reopened.export("u"))
+
+
 def test_people_can_query_the_log(memory):
     memory.sessions.append("t", chat("hi"))
     with memory._db.read() as tx:
