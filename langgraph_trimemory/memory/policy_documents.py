@@ -46,10 +46,12 @@ def _rules(value: object) -> object:
 
 def same_value(first: object, second: object) -> bool:
     """Whether two documents agree on a rule. A number that was saved as text is that number."""
+    if first is second or first == second:  # first, because as a number even the name "Nan" differs from itself
+        return True
     try:
         return Decimal(str(first)) == Decimal(str(second))
     except InvalidOperation:
-        return first == second
+        return False
 
 
 def _by_name(fields: Mapping[Any, Any]) -> dict[str, Any]:

@@ -62,7 +62,7 @@ class Rulebook:
                 self.documents[key].doc_id: self.documents[key].rules[rule] for key in self._deciding(rule, in_force)
             }
             doc_id, value = next(iter(values.items()))
-            if all(other is value or same_value(other, value) for other in values.values()):
+            if all(same_value(other, value) for other in values.values()):
                 facts[rule] = PolicyFact(value=value, doc_id=doc_id)
             else:
                 conflicts.append(Conflict(rule=rule, values=values))

@@ -62,6 +62,19 @@ def test_a_number_saved_as_text_agrees_with_that_number(scratch, other, agrees):
     assert ("limit" in packet.facts, not packet.conflicts, "overridden" in packet.render()) == (agrees, agrees, False)
 
 
+@pytest.mark.parametrize("word", ["Nan", "sNaN", "Infinity"])
+def test_a_word_that_also_names_a_special_number_agrees_with_itself(scratch, word):
+    scratch.policies.add([doc(name, "One.", rules={"contact": word}) for name in "AB"])
+    packet = scratch.policies.rules(["contact"])
+    assert (packet.facts["contact"].value, packet.conflicts, "overridden" in packet.render()) == (word, [], False)
+
+
+def test_a_lone_nan_is_no_conflict(scratch):
+    scratch.policies.add([doc("A", "One.", rules={"limit": float("nan")})])
+    packet = scratch.policies.rules(["limit"])
+    assert (list(packet.facts), packet.conflicts, "overridden" in packet.render()) == (["limit"], [], False)
+
+
 def with_second(**changes):
     return json.dumps([RECORDS[0], {name: value for name, value in (RECORDS[1] | changes).items() if value is not ...}])
 
