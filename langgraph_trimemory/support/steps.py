@@ -47,10 +47,8 @@ class Steps:
             case = Case(record, self._setting, concise=state["concise"], focus=state.get("order_id"), others=others)
             confirmed = True in record.answers
             with suppress(Halt):
-                if record.durable and self._setting.ledger.get(record.case_id)[0] == "done":
-                    case.say(
-                        self._closed(record)
-                    )  # withdrawn or finished in another thread, since this one last saw it
+                if record.durable and (closed := self._closed(record)):  # in another thread, since this one saw it
+                    case.say(closed)
                     case.stop()
                 step(case)
             goes_on = following is not None and not (record.question or case._stopped)
@@ -140,9 +138,11 @@ class Steps:
         return {"queue": queue, "said": [], "documents": [], "concise": bool(style and style.value == "concise")}
 
     def _closed(self, record: Record) -> str:
-        """Whoever closed the case, the customer who is waiting here needs to hear how it ended."""
-        ending = self._setting.ledger.get(record.case_id)[1].ending
-        return "That request is closed already." + (f" {ending.summary}" if ending else "")
+        """How the case ended, whoever withdrew or finished it. Empty while it is open."""
+        status, stored = self._setting.ledger.get(record.case_id)
+        if status != "done":
+            return ""
+        return "That request is closed already." + (f" {stored.ending.summary}" if stored.ending else "")
 
     def _add_episode(self, record: Record, ending: Ending) -> None:
         self._setting.memory.episodes.add(
