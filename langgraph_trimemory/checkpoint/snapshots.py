@@ -34,18 +34,21 @@ def images(values: Iterable[Any]) -> list[bytes | None]:
 
 
 def snapshot(value: Any) -> bytes | None:
-    """The image of a value that `restore` would give back exactly."""
+    """The image of a value that `restore` would give back exactly.
+
+    It builds the same list as `images`, rather than call it, because a cold read takes one for every message.
+    """
     parts = [value, 0]
     if tag := _TAGS.get(type(value)):
         fields = value.__dict__
         if tuple(fields) != _FIELDS[tag] or not value.__pydantic_fields_set__ >= _FIELD_SETS[tag]:
             return None
         parts = [*fields.values(), value.__pydantic_extra__, tag]
-    # `marshal` would take any buffer, such as an array, for bytes. So no snapshot holds bytes.
     try:
         taken = marshal.dumps(parts, _VERSION)
     except ValueError:
         return None
+    # `marshal` would take any buffer, such as an array, for bytes. So no snapshot holds bytes.
     return taken if _is_plain(parts) else None
 
 
