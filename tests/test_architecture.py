@@ -16,12 +16,13 @@ MAY_IMPORT["cli"] = {"support", "importing", *MAY_IMPORT["support"]}
 
 def imports():
     """Each layer, with the dotted name of something that it imports."""
-    for file in PACKAGE.glob("*/*.py"):
+    for file in PACKAGE.glob("*/**/*.py"):
+        layer = file.relative_to(PACKAGE).parts[0]
         for node in ast.walk(ast.parse(file.read_bytes())):
             if isinstance(node, ast.Import):
-                yield from ((file.parent.name, alias.name.split(".")) for alias in node.names)
+                yield from ((layer, alias.name.split(".")) for alias in node.names)
             elif isinstance(node, ast.ImportFrom):
-                yield from ((file.parent.name, [*node.module.split("."), alias.name]) for alias in node.names)
+                yield from ((layer, [*node.module.split("."), alias.name]) for alias in node.names)
 
 
 def test_imports_go_one_way():
