@@ -17,7 +17,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from benchmarks import locomo, report
 from langgraph_trimemory import TriMemoryChatModel
-from langgraph_trimemory.db.keywords import content_words
+from langgraph_trimemory.text.keywords import content_words
 
 BUDGET, QUESTIONS = 512, 50
 SYSTEM = SystemMessage("Answer the last question in one short sentence, from what was said earlier.")

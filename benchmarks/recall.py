@@ -22,10 +22,10 @@ from rich.progress import track
 from benchmarks import locomo, report
 from benchmarks.spy import Spy
 from langgraph_trimemory import TriMemoryChatModel
-from langgraph_trimemory.db.keywords import keywords
 from langgraph_trimemory.engine import TriMemoryEngine
 from langgraph_trimemory.engine.encoder import load_encoder
-from langgraph_trimemory.engine.gate import Gate
+from langgraph_trimemory.engine.layers.gate import Gate
+from langgraph_trimemory.text.keywords import keywords
 
 MODES = ["direct", "follow-up", "topic switch"]
 # None of these is among the phrases that the gate is trained on.

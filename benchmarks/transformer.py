@@ -9,10 +9,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from langgraph_trimemory.engine import TRNConfig
-from langgraph_trimemory.engine.bare import bare
-from langgraph_trimemory.engine.block import FeedForward
-from langgraph_trimemory.engine.linear import Linear, Residual
-from langgraph_trimemory.engine.window import count_heads
+from langgraph_trimemory.engine.layers.block import FeedForward
+from langgraph_trimemory.engine.layers.linear import Linear, Residual
+from langgraph_trimemory.engine.layers.window import count_heads
+from langgraph_trimemory.engine.models.bare import bare
 
 
 class Layer(nn.Module):

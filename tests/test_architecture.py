@@ -5,7 +5,7 @@ import ast
 from tests import ROOT
 
 PACKAGE = ROOT / "langgraph_trimemory"
-BASE = {"errors", "lru", "turns", "asynchronous"}
+BASE = {"errors", "lru", "keyed_lock", "stored_names", "text", "asynchronous"}
 MAY_IMPORT = {"db": set(), "engine": set(), "checkpoint": {"db"}, "store": {"db"}}
 MAY_IMPORT["importing"] = {"db", "checkpoint", "store"}
 MAY_IMPORT["memory"] = {"db", "checkpoint", "store", "engine"}
@@ -27,7 +27,7 @@ def imports():
 
 def test_imports_go_one_way():
     ours = {(layer, name[1]) for layer, name in imports() if name[0] == PACKAGE.name}
-    assert {layer for layer, _ in ours} == MAY_IMPORT.keys()
+    assert {layer for layer, _ in ours} == MAY_IMPORT.keys() | {"text"}
     assert {(layer, used) for layer, used in ours if used not in {layer, *BASE, *MAY_IMPORT[layer]}} == set()
 
 

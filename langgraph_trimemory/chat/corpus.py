@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from langgraph_trimemory.chat.passages import Passage
-from langgraph_trimemory.db.keywords import keywords
-from langgraph_trimemory.engine.archive import most_salient
 from langgraph_trimemory.engine.chunks import Chunk, Past
+from langgraph_trimemory.engine.layers.archive import most_salient
 from langgraph_trimemory.engine.routing import Router
+from langgraph_trimemory.text.keywords import keywords
 
 _TRAITS = np.dtype(
     [

@@ -6,7 +6,7 @@ from hashlib import blake2b
 
 from langgraph_trimemory.chat.passages import Passage
 from langgraph_trimemory.db.database import batches, marks
-from langgraph_trimemory.db.text import escape
+from langgraph_trimemory.db.escaping import escape
 from langgraph_trimemory.engine.chunks import Chunk
 from langgraph_trimemory.engine.encoder import Encoder
 from langgraph_trimemory.lru import Lru

@@ -14,7 +14,7 @@ def explanation(memory: TriMemory, user_id: str, thread_id: str | None, question
     """As JSON, for a question that would come next in the thread, or first in a new one."""
     from langgraph_trimemory.chat.ranking import Ranking
     from langgraph_trimemory.engine.chunks import token_ids
-    from langgraph_trimemory.engine.gate import PATHS
+    from langgraph_trimemory.engine.layers.gate import PATHS
 
     entries = memory.sessions.entries(thread_id) if thread_id and memory._owners.check(thread_id, user_id) else []
     messages = [*(entry.message for entry in entries), HumanMessage(question)]

@@ -5,9 +5,9 @@ import json
 from langgraph_trimemory.chat.block import Line
 from langgraph_trimemory.chat.counting import TokenCounter, count_text
 from langgraph_trimemory.memory import Episode, Fact, TriMemory
-from langgraph_trimemory.memory.extraction import TOPICS
-from langgraph_trimemory.memory.policies import Scope
-from langgraph_trimemory.memory.topics import blocked, mentions
+from langgraph_trimemory.memory.policies.policies import Scope
+from langgraph_trimemory.memory.profile.extraction import TOPICS
+from langgraph_trimemory.memory.profile.topics import blocked, mentions
 
 _EPISODES = 3
 _POLICY_CHARACTERS = 2400

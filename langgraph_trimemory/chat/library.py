@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 from langgraph_trimemory.chat.passages import Passage, logged_passage
 from langgraph_trimemory.lru import Lru
 from langgraph_trimemory.memory import TriMemory
-from langgraph_trimemory.memory.log import Cursor
+from langgraph_trimemory.memory.sessions.log import Cursor
 
 if TYPE_CHECKING:
     from langgraph_trimemory.chat.corpus import Corpus

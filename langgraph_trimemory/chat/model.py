@@ -16,7 +16,7 @@ from pydantic import Field, PrivateAttr
 from langgraph_trimemory.chat.call import Call
 from langgraph_trimemory.chat.counting import TokenCounter, count_schemas
 from langgraph_trimemory.chat.prompt import DEFAULT_BUDGET, PromptBuilder
-from langgraph_trimemory.chat.routed import Routed
+from langgraph_trimemory.chat.runnable import PromptedRunnable
 from langgraph_trimemory.errors import InvalidInputError
 
 _SCHEMA_ARGUMENTS = ("tools", "functions", "response_format")
@@ -48,22 +48,22 @@ class TriMemoryChatModel(BaseChatModel):
         self._builder()
 
     def invoke(self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any) -> AIMessage:
-        return cast(AIMessage, self._routed().invoke(input, config, **kwargs))
+        return cast(AIMessage, self._prompted().invoke(input, config, **kwargs))
 
     async def ainvoke(
         self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any
     ) -> AIMessage:
-        return cast(AIMessage, await self._routed().ainvoke(input, config, **kwargs))
+        return cast(AIMessage, await self._prompted().ainvoke(input, config, **kwargs))
 
     def stream(
         self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any
     ) -> Iterator[AIMessageChunk]:
-        return self._routed().stream(input, config, **kwargs)
+        return self._prompted().stream(input, config, **kwargs)
 
     def astream(
         self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any
     ) -> AsyncIterator[AIMessageChunk]:
-        return self._routed().astream(input, config, **kwargs)
+        return self._prompted().astream(input, config, **kwargs)
 
     def stream_events(self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         if kwargs.get("version") != "v3":  # the others are built on `stream`
@@ -112,7 +112,7 @@ class TriMemoryChatModel(BaseChatModel):
     def with_structured_output(self, schema: Any, **kwargs: Any) -> Runnable[LanguageModelInput, Any]:
         structured = cast(BaseChatModel, self.wrapped).with_structured_output(schema, **kwargs)
         schemas = [*(kwargs.get("tools") or ()), *([schema] if schema else [])]
-        return Routed(structured, partial(self._begin, schemas))
+        return PromptedRunnable(structured, partial(self._begin, schemas))
 
     def get_num_tokens_from_messages(self, messages: list[BaseMessage], tools: Sequence[Any] | None = None) -> int:
         counter = self._builder().counter
@@ -133,8 +133,8 @@ class TriMemoryChatModel(BaseChatModel):
         """No public method comes here, and so none passes through a cache that is keyed without the user."""
         return ChatResult(generations=[ChatGeneration(message=self.invoke(messages, stop=stop, **kwargs))])
 
-    def _routed(self) -> Routed:
-        return Routed(self.wrapped, partial(self._begin, self._tools))
+    def _prompted(self) -> PromptedRunnable:
+        return PromptedRunnable(self.wrapped, partial(self._begin, self._tools))
 
     def _builder(self) -> PromptBuilder:
         """Follows the fields, which may be assigned to or changed by `model_copy`."""

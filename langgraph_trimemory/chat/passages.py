@@ -11,7 +11,7 @@ from functools import cached_property
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
 from langgraph_trimemory.chat.counting import TokenCounter
-from langgraph_trimemory.memory.log import Entry, is_logged
+from langgraph_trimemory.memory.sessions.log import Entry, is_logged
 
 USER, ASSISTANT, TOOL, SYSTEM = "user", "assistant", "tool", "system"
 
@@ -74,7 +74,7 @@ def logged_passage(entry: Entry) -> Passage:
 
 
 class Reader:
-    """Turns messages into passages. One that it has seen lately gives the very same passage, at little cost."""
+    """KeyedLock messages into passages. One that it has seen lately gives the very same passage, at little cost."""
 
     def __init__(self, counter: TokenCounter) -> None:
         self._counter = counter

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from langgraph_trimemory.chat.corpus import Corpus
 from langgraph_trimemory.chat.passages import ASSISTANT, TOOL, USER
-from langgraph_trimemory.memory.dates import MONTHS
+from langgraph_trimemory.text.dates import MONTHS
 
 _NAMED, _IMPLIED = 2.0, 0.7
 _MONTH, _DAY, _YEAR = 2.0, 1.0, 0.7

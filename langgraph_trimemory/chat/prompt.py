@@ -18,9 +18,9 @@ from langgraph_trimemory.chat.library import Library
 from langgraph_trimemory.chat.passages import SYSTEM, TOOL, USER, Passage, Reader
 from langgraph_trimemory.chat.tracing import Found, traced_search
 from langgraph_trimemory.chat.window import BudgetError, Kept, Window
-from langgraph_trimemory.db.keywords import content_words
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory import TriMemory
+from langgraph_trimemory.text.keywords import content_words
 
 if TYPE_CHECKING:
     from langgraph_trimemory.chat.ranking import Ranking

@@ -12,11 +12,11 @@ from langgraph_trimemory.chat.encoding import encode
 from langgraph_trimemory.chat.library import Library
 from langgraph_trimemory.chat.passages import USER, Passage
 from langgraph_trimemory.chat.priors import date_prior, speaker_prior
-from langgraph_trimemory.db.keywords import keywords
 from langgraph_trimemory.engine.chunks import Chunk, mean_signs
-from langgraph_trimemory.engine.gate import PATHS
+from langgraph_trimemory.engine.layers.gate import PATHS
 from langgraph_trimemory.engine.routing import Turn
 from langgraph_trimemory.engine.search import Query
+from langgraph_trimemory.text.keywords import keywords
 
 _LENGTH_PENALTY = 0.35  # for each e-fold of size: two short chunks have a better chance than one long one
 _QUESTION_PENALTY = 0.5

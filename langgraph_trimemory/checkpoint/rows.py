@@ -21,7 +21,7 @@ from langgraph_trimemory.checkpoint.threads import Head, Layout, Thread
 from langgraph_trimemory.checkpoint.upkeep import AT_CHECKPOINT, Key
 from langgraph_trimemory.db import Transaction
 from langgraph_trimemory.db.database import batches, marks
-from langgraph_trimemory.db.text import escape, unescape
+from langgraph_trimemory.db.escaping import escape, unescape
 
 _ANCESTORS = 512  # rows read at a time, in search of a DeltaChannel's last snapshot
 

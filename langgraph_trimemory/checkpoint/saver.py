@@ -22,8 +22,8 @@ from langgraph_trimemory.asynchronous import in_thread
 from langgraph_trimemory.checkpoint import rows, upkeep
 from langgraph_trimemory.checkpoint.threads import Threads
 from langgraph_trimemory.db import Target, Transaction
-from langgraph_trimemory.db.habits import DropIn
-from langgraph_trimemory.db.text import escape, unescape
+from langgraph_trimemory.db.drop_in import DropIn
+from langgraph_trimemory.db.escaping import escape, unescape
 from langgraph_trimemory.errors import InvalidInputError
 
 _VISIBLE = "FROM trimemory_threads JOIN trimemory_checkpoints USING (thread) WHERE body IS NOT NULL"

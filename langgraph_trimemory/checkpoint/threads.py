@@ -16,8 +16,8 @@ from langgraph_trimemory.checkpoint.shapes import Shape
 from langgraph_trimemory.db import Database, Transaction
 from langgraph_trimemory.db.database import marks
 from langgraph_trimemory.db.driver import Insert, Row
+from langgraph_trimemory.keyed_lock import KeyedLock
 from langgraph_trimemory.lru import Lru
-from langgraph_trimemory.turns import Turns
 
 _CACHE_BYTES = 128 << 20
 _STAMPS = 1 << 62
@@ -80,7 +80,7 @@ class Threads:
     def __init__(self, db: Database) -> None:
         self.cache: Lru[Thread] = Lru(_CACHE_BYTES)
         self._db = db
-        self._turns = Turns()
+        self._locks = KeyedLock()
 
     @contextmanager
     def reading(self, tx: Transaction, thread_id: str, row: Row, serde: SerializerProtocol) -> Iterator[Thread]:
@@ -113,7 +113,7 @@ class Threads:
     def write(self, thread_id: str, serde: SerializerProtocol, change: Callable[[Transaction, Thread], None]) -> None:
         """Make a change that can safely be made twice: from the cache if that is current, or else in a transaction."""
         alone = not self._db.in_transaction
-        with self._turns.take(thread_id) if alone else nullcontext():
+        with self._locks.of(thread_id) if alone else nullcontext():
             if not (alone and self._write_from_cache((thread_id, id(serde)), change)):
                 with self._db.write() as tx, self.writing(tx, thread_id, serde) as thread:
                     change(tx, thread)

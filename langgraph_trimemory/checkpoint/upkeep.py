@@ -11,7 +11,7 @@ from langgraph_trimemory.checkpoint.shapes import references
 from langgraph_trimemory.checkpoint.threads import Layout, lock
 from langgraph_trimemory.db import Transaction
 from langgraph_trimemory.db.database import batches, marks
-from langgraph_trimemory.db.text import escape, unescape
+from langgraph_trimemory.db.escaping import escape, unescape
 from langgraph_trimemory.errors import InvalidInputError
 
 Key = tuple[str, str]  # a checkpoint's namespace and id

@@ -23,8 +23,8 @@ def approvals(approve: str | None, decline: str | None, by: str | None, database
     from langgraph_trimemory.memory.values import build
     from langgraph_trimemory.support import REFUND, SupportAgent
     from langgraph_trimemory.support.ledger import Ledger
-    from langgraph_trimemory.support.local_shop import holds_order
     from langgraph_trimemory.support.record import Decision
+    from langgraph_trimemory.support.shop.local import holds_order
 
     if approve and decline:
         raise click.UsageError("Give --approve or --decline, not both.")

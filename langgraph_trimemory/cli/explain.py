@@ -33,8 +33,8 @@ def explain(
 ) -> None:
     """Show what QUESTION would recall for USER, and each token's gate weights. Nothing is logged."""
     from langgraph_trimemory.chat.explanation import explanation
-    from langgraph_trimemory.memory.snapshot import snapshot
-    from langgraph_trimemory.memory.usage import chosen_thread, thread_usage
+    from langgraph_trimemory.memory.control.snapshot import snapshot
+    from langgraph_trimemory.memory.control.usage import chosen_thread, thread_usage
 
     if not question.strip():
         raise click.BadParameter("it is empty.", param_hint="QUESTION")

@@ -17,7 +17,7 @@ _TOTALS = ("messages", "errors", "checkpoints", "bytes")
 @json_option
 def users(database: str, as_json: bool) -> None:
     """List the users."""
-    from langgraph_trimemory.memory.usage import thread_usage
+    from langgraph_trimemory.memory.control.usage import thread_usage
 
     with open_memory(database) as memory:
         totals = {user: dict.fromkeys(("threads", *_TOTALS), 0) for user in memory.users()}
@@ -33,7 +33,7 @@ def users(database: str, as_json: bool) -> None:
 @json_option
 def threads(user: str | None, database: str, as_json: bool) -> None:
     """List the threads, or those of USER."""
-    from langgraph_trimemory.memory.usage import thread_usage
+    from langgraph_trimemory.memory.control.usage import thread_usage
 
     with open_memory(database, user_id=user) as memory:
         print_records("Threads", thread_usage(memory._db, user), as_json)
@@ -46,9 +46,9 @@ def threads(user: str | None, database: str, as_json: bool) -> None:
 @json_option
 def show(user: str, thread: str | None, database: str, as_json: bool) -> None:
     """Show USER's four layers, errors and storage."""
-    from langgraph_trimemory.memory.export import jsonable
-    from langgraph_trimemory.memory.snapshot import snapshot
-    from langgraph_trimemory.memory.usage import chosen_thread, thread_usage
+    from langgraph_trimemory.memory.control.export import jsonable
+    from langgraph_trimemory.memory.control.snapshot import snapshot
+    from langgraph_trimemory.memory.control.usage import chosen_thread, thread_usage
 
     with open_memory(database, user_id=user) as memory:
         storage = thread_usage(memory._db, user)

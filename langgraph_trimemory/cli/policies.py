@@ -22,7 +22,7 @@ def policies() -> None:
 @json_option
 def add(file: Path, authorities: tuple[str, ...], database: str, as_json: bool) -> None:
     """Add all the documents of a JSON, JSON Lines or YAML file, or none."""
-    from langgraph_trimemory.memory.policy_documents import fold
+    from langgraph_trimemory.memory.policies.documents import fold
 
     with open_memory(":memory:", create=True) as trial:  # a bad file must not leave a new database behind
         trial.policies.add_file(file, authorities or None)

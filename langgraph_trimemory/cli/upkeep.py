@@ -48,7 +48,7 @@ def prune(
     threads: tuple[str, ...], user: str | None, everything: bool, yes: bool, database: str, as_json: bool
 ) -> None:
     """Keep only the latest checkpoint of THREADS. The session log, and so recall, stays whole."""
-    from langgraph_trimemory.memory.usage import thread_usage
+    from langgraph_trimemory.memory.control.usage import thread_usage
 
     if sum(map(bool, (threads, user, everything))) != 1:
         raise click.UsageError("Give THREADS, or --user, or --all.")

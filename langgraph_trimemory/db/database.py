@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, Self, TypeVar
 
-from langgraph_trimemory.db.driver import Driver, Insert, Session, StorageError, Transaction
+from langgraph_trimemory.db.driver import Driver, DriverTransaction, Insert, StorageError, Transaction
 from langgraph_trimemory.db.migrations import migrate
 
 __all__ = ["Database", "Transaction", "batches", "marks"]
@@ -20,7 +20,7 @@ _BATCH = 500  # values in one `IN (...)`, far below either database's limit on p
 
 
 class _Open(threading.local):
-    session: Session | None = None
+    session: DriverTransaction | None = None
     writing = False
 
 

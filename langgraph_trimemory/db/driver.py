@@ -46,7 +46,7 @@ class Transaction(Protocol):
         """The columns of a table; none if there is no such table."""
 
 
-class Session(Transaction, Protocol):
+class DriverTransaction(Transaction, Protocol):
     """A transaction as its owner sees it."""
 
     joined: bool  # it runs inside a transaction that the application opened on its own connection
@@ -59,7 +59,7 @@ class Driver(Protocol):
     name: str  # for messages; never holds a password
     types: Mapping[str, str]  # the placeholders of the schema files
 
-    def begin(self, write: bool) -> Session: ...
+    def begin(self, write: bool) -> DriverTransaction: ...
 
     def insert_if(self, update: str, params: Sequence[Any], inserts: Sequence[Insert]) -> bool | None:
         """`Database.insert_if` in one round trip. None if round trips cost this database nothing."""

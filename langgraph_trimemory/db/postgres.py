@@ -64,7 +64,7 @@ class PostgresDriver:
             self._source = _OwnPool(*_settings(source))
             self.name = self._source.name
 
-    def begin(self, write: bool) -> "_Session":
+    def begin(self, write: bool) -> "_PostgresTransaction":
         # After a restart of the server, every idle connection of the pool is dead.
         spare = self._source.max_size
         while True:
@@ -99,9 +99,9 @@ class PostgresDriver:
         finally:
             session.release()
 
-    def _session(self) -> "_Session":
+    def _session(self) -> "_PostgresTransaction":
         try:
-            return _Session(self._source.getconn(), self._source.putconn, self.name)
+            return _PostgresTransaction(self._source.getconn(), self._source.putconn, self.name)
         except psycopg.Error as error:
             raise _explain(error, self.name) from None
 
@@ -116,7 +116,7 @@ class PostgresDriver:
             self._source.close()
 
 
-class _Session(Transaction):
+class _PostgresTransaction(Transaction):
     def __init__(self, connection: Connection, give_back: Callable[[Connection], None], name: str) -> None:
         self.connection = connection
         self._give_back = give_back

@@ -37,7 +37,7 @@ class Encoded(NamedTuple):
 
 
 class Encoder:
-    """Turns texts into token states, reading at most the first 384 tokens of each."""
+    """KeyedLock texts into token states, reading at most the first 384 tokens of each."""
 
     def __init__(self, name: str, device: torch.device) -> None:
         self.name = name

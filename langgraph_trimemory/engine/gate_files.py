@@ -9,7 +9,7 @@ from safetensors.torch import save
 from torch import Tensor
 
 from langgraph_trimemory.engine.encoder import Encoder
-from langgraph_trimemory.engine.gate import PATHS, Gate
+from langgraph_trimemory.engine.layers.gate import PATHS, Gate
 from langgraph_trimemory.errors import TriMemoryError
 
 _FORMAT = "trimemory-gate/1"

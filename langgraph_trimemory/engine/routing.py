@@ -17,12 +17,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from langgraph_trimemory.engine.archive import cosine
 from langgraph_trimemory.engine.chunks import Chunk, Past, mean_signs, token_signs
 from langgraph_trimemory.engine.encoder import Encoder, load_encoder
-from langgraph_trimemory.engine.gate import PATHS, Gate, weigh_paths
 from langgraph_trimemory.engine.gate_files import load_gate
-from langgraph_trimemory.engine.resonance import scan
+from langgraph_trimemory.engine.layers.archive import cosine
+from langgraph_trimemory.engine.layers.gate import PATHS, Gate, weigh_paths
+from langgraph_trimemory.engine.layers.resonance import scan
 from langgraph_trimemory.engine.search import Query, search, standardise
 
 _KV, _TRN, _RET = map(PATHS.index, ("kv", "trn", "ret"))

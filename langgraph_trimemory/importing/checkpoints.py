@@ -15,7 +15,7 @@ from langgraph_trimemory.checkpoint import blobs, rows
 from langgraph_trimemory.checkpoint.threads import Threads
 from langgraph_trimemory.db import Database, Transaction
 from langgraph_trimemory.db.database import batches
-from langgraph_trimemory.db.text import escape
+from langgraph_trimemory.db.escaping import escape
 
 Address = tuple[str, str, str]  # thread, namespace and checkpoint
 

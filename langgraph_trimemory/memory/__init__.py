@@ -1,15 +1,15 @@
 """The memory layers, and the records that they return."""
 
+from langgraph_trimemory.memory.control.erasure import Receipt
 from langgraph_trimemory.memory.episodes import Episode
-from langgraph_trimemory.memory.erasure import Receipt
-from langgraph_trimemory.memory.log import Entry
 from langgraph_trimemory.memory.memory import TriMemory
 from langgraph_trimemory.memory.owners import ErasedError, OwnershipError
-from langgraph_trimemory.memory.policy_documents import PolicyDocument
-from langgraph_trimemory.memory.policy_packet import CompactMemoryPacket
+from langgraph_trimemory.memory.policies.documents import PolicyDocument
+from langgraph_trimemory.memory.policies.packet import CompactMemoryPacket
 from langgraph_trimemory.memory.procedures import Procedure
-from langgraph_trimemory.memory.profile import Fact
-from langgraph_trimemory.memory.sessions import FailedRun
+from langgraph_trimemory.memory.profile.profile import Fact
+from langgraph_trimemory.memory.sessions.log import Entry
+from langgraph_trimemory.memory.sessions.sessions import FailedRun
 
 __all__ = [
     "CompactMemoryPacket",

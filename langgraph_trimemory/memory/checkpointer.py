@@ -16,7 +16,7 @@ from langgraph_trimemory.db import Database
 from langgraph_trimemory.lru import Lru
 from langgraph_trimemory.memory.identity import resolve_user, running_thread
 from langgraph_trimemory.memory.owners import Owners
-from langgraph_trimemory.memory.sessions import Sessions
+from langgraph_trimemory.memory.sessions.sessions import Sessions
 
 
 class OwnedSaver(TriMemorySaver):

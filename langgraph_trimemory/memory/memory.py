@@ -9,22 +9,22 @@ from langgraph.store.base import IndexConfig, TTLConfig
 from langgraph_trimemory.asynchronous import in_thread
 from langgraph_trimemory.checkpoint import TriMemorySaver
 from langgraph_trimemory.db import Database, Target, connect
-from langgraph_trimemory.db.habits import Closing
-from langgraph_trimemory.db.text import unescape
+from langgraph_trimemory.db.drop_in import Closing
+from langgraph_trimemory.db.escaping import unescape
 from langgraph_trimemory.errors import InvalidInputError
-from langgraph_trimemory.memory import erasure
 from langgraph_trimemory.memory.checkpointer import OwnedSaver
-from langgraph_trimemory.memory.codec import Codec
+from langgraph_trimemory.memory.control import erasure
+from langgraph_trimemory.memory.control.export import export_user
 from langgraph_trimemory.memory.episodes import Episodes
-from langgraph_trimemory.memory.export import export_user
 from langgraph_trimemory.memory.identity import identifier
-from langgraph_trimemory.memory.log import Log
 from langgraph_trimemory.memory.owners import Owners
-from langgraph_trimemory.memory.policies import Policies
+from langgraph_trimemory.memory.policies.policies import Policies
 from langgraph_trimemory.memory.procedures import Procedures
-from langgraph_trimemory.memory.profile import Profile
+from langgraph_trimemory.memory.profile.profile import Profile
 from langgraph_trimemory.memory.relevance import forget_texts
-from langgraph_trimemory.memory.sessions import Sessions
+from langgraph_trimemory.memory.sessions.codec import Codec
+from langgraph_trimemory.memory.sessions.log import Log
+from langgraph_trimemory.memory.sessions.sessions import Sessions
 from langgraph_trimemory.store import TriMemoryStore
 
 

@@ -12,7 +12,7 @@ from secrets import token_hex
 from typing import NamedTuple, Self
 
 from langgraph_trimemory.db import Database, Transaction
-from langgraph_trimemory.db.text import escape, unescape
+from langgraph_trimemory.db.escaping import escape, unescape
 from langgraph_trimemory.errors import TriMemoryError
 from langgraph_trimemory.lru import Lru
 from langgraph_trimemory.memory.identity import identifier, optional_identifier, running_thread

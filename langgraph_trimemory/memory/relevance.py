@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from langgraph_trimemory.db.keywords import content_words
 from langgraph_trimemory.lru import Lru
+from langgraph_trimemory.text.keywords import content_words
 
 _SHARED_WORDS = 0.25  # of the query's, for a text to count by its keywords
 _SHARED_PAIRS = 0.15  # the same for unspaced scripts, whose pairs often straddle two words

@@ -9,12 +9,12 @@ from langgraph.store.base import ListNamespacesOp, MatchCondition
 
 from langgraph_trimemory.db import Transaction
 from langgraph_trimemory.db.database import batches, marks
-from langgraph_trimemory.db.keywords import keywords
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.store import records
 from langgraph_trimemory.store.filters import Filter
 from langgraph_trimemory.store.records import COLUMNS, LIVE, UNDER, Row
 from langgraph_trimemory.store.vectors import Address, Matrices, Vector
+from langgraph_trimemory.text.keywords import keywords
 
 Hit = tuple[Row, float | None]
 

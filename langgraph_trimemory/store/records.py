@@ -14,7 +14,7 @@ from uuid import UUID
 from langgraph.store.base import SearchItem
 from pydantic import BaseModel
 
-from langgraph_trimemory.db.text import escape, unescape
+from langgraph_trimemory.db.escaping import escape, unescape
 from langgraph_trimemory.errors import InvalidInputError
 
 COLUMNS = "namespace, key, created_at, updated_at, ttl, value"

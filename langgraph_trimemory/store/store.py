@@ -19,8 +19,8 @@ from langgraph.store.base import (
 )
 
 from langgraph_trimemory.db import Target, Transaction
-from langgraph_trimemory.db.habits import Done, DropIn
-from langgraph_trimemory.db.text import escape
+from langgraph_trimemory.db.drop_in import Done, DropIn
+from langgraph_trimemory.db.escaping import escape
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.store import reading, records, writing
 from langgraph_trimemory.store.filters import Filter

@@ -8,11 +8,11 @@ from langgraph.store.base import PutOp, get_text_at_path
 
 from langgraph_trimemory.db import Transaction
 from langgraph_trimemory.db.database import batches, marks
-from langgraph_trimemory.db.keywords import keywords
-from langgraph_trimemory.db.text import escape
+from langgraph_trimemory.db.escaping import escape
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.store import records
 from langgraph_trimemory.store.vectors import Address, Vector
+from langgraph_trimemory.text.keywords import keywords
 
 _MINUTE = 60_000_000  # microseconds
 _LONGEST_TTL = 1e9  # minutes

@@ -13,26 +13,26 @@ from langgraph.types import Command
 from langgraph_trimemory.asynchronous import in_thread
 from langgraph_trimemory.chat import TriMemoryChatModel
 from langgraph_trimemory.errors import InvalidInputError
+from langgraph_trimemory.keyed_lock import KeyedLock
 from langgraph_trimemory.memory import TriMemory
+from langgraph_trimemory.memory.control.snapshot import snapshot
 from langgraph_trimemory.memory.identity import identifier, optional_identifier
-from langgraph_trimemory.memory.snapshot import snapshot
 from langgraph_trimemory.memory.values import build
-from langgraph_trimemory.support.case import Setting
-from langgraph_trimemory.support.enquiries import ENQUIRIES
 from langgraph_trimemory.support.graph import build_graph
-from langgraph_trimemory.support.invoice import INVOICE
 from langgraph_trimemory.support.ledger import Ledger, PendingCase
-from langgraph_trimemory.support.local_shop import LocalShop
-from langgraph_trimemory.support.record import Decision, Record
-from langgraph_trimemory.support.refund import REFUND
+from langgraph_trimemory.support.record import CaseRecord, Decision
 from langgraph_trimemory.support.replies import TOO_LONG, Replies, Reply, earlier_reply, reply_of
 from langgraph_trimemory.support.routing import LONGEST_MESSAGE, Routing
-from langgraph_trimemory.support.shop import GuardedShop, Shop
-from langgraph_trimemory.support.steps import CASE, Steps
-from langgraph_trimemory.support.terms import add_default_policy
-from langgraph_trimemory.support.understanding import UNCLEAR, Model
-from langgraph_trimemory.support.workflow import Catalogue, Workflow
-from langgraph_trimemory.turns import Turns
+from langgraph_trimemory.support.shop.interface import GuardedShop, Shop
+from langgraph_trimemory.support.shop.local import LocalShop
+from langgraph_trimemory.support.understanding.requests import UNCLEAR, Model
+from langgraph_trimemory.support.workflows.case import Setting
+from langgraph_trimemory.support.workflows.enquiries import ENQUIRIES
+from langgraph_trimemory.support.workflows.invoice import INVOICE
+from langgraph_trimemory.support.workflows.refund import REFUND
+from langgraph_trimemory.support.workflows.steps import CASE, Steps
+from langgraph_trimemory.support.workflows.terms import add_default_policy
+from langgraph_trimemory.support.workflows.workflow import Catalogue, Workflow
 
 logger = logging.getLogger(__name__)
 
@@ -67,7 +67,7 @@ class SupportAgent:
         add_default_policy(memory)
         self._ledger = Ledger(memory)
         self._catalogue = catalogue = Catalogue(memory, [REFUND, INVOICE, *ENQUIRIES, *workflows])
-        self._turns = Turns()
+        self._locks = KeyedLock()
 
         setting = Setting(memory, GuardedShop(self.shop, shop_timeout), self._ledger)
         answering, reading = _models(model, memory, catalogue)
@@ -89,7 +89,7 @@ class SupportAgent:
         self.memory._owners.claim(thread, user)
         if len(text) > LONGEST_MESSAGE:
             return Reply(text=TOO_LONG, intent=UNCLEAR)
-        with self._turns.take(thread):
+        with self._locks.of(thread):
             if message_id and (earlier := earlier_reply(self.memory, thread, message_id)):
                 return reply_of(earlier)
             message = HumanMessage(text.encode(errors="replace").decode(), id=message_id)
@@ -121,13 +121,13 @@ class SupportAgent:
     aresolve = in_thread(resolve)
     aretry = in_thread(retry)
 
-    def _outcome(self, record: Record, *, run: bool) -> str:
+    def _outcome(self, record: CaseRecord, *, run: bool) -> str:
         if run:
             self._run_case(record)
         status, record = self._ledger.get(record.case_id)
         return record.ending.outcome if status == "done" and record.ending else status
 
-    def _run_case(self, record: Record) -> None:
+    def _run_case(self, record: CaseRecord) -> None:
         """Run the case on a thread of its own, until it waits or ends."""
         config = _config(record.user_id, f"case:{record.case_id}")
         config["configurable"][CASE] = record.case_id

@@ -7,7 +7,7 @@ from html import escape
 
 from pydantic import BaseModel
 
-from langgraph_trimemory.support.shop import Invoice, Refund
+from langgraph_trimemory.support.shop.interface import Invoice, Refund
 from langgraph_trimemory.support.wording import day, money
 
 _PAGE = """<!doctype html>

@@ -13,8 +13,8 @@ from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph_trimemory.support.replies import Replies
 from langgraph_trimemory.support.routing import Routing
 from langgraph_trimemory.support.state import State
-from langgraph_trimemory.support.steps import CASE, Steps
-from langgraph_trimemory.support.workflow import Catalogue
+from langgraph_trimemory.support.workflows.steps import CASE, Steps
+from langgraph_trimemory.support.workflows.workflow import Catalogue
 
 
 def build_graph(

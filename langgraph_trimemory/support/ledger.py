@@ -9,11 +9,11 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from langgraph_trimemory.db.text import escape, unescape
+from langgraph_trimemory.db.escaping import escape, unescape
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory import TriMemory
 from langgraph_trimemory.store import records
-from langgraph_trimemory.support.record import Decision, Record
+from langgraph_trimemory.support.record import CaseRecord, Decision
 
 Status = Literal["waiting", "unfinished", "done"]
 
@@ -35,21 +35,21 @@ class Ledger:
     def __init__(self, memory: TriMemory) -> None:
         self._db, self._owners = memory._db, memory._owners
 
-    def cases(self, status: Status, user_id: str | None = None) -> list[Record]:
+    def cases(self, status: Status, user_id: str | None = None) -> list[CaseRecord]:
         """Oldest first."""
         whose, params = (" AND user_id = ?", [escape(user_id)]) if user_id else ("", [])
         with self._db.read() as tx:
             rows = tx.all(
                 f"SELECT record FROM trimemory_cases WHERE status = ?{whose} ORDER BY opened_at", (status, *params)
             )
-        return [Record.model_validate(records.loads(text)) for (text,) in rows]
+        return [CaseRecord.model_validate(records.loads(text)) for (text,) in rows]
 
-    def get(self, case_id: str) -> tuple[Status, Record]:
+    def get(self, case_id: str) -> tuple[Status, CaseRecord]:
         with self._db.read() as tx:
             row = tx.one("SELECT status, record FROM trimemory_cases WHERE case_id = ?", (escape(case_id),))
         if row is None:
             raise InvalidInputError(f"There is no case {case_id!r}. `pending()` and `trimemory approvals` list them.")
-        return row[0], Record.model_validate(records.loads(row[1]))
+        return row[0], CaseRecord.model_validate(records.loads(row[1]))
 
     def pending(self) -> list[PendingCase]:
         return [
@@ -58,7 +58,7 @@ class Ledger:
             if record.question
         ]
 
-    def save(self, record: Record, status: Status) -> bool:
+    def save(self, record: CaseRecord, status: Status) -> bool:
         """False if the case is done, which is final."""
         record.durable = True
         with self._owners.writing(record.user_id) as tx:
@@ -76,7 +76,7 @@ class Ledger:
                 )
             )
 
-    def hand_over(self, record: Record) -> bool:
+    def hand_over(self, record: CaseRecord) -> bool:
         """Make the case wait for a person. False, and the case is done, if another for its order waits already."""
         with self._owners.writing(record.user_id):
             others = [each for each in self.cases("waiting", record.user_id) if each.case_id != record.case_id]
@@ -85,7 +85,7 @@ class Ledger:
             )
             return self.save(record, "done" if twin else "waiting") and not twin
 
-    def decide(self, case_id: str, decision: Decision) -> tuple[Status, Record]:
+    def decide(self, case_id: str, decision: Decision) -> tuple[Status, CaseRecord]:
         """The first decision stands. To repeat it is harmless."""
         with self._owners.writing(self.get(case_id)[1].user_id):
             status, record = self.get(case_id)
@@ -109,7 +109,7 @@ class Ledger:
             record = self.get(case_id)[1]
             return record.decision is None and self.save(record, "done")
 
-    def post(self, record: Record, notice: str) -> None:
+    def post(self, record: CaseRecord, notice: str) -> None:
         """Leave word for the customer's next message."""
         with self._owners.writing(record.user_id) as tx:
             tx.execute("UPDATE trimemory_cases SET notice = ? WHERE case_id = ?", (escape(notice), record.case_id))

@@ -33,7 +33,7 @@ class Ending(BaseModel):
     task_id: str | None = None
 
 
-class Record(BaseModel):
+class CaseRecord(BaseModel):
     case_id: str = Field(default_factory=lambda: uuid4().hex[:16])
     opened_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
     user_id: str

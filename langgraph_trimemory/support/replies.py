@@ -10,20 +10,20 @@ from pydantic import BaseModel
 from langgraph_trimemory.chat import TriMemoryChatModel
 from langgraph_trimemory.chat.quoting import in_time_order
 from langgraph_trimemory.chat.recall import recall
-from langgraph_trimemory.db.text import escape
+from langgraph_trimemory.db.escaping import escape
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory import TriMemory
-from langgraph_trimemory.memory.extraction import NAME, STYLE, TOPICS
-from langgraph_trimemory.memory.style import asked_style
-from langgraph_trimemory.support import language
-from langgraph_trimemory.support.case import Setting
+from langgraph_trimemory.memory.profile.extraction import NAME, STYLE, TOPICS
+from langgraph_trimemory.memory.profile.style import asked_style
 from langgraph_trimemory.support.documents import Document
 from langgraph_trimemory.support.routing import LONGEST_MESSAGE
-from langgraph_trimemory.support.shop import ShopError
+from langgraph_trimemory.support.shop.interface import ShopError
 from langgraph_trimemory.support.small_talk import OFFER, asks_for_orders, list_orders, stock_reply
 from langgraph_trimemory.support.state import State, Who, open_cases, who
+from langgraph_trimemory.support.understanding import language
 from langgraph_trimemory.support.wording import day
-from langgraph_trimemory.support.workflow import Catalogue
+from langgraph_trimemory.support.workflows.case import Setting
+from langgraph_trimemory.support.workflows.workflow import Catalogue
 
 TOO_LONG = f"That message is too long for me. Please keep it under {LONGEST_MESSAGE:,} characters."
 

@@ -11,16 +11,16 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
-from langgraph_trimemory.support import language
-from langgraph_trimemory.support.billing import answered_details, labelled_details
-from langgraph_trimemory.support.case import Setting
-from langgraph_trimemory.support.record import Record
-from langgraph_trimemory.support.references import find_orders
-from langgraph_trimemory.support.router import OTHER
-from langgraph_trimemory.support.shop import ShopError
+from langgraph_trimemory.support.record import CaseRecord
+from langgraph_trimemory.support.shop.interface import ShopError
 from langgraph_trimemory.support.state import State, Who, open_cases, who
-from langgraph_trimemory.support.understanding import UNCLEAR, Examples, Model, Request
-from langgraph_trimemory.support.workflow import Catalogue, step_names
+from langgraph_trimemory.support.understanding import language
+from langgraph_trimemory.support.understanding.billing import answered_details, labelled_details
+from langgraph_trimemory.support.understanding.classifier import OTHER
+from langgraph_trimemory.support.understanding.references import find_orders
+from langgraph_trimemory.support.understanding.requests import UNCLEAR, Examples, Model, Request
+from langgraph_trimemory.support.workflows.case import Setting
+from langgraph_trimemory.support.workflows.workflow import Catalogue, step_names
 
 LONGEST_MESSAGE = 4000  # characters
 
@@ -66,7 +66,7 @@ class Routing:
             "guess": unsure and {"intent": unsure.hints[0], "text": unsure.text},
         }
 
-    def _answer_by_rule(self, text: str, waiting: list[Record]) -> tuple[Record | None, str | None]:
+    def _answer_by_rule(self, text: str, waiting: list[CaseRecord]) -> tuple[CaseRecord | None, str | None]:
         """The case that the text says yes or no to, and what else the text holds."""
         asked = [(record, record.question) for record in waiting if record.question and record.question.asked]
         for record, question in sorted(asked, key=lambda pair: pair[1].kind != "confirm"):
@@ -88,7 +88,7 @@ class Routing:
         intents = {each.intent for each in self._examples.read(rest, "refund")}
         return not intents & {OTHER, UNCLEAR, "refund_request", "refund_cancel"}
 
-    def _answer_in_words(self, text: str, requests: list[Request], waiting: list[Record]) -> Record | None:
+    def _answer_in_words(self, text: str, requests: list[Request], waiting: list[CaseRecord]) -> CaseRecord | None:
         for record in waiting:
             own = (
                 {OTHER, UNCLEAR, self._catalogue.of(record).intent}
@@ -153,9 +153,9 @@ class Routing:
                 self._setting.memory.sessions._record_once(caller.thread_id, error, messages, caller.user_id, None)
         return self._examples.read(text, topic)
 
-    def _open(self, request: Request, caller: Who) -> Record:
+    def _open(self, request: Request, caller: Who) -> CaseRecord:
         workflow = self._catalogue.by_intent[request.intent]
-        return Record(
+        return CaseRecord(
             **caller._asdict(),
             workflow=workflow.name,
             version=workflow.version,
@@ -165,7 +165,7 @@ class Routing:
             data=dict(request.data),
         )
 
-    def _unfinished(self, caller: Who, queue: list[Record]) -> list[Record]:
+    def _unfinished(self, caller: Who, queue: list[CaseRecord]) -> list[CaseRecord]:
         """Confirmed cases that a crash or an outage cut short. Any message of the customer's takes them up again."""
         queued = {record.case_id for record in queue}
         return [
@@ -175,5 +175,5 @@ class Routing:
         ]
 
 
-def _answered(record: Record, *answer: str | bool) -> Record:
+def _answered(record: CaseRecord, *answer: str | bool) -> CaseRecord:
     return record.model_copy(update={"question": None, "answers": [*record.answers, *answer]})

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from langgraph_trimemory.support.language import plain
-from langgraph_trimemory.support.shop import Order
+from langgraph_trimemory.support.shop.interface import Order
+from langgraph_trimemory.support.understanding.language import plain
 from langgraph_trimemory.support.wording import listing, money
 
 OFFER = "I can help with refunds and invoices."

@@ -7,7 +7,7 @@ from langgraph.graph import MessagesState
 
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory.identity import identifier, resolve_user
-from langgraph_trimemory.support.record import Record
+from langgraph_trimemory.support.record import CaseRecord
 
 Json = dict[str, Any]
 
@@ -39,9 +39,9 @@ def who(config: RunnableConfig) -> Who:
     return Who(user_id, identifier(config["configurable"].get("thread_id"), "thread_id"))
 
 
-def open_cases(state: State) -> list[Record]:
-    return [Record.model_validate(each) for each in state.get("open", [])]
+def open_cases(state: State) -> list[CaseRecord]:
+    return [CaseRecord.model_validate(each) for each in state.get("open", [])]
 
 
-def current(state: State) -> Record:
-    return Record.model_validate(state["queue"][0])
+def current(state: State) -> CaseRecord:
+    return CaseRecord.model_validate(state["queue"][0])

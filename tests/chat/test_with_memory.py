@@ -13,7 +13,7 @@ from langgraph_trimemory.memory import OwnershipError
 from tests.chat.test_prompt import DOG, calls, small_talk
 from tests.databases import count
 from tests.graphs import thread
-from tests.memory.test_policies import AUTHORITIES, DOCUMENTS
+from tests.memory.policies.test_policies import AUTHORITIES, DOCUMENTS
 
 
 def prompt(memory, messages, name="new", user="u", **options):

@@ -11,10 +11,10 @@ from langgraph_trimemory.cli.main import main
 from langgraph_trimemory.support import Order, SupportAgent
 from tests import ROOT
 from tests.graphs import echo_graph, say
-from tests.memory.test_policy_files import FORMS, with_second
+from tests.memory.policies.test_files import FORMS, with_second
 from tests.support.desk import USER, Desk
-from tests.support.test_money import waiting_case
-from tests.support.test_workflows import Page
+from tests.support.shop.test_money import waiting_case
+from tests.support.workflows.test_workflows import Page
 
 MARKUP = "my dog is [bold red]Rex[/] \x1b[2J\x1b]0;x\x07 </p><script>alert(1)</script> :smile: $user"
 

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from langgraph_trimemory.db import StorageError, connect
-from langgraph_trimemory.db.text import escape, unescape
+from langgraph_trimemory.db.escaping import escape, unescape
 
 
 @pytest.fixture

@@ -11,10 +11,10 @@ from langchain_core.messages import HumanMessage
 
 from langgraph_trimemory import TriMemory
 from langgraph_trimemory.engine import AgentMemory, TriMemoryEngine, TRNConfig
-from langgraph_trimemory.memory.export import jsonable
+from langgraph_trimemory.memory.control.export import jsonable
 from tests.checkpoint.test_contract import put
 from tests.graphs import delta_graph, echo_graph, say, thread
-from tests.memory.test_policies import AUTHORITIES, DOCUMENTS
+from tests.memory.policies.test_policies import AUTHORITIES, DOCUMENTS
 from tests.store.test_vectors import INDEX
 from tests.support.desk import USER, Desk
 

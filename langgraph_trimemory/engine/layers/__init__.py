@@ -1,0 +1,1 @@
+"""The three paths, and the gate that mixes them."""

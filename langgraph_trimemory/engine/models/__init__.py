@@ -1,0 +1,1 @@
+"""The language models that are built from the layers, and their files."""

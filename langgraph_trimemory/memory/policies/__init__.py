@@ -1,0 +1,1 @@
+"""A business's documents, and which of their rules are in force."""

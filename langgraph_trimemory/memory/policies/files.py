@@ -1,0 +1,129 @@
+"""Policy documents in JSON, JSON Lines or YAML. The content decides which, whatever the file is called."""
+
+import codecs
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+
+from langgraph_trimemory.errors import InvalidInputError
+from langgraph_trimemory.memory.policies.documents import field_name
+
+_LARGEST = 20 << 20  # bytes
+_MOST_VALUES = 1_000_000  # once YAML's aliases are expanded
+_DEEPEST = 50
+_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,30})(?:\.\d+)?")
+
+
+class PolicyFile(NamedTuple):
+    records: list[tuple[str, object]]  # each after its place in the file
+    authorities: list[str] | None
+
+
+def read_file(path: Path) -> PolicyFile:
+    try:
+        values = _parse(_text(path), path.suffix.lower())
+    except OSError as error:
+        raise InvalidInputError(f"Cannot read {path}: {error.strerror}.") from None
+    except json.JSONDecodeError as error:
+        raise InvalidInputError(f"{path}, line {error.lineno}: this is not valid JSON: {error.msg}.") from None
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InvalidInputError(f"{path}{line}: this is not valid YAML: {error.problem}.") from None
+    except RecursionError:
+        raise InvalidInputError(f"{path} is nested more than {_DEEPEST} levels deep. Flatten it.") from None
+    except (ValueError, yaml.YAMLError) as error:
+        raise InvalidInputError(f"{path}: {' '.join(str(error).split())}.") from None
+    records, authorities = [], None
+    for value in values:
+        fields = {field_name(name): part for name, part in value.items()} if isinstance(value, dict) else {}
+        if "doc_id" not in fields and fields.keys() & {"documents", "policies"}:
+            value, authorities = fields.get("documents", fields.get("policies")), fields.get("authorities", authorities)
+        records += value if isinstance(value, list) else [] if value is None else [value]
+    if not records:
+        raise InvalidInputError(f"{path} holds no document.")
+    return PolicyFile([(f"{path}, record {n}", record) for n, record in enumerate(records, 1)], authorities)
+
+
+def _text(path: Path) -> str:
+    with path.open("rb") as file:
+        data = file.read(_LARGEST + 1)
+    if len(data) > _LARGEST:
+        raise ValueError(f"it is larger than {_LARGEST >> 20} MB. Split it")
+    try:
+        text = data.decode(json.detect_encoding(data))  # UTF-8, -16 or -32, with or without a byte-order mark
+    except UnicodeDecodeError:
+        # Western text from Windows has a high byte here and there. Any other legacy encoding has runs of them.
+        if data.startswith(codecs.BOM_UTF8) or re.search(rb"[\x80-\xff]{3}|[\x00\x81\x8d\x8f\x90\x9d]", data):
+            raise ValueError("its encoding cannot be told. Save it as UTF-8") from None
+        text = data.decode("cp1252")
+    return re.sub(r"\r\n?", "\n", re.sub("(?m)^\ufeff", "", text)).rstrip("\x1a")
+
+
+def _parse(text: str, suffix: str) -> list[Any]:
+    is_yaml = suffix in (".yaml", ".yml")
+    if text.lstrip().startswith(("{", "[")):
+        try:
+            return list(_json_values(text))
+        except json.JSONDecodeError:
+            if not is_yaml:
+                raise
+    elif suffix in (".json", ".jsonl", ".ndjson") and text.strip():
+        return list(_json_values(text))
+    depth = 0
+    loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+    for event in yaml.parse(text, loader):  # first, because composing a deep file overflows the C stack
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > _DEEPEST:
+            raise RecursionError
+    budget = iter(range(_MOST_VALUES))
+    return [_yaml_value(node, budget, typed=False) for node in yaml.compose_all(text, loader)]
+
+
+def _json_values(text: str) -> Iterator[Any]:
+    """One value, or several with space between."""
+    decoder, start = json.JSONDecoder(object_pairs_hook=_once_each), 0
+    while following := re.compile(r"\S").search(text, start):
+        value, start = decoder.raw_decode(text, following.start())
+        yield value
+
+
+def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for name, value in pairs:
+        if name in fields:
+            raise ValueError(
+                f"the field {name!r} is given twice in {dict(pairs).get('doc_id', 'one record')}. Remove one"
+            )
+        fields[name] = value
+    return fields
+
+
+def _yaml_value(node: yaml.Node, budget: Iterator[int], *, typed: bool) -> Any:
+    """Only rules are `typed`. Elsewhere YAML would make 8 of the id 010, and false of the scope NO."""
+    if next(budget, None) is None:
+        raise ValueError(f"it expands to more than {_MOST_VALUES:,} values. Use fewer aliases")
+    if isinstance(node, yaml.SequenceNode):
+        return [_yaml_value(part, budget, typed=typed) for part in node.value]
+    if isinstance(node, yaml.MappingNode):
+        fields = _once_each(
+            [
+                (str(key.value), _yaml_value(part, budget, typed=typed or field_name(key.value) == "rules"))
+                for key, part in node.value
+            ]
+        )
+        merged = fields.pop("<<", [])
+        for defaults in merged if isinstance(merged, list) else [merged]:
+            fields = {**defaults, **fields} if isinstance(defaults, dict) else fields
+        return fields
+    if getattr(node, "style", None):  # quoted, or a block
+        return node.value
+    word = node.value.lower()
+    if word in ("", "~", "null"):
+        return None
+    if typed and word in ("true", "false", "yes", "no"):
+        return word in ("true", "yes")
+    return json.loads(word) if typed and _NUMBER.fullmatch(word) else node.value

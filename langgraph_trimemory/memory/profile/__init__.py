@@ -1,0 +1,1 @@
+"""The profile's slots, and the English rules that fill them."""

@@ -1,0 +1,1 @@
+"""The session log: each thread's transcript, and its failed runs."""

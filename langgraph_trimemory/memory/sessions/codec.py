@@ -1,0 +1,123 @@
+"""The JSON in the session log's columns.
+
+A message is LangChain's `{"type": ..., "data": {...}}`, so that people can query it. What JSONB cannot hold is
+kept all the same: strings are escaped as in `db/text.py`, and any other value (NaN, bytes, a date, a dict with
+other keys than strings) becomes `{"$serialized": [type, base64]}` by LangGraph's serializer.
+
+With a serializer that may encrypt, a whole column is `{"$sealed": [type, base64]}` around that JSON.
+"""
+
+import json
+from base64 import b64decode, b64encode
+from typing import Any
+
+from langchain_core.messages import (
+    AIMessage,
+    BaseMessage,
+    ChatMessage,
+    FunctionMessage,
+    HumanMessage,
+    SystemMessage,
+    ToolMessage,
+    message_chunk_to_message,
+)
+from langgraph.checkpoint.serde.base import SerializerProtocol
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+
+from langgraph_trimemory.db.escaping import escape, unescape
+from langgraph_trimemory.errors import InvalidInputError, TriMemoryError
+
+_SERIALIZED = "$serialized"
+_SEALED = "$sealed"
+_DEEPEST = 100
+_EXACT_FLOATS = 1e16  # JSONB gives a larger one back as an integer
+_MESSAGE_TYPES: dict[str, type[BaseMessage]] = {
+    "human": HumanMessage,
+    "ai": AIMessage,
+    "system": SystemMessage,
+    "tool": ToolMessage,
+    "chat": ChatMessage,
+    "function": FunctionMessage,
+}
+
+
+class Codec:
+    def __init__(self, serde: SerializerProtocol) -> None:
+        self._serde = serde
+        self._seals = not isinstance(serde, JsonPlusSerializer)
+
+    def dumps(self, value: object, *, strict: bool) -> str:
+        """What cannot be stored is an error if `strict`, and is otherwise replaced by the name of its type."""
+        text = json.dumps(self._pack(value, strict, 0), ensure_ascii=False)
+        return json.dumps({_SEALED: self._serialize(text)}) if self._seals else text
+
+    def loads(self, text: str) -> Any:
+        value = json.loads(text)
+        if isinstance(value, dict) and _SEALED in value:
+            text = self._deserialize(value[_SEALED])
+            value = json.loads(text)
+        return self._unpack(value) if "\uffff" in text or _SERIALIZED in text else value
+
+    def _pack(self, value: Any, strict: bool, depth: int) -> Any:
+        if isinstance(value, str):
+            return escape(value)
+        if value is None or isinstance(value, int) or (isinstance(value, float) and abs(value) < _EXACT_FLOATS):
+            return value
+        if depth < _DEEPEST and isinstance(value, list | tuple):
+            return [self._pack(item, strict, depth + 1) for item in value]
+        if depth < _DEEPEST and isinstance(value, dict) and all(map(_is_plain_key, value)):
+            return {escape(key): self._pack(item, strict, depth + 1) for key, item in value.items()}
+        try:
+            return {_SERIALIZED: self._serialize(value)}
+        except (TypeError, ValueError, RecursionError):
+            if strict:
+                raise InvalidInputError(
+                    f"A value of type {type(value).__name__} cannot be stored in the session log. "
+                    "Convert it to JSON's types first."
+                ) from None
+            return f"<{type(value).__name__}: not stored>"
+
+    def _unpack(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return unescape(value)
+        if isinstance(value, list):
+            return [self._unpack(item) for item in value]
+        if isinstance(value, dict):
+            if _SERIALIZED in value:
+                return self._deserialize(value[_SERIALIZED])
+            return {unescape(key): self._unpack(item) for key, item in value.items()}
+        return value
+
+    def _serialize(self, value: object) -> list[str]:
+        kind, data = self._serde.dumps_typed(value)
+        return [kind, b64encode(data).decode()]
+
+    def _deserialize(self, pair: list[str]) -> Any:
+        try:
+            return self._serde.loads_typed((pair[0], b64decode(pair[1])))
+        except Exception as error:  # ciphers and serializers share no base class
+            raise TriMemoryError(
+                f"The session log holds data of type {pair[0]!r} that this serializer cannot read. "
+                "Open the database with the `serde=` and the key that wrote it."
+            ) from error
+
+
+def message_to_json(message: BaseMessage) -> dict[str, Any]:
+    message = message_chunk_to_message(message)
+    # A subclass with a type of its own is stored as the kind of message that it extends.
+    kinds = (getattr(base, "model_fields", {}).get("type") for base in type(message).__mro__)
+    kind = next((field.default for field in kinds if field and field.default in _MESSAGE_TYPES), "chat")
+    data = {"role": message.type, **dict(message)} if kind == "chat" else dict(message)
+    return {"type": kind, "data": {**data, "type": kind}}
+
+
+def message_from_json(value: dict[str, Any]) -> BaseMessage:
+    """Without validation, so that whatever was logged can be read.
+
+    A message can be changed after it is made. On a cache hit, LangChain itself sets a usage that it would refuse.
+    """
+    return _MESSAGE_TYPES[value["type"]].model_construct(**value["data"])
+
+
+def _is_plain_key(key: object) -> bool:
+    return isinstance(key, str) and key not in (_SERIALIZED, _SEALED)

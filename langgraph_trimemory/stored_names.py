@@ -1,0 +1,24 @@
+"""The module under which a public record is stored, which stays the same when its code moves.
+
+LangGraph's serializer writes a model's module and class name beside its fields, and imports them to read it back.
+An application may keep any of our records in a graph's state.
+"""
+
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import TypeVar
+
+Kind = TypeVar("Kind", bound=type)
+
+
+def stored_in(module: str) -> Callable[[Kind], Kind]:
+    """Make the class known under `module`, which is relative to this package and need not exist as a file."""
+    name = f"{__package__}.{module}"
+
+    def register(kind: Kind) -> Kind:
+        kind.__module__ = name
+        setattr(sys.modules.setdefault(name, ModuleType(name)), kind.__name__, kind)
+        return kind
+
+    return register

@@ -1,0 +1,1 @@
+"""The business's orders and payments, as the agent reaches them."""

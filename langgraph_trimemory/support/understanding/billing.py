@@ -1,0 +1,85 @@
+"""Reading billing details out of a message. The values are the customer's words, unchanged."""
+
+import re
+
+from langgraph_trimemory.support.understanding.language import is_question, plain
+
+MAX_LENGTH = 300  # characters in one detail
+
+_TAX_ID = re.compile(
+    r"(?:\band )?(?:\b(?:my|our|the) )?\b(?:(?:vat|tax|gst)(?:[ _-]?(?:id|number|no\.?|code))?|ein|abn|tin)\b"
+    r"(?: is)?[ :=#]*((?=[A-Z .-]{0,6}\d)[A-Z]{0,4}[ -]?\d[\dA-Z./-]*(?: \d+)*)(?<!\.)",
+    re.IGNORECASE,
+)
+_LABEL = re.compile(
+    r"(?:\band )?(?:\b(?:my|our|the|new) )*\b(?:(?:billing|company|full|business) )?"
+    r"(?:(?P<name>name|company)|(?P<address>address)|e-?mail|phone)(?: ?[:=]| is\b| to\b)"
+    r"|(?:\band )?(?:\bplease )?\b(?P<payer>(?:bill(?:ed)?|address(?:ed)?|ma[dk]e)(?: it| this)?(?: out)? to\b:?)",
+    re.IGNORECASE,
+)
+_LEAD_IN = re.compile(
+    r"\A(?:(?:sure|ok|okay|yes|please|use|it's|it is|here you go|(?:my |our |"
+    r"the )?(?:billing )?details(?: are)?)[,.:! ]+)+",
+    re.IGNORECASE,
+)
+# Words of conversation, which a name or an address hardly has.
+_CHATTER = re.compile(
+    r"\b(?:i|i'm|i'd|i've|me|my|you|your|is|are|was|have|want|need|don't|thanks|thank|hello|hi|yes|no(?! \d)|ok|okay|"
+    r"sure|what|help|please|wait|sorry|by the way|never mind)\b"
+)
+_EDGES = " \t\r\n,;"
+
+
+def labelled_details(text: str) -> dict[str, str]:
+    """The details that the text marks as such: "bill it to ...", "address: ...", "our VAT number is ..."."""
+    return _read(text)[0]
+
+
+def answered_details(text: str, known: dict[str, str]) -> dict[str, str]:
+    """The details in an answer to the question for them, labelled or not. Empty if it is about something else."""
+    details, rest = _read(text)
+    rest = _LEAD_IN.sub("", rest).strip(_EDGES)
+    words = plain(rest)
+    if not words or is_question(rest):
+        return details
+    has = known | details
+    found = _name_and_address(rest)
+    if (
+        ("name" in has and "address" not in has and ("address" not in found or re.search(r"\d", found["name"])))
+        or ("name" in has and "address" not in has and found["name"].casefold() != has["name"].casefold())
+        or ("address" not in found and re.match(r"\d+\w? ", rest))
+        or (re.match(r"\d+\w? ", rest) and not re.search(r"\d+\w? \w", found["address"]))
+    ):
+        found = {"address": rest}
+    if _CHATTER.search(plain(found.get("name", rest))) or (list(found) == ["name"] and len(words.split()) > 6):
+        return details
+    return found | details
+
+
+def _read(text: str) -> tuple[dict[str, str], str]:
+    """The labelled details, and the text before the first label."""
+    details = {}
+    if tax_id := _TAX_ID.search(text):
+        details["tax_id"] = tax_id[1]
+        text = text[: tax_id.start()] + text[tax_id.end() :].lstrip(".")
+    labels = list(_LABEL.finditer(text))
+    for label, end in zip(labels, [*(label.start() for label in labels[1:]), len(text)], strict=False):
+        value = text[label.end() : end].strip(_EDGES)
+        if value and label["address"]:
+            details["address"] = value.removesuffix(".")
+        elif value and (label["name"] or label["payer"]) and not _CHATTER.match(plain(value)):
+            details = _name_and_address(value.removesuffix(".")) | details
+    return details, text[: labels[0].start()] if labels else text
+
+
+def _name_and_address(text: str) -> dict[str, str]:
+    """The name ends at the first line break, comma or "at". A legal form after a comma belongs to it."""
+    name, *address = re.split(
+        r"\s*\n\s*|[,;] +(?!(?:inc|ltd|llc|gmbh|plc|co)\b)|,(?=\d)| (?:at|-) (?=\d)",
+        text,
+        maxsplit=1,
+        flags=re.IGNORECASE,
+    )
+    if not address:
+        name, *address = re.split(r"(?<=\D) (?=\d+\w? \w+ \w)", text, maxsplit=1)
+    return {"name": name.strip(_EDGES)} | ({"address": address[0]} if any(address) else {})

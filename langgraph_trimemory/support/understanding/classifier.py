@@ -1,0 +1,92 @@
+"""Scoring a text against example phrases, with no language model.
+
+This is kernel ridge regression, fitted in a fraction of a second on the encoder's vectors. The kernel adds the
+likeness of meaning to the overlap of character 4-grams, which survives typing errors and rare words.
+"""
+
+import re
+import threading
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from importlib.resources import files
+
+import numpy as np
+from numpy.typing import NDArray
+
+OTHER = "other"
+
+_SHARPNESS = 2.0  # how fast likeness falls with the cosine
+_SPELLING = 0.4  # the weight of the 4-grams
+_RIDGE = 0.25
+_CLAIMED = 0.5  # the cosine at which a business's own example displaces one of ours for "other"
+
+Examples = tuple[tuple[str, tuple[str, ...]], ...]
+Matrix = NDArray[np.float32]
+
+
+def phrases(name: str) -> tuple[str, ...]:
+    """The examples in phrases/NAME.txt."""
+    lines = (files(__package__) / "phrases" / f"{name}.txt").read_text(encoding="utf-8").splitlines()
+    return tuple(line for line in lines if line and not line.startswith("#"))
+
+
+class IntentClassifier:
+    """Gives each label a score, near 1 for a text like its examples and near 0 for one unlike them."""
+
+    def __init__(self, examples: Examples, added: frozenset[str]) -> None:
+        """`added` are the labels of a business's own workflows, whose subjects the examples for "other" may cover."""
+        self.labels = [label for label, _ in examples]
+        texts = np.array([text for _, group in examples for text in group], dtype=object)
+        labels = np.array([label for label, group in examples for _ in group])
+        vectors = np.concatenate([_embed_examples(group) for _, group in examples])  # [n, d]
+        claimed = (vectors @ vectors[np.isin(labels, list(added))].T >= _CLAIMED).any(axis=1)
+        kept = ~(claimed & (labels == OTHER))
+        texts, labels, self._vectors = texts[kept], labels[kept], vectors[kept]
+
+        counts = Counter(gram for text in texts for gram in _grams(text))
+        self._columns = {gram: column for column, gram in enumerate(counts)}
+        self._rarity = (1 + np.log(len(texts) / np.array(list(counts.values())))).astype(np.float32)
+        self._spellings = self._spell(list(texts))  # [n, grams]
+        kernel = self._kernel(self._vectors, self._spellings) + _RIDGE * np.eye(len(texts))
+        self._weights = np.linalg.solve(kernel, labels[:, None] == np.array(self.labels))  # [n, labels]
+
+    def score(self, texts: Sequence[str]) -> list[dict[str, float]]:
+        scores = self._kernel(_embed(texts), self._spell(texts)) @ self._weights
+        return [dict(zip(self.labels, row, strict=True)) for row in scores.tolist()]
+
+    def _kernel(self, vectors: Matrix, spellings: Matrix) -> Matrix:
+        meaning = np.exp(_SHARPNESS * (vectors @ self._vectors.T - 1))
+        return np.asarray(meaning + _SPELLING * (spellings @ self._spellings.T), dtype=np.float32)
+
+    def _spell(self, texts: Sequence[str]) -> Matrix:
+        rows = np.zeros((len(texts), len(self._columns)), dtype=np.float32)
+        for row, text in zip(rows, texts, strict=True):
+            columns = [self._columns[gram] for gram in _grams(text) if gram in self._columns]
+            row[columns] = self._rarity[columns]
+        rows /= np.linalg.norm(rows, axis=1, keepdims=True).clip(min=1e-6)
+        return rows
+
+
+_fitting = threading.Lock()
+_fit = lru_cache(maxsize=8)(IntentClassifier)
+
+
+def fitted_classifier(examples: Mapping[str, tuple[str, ...]], added: frozenset[str]) -> IntentClassifier:
+    """The process's classifier for these examples, so that agents share it."""
+    with _fitting:
+        return _fit(tuple(examples.items()), added)
+
+
+def _grams(text: str) -> set[str]:
+    words = (f" {word} " for word in re.findall(r"[^\W\d]+", text.casefold()))
+    return {word[start : start + 4] for word in words for start in range(max(1, len(word) - 3))}
+
+
+def _embed(texts: Sequence[str]) -> Matrix:
+    from langgraph_trimemory.engine.encoder import load_encoder
+
+    return load_encoder().embed([re.sub(r"\d{3,}", "1000", text) for text in texts])  # no id may sway it
+
+
+_embed_examples = lru_cache(maxsize=64)(_embed)

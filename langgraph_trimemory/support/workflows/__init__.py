@@ -1,0 +1,1 @@
+"""Cases, the steps that run them, and the built-in workflows."""

@@ -1,0 +1,159 @@
+"""The nodes that run cases: one for each step of each workflow, and those between them."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.constants import END
+from langgraph.errors import NodeError
+from langgraph.types import Command, interrupt
+
+from langgraph_trimemory.db import StorageError
+from langgraph_trimemory.memory import ErasedError, OwnershipError
+from langgraph_trimemory.memory.profile.extraction import STYLE
+from langgraph_trimemory.support.record import CaseRecord, Ending, Question
+from langgraph_trimemory.support.state import State, current, open_cases, who
+from langgraph_trimemory.support.understanding.classifier import OTHER
+from langgraph_trimemory.support.understanding.requests import UNCLEAR
+from langgraph_trimemory.support.workflows.case import Case, Halt, Setting
+from langgraph_trimemory.support.workflows.workflow import Catalogue, Workflow
+
+CASE = "trimemory_case"  # in `configurable`, on a case's own thread
+
+_TOPICS = {"refund_status": "refund", "refund_policy": "refund", "refund_cancel": "refund", "history": "refund"}
+_TRY_AGAIN = Question(kind="retry", text="Shall I try again?")
+
+
+class Steps:
+    def __init__(self, setting: Setting, catalogue: Catalogue, start_waiting: Callable[[CaseRecord], object]) -> None:
+        self._setting, self._catalogue, self._start_waiting = setting, catalogue, start_waiting
+
+    def dispatch(self, state: State, config: RunnableConfig) -> Command[str]:
+        """Go to the step at which the next case stands."""
+        if state["queue"]:
+            record = current(state)
+            return Command(goto=self._catalogue.node(self._catalogue.of(record), record.step))
+        if CASE in config["configurable"]:
+            return Command(goto=END)
+        return Command(goto={OTHER: "answer", UNCLEAR: "clarify"}.get(state["intent"], "reply"))
+
+    def node(
+        self, workflow: Workflow, step: Callable[[Case], object], following: str | None
+    ) -> Callable[..., Command[str]]:
+        def run(state: State) -> Command[str]:
+            record = current(state)
+            others = [each for each in open_cases(state) if each.case_id != record.case_id]
+            case = Case(record, self._setting, concise=state["concise"], focus=state.get("order_id"), others=others)
+            confirmed = True in record.answers
+            with suppress(Halt):
+                if record.durable and (closed := self._closed(record)):  # in another thread, since this one saw it
+                    case.say(closed)
+                    case.stop()
+                step(case)
+            goes_on = following is not None and not (record.question or case._stopped)
+            if goes_on:
+                record.step, record.answers = str(following), []
+                if (confirmed or record.durable) and not self._setting.ledger.save(record, "unfinished"):
+                    goes_on, case._stopped = False, True  # it was withdrawn, or finished by another worker
+                    case.say(self._closed(record))
+            if not (goes_on or record.question or case._stopped):
+                record.ending = Ending(outcome="done", summary=" ".join(case._said) or f"{workflow.name} was done.")
+            update: dict[str, Any] = {
+                "queue": [each.dump() for each in (record, *case._siblings)] + state["queue"][1:],
+                "open": [each for each in state.get("open", []) if each["case_id"] not in case._dropped],
+                "said": [*state["said"], *case._said],
+                "documents": [*state["documents"], *(each.model_dump() for each in case._documents)],
+            }
+            return Command(
+                update=update, goto=self._catalogue.node(workflow, record.step) if goes_on else "write_episode"
+            )
+
+        return run
+
+    def on_error(self, state: State, error: NodeError, config: RunnableConfig) -> Command[str]:
+        """Log the failure, own up to it, and keep the case."""
+        if isinstance(error.error, ErasedError | OwnershipError | StorageError):
+            raise error.error
+        caller, record = who(config), current(state)
+        self._setting.memory.sessions._record_once(
+            caller.thread_id, error.error, state["messages"], caller.user_id, None
+        )
+        about = f"the {record.workflow.replace('_', ' ')}" + (f" for {record.order_id}" if record.order_id else "")
+        said = f"I'm sorry, I could not complete {about}, because of a problem on our side."
+        if record.durable:
+            said += " I can't confirm that anything was paid. The request stays open, and will never be paid twice."
+        record.question = _TRY_AGAIN
+        return Command(
+            update={"queue": [record.dump(), *state["queue"][1:]], "said": [*state["said"], said]}, goto="write_episode"
+        )
+
+    def write_episode(self, state: State, config: RunnableConfig) -> dict[str, Any]:
+        """Put the case away: as an episode, as an open question, or in a person's hands."""
+        record, ledger = current(state), self._setting.ledger
+        said, waiting = state["said"], open_cases(state)
+        subject = (record.workflow, record.order_id)
+        waiting = [
+            each for each in waiting if each.case_id != record.case_id and (each.workflow, each.order_id) != subject
+        ]
+        if record.workflow in _TOPICS and record.order_id:  # "yes" must not go to an order that is no longer in view
+            waiting = waiting if any(each.order_id == record.order_id for each in waiting) else []
+        if record.question is None:
+            with self._setting.memory._owners.writing(record.user_id):
+                if record.ending:
+                    self._add_episode(record, record.ending)
+                if record.durable and ledger.save(record, "done") and CASE in config["configurable"]:
+                    ledger.post(record, " ".join(said))
+        elif record.question.kind == "approval":
+            if ledger.hand_over(record):
+                self._start_waiting(record)
+        else:
+            waiting.append(record)
+        return {
+            "queue": state["queue"][1:],
+            "open": [each.dump() for each in waiting],
+            "order_id": record.order_id or state.get("order_id"),
+            "topic": _TOPICS.get(record.workflow, record.workflow),
+        }
+
+    def await_decision(self, state: State, config: RunnableConfig) -> dict[str, Any]:
+        """Pause a case's own thread. Resuming it only wakes it: the decision is read from the ledger."""
+        caller = who(config)
+        while True:
+            status, record = self._setting.ledger.get(config["configurable"][CASE])
+            if record.user_id != caller.user_id:
+                raise OwnershipError(f"Case {record.case_id} belongs to another user than {caller.user_id!r}.")
+            if status != "waiting":
+                break
+            interrupt(
+                {
+                    "case_id": record.case_id,
+                    "order_id": record.order_id,
+                    "amount": record.question and record.question.amount,
+                }
+            )
+        style = self._setting.memory.profile.get(caller.user_id).get(STYLE)
+        record.question = None
+        queue = [record.dump()] if status == "unfinished" else []
+        return {"queue": queue, "said": [], "documents": [], "concise": bool(style and style.value == "concise")}
+
+    def _closed(self, record: CaseRecord) -> str:
+        """How the case ended, whoever withdrew or finished it. Empty while it is open."""
+        status, stored = self._setting.ledger.get(record.case_id)
+        if status != "done":
+            return ""
+        return "That request is closed already." + (f" {stored.ending.summary}" if stored.ending else "")
+
+    def _add_episode(self, record: CaseRecord, ending: Ending) -> None:
+        self._setting.memory.episodes.add(
+            record.user_id,
+            topic=_TOPICS.get(record.workflow, record.workflow),
+            summary=ending.summary,
+            outcome=ending.outcome,
+            basis=ending.basis,
+            workflow=record.workflow,
+            version=record.version,
+            thread=record.thread_id,
+            policies=record.policies,
+            task_id=ending.task_id or record.case_id,
+        )

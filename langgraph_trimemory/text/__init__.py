@@ -1,0 +1,1 @@
+"""Pure functions on strings, each written once."""
