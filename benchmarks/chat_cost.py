@@ -18,8 +18,8 @@ from langchain_core.messages.utils import count_tokens_approximately
 from benchmarks import locomo, report
 from benchmarks.spy import Spy
 from langgraph_trimemory import TriMemory, TriMemoryChatModel
-from langgraph_trimemory.chat import encoding
-from langgraph_trimemory.engine.encoder import load_encoder
+from langgraph_trimemory.memory.recall import encoding
+from langgraph_trimemory.memory.retrievers import default_encoder
 
 TURNS = 40
 
@@ -42,7 +42,7 @@ def history_of(source, tokens: int) -> list[BaseMessage]:
 
 def warm_turn(data: Path, tokens: int, memory: TriMemory | None, *, archived: int = 0) -> list[float]:
     """The median milliseconds of a turn and of the encoder. `archived` tokens lie in another thread."""
-    source, encoder, spy = messages(data), load_encoder(), Spy()
+    source, encoder, spy = messages(data), default_encoder(), Spy()
     config = {"configurable": {"thread_id": f"{tokens}+{archived}", "user_id": f"user {tokens}+{archived}"}}
     if archived:
         memory.sessions.append("earlier", history_of(source, archived), user_id=config["configurable"]["user_id"])
@@ -62,7 +62,7 @@ def warm_turn(data: Path, tokens: int, memory: TriMemory | None, *, archived: in
 
 def storage(data: Path, path: Path) -> tuple[float, int]:
     """The file's bytes for each archived token, and the number of old texts that are encoded after a restart."""
-    history, encoder = history_of(messages(data), 200_000), load_encoder()
+    history, encoder = history_of(messages(data), 200_000), default_encoder()
     config = {"configurable": {"thread_id": "t", "user_id": "u"}}
     with TriMemory(path) as memory:
         memory.sessions.append("earlier", history, user_id="u")
@@ -70,7 +70,7 @@ def storage(data: Path, path: Path) -> tuple[float, int]:
     with closing(sqlite3.connect(path)) as connection:
         connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
     size = path.stat().st_size / sum(len(encoder.tokenize(message.text)) for message in history)
-    encoding._by_text.clear()
+    encoding.by_text.clear()
     encoded, encode = [], encoder.encode
     encoder.encode = lambda texts: encoded.extend(texts) or encode(texts)
     with TriMemory(path) as memory:

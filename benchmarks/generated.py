@@ -7,6 +7,7 @@ tokens.
 
 import json
 import re
+from dataclasses import replace
 from itertools import cycle, islice
 from pathlib import Path
 from random import Random
@@ -18,7 +19,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMe
 from benchmarks import locomo, recall, report
 from benchmarks.spy import Spy
 from langgraph_trimemory import TriMemoryChatModel
-from langgraph_trimemory.engine import TriMemoryEngine
+from langgraph_trimemory.search.retriever import Retriever
 
 BUDGET = 1024
 
@@ -193,7 +194,7 @@ def conversation(kind, seed: int, turns: int = 80) -> locomo.Conversation:
     )
 
 
-def theme_share(engine: TriMemoryEngine | None, theme: str, seed: int) -> float:
+def theme_share(engine: Retriever | None, theme: str, seed: int) -> float:
     """Of the first five messages recalled for a question that names nothing, the share on the recurring theme.
 
     The theme has 8 of 200 messages, each in other words. The other themes come up twice each.
@@ -216,7 +217,7 @@ def theme_share(engine: TriMemoryEngine | None, theme: str, seed: int) -> float:
 @click.option("--encoder", help="Another encoder that has a gate.")
 @click.option("--chat", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="An IRC log, as filler.")
 def main(seeds: int, encoder: str | None, chat: Path | None) -> None:
-    engine = TriMemoryEngine.from_pretrained(encoder)
+    engine = recall.chosen_retriever(encoder)
     methods = [
         recall.baseline(BUDGET, recall.bm25),
         recall.baseline(BUDGET, recall.one_vector),
@@ -228,7 +229,7 @@ def main(seeds: int, encoder: str | None, chat: Path | None) -> None:
         scores = [recall.average(recall.score(conversations, method, BUDGET, "direct"))[:4] for method in methods]
         rows.append([kind.__name__.replace("_", " "), *scores])
     report.print_table("Generated conversations", ["", "BM25", "One vector a message", "TriMemoryChatModel"], rows)
-    engines = {"With resonance": engine, "Without": TriMemoryEngine.from_pretrained(encoder, enable_trn=False)}
+    engines = {"With resonance": engine, "Without": replace(engine, use_resonance=False)}
     rows = [
         [name, f"{mean(theme_share(each, theme, seed) for theme in THEMES for seed in range(8)):.2f}"]
         for name, each in engines.items()

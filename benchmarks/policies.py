@@ -13,6 +13,7 @@ import click
 from benchmarks import locomo, report
 from langgraph_trimemory import TriMemory
 from langgraph_trimemory.memory.relevance import relevance
+from langgraph_trimemory.memory.retrievers import default_encoder
 
 AS_OF = "2026-02-01"
 AUTHORITIES = ["CISO", "IT Director", "Department Head", "Working Group"]
@@ -27,7 +28,9 @@ def by_packet(query: str, documents: list[dict]) -> list[str]:
 
 def by_similarity(query: str, documents: list[dict]) -> list[str]:
     """The same search, with no notion of status, date or authority. It offers its two best."""
-    scores = relevance(query, [f"{each['title']} {each['title']} {each['content']}" for each in documents])
+    scores = relevance(
+        query, [f"{each['title']} {each['title']} {each['content']}" for each in documents], default_encoder()
+    )
     return [each["doc_id"] for _, each in sorted(zip(scores, documents, strict=True), key=lambda pair: -pair[0])][:2]
 
 

@@ -4,7 +4,6 @@ A question scores the share of its evidence messages whose whole text is in the 
 over the budget. The baselines give 15% of the budget to the newest messages, and search with the last one.
 """
 
-import math
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,7 +13,6 @@ from statistics import mean
 
 import click
 import numpy as np
-import torch
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from langchain_core.messages.utils import count_tokens_approximately
 from rich.progress import track
@@ -22,9 +20,9 @@ from rich.progress import track
 from benchmarks import locomo, report
 from benchmarks.spy import Spy
 from langgraph_trimemory import TriMemoryChatModel
-from langgraph_trimemory.engine import TriMemoryEngine
-from langgraph_trimemory.engine.encoder import load_encoder
-from langgraph_trimemory.engine.layers.gate import Gate
+from langgraph_trimemory.memory.retrievers import Engine, default_encoder
+from langgraph_trimemory.search.retriever import Retriever
+from langgraph_trimemory.text.bm25 import term_scores
 from langgraph_trimemory.text.keywords import keywords
 
 MODES = ["direct", "follow-up", "topic switch"]
@@ -50,7 +48,7 @@ def ending(mode: str, questions: list[locomo.Question], index: int) -> list[Base
     return [question] if mode == "direct" else [other, shrug, question]
 
 
-def wrapped(budget: int, engine: TriMemoryEngine | None = None) -> Method:
+def wrapped(budget: int, engine: Retriever | None = None) -> Method:
     model = TriMemoryChatModel(wrapped=(spy := Spy()), token_budget=budget, engine=engine)
 
     def method(conversation, tail):
@@ -90,29 +88,32 @@ def bm25(texts: tuple[str, ...], query: str) -> np.ndarray:
     lengths = np.array([counts.total() for counts in _counts(texts)])
     scores = np.zeros(len(texts))
     for term in set(keywords(query)):
-        found = np.array([counts[term] for counts in _counts(texts)])
-        rarity = math.log1p((len(texts) - np.count_nonzero(found) + 0.5) / (np.count_nonzero(found) + 0.5))
-        scores += rarity * found / (found + 1.2 * (0.25 + 0.75 * lengths / lengths.mean()))
+        scores += term_scores([counts[term] for counts in _counts(texts)], lengths / lengths.mean(), len(texts))
     return scores
 
 
 @cache
 def _vectors(texts: tuple[str, ...]) -> np.ndarray:
-    return load_encoder().embed(texts)
+    return default_encoder().embed(texts)
 
 
 def one_vector(texts: tuple[str, ...], query: str) -> np.ndarray:
     return _vectors(texts) @ _vectors((query,))[0]
 
 
-def fixed_mix(window: float) -> TriMemoryEngine:
-    """The engine with a gate that ignores the tokens. Saliency is still the trained gate's."""
-    engine = TriMemoryEngine.from_pretrained()
-    gate = Gate(engine._router.encoder.width).requires_grad_(False)
-    gate.linear.weight.zero_()
-    gate.linear.bias.copy_(torch.tensor([window, 1e-6, 1 - window]).log())
-    engine._router = replace(engine._router, gate=gate)
-    return engine
+def chosen_retriever(encoder: str | None = None, gate: str | None = None) -> Retriever:
+    """The default, unless an encoder or a gate is named."""
+    if not (encoder or gate):
+        return Engine().retriever
+    from langgraph_trimemory.engine import TriMemoryEngine
+
+    return Engine(TriMemoryEngine.from_pretrained(encoder, gate=gate)).retriever
+
+
+def fixed_mix(retriever: Retriever, window: float) -> Retriever:
+    """With a gate that ignores the tokens."""
+    bias = np.log([window, 1e-6, 1 - window], dtype=np.float32)
+    return replace(retriever, gate=replace(retriever.gate, weight=0 * retriever.gate.weight, bias=bias))
 
 
 def score(
@@ -141,7 +142,7 @@ def average(results: list[tuple[int, float, float]], column: int = 1, category: 
 @report.plot_option
 def main(data: Path, full: bool, encoder: str | None, gate: str | None, plot: Path | None) -> None:
     conversations = locomo.load(data)
-    engine = TriMemoryEngine.from_pretrained(encoder, gate=gate)
+    engine = chosen_retriever(encoder, gate)
     methods = {
         "Newest messages": lambda budget: baseline(budget, None),
         "BM25": lambda budget: baseline(budget, bm25),
@@ -170,9 +171,9 @@ def main(data: Path, full: bool, encoder: str | None, gate: str | None, plot: Pa
     }
     report.print_table("Direct, by budget", ["", *map(str, budgets)], [[name, *row] for name, row in curves.items()])
     engines = {
-        "Without the archive": TriMemoryEngine.from_pretrained(enable_retrieval=False),
-        "Without resonance": TriMemoryEngine.from_pretrained(enable_trn=False),
-        **{f"Fixed mix, window {share}": fixed_mix(share) for share in (0.3, 0.5, 0.6, 0.7)},
+        "Without the archive": replace(engine, use_archive=False),
+        "Without resonance": replace(engine, use_resonance=False),
+        **{f"Fixed mix, window {share}": fixed_mix(engine, share) for share in (0.3, 0.5, 0.6, 0.7)},
     }
     ablation = by_mode({name: lambda budget, each=each: wrapped(budget, each) for name, each in engines.items()})
     report.print_table("Ablation", ["", *MODES], [[name, *map(average, modes)] for name, modes in ablation.items()])

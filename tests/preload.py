@@ -10,9 +10,6 @@ for name in (
     "langgraph.checkpoint.sqlite",
     "langgraph_trimemory.db.postgres",
     "langgraph_trimemory.support",
-    "langgraph_trimemory.chat.ranking",
-    "transformers.models.bert.modeling_bert",
-    "transformers.models.auto.modeling_auto",
-    "transformers.models.auto.tokenization_auto",
+    "onnxruntime",
 ):
     import_module(name)

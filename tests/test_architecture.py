@@ -1,39 +1,114 @@
-"""Imports go one way, and each outside library has one home."""
+"""Imports go down, each table and each outside library has one home, and no package reaches into another."""
 
 import ast
+import re
+from collections import defaultdict
+from graphlib import TopologicalSorter
 
 from tests import ROOT
 
 PACKAGE = ROOT / "langgraph_trimemory"
-BASE = {"errors", "lru", "keyed_lock", "stored_names", "text", "asynchronous"}
-MAY_IMPORT = {"db": set(), "engine": set(), "checkpoint": {"db"}, "store": {"db"}}
+MODULES = {file.relative_to(PACKAGE): ast.parse(file.read_bytes()) for file in PACKAGE.rglob("*.py")}
+
+BASE = {"errors", "lru", "keyed_lock", "asynchronous", "stored_names"}
+MAY_IMPORT = {"text": set(), "db": set(), "search": {"text"}, "engine": {"search"}}
+MAY_IMPORT["checkpoint"] = MAY_IMPORT["store"] = {"db", "text"}
 MAY_IMPORT["importing"] = {"db", "checkpoint", "store"}
-MAY_IMPORT["memory"] = {"db", "checkpoint", "store", "engine"}
+MAY_IMPORT["memory"] = {"db", "text", "search", "checkpoint", "store"}
 MAY_IMPORT["chat"] = {"memory", *MAY_IMPORT["memory"]}
 MAY_IMPORT["support"] = {"chat", *MAY_IMPORT["chat"]}
-MAY_IMPORT["cli"] = {"support", "importing", *MAY_IMPORT["support"]}
+MAY_IMPORT["cli"] = {"support", "importing", "engine", *MAY_IMPORT["support"]}
+# The one way to torch from the chat path, for an encoder that has no ONNX file.
+FALLBACK = ("memory/retrievers.py", "engine")
+
+
+def imported(nodes):
+    """The dotted name of each thing that these statements import, as a list."""
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from ([*node.module.split("."), alias.name] for alias in node.names)
+
+
+def at_run_time(tree):
+    """Every node but those under `if TYPE_CHECKING`."""
+    for node in tree.body:
+        if not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
+            yield from ast.walk(node)
 
 
 def imports():
-    """Each layer, with the dotted name of something that it imports."""
-    for file in PACKAGE.glob("*/**/*.py"):
-        layer = file.relative_to(PACKAGE).parts[0]
-        for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.Import):
-                yield from ((layer, alias.name.split(".")) for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                yield from ((layer, [*node.module.split("."), alias.name]) for alias in node.names)
+    """Each file of a layer, at any depth, with something that it imports."""
+    for file, tree in MODULES.items():
+        if len(file.parts) > 1:
+            yield from ((file, name) for name in imported(at_run_time(tree)))
 
 
-def test_imports_go_one_way():
-    ours = {(layer, name[1]) for layer, name in imports() if name[0] == PACKAGE.name}
-    assert {layer for layer, _ in ours} == MAY_IMPORT.keys() | {"text"}
-    assert {(layer, used) for layer, used in ours if used not in {layer, *BASE, *MAY_IMPORT[layer]}} == set()
+def test_imports_go_down():
+    assert {file.parts[0] for file, _ in imports()} == MAY_IMPORT.keys()
+    assert any(len(file.parts) > 2 for file, _ in imports())
+    upwards = {
+        (file.as_posix(), name[1])
+        for file, name in imports()
+        if name[0] == PACKAGE.name and name[1] not in {file.parts[0], *BASE, *MAY_IMPORT[file.parts[0]]}
+    }
+    assert upwards == {FALLBACK}
 
 
-def test_drivers_stay_in_db_and_frameworks_out_of_the_engine():
-    outside = {(layer, name[0]) for layer, name in imports()}
-    assert {layer for layer, name in outside if name.startswith(("sqlite", "psycopg"))} == {"db"}
-    assert [
-        name for layer, name in outside if layer == "engine" and name.startswith("lang") and name != PACKAGE.name
-    ] == []
+def test_no_modules_import_each_other_in_a_circle():
+    """Imports for type checking count too."""
+    modules = {file.with_suffix("").parts: tree for file, tree in MODULES.items()}
+    uses = {}
+    for module, tree in modules.items():
+        statements = [inner for node in tree.body for inner in (node.body if isinstance(node, ast.If) else [node])]
+        names = [tuple(name[1:]) for name in imported(statements) if name[0] == PACKAGE.name]
+        uses[module] = {each for name in names for each in (name, name[:-1]) if each in modules}
+    assert len(list(TopologicalSorter(uses).static_order())) == len(MODULES)
+
+
+def test_each_outside_library_stays_in_its_layers():
+    def users_of(*libraries):
+        outside = ((file, name[0]) for file, name in imports() if name[0] != PACKAGE.name)
+        return {file.parts[0] for file, library in outside if library.startswith(libraries)}
+
+    assert users_of("sqlite", "psycopg") == {"db"}
+    assert users_of("torch", "transformers") == {"engine"}
+    assert users_of("onnxruntime") == {"search"}
+    assert users_of("lang").isdisjoint({"engine", "search", "text", "db"})
+
+
+def test_each_table_has_one_owner():
+    schema = "".join(file.read_text() for file in (PACKAGE / "db/schema").iterdir())
+    tables = set(re.findall(r"CREATE TABLE (\w+)", schema))
+    owners = defaultdict(set)
+    for file, tree in MODULES.items():
+        docstrings = {id(node.value) for node in ast.walk(tree) if isinstance(node, ast.Expr)}
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Constant) and isinstance(node.value, str) and id(node) not in docstrings:
+                for table in tables.intersection(re.findall(r"\w+", node.value)):
+                    owners[table].add(file.as_posix())
+    assert owners.keys() == tables
+    assert {table: files for table, files in owners.items() if len(files) > 1} == {}
+
+
+def test_no_package_uses_the_private_members_of_another():
+    defined, used = defaultdict(set), set()
+    for file, tree in MODULES.items():
+        for node in ast.walk(tree):
+            if isinstance(node, ast.FunctionDef | ast.Name):
+                defined[file.parent].add(node.name if isinstance(node, ast.FunctionDef) else node.id)
+            elif isinstance(node, ast.Attribute) and ast.unparse(node.value) in ("self", "cls", "super()"):
+                defined[file.parent].add(node.attr)
+            elif isinstance(node, ast.Attribute):
+                used.add((file, node.attr))
+        used |= {(file, name[-1]) for name in imported(ast.walk(tree))}
+    of_named_tuples = {"_make", "_replace", "_asdict", "_fields"}
+    private = {(file, name) for file, name in used if re.match("_[^_]", name) and name not in of_named_tuples}
+    assert private
+    assert {(file, name) for file, name in private if name not in defined[file.parent]} == set()
+
+
+def test_only_the_database_and_the_logs_json_escape_text():
+    users = {file.as_posix() for file, name in imports() if name[1:3] == ["db", "escaping"]}
+    assert users == {"db/database.py", "memory/sessions/codec.py"}

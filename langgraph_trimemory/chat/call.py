@@ -11,7 +11,8 @@ from langchain_core.runnables.config import get_callback_manager_for_config, pat
 from langchain_core.tracers import LangChainTracer
 
 from langgraph_trimemory.chat.prompt import Caller, PromptBuilder
-from langgraph_trimemory.memory import ErasedError, TriMemory
+from langgraph_trimemory.memory import ErasedError
+from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.identity import optional_identifier, resolve_user
 
 REPORT = "trimemory"  # the key in `response_metadata`
@@ -30,15 +31,15 @@ class Call:
         reserved: int,
         context: object = None,
     ) -> None:
-        self._memory = memory = builder.memory
+        self._backend = backend = builder.backend
         self._given = messages
-        self._user_id = resolve_user(config, context) if memory else None
+        self._user_id = resolve_user(config, context) if backend else None
         thread_id = config.get("configurable", {}).get("thread_id")
-        self._thread_id = optional_identifier(thread_id, "thread_id") if memory else None
+        self._thread_id = optional_identifier(thread_id, "thread_id") if backend else None
         self._run_id = config.get("run_id") or config.get("metadata", {}).get("run_id")
-        self._records = bool(memory and record and self._thread_id)
-        self._watch = memory._owners.watch(self._user_id) if memory else None
-        self._rows: Sequence[int | None] = ()
+        self._records = bool(backend and record and self._thread_id)
+        self._guard = backend.owners.guard(self._user_id) if backend else nullcontext()
+        self._rows: Sequence[int | None] = [None] * len(messages)
         self.replies: list[BaseMessage] = []
 
         # Outside a graph, the search and the model would otherwise be two traces.
@@ -50,10 +51,10 @@ class Call:
             config = patch_config(config, callbacks=self._trace.get_child())
         self.config = config
         try:
-            if memory:
+            if backend:
                 with set_config_context(config) as inside:
-                    inside.run(self._take_in, memory, record)
-            self.prompt = builder.build(messages, Caller(config, self._user_id, self._thread_id, self._rows), reserved)
+                    inside.run(self._take_in, backend, record)
+            self.prompt = builder.build(messages, Caller(config, self._rows, self._user_id, self._thread_id), reserved)
         except Exception as error:
             self.fail(error)
             raise
@@ -67,18 +68,18 @@ class Call:
 
     def finish(self) -> None:
         parent = next((row for row in reversed(self._rows) if row is not None), None)
-        if self._memory and parent is not None and self.replies:
-            with suppress(ErasedError), self._watch or nullcontext():
-                self._memory._log.reply(
+        if self._backend and self._records and parent is not None and self.replies:
+            with suppress(ErasedError), self._guard:
+                self._backend.log.reply(
                     self._thread_id, parent, self.replies, user_id=self._user_id, run_id=self._run_id
                 )
         if self._trace:
             self._trace.on_chain_end({"messages": self.replies, REPORT: self.prompt.report})
 
     def fail(self, error: BaseException) -> None:
-        if self._memory and self._thread_id and self._records:
-            with self._watch or nullcontext():
-                self._memory.sessions._record_once(self._thread_id, error, self._given, self._user_id, self._run_id)
+        if self._backend and self._thread_id and self._records:
+            with self._guard:
+                self._backend.failures.record_once(self._thread_id, error, self._given, self._user_id, self._run_id)
         if self._trace:
             self._trace.on_chain_error(error)
 
@@ -100,28 +101,33 @@ class Call:
             raise
         await asyncio.to_thread(self.finish)
 
-    def _take_in(self, memory: TriMemory, record: bool) -> None:
-        if not self._records:
-            if self._thread_id:
-                memory._owners.check(self._thread_id, self._user_id)
-            elif record:
+    def _take_in(self, backend: Backend, record: bool) -> None:
+        """Find the messages in the log, adding those that are new unless this is a side call."""
+        if self._thread_id is None:
+            if record:
                 warnings.warn(
                     "This call has `memory` but no thread_id, so it is not remembered. "
                     'Pass {"configurable": {"thread_id": ...}}, or record=False.',
                     stacklevel=1,
                 )
             return
-        with self._watch or nullcontext():
-            self._rows, new = memory._log.align(
+        if not record:
+            backend.owners.check(self._thread_id, self._user_id)
+            self._rows = backend.log.find(self._thread_id, self._given)
+            return
+        with self._guard:
+            self._rows, new = backend.log.align(
                 self._thread_id, self._given, user_id=self._user_id, run_id=self._run_id
             )
-            said = [index for index in new if _is_users_own(self._given[index])]
-            for index in said if self._user_id else ():
-                message = self._given[index]
-                # A history that arrives all at once must not cost a model call for each of its messages.
-                extractor = memory.profile._extractor if index == said[-1] else None
-                name = message.id or f"log:{self._rows[index]}"
-                memory.profile._observe(str(self._user_id), str(message.text), name, extractor)
+            if self._user_id:
+                self._learn(backend, self._user_id, [index for index in new if _is_users_own(self._given[index])])
+
+    def _learn(self, backend: Backend, user_id: str, said: list[int]) -> None:
+        for index in said:
+            message = self._given[index]
+            name = message.id or f"log:{self._rows[index]}"
+            # A history that arrives all at once must not cost a model call for each of its messages.
+            backend.slots.observe(user_id, str(message.text), name, extract=index == said[-1])
 
 
 def _is_users_own(message: BaseMessage) -> bool:

@@ -12,6 +12,7 @@ from langgraph_trimemory.chat.call import Call
 from langgraph_trimemory.chat.counting import TokenCounter, count_schemas
 from langgraph_trimemory.chat.prompt import DEFAULT_BUDGET, PromptBuilder
 from langgraph_trimemory.memory import TriMemory
+from langgraph_trimemory.memory.memory import backend_of
 
 if TYPE_CHECKING:
     from langgraph_trimemory.engine import TriMemoryEngine
@@ -30,7 +31,9 @@ class TriMemoryMiddleware(AgentMiddleware[Any, Any, Any]):
         token_counter: TokenCounter | None = None,
     ) -> None:
         super().__init__()
-        self._builder = PromptBuilder(token_budget, memory, engine, token_counter)
+        self._builder = PromptBuilder(
+            token_budget, None if memory is None else backend_of(memory), engine, token_counter
+        )
         self._record = record
 
     def wrap_model_call(

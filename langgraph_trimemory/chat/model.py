@@ -18,6 +18,7 @@ from langgraph_trimemory.chat.counting import TokenCounter, count_schemas
 from langgraph_trimemory.chat.prompt import DEFAULT_BUDGET, PromptBuilder
 from langgraph_trimemory.chat.runnable import PromptedRunnable
 from langgraph_trimemory.errors import InvalidInputError
+from langgraph_trimemory.memory.memory import backend_of
 
 _SCHEMA_ARGUMENTS = ("tools", "functions", "response_format")
 _CONFIG_ARGUMENTS = ("tags", "metadata", "run_name", "run_id")
@@ -140,7 +141,8 @@ class TriMemoryChatModel(BaseChatModel):
         """Follows the fields, which may be assigned to or changed by `model_copy`."""
         settings = (self.token_budget, self.memory, self.engine, self.token_counter)
         if self._built is None or self._built[0] != settings:
-            self._built = (settings, PromptBuilder(*settings))
+            backend = None if self.memory is None else backend_of(self.memory)
+            self._built = (settings, PromptBuilder(self.token_budget, backend, self.engine, self.token_counter))
         return self._built[1]
 
     def _begin(

@@ -1,87 +1,80 @@
 """Filling the room in a prompt with the best chunks, as quotations."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from typing import TYPE_CHECKING
 
-from langgraph_trimemory.chat.block import Line
+from langgraph_trimemory.chat.block import Section
 from langgraph_trimemory.chat.counting import TokenCounter, count_text
-from langgraph_trimemory.chat.passages import Passage
+from langgraph_trimemory.memory.recall.quotes import GAP, Quote, in_time_order
+from langgraph_trimemory.memory.recall.ranking import Ranking
 
-if TYPE_CHECKING:
-    from langgraph_trimemory.chat.ranking import Ranking
-
-_GAP = "[…]"
-_WHOLE_SHARE = 1 / 3  # a passage that takes less of the remaining room is quoted whole
+_WHOLE_SHARE = 1 / 3  # a message that takes less of the remaining room is quoted whole
+_WHOLE_CHARACTERS = 9000  # and a longer one never is
 _MISSES = 30  # chunks that do not fit, after which the room counts as full
-_LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
 
-@dataclass
-class Quote:
-    passage: Passage
-    score: float
-    order: int  # its place in the corpus
-    parts: set[int] = field(default_factory=set)
+class _Selection:
+    """The quotes chosen so far, one for each message, and the room that they leave."""
 
-    @property
-    def text(self) -> str:
-        """Word for word, with a mark where something is left out."""
-        text, end = "", 0
-        for start, stop in map(self.passage.spans.__getitem__, sorted(self.parts)):
-            text += (f" {_GAP} " if start > end else "") + self.passage.text[start:stop]
-            end = stop
-        return text + (f" {_GAP}" if end < len(self.passage.text) else "")
+    def __init__(self, room: float, counter: TokenCounter) -> None:
+        self.room = room
+        self.quotes: dict[int, Quote] = {}
+        self._counter = counter
+        self._days: set[str] = set()
+
+    def lacks(self, quote: Quote) -> bool:
+        return quote.key not in self.quotes or not quote.spans <= self.quotes[quote.key].spans
+
+    def price(self, quote: Quote) -> float:
+        if quote.key in self.quotes:
+            return count_text(quote.text.removesuffix(GAP), self._counter)
+        heading = "" if _day(quote) in self._days else f">> {_day(quote)}\n"
+        return count_text(f"{heading}> {_entry(quote)}\n", self._counter)
+
+    def add(self, quote: Quote) -> None:
+        self.room -= self.price(quote)
+        self.quotes[quote.key] = self.quotes.get(quote.key, quote).joined(quote)
+        self._days.add(_day(quote))
 
 
-def choose(ranking: "Ranking", room: float, counter: TokenCounter, allows: Callable[[str], bool]) -> list[Quote]:
+def choose(ranking: Ranking, room: float, counter: TokenCounter, allows: Callable[[str], bool]) -> list[Quote]:
     """Best first, and each after any that revises it, so that cutting from the end leaves nothing outdated."""
-    pieces = ranking.corpus.pieces
-    quotes: dict[Passage, Quote] = {}
-    days: set[str] = set()
-    misses = 0
-
-    def price(passage: Passage, text: str) -> float:
-        if passage in quotes:
-            return count_text(f" {_GAP} {text}", counter)
-        heading = "" if _day(passage) in days else f">> {_day(passage) or 'undated'}\n"
-        gaps = "" if len(text) == len(passage.text) else f" {_GAP} " * 2
-        return count_text(f"{heading}> {passage.speaker}: {text}{gaps}\n", counter)
-
-    def is_new(index: int) -> bool:
-        passage, at, _ = pieces[index]
-        return passage not in quotes or at not in quotes[passage].parts
-
-    for best in filter(is_new, ranking.best(allows)):
-        if price(pieces[best].passage, pieces[best].text) > room:
-            if (misses := misses + 1) > _MISSES:
+    selection, misses = _Selection(room, counter), 0
+    for position, best in ranking.best():
+        if not selection.lacks(best) or not allows(best.text):
+            continue
+        if selection.price(best) > selection.room:
+            misses += 1
+            if misses > _MISSES:
                 break
             continue
-        group = [index for index in ranking.revisions(best) if is_new(index) and allows(pieces[index].text)] + [best]
-        needed = sum(price(pieces[index].passage, pieces[index].text) for index in group)
-        for index in group if needed <= room else ():
-            passage, at, _ = pieces[index]
-            parts, cost = {at}, price(passage, pieces[index].text)
-            if passage not in quotes and 1 < len(passage.spans) < 20 and allows(passage.text):
-                whole = price(passage, passage.text)
-                if whole <= _WHOLE_SHARE * (room - needed + cost):
-                    parts, cost = set(range(len(passage.spans))), whole
-            quotes.setdefault(passage, Quote(passage, float(ranking.scores[index]), index)).parts |= parts
-            days.add(_day(passage))
-            room -= cost
-    return list(quotes.values())
+        revisions = [quote for quote in ranking.revisions(position) if selection.lacks(quote) and allows(quote.text)]
+        spare = selection.room - sum(map(selection.price, [*revisions, best]))
+        if spare < 0:
+            continue
+        for quote in revisions:
+            selection.add(quote)
+        if best.key not in selection.quotes and len(best.passage.text) < _WHOLE_CHARACTERS:
+            is_cheap = selection.price(best.whole()) <= _WHOLE_SHARE * selection.room
+            if is_cheap and allows(best.passage.text):
+                best = best.whole()
+        selection.add(best)
+    return list(selection.quotes.values())
 
 
-def in_time_order(quotes: Sequence[Quote]) -> list[Quote]:
-    """By date if all have one, and otherwise as they came."""
-    dated = all(quote.passage.created_at for quote in quotes)
-    return sorted(quotes, key=lambda quote: ((dated and quote.passage.created_at) or _LONG_AGO, quote.order))
+def sections(quotes: Sequence[Quote]) -> list[Section]:
+    """The quotes under their dates, oldest first."""
+    by_day: list[Section] = []
+    for quote in in_time_order(quotes):
+        if not by_day or by_day[-1].heading != _day(quote):
+            by_day.append(Section(_day(quote), []))
+        by_day[-1].entries.append(_entry(quote))
+    return by_day
 
 
-def lines(quotes: Sequence[Quote]) -> list[Line]:
-    return [Line(_day(each.passage), f"{each.passage.speaker}: {each.text}") for each in in_time_order(quotes)]
+def _entry(quote: Quote) -> str:
+    return f"{quote.passage.speaker}: {quote.text}"
 
 
-def _day(passage: Passage) -> str:
-    return passage.created_at.date().isoformat() if passage.created_at else ""
+def _day(quote: Quote) -> str:
+    created_at = quote.passage.created_at
+    return created_at.date().isoformat() if created_at else "undated"

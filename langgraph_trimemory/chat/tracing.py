@@ -8,7 +8,7 @@ from langchain_core.documents import Document
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import get_callback_manager_for_config
 
-from langgraph_trimemory.chat.quoting import Quote
+from langgraph_trimemory.memory.recall.quotes import Quote
 
 
 @dataclass

@@ -12,8 +12,9 @@ from itertools import accumulate, pairwise
 from langchain_core.messages import BaseMessage, ToolMessage
 
 from langgraph_trimemory.chat.counting import TokenCounter
-from langgraph_trimemory.chat.passages import ASSISTANT, SYSTEM, USER, Passage
+from langgraph_trimemory.chat.reading import Reading
 from langgraph_trimemory.errors import InvalidInputError
+from langgraph_trimemory.memory.recall.passages import ASSISTANT, SYSTEM, USER
 
 Kept = dict[int, BaseMessage]  # by index; a clipped message is a copy
 
@@ -28,18 +29,19 @@ class BudgetError(InvalidInputError):
     """What must be sent whole does not fit in `token_budget`."""
 
 
-class Window:
+class MessageWindow:
     def __init__(
         self,
         messages: Sequence[BaseMessage],
-        passages: Sequence[Passage],
+        reading: Reading,
         budget: int,
         reserved: int,
         counter: TokenCounter,
     ) -> None:
+        passages, self._costs = reading
         self._messages, self._passages, self._counter = messages, passages, counter
         self._systems = [index for index, passage in enumerate(passages) if passage.role == SYSTEM]
-        costs = [passage.cost for passage in passages]
+        costs = list(self._costs)
         self.total = sum(costs)
         self.room = budget - reserved - sum(costs[index] for index in self._systems)
         for index in self._systems:
@@ -78,7 +80,7 @@ class Window:
 
     def cost(self, kept: Kept) -> int:
         return sum(
-            self._passages[index].cost if self.is_whole(index, message) else self._counter([message])
+            self._costs[index] if self.is_whole(index, message) else self._counter([message])
             for index, message in kept.items()
         )
 
@@ -119,16 +121,16 @@ class Window:
         return isinstance(self._messages[index], ToolMessage)
 
     def _least(self, indexes: list[int]) -> int:
-        costs = ((index, self._passages[index].cost) for index in indexes)
+        costs = ((index, self._costs[index]) for index in indexes)
         return sum(min(cost, _LEAST_RESULT) if self._is_result(index) else cost for index, cost in costs)
 
     def _clip_results(self, indexes: list[int], room: int) -> Kept:
         """Short results stay whole, and long ones share equally what is left."""
         kept = {index: self._messages[index] for index in indexes}
-        results = sorted(filter(self._is_result, indexes), key=lambda index: self._passages[index].cost)
-        room -= sum(self._passages[index].cost for index in indexes if not self._is_result(index))
+        results = sorted(filter(self._is_result, indexes), key=lambda index: self._costs[index])
+        room -= sum(self._costs[index] for index in indexes if not self._is_result(index))
         for done, index in enumerate(results):
-            if self._passages[index].cost > (share := room // (len(results) - done)):
+            if self._costs[index] > (share := room // (len(results) - done)):
                 kept[index] = _clip(kept[index], self._passages[index].text, share, self._counter)
             room -= self.cost({index: kept[index]})
         return kept

@@ -5,6 +5,7 @@ part of the stored format: another one needs another format byte.
 """
 
 import zlib
+from typing import Any
 
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
@@ -53,7 +54,7 @@ def unpack(blob: bytes) -> Typed:
     return kind.decode(), data
 
 
-def load(serde: SerializerProtocol, typed: Typed) -> object:
+def load(serde: SerializerProtocol, typed: Typed) -> Any:
     try:
         return serde.loads_typed(typed)
     except Exception as error:  # ciphers and serializers share no base class

@@ -6,17 +6,17 @@ rolled back, and what is known is checked against the stored digests.
 """
 
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from hashlib import blake2b
 from typing import Any, cast
 
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 
-from langgraph_trimemory.checkpoint import blobs
+from langgraph_trimemory.checkpoint import blobs, tables
 from langgraph_trimemory.checkpoint.snapshots import images, restore, snapshot
-from langgraph_trimemory.db import StorageError, Transaction
-from langgraph_trimemory.db.database import batches, marks
+from langgraph_trimemory.db import Transaction
+from langgraph_trimemory.db.database import batches
 
 Page = tuple[int, ...]
 
@@ -57,8 +57,7 @@ class Items:
         if stamp == self.stamp:
             return True
         if self._held:
-            sql = "SELECT digest, number FROM trimemory_items WHERE thread = ? AND number >= ?"
-            for digest, number in self._by_digest.items() - tx.all(sql, (self.thread, min(self._held))):
+            for digest, number in self._by_digest.items() - tables.digests(tx, self.thread, min(self._held)):
                 del self._by_digest[digest]
                 held = self._held.pop(number)
                 self._by_content.pop(held, None)  # type: ignore[arg-type]
@@ -69,7 +68,7 @@ class Items:
     def read(self, tx: Transaction, numbers: Sequence[int]) -> list[Any]:
         """A fresh value for each number. A page comes back as its tuple of numbers."""
         loaded = {}
-        for number, digest, data in fetch(tx, self.thread, set(numbers).difference(self._held)):
+        for number, digest, data in tables.items(tx, self.thread, set(numbers).difference(self._held)):
             typed = blobs.unpack(data)
             loaded[number] = value = page_of(typed) or blobs.load(self.serde, typed)
             self._learn(number, digest, typed, value)
@@ -111,14 +110,10 @@ class Items:
     def _insert(self, tx: Transaction, new: dict[bytes, tuple[blobs.Typed, Any]]) -> None:
         for batch in batches(list(new), 200):
             if self._next is None:
-                [(highest,)] = tx.all("SELECT MAX(number) FROM trimemory_items WHERE thread = ?", (self.thread,))
-                self._next = (highest or 0) + 1
-            numbers = {digest: self._next + offset for offset, digest in enumerate(batch)}
+                self._next = tables.highest_item(tx, self.thread) + 1
+            rows = [(self._next + offset, digest, blobs.pack(new[digest][0])) for offset, digest in enumerate(batch)]
             self._next += len(batch)
-            rows = [(self.thread, numbers[digest], digest, blobs.pack(new[digest][0])) for digest in batch]
-            if tx.insert("trimemory_items", rows, "ON CONFLICT (thread, digest) DO NOTHING") < len(batch):
-                sql = f"SELECT digest, number FROM trimemory_items WHERE thread = ? AND digest IN ({marks(batch)})"
-                numbers = dict(tx.all(sql, (self.thread, *batch)))
+            numbers = tables.put_items(tx, self.thread, rows)
             for digest, number in numbers.items():
                 self._learn(number, digest, *new[digest])
 
@@ -137,23 +132,6 @@ class Items:
 
 def _weight(held: Any) -> int:
     return _OVERHEAD + len(held[1] if type(held[0]) is str else held)
-
-
-def fetch(tx: Transaction, thread: int, numbers: Iterable[int]) -> list[tuple[int, bytes, bytes]]:
-    """The number, digest and data of these items."""
-    rows = []
-    for batch in batches(sorted(numbers)):
-        sql = "SELECT number, digest, data FROM trimemory_items WHERE thread = ? AND number"
-        if batch[-1] - batch[0] < 3 * len(batch):  # a range is cheaper to send and to plan
-            wanted = set(batch)
-            nearby = tx.all(f"{sql} BETWEEN ? AND ?", (thread, batch[0], batch[-1]))
-            found = [row for row in nearby if row[0] in wanted]
-        else:
-            found = tx.all(f"{sql} IN ({marks(batch)})", (thread, *batch))
-        if len(found) < len(batch):
-            raise StorageError("A checkpoint refers to rows missing from trimemory_items. Restore a backup.")
-        rows += found
-    return rows
 
 
 def page_of(typed: blobs.Typed) -> Page | None:

@@ -15,13 +15,11 @@ from langgraph.checkpoint.base import (
 )
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
-from langgraph_trimemory.checkpoint import blobs
+from langgraph_trimemory.checkpoint import blobs, tables
 from langgraph_trimemory.checkpoint.shapes import join, split
+from langgraph_trimemory.checkpoint.tables import Key
 from langgraph_trimemory.checkpoint.threads import Head, Layout, Thread
-from langgraph_trimemory.checkpoint.upkeep import AT_CHECKPOINT, Key
 from langgraph_trimemory.db import Transaction
-from langgraph_trimemory.db.database import batches, marks
-from langgraph_trimemory.db.escaping import escape, unescape
 
 _ANCESTORS = 512  # rows read at a time, in search of a DeltaChannel's last snapshot
 
@@ -47,7 +45,7 @@ def read_checkpoint(
     shapes = Layout.unpack(layout).shapes
     thread.head = Head(key, dict(fields.get("channel_versions", {})), shapes)
     values = {channel: join(tx, thread.items, shape) for channel, shape in shapes.items()}
-    return cast(Checkpoint, {**fields, "id": unescape(key[1]), "channel_values": values}), metadata
+    return cast(Checkpoint, {**fields, "id": key[1], "channel_values": values}), metadata
 
 
 def write_checkpoint(
@@ -77,32 +75,28 @@ def write_checkpoint(
         items.thread,
         *key,
         None if parent_id == key[1] else parent_id,
-        None if run_id is None else escape(str(run_id)),
+        None if run_id is None else str(run_id),
         Layout(shapes, list(metadata.get("counters_since_delta_snapshot") or ())).pack(),
         blobs.pack(items.serde.dumps_typed([fields, metadata])),
     )
-    tx.insert(
-        "trimemory_checkpoints",
-        [row],
-        "ON CONFLICT (thread, checkpoint_ns, checkpoint_id) DO UPDATE "
-        "SET run_id = excluded.run_id, layout = excluded.layout, body = excluded.body",
-    )
+    tables.put_checkpoint(tx, row)
     thread.head = Head(key, versions, shapes)
 
 
 def write_writes(tx: Transaction, thread: Thread, key: Key, writes: Iterable[Write]) -> None:
-    """A regular write keeps its first value. A special one takes the latest."""
     rows = {
-        (task, idx): (escape(task), idx, escape(path), escape(channel), ormsgpack.packb(split(tx, thread.items, value)))
+        (task, idx): (
+            thread.items.thread,
+            *key,
+            task,
+            idx,
+            path,
+            channel,
+            ormsgpack.packb(split(tx, thread.items, value)),
+        )
         for path, task, idx, channel, value in writes
     }
-    for batch in batches(list(rows.values()), 100):
-        tx.insert(
-            "trimemory_writes",
-            [(thread.items.thread, *key, *row) for row in batch],
-            "ON CONFLICT (thread, checkpoint_ns, checkpoint_id, task_id, idx) DO UPDATE "
-            "SET task_path = excluded.task_path, layout = excluded.layout WHERE excluded.idx < 0",
-        )
+    tables.put_writes(tx, list(rows.values()))
 
 
 def read_writes(
@@ -110,16 +104,10 @@ def read_writes(
 ) -> dict[str, list[PendingWrite]]:
     """Each checkpoint's writes to the channels named for it, or to any, in the order that they were applied."""
     found = defaultdict(list)
-    for batch in batches(list(wanted)):
-        rows = tx.all(
-            "SELECT task_path, task_id, idx, checkpoint_id, channel, layout FROM trimemory_writes "
-            f"WHERE thread = ? AND checkpoint_ns = ? AND checkpoint_id IN ({marks(batch)})",
-            (thread.items.thread, ns, *batch),
-        )
-        for _, task, _, name, channel, shape in sorted(rows, key=lambda row: writes_sort_key(*row[:3])):
-            if (channels := wanted[name]) is None or unescape(channel) in channels:
-                value = join(tx, thread.items, ormsgpack.unpackb(shape))
-                found[name].append((unescape(task), unescape(channel), value))
+    rows = tables.writes(tx, thread.items.thread, ns, list(wanted))
+    for _, task, _, name, channel, shape in sorted(rows, key=lambda row: writes_sort_key(*row[:3])):
+        if (channels := wanted[name]) is None or channel in channels:
+            found[name].append((task, channel, join(tx, thread.items, ormsgpack.unpackb(shape))))
     return found
 
 
@@ -133,11 +121,7 @@ def read_history(
     rows: dict[str, tuple[str | None, bytes]] = {}
     while parent_id is not None and remaining and parent_id not in visited:
         if parent_id not in rows:
-            earlier = tx.all(
-                "SELECT checkpoint_id, parent_id, layout FROM trimemory_checkpoints WHERE thread = ? AND "
-                f"checkpoint_ns = ? AND checkpoint_id <= ? ORDER BY checkpoint_id DESC LIMIT {_ANCESTORS}",
-                (thread.items.thread, ns, parent_id),
-            )
+            earlier = tables.up_to(tx, thread.items.thread, (ns, parent_id), _ANCESTORS)
             rows = {name: (parent, layout) for name, parent, layout in earlier}
             if parent_id not in rows:
                 break
@@ -157,8 +141,7 @@ def read_history(
 def _head(tx: Transaction, thread: Thread, key: Key) -> Head | None:
     if thread.head and thread.head.key == key:
         return thread.head
-    sql = f"SELECT layout, body FROM trimemory_checkpoints WHERE {AT_CHECKPOINT} AND body IS NOT NULL"
-    if not (row := tx.one(sql, (thread.items.thread, *key))):
+    if not (row := tables.layout_and_body(tx, thread.items.thread, key)):
         return None
     fields, _ = read_body(thread.items.serde, row[1])
     return Head(key, fields.get("channel_versions", {}), Layout.unpack(row[0]).shapes)

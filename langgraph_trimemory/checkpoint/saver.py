@@ -19,14 +19,12 @@ from langgraph.checkpoint.base import (
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from langgraph_trimemory.asynchronous import in_thread
-from langgraph_trimemory.checkpoint import rows, upkeep
+from langgraph_trimemory.checkpoint import rows, tables, upkeep
 from langgraph_trimemory.checkpoint.threads import Threads
-from langgraph_trimemory.db import Target, Transaction
+from langgraph_trimemory.db import Target
 from langgraph_trimemory.db.drop_in import DropIn
-from langgraph_trimemory.db.escaping import escape, unescape
 from langgraph_trimemory.errors import InvalidInputError
 
-_VISIBLE = "FROM trimemory_threads JOIN trimemory_checkpoints USING (thread) WHERE body IS NOT NULL"
 _LISTED = 500  # checkpoints whose keys `list` reads at a time
 
 
@@ -78,7 +76,7 @@ class TriMemorySaver(DropIn, BaseCheckpointSaver[Any]):
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
         thread_id, ns, parent_id = _address(config)
-        key = (ns, escape(checkpoint["id"]))
+        key = (ns, checkpoint["id"])
         metadata = get_checkpoint_metadata(config, metadata)
         self._threads.write(
             thread_id,
@@ -105,7 +103,7 @@ class TriMemorySaver(DropIn, BaseCheckpointSaver[Any]):
     ) -> Mapping[str, DeltaChannelHistory]:
         thread_id, ns, checkpoint_id = _address(config)
         with self._db.read() as tx:
-            if not (row := _find(tx, "parent_id", thread_id, ns, checkpoint_id)):
+            if not (row := tables.find(tx, "parent_id", thread_id, ns, checkpoint_id)):
                 return {channel: {"writes": []} for channel in channels}
             with self._threads.reading(tx, thread_id, row[:3], self.serde) as thread:
                 return rows.read_history(tx, thread, ns, row[3], channels)
@@ -120,7 +118,7 @@ class TriMemorySaver(DropIn, BaseCheckpointSaver[Any]):
     def copy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
         """Copy the whole history to a thread that has none."""
         with self._db.write() as tx:
-            upkeep.copy(tx, escape(str(source_thread_id)), escape(str(target_thread_id)))
+            upkeep.copy(tx, str(source_thread_id), str(target_thread_id))
 
     def prune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
         """Keep each namespace's latest checkpoint, or with "delete", nothing. Unused items are freed."""
@@ -155,7 +153,7 @@ class TriMemorySaver(DropIn, BaseCheckpointSaver[Any]):
 
     def _load(self, thread_id: str, ns: str, checkpoint_id: str | None) -> CheckpointTuple | None:
         with self._db.read() as tx:
-            if not (row := _find(tx, "checkpoint_id, parent_id, layout, body", thread_id, ns, checkpoint_id)):
+            if not (row := tables.find(tx, "checkpoint_id, parent_id, layout, body", thread_id, ns, checkpoint_id)):
                 return None
             name, parent, layout, body = row[3:]
             with self._threads.reading(tx, thread_id, row[:3], self.serde) as thread:
@@ -174,24 +172,18 @@ class TriMemorySaver(DropIn, BaseCheckpointSaver[Any]):
             "checkpoint_id = ?": given.get("checkpoint_id") or None,
             "checkpoint_id < ?": ((before or {}).get("configurable") or {}).get("checkpoint_id") or None,
         }
-        params = [escape(str(value)) for value in conditions.values() if value is not None]
-        where = "".join(f" AND {condition}" for condition, value in conditions.items() if value is not None)
-        last: tuple[str, ...] = ()
+        stated = {condition: str(value) for condition, value in conditions.items() if value is not None}
+        last = None
         while True:
-            after = " AND (checkpoint_id, thread_id, checkpoint_ns) < (?, ?, ?)" if last else ""
             with self._db.read() as tx:
-                page = tx.all(
-                    f"SELECT checkpoint_id, thread_id, checkpoint_ns, body {_VISIBLE}{where}{after} "
-                    f"ORDER BY 1 DESC, 2 DESC, 3 DESC LIMIT {_LISTED}",
-                    (*params, *last),
-                )
+                page = tables.page(tx, stated, last, _LISTED)
             for name, thread_id, ns, body in page:
                 metadata = rows.read_body(self.serde, body)[1] if wanted else {}
                 if all(metadata.get(key) == value for key, value in (wanted or {}).items()):
                     yield thread_id, ns, name
             if len(page) < _LISTED:
                 return
-            last = page[-1][:3]
+            last = page[-1]
 
 
 def thread_of(config: RunnableConfig) -> str:
@@ -202,30 +194,19 @@ def thread_of(config: RunnableConfig) -> str:
 
 
 def _address(config: RunnableConfig) -> tuple[str, str, str | None]:
-    """The thread, the namespace and the checkpoint, as they are stored."""
-    thread_id = escape(thread_of(config))
+    """The thread, the namespace and the checkpoint."""
+    thread_id = thread_of(config)
     ns, name = (config["configurable"].get(key) for key in ("checkpoint_ns", "checkpoint_id"))
-    return thread_id, escape(ns or ""), escape(str(name)) if name else None
+    return thread_id, ns or "", str(name) if name else None
 
 
 def _config(*address: str) -> RunnableConfig:
     names = ("thread_id", "checkpoint_ns", "checkpoint_id")
-    return {"configurable": dict(zip(names, map(unescape, address), strict=True))}
+    return {"configurable": dict(zip(names, address, strict=True))}
 
 
 def _keys(ids: Iterable[object], name: str) -> Sequence[str]:
     """Sorted, so that two callers take their locks in one order."""
     if isinstance(ids, str):
         raise InvalidInputError(f"{name} must be a list, not one string. Pass [{ids!r}].")
-    return sorted({escape(str(each)) for each in ids})
-
-
-def _find(tx: Transaction, columns: str, thread_id: str, ns: str, name: str | None) -> tuple[Any, ...] | None:
-    """The thread's number, stamp and secret, then these columns of the checkpoint, or of the latest."""
-    which = "AND checkpoint_id = ?" if name else "ORDER BY checkpoint_id DESC LIMIT 1"
-    # Through the subquery, a planner sees one thread, and walks the primary key backwards instead of sorting.
-    return tx.one(
-        f"SELECT thread, stamp, secret, {columns} {_VISIBLE} AND checkpoint_ns = ? "
-        f"AND thread = (SELECT thread FROM trimemory_threads WHERE thread_id = ?) {which}",
-        (ns, thread_id, name) if name else (ns, thread_id),
-    )
+    return sorted({str(each) for each in ids})

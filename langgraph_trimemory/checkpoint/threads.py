@@ -10,17 +10,15 @@ import ormsgpack
 from langgraph.checkpoint.base import ChannelVersions
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
-from langgraph_trimemory.checkpoint import blobs
+from langgraph_trimemory.checkpoint import blobs, tables
 from langgraph_trimemory.checkpoint.items import Items
 from langgraph_trimemory.checkpoint.shapes import Shape
 from langgraph_trimemory.db import Database, Transaction
-from langgraph_trimemory.db.database import marks
 from langgraph_trimemory.db.driver import Insert, Row
 from langgraph_trimemory.keyed_lock import KeyedLock
 from langgraph_trimemory.lru import Lru
 
 _CACHE_BYTES = 128 << 20
-_STAMPS = 1 << 62
 _PLANNED_ROWS = 64
 
 
@@ -41,7 +39,7 @@ class Layout(NamedTuple):
 class Head(NamedTuple):
     """The checkpoint that was last read or written, which is most often the parent of the next."""
 
-    key: tuple[str, str]  # its namespace and id
+    key: tables.Key
     versions: ChannelVersions
     shapes: dict[str, Shape]
 
@@ -101,11 +99,8 @@ class Threads:
     @contextmanager
     def writing(self, tx: Transaction, thread_id: str, serde: SerializerProtocol) -> Iterator[Thread]:
         """Lock the thread, making it if it is new."""
-        while not (locked := lock(tx, thread_id)):
-            tx.execute(
-                "INSERT INTO trimemory_threads (thread_id, stamp, secret) VALUES (?, 0, ?) ON CONFLICT DO NOTHING",
-                (thread_id, blobs.pack(serde.dumps_typed(secrets.token_hex(16)))),
-            )
+        while not (locked := tables.lock(tx, thread_id)):
+            tables.add_thread(tx, thread_id, 0, blobs.pack(serde.dumps_typed(secrets.token_hex(16))))
         with self.reading(tx, thread_id, (locked.number, locked.stamp_before, locked.secret), serde) as thread:
             thread.items.stamp = locked.stamp  # never seen again, unless this transaction commits
             yield thread
@@ -122,7 +117,7 @@ class Threads:
         """One statement, which takes effect only if the thread is as it was last seen and the new items are new."""
         if (thread := self.cache.get(key)) is None:
             return False
-        items, plan, stamp = thread.items, _Plan(), secrets.randbelow(_STAMPS)
+        items, plan, stamp = thread.items, _Plan(), secrets.randbelow(tables.STAMPS)
         with items.lock:
             before, items.stamp = items.stamp, stamp
             try:
@@ -131,29 +126,4 @@ class Threads:
                 items.stamp = stamp if plan.inserts else before
                 return False
             self.cache.put(key, thread, items.weight)
-        update = "UPDATE trimemory_threads SET stamp = ? WHERE thread = ? AND stamp = ?"
-        params: list[object] = [stamp, items.thread, before]
-        if digests := [row[2] for table, rows, _ in plan.inserts if table == "trimemory_items" for row in rows]:
-            update += (
-                f" AND NOT EXISTS (SELECT 1 FROM trimemory_items WHERE thread = ? AND digest IN ({marks(digests)}))"
-            )
-            params += [items.thread, *digests]
-        return self._db.insert_if(update, params, plan.inserts)
-
-
-class Locked(NamedTuple):
-    number: int
-    stamp: int
-    secret: bytes
-    stamp_before: int
-
-
-def lock(tx: Transaction, thread_id: str) -> Locked | None:
-    """Give the thread a new stamp, which keeps its other writers waiting. None if there is no such thread."""
-    step = 1 + secrets.randbelow(_STAMPS - 1)  # adding it lets one statement tell the old stamp too
-    row = tx.one(
-        f"UPDATE trimemory_threads SET stamp = (stamp + ?) % {_STAMPS} WHERE thread_id = ? "
-        "RETURNING thread, stamp, secret",
-        (step, thread_id),
-    )
-    return Locked(row[0], row[1], row[2], (row[1] - step) % _STAMPS) if row else None
+        return tables.insert_if_unchanged(self._db, items.thread, before, stamp, plan.inserts)

@@ -20,6 +20,7 @@ def approvals(approve: str | None, decline: str | None, by: str | None, database
     A refund from the local shop is paid at once. With a shop or a workflow of your own, the decision is recorded,
     and your application acts on it at the customer's next message, or when it calls agent.retry().
     """
+    from langgraph_trimemory.memory.memory import backend_of
     from langgraph_trimemory.memory.values import build
     from langgraph_trimemory.support import REFUND, SupportAgent
     from langgraph_trimemory.support.ledger import Ledger
@@ -29,7 +30,7 @@ def approvals(approve: str | None, decline: str | None, by: str | None, database
     if approve and decline:
         raise click.UsageError("Give --approve or --decline, not both.")
     with open_memory(database) as memory:
-        ledger = Ledger(memory)
+        ledger = Ledger(backend_of(memory))
         if not (case_id := approve or decline):
             hidden = set() if as_json else {"workflow", "order_id", "amount", "currency"}
             print_records(

@@ -31,12 +31,12 @@ _OPINIONS = "clear hard short long useful dry fun rushed thorough confusing".spl
 @click.command()
 def demo() -> None:
     """Run a scripted conversation, then show the four layers and the gate. Nothing is saved."""
-    from langgraph_trimemory.engine.encoder import load_encoder
+    from langgraph_trimemory.memory.retrievers import default_encoder
     from langgraph_trimemory.support import SupportAgent
 
     out, gates = console(), []
     out.print("Loading the encoder…", style="dim")
-    load_encoder()
+    default_encoder()
     with open_memory(":memory:", create=True) as memory:
         agent = SupportAgent(memory)
         for scene, lines in _SCRIPT.items():

@@ -35,16 +35,17 @@ def explain(
     from langgraph_trimemory.chat.explanation import explanation
     from langgraph_trimemory.memory.control.snapshot import snapshot
     from langgraph_trimemory.memory.control.usage import chosen_thread, thread_usage
+    from langgraph_trimemory.memory.memory import backend_of
 
     if not question.strip():
         raise click.BadParameter("it is empty.", param_hint="QUESTION")
     if thread and new_thread:
         raise click.UsageError("Give --thread or --new-thread, not both.")
     with open_memory(database, user_id=user) as memory:
-        thread = chosen_thread(thread_usage(memory._db, user), thread)
-        found = explanation(memory, user, None if new_thread else thread, question, budget)
+        thread = chosen_thread(thread_usage(backend_of(memory), user), thread)
+        found = explanation(backend_of(memory), user, None if new_thread else thread, question, budget)
         if file:
-            write_file(file, page(found, snapshot(memory, user, thread)))
+            write_file(file, page(found, snapshot(backend_of(memory), user, thread)))
     if as_json:
         print_json({name: part for name, part in found.items() if name != "timeline"})
         return

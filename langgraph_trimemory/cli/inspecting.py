@@ -18,10 +18,11 @@ _TOTALS = ("messages", "errors", "checkpoints", "bytes")
 def users(database: str, as_json: bool) -> None:
     """List the users."""
     from langgraph_trimemory.memory.control.usage import thread_usage
+    from langgraph_trimemory.memory.memory import backend_of
 
     with open_memory(database) as memory:
         totals = {user: dict.fromkeys(("threads", *_TOTALS), 0) for user in memory.users()}
-        for thread in thread_usage(memory._db, None):
+        for thread in thread_usage(backend_of(memory), None):
             for name in totals.get(thread["user_id"], ()):
                 totals[thread["user_id"]][name] += thread.get(name, 1)
     print_records("Users", [{"user_id": user, **figures} for user, figures in totals.items()], as_json)
@@ -34,9 +35,10 @@ def users(database: str, as_json: bool) -> None:
 def threads(user: str | None, database: str, as_json: bool) -> None:
     """List the threads, or those of USER."""
     from langgraph_trimemory.memory.control.usage import thread_usage
+    from langgraph_trimemory.memory.memory import backend_of
 
     with open_memory(database, user_id=user) as memory:
-        print_records("Threads", thread_usage(memory._db, user), as_json)
+        print_records("Threads", thread_usage(backend_of(memory), user), as_json)
 
 
 @click.command()
@@ -49,10 +51,11 @@ def show(user: str, thread: str | None, database: str, as_json: bool) -> None:
     from langgraph_trimemory.memory.control.export import jsonable
     from langgraph_trimemory.memory.control.snapshot import snapshot
     from langgraph_trimemory.memory.control.usage import chosen_thread, thread_usage
+    from langgraph_trimemory.memory.memory import backend_of
 
     with open_memory(database, user_id=user) as memory:
-        storage = thread_usage(memory._db, user)
-        layers = snapshot(memory, user, chosen_thread(storage, thread))
+        storage = thread_usage(backend_of(memory), user)
+        layers = snapshot(backend_of(memory), user, chosen_thread(storage, thread))
         failed = [run for each in storage if each["errors"] for run in memory.sessions.errors(each["thread_id"])]
     if as_json:
         print_json({**layers, "errors": jsonable(failed), "storage": storage})

@@ -18,6 +18,7 @@ _COMMANDS = {
     "import": "upkeep:import_",
     "policies": "policies:policies",
     "prune": "upkeep:prune",
+    "search": "search:search",
     "show": "inspecting:show",
     "threads": "inspecting:threads",
     "train-gate": "training:train_gate",

@@ -16,10 +16,10 @@ def train_gate(file: Path, encoder: str | None, seed: int) -> None:
     """Train the chat gate for an encoder, and write it to FILE."""
     if not file.parent.is_dir():
         raise click.BadParameter(f"the folder {printable(file.parent)} does not exist.", param_hint="FILE")
-    from langgraph_trimemory.engine.encoder import load_encoder
+    from langgraph_trimemory.engine.torch_encoder import load_torch_encoder
     from langgraph_trimemory.engine.training import gate as gate_training
 
-    loaded = load_encoder(encoder)
+    loaded = load_torch_encoder(encoder)
     examples = gate_training.generate_examples(loaded, seed)
     report = gate_training.train_gate(
         loaded,

@@ -10,6 +10,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, Self, TypeVar
 
 from langgraph_trimemory.db.driver import Driver, DriverTransaction, Insert, StorageError, Transaction
+from langgraph_trimemory.db.escaping import EscapingTransaction, escaped
 from langgraph_trimemory.db.migrations import migrate
 
 __all__ = ["Database", "Transaction", "batches", "marks"]
@@ -25,12 +26,16 @@ class _Open(threading.local):
 
 
 class Database:
-    """A SQLite or PostgreSQL database. Safe to share between threads, and to use after a fork."""
+    """A SQLite or PostgreSQL database. Safe to share between threads, and to use after a fork.
 
-    def __init__(self, driver: Driver, *, create: bool = True, ready: bool = False) -> None:
+    A `foreign` one is another program's: it gets no tables of ours, and its text is read as it stands.
+    """
+
+    def __init__(self, driver: Driver, *, create: bool = True, foreign: bool = False) -> None:
         self._driver = driver
         self._create = create
-        self._ready = ready
+        self._foreign = foreign
+        self._ready = foreign
         self._open = _Open()
         self._setup_lock = threading.Lock()
 
@@ -64,7 +69,8 @@ class Database:
 
     def insert_if(self, update: str, params: Sequence[Any], inserts: Sequence[Insert]) -> bool:
         """Run an UPDATE and, if it changes a row, the inserts, all or nothing. Call it outside any transaction."""
-        done = self._driver.insert_if(update, params, inserts)
+        stored = (insert._replace(rows=list(map(escaped, insert.rows))) for insert in inserts)
+        done = self._driver.insert_if(update, escaped(params), stored)
         if done is None:
             with self.write() as tx:
                 done = bool(tx.execute(update, params))
@@ -98,17 +104,18 @@ class Database:
         if outer is not None and write and not current.writing:
             raise RuntimeError("write() cannot join a read(); open the outer block with write()")
         session = outer or self._driver.begin(write)
+        tx = session if self._foreign else EscapingTransaction(session)
         try:
             if outer is None:
                 current.session, current.writing = session, write
             if outer is None and not session.joined:
-                yield session
+                yield tx
                 session.execute("COMMIT")
             elif write:
                 with _savepoint(session):
-                    yield session
+                    yield tx
             else:
-                yield session
+                yield tx
         finally:
             if outer is None:
                 current.session = None

@@ -37,7 +37,9 @@ class Transaction(Protocol):
 
     def all(self, sql: str, params: Sequence[Any] = ()) -> list[Row]: ...
 
-    def one(self, sql: str, params: Sequence[Any] = ()) -> Row | None: ...
+    def one(self, sql: str, params: Sequence[Any] = ()) -> Row | None:
+        rows = self.all(sql, params)
+        return rows[0] if rows else None
 
     def lock(self, name: str) -> None:
         """Keep other writers that ask for this name waiting until the transaction ends."""
@@ -61,7 +63,7 @@ class Driver(Protocol):
 
     def begin(self, write: bool) -> DriverTransaction: ...
 
-    def insert_if(self, update: str, params: Sequence[Any], inserts: Sequence[Insert]) -> bool | None:
+    def insert_if(self, update: str, params: Sequence[Any], inserts: Iterable[Insert]) -> bool | None:
         """`Database.insert_if` in one round trip. None if round trips cost this database nothing."""
 
     def configure(self) -> None:

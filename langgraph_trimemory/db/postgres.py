@@ -80,7 +80,8 @@ class PostgresDriver:
                     raise
                 spare -= 1
 
-    def insert_if(self, update: str, params: Sequence[Any], inserts: Sequence[Insert]) -> bool:
+    def insert_if(self, update: str, params: Sequence[Any], inserts: Iterable[Insert]) -> bool:
+        inserts = list(inserts)
         parts = "".join(
             f", insert_{n} AS (INSERT INTO {table} SELECT * FROM ({values(rows)}) AS new "
             f"WHERE EXISTS (SELECT 1 FROM guard) {conflict})"
@@ -163,10 +164,6 @@ class _PostgresTransaction(Transaction):
     def all(self, sql: str, params: Sequence[Any] = ()) -> list[Row]:
         self.execute(sql, params)
         return self._cursor.fetchall()
-
-    def one(self, sql: str, params: Sequence[Any] = ()) -> Row | None:
-        self.execute(sql, params)
-        return self._cursor.fetchone()
 
     def lock(self, name: str) -> None:
         digest = hashlib.blake2b(name.encode(errors="surrogatepass"), digest_size=8, person=b"trimemory")

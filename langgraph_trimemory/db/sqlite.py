@@ -127,10 +127,6 @@ class SqliteDriver(Transaction):
         except sqlite3.Error as error:
             raise self._explain(error) from error
 
-    def one(self, sql: str, params: Sequence[Any] = ()) -> Row | None:
-        rows = self.all(sql, params)
-        return rows[0] if rows else None
-
     def lock(self, name: str) -> None:
         """A writer has the whole database to itself already."""
 
@@ -148,7 +144,7 @@ class SqliteDriver(Transaction):
         if self._in_transaction and not self._db.conn.in_transaction:
             raise StorageError(f"A transaction on {self.name} was rolled back before its end. Try again.")
 
-    def insert_if(self, update: str, params: Sequence[Any], inserts: Sequence[Insert]) -> None:
+    def insert_if(self, update: str, params: Sequence[Any], inserts: Iterable[Insert]) -> None:
         """An ordinary transaction is as quick."""
 
     def configure(self) -> None:

@@ -62,7 +62,7 @@ def connect(target: Target, *, create: bool = True) -> Database:
 
 def connect_foreign(target: Target) -> Database:
     """Open another program's database to read it. No table is made, and a file is opened read-only."""
-    return Database(_driver(target, "ro"), ready=True)
+    return Database(_driver(target, "ro"), foreign=True)
 
 
 def _driver(target: object, mode: str) -> Driver:

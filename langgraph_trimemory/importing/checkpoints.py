@@ -11,11 +11,10 @@ from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.serde.types import TASKS
 
-from langgraph_trimemory.checkpoint import blobs, rows
+from langgraph_trimemory.checkpoint import blobs, rows, tables
 from langgraph_trimemory.checkpoint.threads import Threads
 from langgraph_trimemory.db import Database, Transaction
 from langgraph_trimemory.db.database import batches
-from langgraph_trimemory.db.escaping import escape
 
 Address = tuple[str, str, str]  # thread, namespace and checkpoint
 
@@ -34,21 +33,20 @@ def copy_checkpoints(source: Database, target: Database, serde: SerializerProtoc
             sql = "SELECT checkpoint_ns, checkpoint_id FROM checkpoints WHERE thread_id = ? ORDER BY 1, 2"
             keys = tx.all(sql, (thread_id,))
         with target.read() as tx:
-            sql = "SELECT checkpoint_ns, checkpoint_id FROM trimemory_checkpoints JOIN trimemory_threads"
-            present = set(tx.all(f"{sql} USING (thread) WHERE thread_id = ?", (escape(thread_id),)))
+            present = tables.keys(tx, thread_id)
         for batch in batches(keys, _AT_ONCE):
             copied = 0
             with (
                 source.read() as theirs,
                 target.write() as tx,
-                threads.writing(tx, escape(thread_id), reader.serde) as thread,
+                threads.writing(tx, thread_id, reader.serde) as thread,
             ):
                 for ns, name in batch:
-                    key, address = (escape(ns), escape(name)), (thread_id, ns, name)
+                    key, address = (ns, name), (thread_id, ns, name)
                     if key not in present:
                         parent, checkpoint, metadata = reader.checkpoint(theirs, address)
                         every = checkpoint.get("channel_versions", {})  # inherit nothing: copy what is there
-                        rows.write_checkpoint(tx, thread, key, parent and escape(parent), checkpoint, metadata, every)
+                        rows.write_checkpoint(tx, thread, key, parent, checkpoint, metadata, every)
                         copied += 1
                     rows.write_writes(tx, thread, key, reader.writes(theirs, address))
             yield len(batch), copied

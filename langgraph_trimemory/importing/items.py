@@ -9,8 +9,9 @@ import numpy as np
 from langgraph.store.base import PutOp
 
 from langgraph_trimemory.db import Database, Transaction
-from langgraph_trimemory.store import reading, records, writing
-from langgraph_trimemory.store.vectors import Vector, unit_vectors
+from langgraph_trimemory.store import records, tables, writing
+from langgraph_trimemory.store.records import Put, Vector
+from langgraph_trimemory.store.vectors import unit_vectors
 
 _AT_ONCE = 500
 
@@ -32,17 +33,17 @@ def copy_items(source: Database, target: Database) -> Iterator[tuple[int, int]]:
         last = page[-1][:2]
         puts = [_put(row, vectors.get(row[:2], [])) for row in page]
         with target.write() as tx:
-            present = reading.by_key(tx, (put.address for put in puts))
+            present = tables.by_key(tx, (put.address for put in puts))
             newer = [
                 put
                 for put in puts
                 if put.address not in present or (put.times and put.times[1] > present[put.address].updated_at)
             ]
-            writing.apply(tx, newer)
+            tables.apply(tx, newer)
         yield len(page), len(newer)
 
 
-def _put(row: tuple[Any, ...], vectors: list[Vector]) -> writing.Put:
+def _put(row: tuple[Any, ...], vectors: list[Vector]) -> Put:
     prefix, key, value, created, updated, expires, minutes = row
     put = writing.prepare(PutOp(tuple(prefix.split(".")), key, json.loads(value), ttl=minutes), ["$"])
     put.times = (_micros(created), _micros(updated), expires and _micros(expires))

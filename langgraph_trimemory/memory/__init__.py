@@ -7,9 +7,10 @@ from langgraph_trimemory.memory.owners import ErasedError, OwnershipError
 from langgraph_trimemory.memory.policies.documents import PolicyDocument
 from langgraph_trimemory.memory.policies.packet import CompactMemoryPacket
 from langgraph_trimemory.memory.procedures import Procedure
-from langgraph_trimemory.memory.profile.profile import Fact
-from langgraph_trimemory.memory.sessions.log import Entry
-from langgraph_trimemory.memory.sessions.sessions import FailedRun
+from langgraph_trimemory.memory.profile.slots import Fact
+from langgraph_trimemory.memory.recall.search import Hit
+from langgraph_trimemory.memory.sessions.failures import FailedRun
+from langgraph_trimemory.memory.sessions.messages import Entry
 
 __all__ = [
     "CompactMemoryPacket",
@@ -18,6 +19,7 @@ __all__ = [
     "ErasedError",
     "Fact",
     "FailedRun",
+    "Hit",
     "OwnershipError",
     "PolicyDocument",
     "Procedure",

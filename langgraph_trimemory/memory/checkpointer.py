@@ -16,14 +16,14 @@ from langgraph_trimemory.db import Database
 from langgraph_trimemory.lru import Lru
 from langgraph_trimemory.memory.identity import resolve_user, running_thread
 from langgraph_trimemory.memory.owners import Owners
-from langgraph_trimemory.memory.sessions.sessions import Sessions
+from langgraph_trimemory.memory.sessions.failures import Failures
 
 
 class OwnedSaver(TriMemorySaver):
-    def __init__(self, db: Database, serde: SerializerProtocol | None, owners: Owners, sessions: Sessions) -> None:
+    def __init__(self, db: Database, serde: SerializerProtocol | None, owners: Owners, failures: Failures) -> None:
         super().__init__(db, serde=serde)
         self._owners = owners
-        self._sessions = sessions
+        self._failures = failures
         self._early_errors: Lru[Sequence[BaseException]] = Lru(1000)
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
@@ -32,7 +32,7 @@ class OwnedSaver(TriMemorySaver):
         # Looking at an empty thread leaves no trace. The run's first write claims it.
         owner = self._owners.claim(thread, user) if saved else self._owners.check(thread, user)
         if running_thread() != thread:  # a run starts by reading its thread
-            self._owners.runs.put(thread, self._owners.watch(owner))
+            self._owners.runs.put(thread, self._owners.guard(owner))
         return saved
 
     def list(
@@ -83,17 +83,25 @@ class OwnedSaver(TriMemorySaver):
             self._owners.claim(str(target_thread_id), source.owner)
             super().copy_thread(source_thread_id, target_thread_id)
 
+    def latest_state(self, thread_id: str) -> dict[str, Any] | None:
+        """The values of the thread's latest checkpoint. Unlike `get_tuple`, this claims nothing and starts no run."""
+        saved = super().get_tuple({"configurable": {"thread_id": thread_id}})
+        return saved.checkpoint["channel_values"] if saved else None
+
+    def drop_cached(self) -> None:
+        self._threads.cache.clear()
+
     @contextmanager
     def _as_owner(self, config: RunnableConfig) -> Iterator[None]:
         thread = thread_of(config)
-        watch = self._owners.runs.get(thread)
-        with watch or nullcontext(), self._owners.session(thread, resolve_user(config)) as session:
+        guard = self._owners.runs.get(thread)
+        with guard or nullcontext(), self._owners.writing_thread(thread, resolve_user(config)) as locked:
             yield
-            if session.owner and not (watch and watch.user_id):
-                self._owners.runs.put(thread, self._owners.watch(session.owner))
+            if locked.owner and not (guard and guard.user_id):
+                self._owners.runs.put(thread, self._owners.guard(locked.owner))
 
     def _record(self, config: RunnableConfig, checkpoint: Checkpoint, error: BaseException) -> None:
         held = checkpoint["channel_values"].get("messages")
         messages = [each for each in held if isinstance(each, BaseMessage)] if isinstance(held, Sequence) else []
         run_id = (config.get("metadata") or {}).get("run_id")
-        self._sessions._record_once(thread_of(config), error, messages, resolve_user(config), run_id)
+        self._failures.record_once(thread_of(config), error, messages, resolve_user(config), run_id)

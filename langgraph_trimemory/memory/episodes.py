@@ -12,6 +12,7 @@ from langgraph_trimemory.memory import values
 from langgraph_trimemory.memory.identity import identifier, namespace
 from langgraph_trimemory.memory.owners import Owners
 from langgraph_trimemory.memory.relevance import relevance
+from langgraph_trimemory.memory.retrievers import Engine
 from langgraph_trimemory.memory.tracing import traced
 from langgraph_trimemory.store import TriMemoryStore
 
@@ -37,7 +38,8 @@ class Episode(values.Record):
 
 
 class Episodes:
-    def __init__(self, store: TriMemoryStore, owners: Owners) -> None:
+    def __init__(self, store: TriMemoryStore, owners: Owners, engine: Engine) -> None:
+        self._engine = engine
         self._store = store
         self._owners = owners
 
@@ -89,7 +91,9 @@ class Episodes:
             episodes = list(
                 {each.id: each for each in episodes + self._find(user_id, topic, 4 * limit, query)}.values()
             )
-        scores = relevance(query, [episode._text for episode in episodes])
+        if not episodes:
+            return []
+        scores = relevance(query, [episode._text for episode in episodes], self._engine.encoder)
         ranked = sorted(zip(scores, episodes, strict=True), key=lambda pair: -round(pair[0], 2))
         return [episode for score, episode in ranked[:limit] if score]
 

@@ -1,24 +1,25 @@
-"""Who owns each thread, and the locks that keep a user's writes in step with their erasure.
+"""The users and their threads: who owns each, where its log ends, and the locks that keep writes and erasure in step.
 
 Every write for a user holds that user's lock, and so does `forget`. A thread with no owner has a lock of its own.
 A call that began before an erasure would write the conversation back when it ends. So each user has a random token,
 which erasure deletes: a call notes the token as it starts, and its writes are refused once the token is gone.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from secrets import token_hex
 from typing import NamedTuple, Self
 
 from langgraph_trimemory.db import Database, Transaction
-from langgraph_trimemory.db.escaping import escape, unescape
 from langgraph_trimemory.errors import TriMemoryError
 from langgraph_trimemory.lru import Lru
 from langgraph_trimemory.memory.identity import identifier, optional_identifier, running_thread
 from langgraph_trimemory.memory.values import timestamp
 
-_RUNS = 100_000  # threads whose latest graph run this process keeps a watch for
+Adopt = Callable[[Transaction, str, str], None]  # gives a thread's rows in another table to a user
+
+_RUNS = 100_000  # threads whose latest graph run this process keeps a guard for
 
 
 class OwnershipError(TriMemoryError):
@@ -29,41 +30,62 @@ class ErasedError(TriMemoryError):
     """The user was forgotten while this call was running, so what it wanted to save was not saved."""
 
 
-class Watch(NamedTuple):
-    """A user as a call found them. Inside `with watch:`, writes for them fail if they were erased since."""
+class ErasureGuard(NamedTuple):
+    """A user as a call found them. Inside `with guard:`, writes for them fail if they were erased since."""
 
     owners: "Owners"
     user_id: str | None
     token: str | None
 
     def __enter__(self) -> Self:
-        _watches.set((*_watches.get(), self))
+        _entered.set((*_entered.get(), self))
         return self
 
     def __exit__(self, *exception: object) -> None:
-        _watches.set(_watches.get()[:-1])
+        _entered.set(_entered.get()[:-1])
 
 
-class Session(NamedTuple):
+class LockedThread(NamedTuple):
     """A thread's row, with its lock held."""
 
     tx: Transaction
-    id: str  # escaped for SQL
+    id: str
     owner: str | None
     tip: int | None
 
+    def set_tip(self, tip: int | None, *, new_epoch: bool = False) -> None:
+        """A new epoch tells every process that the live branch has done something else than grow."""
+        self.tx.execute(
+            "UPDATE trimemory_sessions SET tip = ?, epoch = COALESCE(?, epoch), updated_at = ? WHERE session_id = ?",
+            (tip, token_hex(8) if new_epoch else None, timestamp(), self.id),
+        )
 
-_watches: ContextVar[tuple[Watch, ...]] = ContextVar("trimemory_watches", default=())
+
+class Head(NamedTuple):
+    """Where a thread's log stands."""
+
+    epoch: str
+    tip: int
+
+
+class ThreadRow(NamedTuple):
+    thread_id: str
+    user_id: str | None
+    updated_at: str | None
+
+
+_entered: ContextVar[tuple[ErasureGuard, ...]] = ContextVar("trimemory_guards", default=())
 
 
 class Owners:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Database, adopters: Sequence[Adopt]) -> None:
         self._db = db
-        self.runs: Lru[Watch] = Lru(_RUNS)
+        self._adopters = adopters
+        self.runs: Lru[ErasureGuard] = Lru(_RUNS)
 
     def owner(self, thread_id: object) -> str | None:
         with self._db.read() as tx:
-            return _read(tx, escape(identifier(thread_id, "thread_id")))[0]
+            return _read(tx, identifier(thread_id, "thread_id"))[0]
 
     def check(self, thread_id: object, user_id: str | None) -> str | None:
         """The thread's owner, who must be this user if both are known. Claims nothing."""
@@ -76,21 +98,21 @@ class Owners:
         user = optional_identifier(user_id, "user_id")
         owner = self.check(thread_id, user)
         if owner is None and user is not None:
-            with self.session(thread_id, user):
+            with self.writing_thread(thread_id, user):
                 return user
         return owner
 
-    def watch(self, user_id: object) -> Watch:
+    def guard(self, user_id: object) -> ErasureGuard:
         """Note the user as they are now. Take it as a call starts, and enter it around that call's writes."""
         user = optional_identifier(user_id, "user_id")
         if user is None:
-            return Watch(self, None, None)
+            return ErasureGuard(self, None, None)
         with self._db.read() as tx:
             token = _token(tx, user)
         if token is None:
             with self.writing(user) as tx:
                 token = _token(tx, user)
-        return Watch(self, user, token)
+        return ErasureGuard(self, user, token)
 
     @contextmanager
     def writing(self, user_id: str) -> Iterator[Transaction]:
@@ -100,84 +122,112 @@ class Owners:
             token = _token(tx, user_id)
             self._refuse_erased(user_id, token)
             if token is None:
-                tx.execute("INSERT INTO trimemory_users VALUES (?, ?)", (escape(user_id), token_hex(8)))
+                tx.execute("INSERT INTO trimemory_users VALUES (?, ?)", (user_id, token_hex(8)))
             yield tx
 
     @contextmanager
-    def locked(self, thread_id: object) -> Iterator[Session]:
+    def locked(self, thread_id: object) -> Iterator[LockedThread]:
         """Keep a thread's other writers, and its erasure, waiting. Makes no row for an unknown thread."""
-        key = escape(identifier(thread_id, "thread_id"))
+        thread = identifier(thread_id, "thread_id")
         with self._db.write() as tx:
             held: str | bool | None = False
-            owner, tip = _read(tx, key)
+            owner, tip = _read(tx, thread)
             while owner != held:  # it may have been claimed or erased during the wait
                 held = owner
                 if owner is None:
-                    tx.lock(f"session:{key}")
+                    tx.lock(f"session:{thread}")
                 else:
                     lock_user(tx, owner)
-                owner, tip = _read(tx, key)
-            yield Session(tx, key, owner, tip)
+                owner, tip = _read(tx, thread)
+            yield LockedThread(tx, thread, owner, tip)
 
     @contextmanager
-    def session(self, thread_id: object, user_id: object) -> Iterator[Session]:
+    def writing_thread(self, thread_id: object, user_id: object) -> Iterator[LockedThread]:
         """A transaction in which to write to a thread, which is claimed for the user if one is named."""
         thread, user = identifier(thread_id, "thread_id"), optional_identifier(user_id, "user_id")
-        key = escape(thread)
         if user is None:
-            with self.locked(thread) as session:
+            with self.locked(thread) as locked:
                 # A run that names nobody may have begun on the thread of someone who was erased since.
-                for watched in {watch.user_id for watch in self._watching() if watch.user_id}:
-                    self._refuse_erased(watched, _token(session.tx, watched))
-                if session.owner is None:
-                    _insert(session.tx, key)
-                yield session
+                for guarded in {guard.user_id for guard in self._guards() if guard.user_id}:
+                    self._refuse_erased(guarded, _token(locked.tx, guarded))
+                if locked.owner is None:
+                    _insert(locked.tx, thread)
+                yield locked
             return
         with self.writing(user) as tx:
-            owner, tip = _read(tx, key)
+            owner, tip = _read(tx, thread)
             if owner is None:
-                tx.lock(f"session:{key}")
-                owner, tip = _read(tx, key)
+                tx.lock(f"session:{thread}")
+                owner, tip = _read(tx, thread)
             _refuse_others(thread, owner, user)
             if owner is None:
-                _insert(tx, key)
-                for table in ("trimemory_sessions", "agent_memory_messages", "agent_memory_errors"):
-                    tx.execute(f"UPDATE {table} SET user_id = ? WHERE session_id = ?", (escape(user), key))
-            yield Session(tx, key, user, tip)
+                _insert(tx, thread)
+                tx.execute("UPDATE trimemory_sessions SET user_id = ? WHERE session_id = ?", (user, thread))
+                for adopt in self._adopters:
+                    adopt(tx, thread, user)
+            yield LockedThread(tx, thread, user, tip)
 
     def _refuse_erased(self, user_id: str, token: str | None) -> None:
-        if any(watch.user_id == user_id and watch.token != token for watch in self._watching()):
+        if any(guard.user_id == user_id and guard.token != token for guard in self._guards()):
             raise ErasedError(
                 f"User {user_id!r} was erased while this call was running, so nothing more of it is saved. "
                 "A new call starts afresh."
             )
 
-    def _watching(self) -> list[Watch]:
-        """The watches that were entered, and that of the graph run which this code is a node of."""
-        watches = (*_watches.get(), self.runs.get(running_thread()))
-        return [watch for watch in watches if watch and watch.owners is self]
+    def _guards(self) -> list[ErasureGuard]:
+        """The guards that were entered, and that of the graph run which this code is a node of."""
+        guards = (*_entered.get(), self.runs.get(running_thread()))
+        return [guard for guard in guards if guard and guard.owners is self]
 
 
 def lock_user(tx: Transaction, user_id: str) -> None:
-    tx.lock(f"user:{escape(user_id)}")
+    tx.lock(f"user:{user_id}")
+
+
+def all_users(tx: Transaction) -> list[str]:
+    return [user for (user,) in tx.all("SELECT user_id FROM trimemory_users ORDER BY user_id")]
+
+
+def threads_of(tx: Transaction, user_id: str | None) -> list[ThreadRow]:
+    """The user's threads, or with no user all of them, oldest first."""
+    whose, params = ("", ()) if user_id is None else ("WHERE user_id = ?", (user_id,))
+    sql = f"SELECT session_id, user_id, updated_at FROM trimemory_sessions {whose} ORDER BY created_at, session_id"
+    return list(map(ThreadRow._make, tx.all(sql, params)))
+
+
+def heads(tx: Transaction, user_id: str | None, thread_id: str | None) -> dict[str, Head]:
+    """Of the user's threads that have messages, or with no user, of the one thread."""
+    column, value = ("session_id", thread_id) if user_id is None else ("user_id", user_id)
+    sql = f"SELECT session_id, epoch, tip FROM trimemory_sessions WHERE {column} = ? AND tip IS NOT NULL"
+    return {thread: Head(epoch, tip) for thread, epoch, tip in tx.all(sql, (value,))}
+
+
+def has_other_threads(tx: Transaction, user_id: str, thread_id: str | None) -> bool:
+    sql = "SELECT 1 FROM trimemory_sessions WHERE user_id = ? AND session_id <> ? AND tip IS NOT NULL LIMIT 1"
+    return bool(tx.one(sql, (user_id, thread_id or "")))
+
+
+def erase_user(tx: Transaction, user_id: str) -> None:
+    for table in ("trimemory_sessions", "trimemory_users"):
+        tx.execute(f"DELETE FROM {table} WHERE user_id = ?", (user_id,))
 
 
 def _token(tx: Transaction, user_id: str) -> str | None:
-    row = tx.one("SELECT token FROM trimemory_users WHERE user_id = ?", (escape(user_id),))
+    row = tx.one("SELECT token FROM trimemory_users WHERE user_id = ?", (user_id,))
     return row[0] if row else None
 
 
-def _read(tx: Transaction, key: str) -> tuple[str | None, int | None]:
-    owner, tip = tx.one("SELECT user_id, tip FROM trimemory_sessions WHERE session_id = ?", (key,)) or (None, None)
-    return owner and unescape(owner), tip
+def _read(tx: Transaction, thread_id: str) -> tuple[str | None, int | None]:
+    """The owner and the tip."""
+    return tx.one("SELECT user_id, tip FROM trimemory_sessions WHERE session_id = ?", (thread_id,)) or (None, None)
 
 
-def _insert(tx: Transaction, key: str) -> None:
+def _insert(tx: Transaction, thread_id: str) -> None:
     created = timestamp()
     tx.execute(
         "INSERT INTO trimemory_sessions (session_id, epoch, created_at, updated_at) VALUES (?, ?, ?, ?) "
         "ON CONFLICT DO NOTHING",
-        (key, token_hex(8), created, created),
+        (thread_id, token_hex(8), created, created),
     )
 
 

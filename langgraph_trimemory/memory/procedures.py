@@ -45,16 +45,18 @@ class Procedures:
 
     def get(self, name: str, version: int | None = None) -> Procedure | None:
         """That version, or the highest."""
-        found = [procedure for procedure in self._all(name) if version in (None, procedure.version)]
+        found = [procedure for procedure in registered(self._store, name) if version in (None, procedure.version)]
         return found[-1] if found else None
 
     def versions(self, name: str) -> list[int]:
-        return [procedure.version for procedure in self._all(name)]
+        return [procedure.version for procedure in registered(self._store, name)]
 
     aregister = in_thread(register)
     aget = in_thread(get)
     aversions = in_thread(versions)
 
-    def _all(self, name: str | None = None) -> list[Procedure]:
-        items = self._store.search(_NAMESPACE, filter=None if name is None else {"name": name}, limit=1 << 30)
-        return sorted((Procedure.model_validate(item.value) for item in items), key=lambda p: (p.name, p.version))
+
+def registered(store: TriMemoryStore, name: str | None = None) -> list[Procedure]:
+    """Every version of the procedure, or of all."""
+    items = store.search(_NAMESPACE, filter=None if name is None else {"name": name}, limit=1 << 30)
+    return sorted((Procedure.model_validate(item.value) for item in items), key=lambda p: (p.name, p.version))

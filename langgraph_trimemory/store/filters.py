@@ -22,9 +22,7 @@ class Filter:
             raise InvalidInputError(f"filter must be a dict, not a {type(given).__name__}.")
         self._fields: dict[str, Any] = records.loads(records.dumps(given or {}, "The filter"))
         # Strings that the JSON of any match must contain, which lets the database pass over most rows.
-        required = [records.dumps(text, "The filter") for text in _required(self._fields)][:8]
-        self.sql = " AND value LIKE ? ESCAPE '!'" * len(required)
-        self.params = [f"%{records.literal(text)}%" for text in required]
+        self.required = [records.dumps(text, "The filter") for text in _required(self._fields)][:8]
 
     def __bool__(self) -> bool:
         return bool(self._fields)

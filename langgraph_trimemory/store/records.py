@@ -11,15 +11,16 @@ from enum import Enum
 from typing import Any, NamedTuple
 from uuid import UUID
 
+import numpy as np
 from langgraph.store.base import SearchItem
+from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from langgraph_trimemory.db.escaping import escape, unescape
 from langgraph_trimemory.errors import InvalidInputError
 
-COLUMNS = "namespace, key, created_at, updated_at, ttl, value"
-LIVE = "(expires_at IS NULL OR expires_at > ?)"
-UNDER = "namespace >= ? AND namespace < ?"
+Vector = NDArray[np.float32]
+Address = tuple[str, str]  # an item's namespace, as a path, and its key
+Bounds = tuple[str, str]  # the first path under a prefix, and the first beyond it
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -36,7 +37,20 @@ class Row(NamedTuple):
 
     def item(self, score: float | None = None) -> SearchItem:
         created, updated = (_EPOCH + micros * _MICROSECOND for micros in (self.created_at, self.updated_at))
-        return SearchItem(labels(self.namespace), unescape(self.key), loads(self.value), created, updated, score)
+        return SearchItem(labels(self.namespace), self.key, loads(self.value), created, updated, score)
+
+
+@dataclasses.dataclass
+class Put:
+    """A put that has been checked, or with no value, a delete."""
+
+    address: Address
+    value: str | None = None
+    ttl: int | None = None
+    terms: str | None = None
+    texts: list[str] = dataclasses.field(default_factory=list)  # to embed
+    vectors: list[Vector] = dataclasses.field(default_factory=list)
+    times: tuple[int, int, int | None] | None = None  # created, updated and expires, if not now
 
 
 def now() -> int:
@@ -48,22 +62,17 @@ def microseconds(when: datetime) -> int:
 
 
 def path(namespace: Sequence[str]) -> str:
-    return escape("".join(f"{label}." for label in namespace))
+    return "".join(f"{label}." for label in namespace)
 
 
 def labels(stored: str) -> tuple[str, ...]:
-    return tuple(unescape(stored).split(".")[:-1])
+    return tuple(stored.split(".")[:-1])
 
 
-def bounds(prefix: Sequence[str]) -> tuple[str, str]:
-    """The parameters of `UNDER`. "/" is the character after "."."""
+def bounds(prefix: Sequence[str]) -> Bounds:
+    """They rest on "/" being the character after "."."""
     start = path(prefix)
     return (start, start[:-1] + "/") if prefix else ("", "\U0010ffff" * 8)
-
-
-def literal(text: str) -> str:
-    """The text as it must stand in a pattern for `LIKE ? ESCAPE '!'`."""
-    return text.replace("!", "!!").replace("%", "!%").replace("_", "!_")
 
 
 def by_namespace(addresses: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
@@ -84,11 +93,11 @@ def dumps(value: object, name: str) -> str:
         raise InvalidInputError(f"{name} is nested more than {_DEEPEST} levels deep. Flatten it.") from None
     except (TypeError, ValueError) as error:
         raise InvalidInputError(f"{name} must be made of JSON's types: {error}.") from None
-    return escape(text)
+    return text
 
 
 def loads(text: str) -> Any:
-    return json.loads(unescape(text))
+    return json.loads(text)
 
 
 def leaves(value: object) -> Iterator[str]:

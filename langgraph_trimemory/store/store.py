@@ -20,12 +20,12 @@ from langgraph.store.base import (
 
 from langgraph_trimemory.db import Target, Transaction
 from langgraph_trimemory.db.drop_in import Done, DropIn
-from langgraph_trimemory.db.escaping import escape
 from langgraph_trimemory.errors import InvalidInputError
-from langgraph_trimemory.store import reading, records, writing
+from langgraph_trimemory.store import reading, records, tables, writing
 from langgraph_trimemory.store.filters import Filter
+from langgraph_trimemory.store.records import Address, Vector
 from langgraph_trimemory.store.sweeper import Sweeper
-from langgraph_trimemory.store.vectors import Address, Vector, VectorCache, unit_vectors
+from langgraph_trimemory.store.vectors import VectorCache, unit_vectors
 
 _SWEEP_MINUTES = 5
 
@@ -84,7 +84,7 @@ class TriMemoryStore(DropIn, BaseStore):
     def sweep_ttl(self) -> Done:
         """Delete the expired items, which no read shows in any case. Returns their number."""
         with self._db.write() as tx:
-            return Done(writing.delete_where(tx, "expires_at <= ?", (records.now(),)))
+            return Done(tables.delete_expired(tx))
 
     def start_ttl_sweeper(self, sweep_interval_minutes: float | None = None) -> Done:
         """Sweep in the background. A store whose `ttl` gives an interval does so from the start."""
@@ -117,10 +117,10 @@ class TriMemoryStore(DropIn, BaseStore):
                 results = [self._read(tx, op, queries, touched) for op in batch.ops]
         if touched:
             with self._db.write() as tx:
-                writing.refresh(tx, touched)
+                tables.refresh(tx, touched)
         if batch.puts:
             with self._db.write() as tx:
-                writing.apply(tx, batch.puts)
+                tables.apply(tx, batch.puts)
         return results
 
     def _read(self, tx: Transaction, op: Op, queries: dict[str, Vector], touched: set[Address]) -> Result:
@@ -130,7 +130,7 @@ class TriMemoryStore(DropIn, BaseStore):
         if isinstance(op, ListNamespacesOp):
             return reading.namespaces(tx, op)
         if isinstance(op, GetOp):
-            rows = reading.by_key(tx, [(records.path(op.namespace), escape(str(op.key)))])
+            rows = tables.by_key(tx, [(records.path(op.namespace), str(op.key))])
             hits: list[reading.Hit] = [(row, None) for row in rows.values()]
         else:
             hits = self._search(tx, op, queries)[op.offset :]

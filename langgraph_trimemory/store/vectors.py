@@ -12,13 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from langgraph_trimemory.db import Transaction
-from langgraph_trimemory.db.database import batches, marks
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.lru import Lru
-from langgraph_trimemory.store.records import UNDER
-
-Vector = NDArray[np.float32]
-Address = tuple[str, str]  # an item's namespace and key, as they are stored
+from langgraph_trimemory.store import tables
+from langgraph_trimemory.store.records import Address, Bounds, Vector
 
 _CACHE_BYTES = 512 << 20
 _OVERHEAD = 200  # bytes of Python objects for each vector
@@ -58,8 +55,8 @@ class VectorCache:
     def __init__(self) -> None:
         self._cache: Lru[Matrices] = Lru(_CACHE_BYTES)
 
-    def under(self, tx: Transaction, bounds: tuple[str, str], dims: int) -> Matrices:
-        signature = tx.one(f"SELECT SUM(stamp) FROM trimemory_namespaces WHERE {UNDER}", bounds)
+    def under(self, tx: Transaction, bounds: Bounds, dims: int) -> Matrices:
+        signature = tables.vectors_stamp(tx, bounds)
         matrices = self._cache.get((bounds, dims)) or Matrices()
         if matrices.signature != signature:
             matrices = _refreshed(tx, bounds, dims, matrices, signature)
@@ -67,8 +64,8 @@ class VectorCache:
         return matrices
 
 
-def _refreshed(tx: Transaction, bounds: tuple[str, str], dims: int, old: Matrices, signature: object) -> Matrices:
-    stored = np.array([row[0] for row in tx.all(f"SELECT id FROM trimemory_vectors WHERE {UNDER}", bounds)], np.int64)
+def _refreshed(tx: Transaction, bounds: Bounds, dims: int, old: Matrices, signature: object) -> Matrices:
+    stored = np.array(tables.vector_ids(tx, bounds), np.int64)
     blocks, ids, owners, removed = list(old.blocks), old.ids, list(old.owners), ~np.isin(old.ids, stored)
     if len(blocks) >= _MOST_BLOCKS or removed.sum() > len(ids) // 4:
         kept = ~removed
@@ -77,17 +74,15 @@ def _refreshed(tx: Transaction, bounds: tuple[str, str], dims: int, old: Matrice
     new = stored[~np.isin(stored, ids)]
     block = np.empty((len(new), dims), np.float32)
     new_ids: list[int] = []
-    for batch in batches(new.tolist()):
-        sql = f"SELECT id, namespace, key, vector FROM trimemory_vectors WHERE id IN ({marks(batch)})"
-        for number, namespace, key, vector in tx.all(sql, batch):
-            if len(vector) != 4 * dims:
-                raise InvalidInputError(
-                    f"The store holds vectors of {len(vector) // 4} dimensions and the query has {dims}. "
-                    "Use the `embed` that wrote them, or put the items again."
-                )
-            block[len(new_ids)] = np.frombuffer(vector, "<f4")
-            new_ids.append(number)
-            owners.append((namespace, key))
+    for number, namespace, key, vector in tables.vectors(tx, new.tolist()):
+        if len(vector) != 4 * dims:
+            raise InvalidInputError(
+                f"The store holds vectors of {len(vector) // 4} dimensions and the query has {dims}. "
+                "Use the `embed` that wrote them, or put the items again."
+            )
+        block[len(new_ids)] = np.frombuffer(vector, "<f4")
+        new_ids.append(number)
+        owners.append((namespace, key))
     blocks += [block] if new_ids else []
     ids = np.concatenate([ids, np.array(new_ids, np.int64)])
     return Matrices(signature, blocks, ids, owners, np.concatenate([removed, np.zeros(len(new), bool)]))

@@ -17,6 +17,7 @@ from langgraph_trimemory.keyed_lock import KeyedLock
 from langgraph_trimemory.memory import TriMemory
 from langgraph_trimemory.memory.control.snapshot import snapshot
 from langgraph_trimemory.memory.identity import identifier, optional_identifier
+from langgraph_trimemory.memory.memory import backend_of
 from langgraph_trimemory.memory.values import build
 from langgraph_trimemory.support.graph import build_graph
 from langgraph_trimemory.support.ledger import Ledger, PendingCase
@@ -54,8 +55,7 @@ class SupportAgent:
         short_window: int = 12,
         shop_timeout: float = 30,
     ) -> None:
-        if not isinstance(memory, TriMemory):
-            raise InvalidInputError(f"memory must be a TriMemory, not a {type(memory).__name__}.")
+        self._backend = backend = backend_of(memory)
         if type(short_window) is not int or short_window < 1 or not shop_timeout > 0:
             raise InvalidInputError("short_window must be a whole number above 0, and shop_timeout above 0.")
         if shop is not None and (
@@ -65,11 +65,12 @@ class SupportAgent:
         self.memory = memory
         self.shop = LocalShop(memory) if shop is None else shop
         add_default_policy(memory)
-        self._ledger = Ledger(memory)
+        self._ledger = Ledger(backend)
         self._catalogue = catalogue = Catalogue(memory, [REFUND, INVOICE, *ENQUIRIES, *workflows])
         self._locks = KeyedLock()
 
-        setting = Setting(memory, GuardedShop(self.shop, shop_timeout), self._ledger)
+        engine = backend.engine_for(model.engine if isinstance(model, TriMemoryChatModel) else None)
+        setting = Setting(memory, backend, engine, GuardedShop(self.shop, shop_timeout), self._ledger)
         answering, reading = _models(model, memory, catalogue)
         builder = build_graph(
             catalogue,
@@ -86,11 +87,11 @@ class SupportAgent:
         message_id = optional_identifier(message_id, "message_id")
         if not isinstance(text, str):
             raise InvalidInputError(f"text must be a string, not a {type(text).__name__}.")
-        self.memory._owners.claim(thread, user)
+        self._backend.owners.claim(thread, user)
         if len(text) > LONGEST_MESSAGE:
             return Reply(text=TOO_LONG, intent=UNCLEAR)
         with self._locks.of(thread):
-            if message_id and (earlier := earlier_reply(self.memory, thread, message_id)):
+            if message_id and (earlier := earlier_reply(self._backend, thread, message_id)):
                 return reply_of(earlier)
             message = HumanMessage(text.encode(errors="replace").decode(), id=message_id)
             state = self.graph.invoke({"messages": [message]}, _config(user, thread), durability="sync")
@@ -98,7 +99,7 @@ class SupportAgent:
 
     def snapshot(self, user_id: str, thread_id: str) -> dict[str, Any]:
         """The four layers, as JSON: "short_term", "long_term", "episodic" and "procedural"."""
-        return snapshot(self.memory, identifier(user_id, "user_id"), identifier(thread_id, "thread_id"))
+        return snapshot(self._backend, identifier(user_id, "user_id"), identifier(thread_id, "thread_id"))
 
     def pending(self) -> list[PendingCase]:
         """The cases that wait for a person, oldest first."""

@@ -9,9 +9,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from langgraph_trimemory.db.escaping import escape, unescape
 from langgraph_trimemory.errors import InvalidInputError
-from langgraph_trimemory.memory import TriMemory
+from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.store import records
 from langgraph_trimemory.support.record import CaseRecord, Decision
 
@@ -32,12 +31,12 @@ class PendingCase(BaseModel, frozen=True):
 
 
 class Ledger:
-    def __init__(self, memory: TriMemory) -> None:
-        self._db, self._owners = memory._db, memory._owners
+    def __init__(self, backend: Backend) -> None:
+        self._db, self._owners = backend.db, backend.owners
 
     def cases(self, status: Status, user_id: str | None = None) -> list[CaseRecord]:
         """Oldest first."""
-        whose, params = (" AND user_id = ?", [escape(user_id)]) if user_id else ("", [])
+        whose, params = (" AND user_id = ?", [user_id]) if user_id else ("", [])
         with self._db.read() as tx:
             rows = tx.all(
                 f"SELECT record FROM trimemory_cases WHERE status = ?{whose} ORDER BY opened_at", (status, *params)
@@ -46,7 +45,7 @@ class Ledger:
 
     def get(self, case_id: str) -> tuple[Status, CaseRecord]:
         with self._db.read() as tx:
-            row = tx.one("SELECT status, record FROM trimemory_cases WHERE case_id = ?", (escape(case_id),))
+            row = tx.one("SELECT status, record FROM trimemory_cases WHERE case_id = ?", (case_id,))
         if row is None:
             raise InvalidInputError(f"There is no case {case_id!r}. `pending()` and `trimemory approvals` list them.")
         return row[0], CaseRecord.model_validate(records.loads(row[1]))
@@ -68,7 +67,7 @@ class Ledger:
                     "DO UPDATE SET status = excluded.status, record = excluded.record WHERE old.status <> 'done'",
                     (
                         record.case_id,
-                        escape(record.user_id),
+                        record.user_id,
                         status,
                         records.dumps(record.dump(), "A case"),
                         record.opened_at.isoformat(),
@@ -112,11 +111,11 @@ class Ledger:
     def post(self, record: CaseRecord, notice: str) -> None:
         """Leave word for the customer's next message."""
         with self._owners.writing(record.user_id) as tx:
-            tx.execute("UPDATE trimemory_cases SET notice = ? WHERE case_id = ?", (escape(notice), record.case_id))
+            tx.execute("UPDATE trimemory_cases SET notice = ? WHERE case_id = ?", (notice, record.case_id))
 
     def take_notices(self, user_id: str) -> list[str]:
-        where, user = "WHERE user_id = ? AND notice IS NOT NULL", (escape(user_id),)
+        where, user = "WHERE user_id = ? AND notice IS NOT NULL", (user_id,)
         with self._owners.writing(user_id) as tx:
             if notices := tx.all(f"SELECT notice FROM trimemory_cases {where} ORDER BY opened_at", user):
                 tx.execute(f"UPDATE trimemory_cases SET notice = NULL {where}", user)
-        return [unescape(notice) for (notice,) in notices]
+        return [notice for (notice,) in notices]

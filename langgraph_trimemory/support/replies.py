@@ -8,14 +8,13 @@ from langgraph.constants import TAG_NOSTREAM
 from pydantic import BaseModel
 
 from langgraph_trimemory.chat import TriMemoryChatModel
-from langgraph_trimemory.chat.quoting import in_time_order
-from langgraph_trimemory.chat.recall import recall
-from langgraph_trimemory.db.escaping import escape
 from langgraph_trimemory.errors import InvalidInputError
-from langgraph_trimemory.memory import TriMemory
+from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.profile.extraction import NAME, STYLE, TOPICS
 from langgraph_trimemory.memory.profile.style import asked_style
+from langgraph_trimemory.memory.recall.quotes import in_time_order
 from langgraph_trimemory.support.documents import Document
+from langgraph_trimemory.support.remembering import remember
 from langgraph_trimemory.support.routing import LONGEST_MESSAGE
 from langgraph_trimemory.support.shop.interface import ShopError
 from langgraph_trimemory.support.small_talk import OFFER, asks_for_orders, list_orders, stock_reply
@@ -55,11 +54,12 @@ def reply_of(message: BaseMessage) -> Reply:
     )
 
 
-def earlier_reply(memory: TriMemory, thread_id: str, message_id: str) -> BaseMessage | None:
-    with memory._db.read() as tx:
+def earlier_reply(backend: Backend, thread_id: str, message_id: str) -> BaseMessage | None:
+    with backend.db.read() as tx:
         sql = "SELECT reply_id FROM trimemory_answered WHERE thread_id = ? AND message_id = ?"
-        row = tx.one(sql, (escape(thread_id), escape(message_id)))
-        return memory._log.message(row[0]) if row else None
+        row = tx.one(sql, (thread_id, message_id))
+        entries = backend.log.by_id(row or [])
+    return entries[0].message if entries else None
 
 
 class Replies:
@@ -67,6 +67,7 @@ class Replies:
         self, setting: Setting, catalogue: Catalogue, model: TriMemoryChatModel | None, short_window: int
     ) -> None:
         self._memory, self._shop, self._ledger = setting.memory, setting.shop, setting.ledger
+        self._setting, self._backend = setting, setting.backend
         self._catalogue, self._model, self._short_window = catalogue, model, short_window
 
     def log_message(self, state: State, config: RunnableConfig) -> dict[str, Any]:
@@ -74,7 +75,7 @@ class Replies:
         caller = who(config)
         if not state["messages"] or not isinstance(state["messages"][-1], HumanMessage):
             raise InvalidInputError("The support graph's input must end with a message from the customer.")
-        self._memory._log.align(caller.thread_id, state["messages"], user_id=caller.user_id)
+        self._backend.log.align(caller.thread_id, state["messages"], user_id=caller.user_id)
         return {"queue": [], "said": [], "documents": [], "gate": None}
 
     def learn(self, state: State, config: RunnableConfig) -> dict[str, Any]:
@@ -113,7 +114,7 @@ class Replies:
         elif stock := stock_reply(text):
             said = stock
         elif language.is_question(text):
-            found = recall(self._memory, state["messages"], *caller, config)
+            found = remember(self._setting, state["messages"], caller, config)
             quotes = [
                 f'On {day(each.passage.created_at)} you said: "{each.text}"'
                 for each in in_time_order(found.quotes)
@@ -134,19 +135,19 @@ class Replies:
             question.asked = takes_yes not in questions
             questions.setdefault(takes_yes, question.text)
         asking = state["messages"][-1]
-        with self._memory._owners.writing(caller.user_id) as tx:
+        with self._backend.owners.writing(caller.user_id) as tx:
             text = " ".join(
                 [*self._ledger.take_notices(caller.user_id), *dict.fromkeys(state["said"]), *questions.values()]
             )
             details = {"intent": state["intent"], "documents": state["documents"], "gate": state["gate"]}
             message = AIMessage(text or "Done.", id=f"reply:{asking.id}", response_metadata=details)
-            row = self._memory._log.align(caller.thread_id, [*state["messages"], message], user_id=caller.user_id).ids[
+            row = self._backend.log.align(caller.thread_id, [*state["messages"], message], user_id=caller.user_id).ids[
                 -1
             ]
             tx.execute(
                 "INSERT INTO trimemory_answered VALUES (?, ?, ?, ?) "
                 "ON CONFLICT (thread_id, message_id) DO UPDATE SET reply_id = excluded.reply_id",
-                (escape(caller.thread_id), escape(str(asking.id)), escape(caller.user_id), row),
+                (caller.thread_id, str(asking.id), caller.user_id, row),
             )
         older = [*state["messages"], message][: -self._short_window]
         return {
@@ -155,5 +156,5 @@ class Replies:
         }
 
     def _apology(self, error: Exception, state: State, caller: Who) -> str:
-        self._memory.sessions._record_once(caller.thread_id, error, state["messages"], caller.user_id, None)
+        self._backend.failures.record_once(caller.thread_id, error, state["messages"], caller.user_id)
         return f"I'm sorry, I can't answer that just now, because of a problem on our side. {OFFER}"

@@ -30,7 +30,7 @@ _ASIDES = {"refund_status", "refund_policy", "history", "refund_cancel"}
 class Routing:
     def __init__(self, setting: Setting, catalogue: Catalogue, model: Model | None) -> None:
         self._setting, self._catalogue, self._model = setting, catalogue, model
-        self._examples = Examples(catalogue.by_intent)
+        self._examples = Examples(catalogue.by_intent, setting.engine)
 
     def route(self, state: State, config: RunnableConfig) -> dict[str, Any]:
         """Decide which cases run in this turn."""
@@ -150,7 +150,7 @@ class Routing:
             try:
                 return self._model.read([*messages[:-1], messages[-1].model_copy(update={"content": text})])
             except Exception as error:  # recorded, and the examples then do the model's work
-                self._setting.memory.sessions._record_once(caller.thread_id, error, messages, caller.user_id, None)
+                self._setting.backend.failures.record_once(caller.thread_id, error, messages, caller.user_id)
         return self._examples.read(text, topic)
 
     def _open(self, request: Request, caller: Who) -> CaseRecord:

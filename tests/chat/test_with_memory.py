@@ -7,9 +7,9 @@ from langchain_core.messages import AIMessage, HumanMessage
 
 from benchmarks.spy import Spy
 from langgraph_trimemory import TriMemory, TriMemoryChatModel
-from langgraph_trimemory.chat import encoding
-from langgraph_trimemory.engine.encoder import load_encoder
 from langgraph_trimemory.memory import OwnershipError
+from langgraph_trimemory.memory.recall import encoding
+from langgraph_trimemory.memory.retrievers import default_encoder
 from tests.chat.test_prompt import DOG, calls, small_talk
 from tests.databases import count
 from tests.graphs import thread
@@ -26,9 +26,9 @@ def prompt(memory, messages, name="new", user="u", **options):
 def test_other_threads_are_recalled_after_a_restart_with_nothing_encoded_again(database_url, monkeypatch):
     with TriMemory(database_url) as memory:
         prompt(memory, [*DOG, *small_talk(201)], "old")
-    encoding._by_text.clear()
-    encoded, encode = [], load_encoder().encode
-    monkeypatch.setattr(load_encoder(), "encode", lambda texts: encoded.extend(texts) or encode(texts))
+    encoding.by_text.clear()
+    encoded, encode = [], default_encoder().encode
+    monkeypatch.setattr(default_encoder(), "encode", lambda texts: encoded.extend(texts) or encode(texts))
     with TriMemory(database_url) as memory:
         assert "user: By the way, my dog is called Biscotti" in prompt(memory, "What is my dog called?")
     assert sorted(encoded) == ["Noted.", "What is my dog called?"]

@@ -204,6 +204,15 @@ def test_other_mistakes_are_named(desk):
         assert cause in run(*arguments, code=code).stderr
 
 
+def test_search_prints_hits_as_text_or_json(desk):
+    [hit] = as_json("search", USER, "What is my dog called?", "--limit", 1, "--thread", "old")
+    assert (hit["text"], hit["role"], hit["thread_id"]) == (MARKUP, "user", "old")
+    shown = run("search", USER, "What is my dog called?").stdout
+    assert (hit["id"] in shown, "[bold red]Rex[/]" in shown, "\x1b[2J" in shown) == (True, True, False)
+    assert "Nothing bears" in run("search", USER, "my dog", "--until", "2020-01-01").stdout
+    assert "YYYY-MM-DD" in run("search", USER, "my dog", "--since", "soon", code=1).stderr
+
+
 def test_what_encodes_nothing_does_not_import_torch(tmp_path):
     (tmp_path / "a.yaml").write_text(FORMS["a.yaml"])
     script = f"""

@@ -4,7 +4,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from langgraph_trimemory.db import StorageError, connect
-from langgraph_trimemory.db.escaping import escape, unescape
 
 
 @pytest.fixture
@@ -77,9 +76,9 @@ def test_a_lock_makes_read_then_write_atomic(db):
 def test_literals_and_any_text_survive(db):
     texts = ["", "nul\x00", "\ud800", "\ud83d\ude00", "\uffff0000", "'; --%s?", "退款😀"]
     for n, text in enumerate(texts):
-        add(db, n, escape(text))
+        add(db, n, text)
     with db.read() as tx:
-        assert [unescape(text) for (text,) in tx.all("SELECT text FROM notes ORDER BY n")] == texts
+        assert [text for (text,) in tx.all("SELECT text FROM notes ORDER BY n")] == texts
         assert tx.one("SELECT '100%?', ?", ("x",)) == ("100%?", "x")
 
 

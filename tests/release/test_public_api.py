@@ -1,9 +1,11 @@
-"""What is public is a promise. A line of api.txt may be added or gain an optional argument, and never go.
+"""What is public is a promise. A name in api.txt, those of release 0.1.0, may gain an optional argument and never go.
 
-After an addition, write the file again with `python -m tests.release.test_public_api`.
+api-current.txt lists what is public now. After an addition, write it again with
+`python -m tests.release.test_public_api`.
 """
 
 import inspect
+import re
 from importlib import import_module
 from pathlib import Path
 
@@ -13,9 +15,10 @@ from pydantic import BaseModel
 from langgraph_trimemory import TriMemory
 from langgraph_trimemory.cli.main import main
 
-PINNED = Path(__file__).with_name("api.txt")
+RELEASED = Path(__file__).with_name("api.txt")
+PINNED = Path(__file__).with_name("api-current.txt")
 MODULES = ["", ".chat", ".engine", ".importing", ".memory", ".support"]
-UNPROMISED = ("Case.__init__", "Shop.__init__", "ShopError.__init__", "TriMemoryEngine.route")  # only we call these
+UNPROMISED = ("Case.__init__", "Shop.__init__", "ShopError.__init__")  # only we call these
 LAYERS = ["sessions", "profile", "episodes", "procedures", "policies"]
 
 
@@ -62,7 +65,22 @@ def surface():
     return [line for line in (*lines, *commands("trimemory", main)) if not line.startswith(UNPROMISED)]
 
 
-def test_the_public_names_and_signatures_are_those_that_were_promised():
+def extends(line, promised):
+    """Whether the line is the promised one, or that with more options or more arguments that have defaults."""
+    if promised.startswith("trimemory"):
+        added = [word for word in line.split() if word not in promised.split()]
+        return [word for word in line.split() if word not in added] == promised.split() and all(
+            word.startswith("-") for word in added
+        )
+    return bool(re.fullmatch(re.escape(promised.removesuffix(")")) + r"(, \*|, \w+=[^,]+)*\)?", line))
+
+
+def test_all_that_was_released_is_still_offered():
+    lines = surface()
+    assert [each for each in RELEASED.read_text().splitlines() if not any(extends(line, each) for line in lines)] == []
+
+
+def test_nothing_becomes_public_by_accident():
     assert surface() == PINNED.read_text().splitlines()
 
 

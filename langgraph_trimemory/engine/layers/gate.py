@@ -1,12 +1,12 @@
 """The gate, which decides for each token how far to trust each of the three paths.
 
-Both read-outs use it: the language model mixes what the paths read, and the router where they point.
+Both read-outs use it: the language model mixes what the paths read, and `search/gate.py` where they point.
 """
 
 import torch
 from torch import Tensor, nn
 
-PATHS = ("kv", "trn", "ret")
+from langgraph_trimemory.search.gate import PATHS
 
 
 def weigh_paths(logits: Tensor, available: Tensor) -> Tensor:

@@ -1,8 +1,8 @@
-"""The engine and its two read-outs: `forward` mixes what the paths read, and `route` where they point."""
+"""The engine as a language model, which mixes what the three paths read. `search` mixes where they point."""
 
 import os
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -13,11 +13,9 @@ from langgraph_trimemory.engine.layers.block import GatedBlock, Surroundings
 from langgraph_trimemory.engine.layers.window import unwritten, window_shape
 from langgraph_trimemory.engine.models.language import LanguageModel
 from langgraph_trimemory.engine.state import Layout
-from langgraph_trimemory.errors import TriMemoryError
-
-if TYPE_CHECKING:
-    from langgraph_trimemory.engine.chunks import Past
-    from langgraph_trimemory.engine.routing import Route, Router, Turn
+from langgraph_trimemory.engine.torch_encoder import load_torch_encoder
+from langgraph_trimemory.search.gate import load_gate
+from langgraph_trimemory.search.retriever import Retriever
 
 
 class TriMemoryEngine(LanguageModel):
@@ -28,7 +26,6 @@ class TriMemoryEngine(LanguageModel):
     """
 
     _ARCHITECTURE = "TriMemoryEngine"
-    _router: "Router"
 
     def __init__(
         self,
@@ -43,8 +40,7 @@ class TriMemoryEngine(LanguageModel):
     ) -> None:
         paths = PathSettings(window_size, chunk_size, max_retrieval_chunks, enable_trn, enable_retrieval, search_mode)
         super().__init__(config)
-        self._paths: PathSettings | None = paths
-        self._enabled = (paths.enable_trn, paths.enable_retrieval)
+        self._paths = paths
         self._archive_layer = config.n_layers // 2
         self.archive = Archive(config.d_model, paths) if enable_retrieval else None
         width = self.archive.width if self.archive else 0
@@ -63,42 +59,24 @@ class TriMemoryEngine(LanguageModel):
         max_retrieval_chunks: int = 100_000,
         enable_trn: bool = True,
         enable_retrieval: bool = True,
-    ) -> Self:
-        """An engine for `route`: a frozen text encoder and a trained gate, with no random weight."""
-        from langgraph_trimemory.engine.routing import load_router
+    ) -> "TriMemoryEngine":
+        """An engine for `engine=`: a frozen text encoder on torch and a trained gate, with no random weight."""
+        from langgraph_trimemory.engine.models.pretrained import PretrainedEngine  # a subclass of this one
 
-        engine = cls.__new__(cls)
-        nn.Module.__init__(engine)
-        engine._paths, engine._enabled = None, (enable_trn, enable_retrieval)
-        engine._router = load_router(encoder, gate, device, whole_number("max_retrieval_chunks", max_retrieval_chunks))
-        return engine.eval()
+        capacity = whole_number("max_retrieval_chunks", max_retrieval_chunks)
+        loaded = load_torch_encoder(encoder, device)
+        retriever = Retriever(loaded, load_gate(loaded, gate), capacity, enable_trn, enable_retrieval)
+        return PretrainedEngine(retriever, loaded.device)
 
     @property
     def enable_trn(self) -> bool:
-        return self._enabled[0]
+        return self._paths.enable_trn
 
     @property
     def enable_retrieval(self) -> bool:
-        return self._enabled[1]
-
-    def route(self, turn: "Turn", past: "Past") -> "Route":
-        """Score each chunk of `past` for how much it bears on `turn`."""
-        return self._routing()(turn, past, enable_trn=self.enable_trn, enable_retrieval=self.enable_retrieval)
-
-    def _routing(self) -> "Router":
-        if self._paths is not None:
-            raise TriMemoryError(
-                "An engine built from a config is a language model, and has no text encoder to route a chat "
-                "with. Use TriMemoryEngine.from_pretrained()."
-            )
-        return self._router
+        return self._paths.enable_retrieval
 
     def _language_paths(self) -> PathSettings:
-        if self._paths is None:
-            raise TriMemoryError(
-                "A pretrained engine only routes chats: it has no trained head, so it gives no logits and holds "
-                "no token state. For a language model, train TriMemoryEngine(TRNConfig(...))."
-            )
         return self._paths
 
     def _settings(self) -> dict[str, Any]:

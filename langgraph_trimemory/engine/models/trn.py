@@ -5,9 +5,9 @@ from torch import Tensor, nn
 
 from langgraph_trimemory.engine.config import TRNConfig, whole_number
 from langgraph_trimemory.engine.layers.block import ResonanceBlock
-from langgraph_trimemory.engine.layers.gate import PATHS
 from langgraph_trimemory.engine.models.language import LanguageModel
 from langgraph_trimemory.engine.state import Layout
+from langgraph_trimemory.search.gate import PATHS
 
 
 class TRNModel(LanguageModel):

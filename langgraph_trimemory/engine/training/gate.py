@@ -1,6 +1,6 @@
 """Trains the chat gate for an encoder, on messages generated from `gate_phrases.yaml`.
 
-A message has one label, and the loss is on the mean of its tokens' weights, which is what the router uses.
+A message has one label, and the loss is on the mean of its tokens' weights, which is what a search uses.
 """
 
 import random
@@ -14,10 +14,11 @@ import yaml
 from torch import Tensor
 from torch.nn import functional as F
 
-from langgraph_trimemory.engine.chunks import Chunk, mean_signs, token_owners, token_signs
-from langgraph_trimemory.engine.encoder import Encoder
-from langgraph_trimemory.engine.gate_files import save_gate
-from langgraph_trimemory.engine.layers.gate import PATHS, Gate
+from langgraph_trimemory.engine.layers.gate import Gate
+from langgraph_trimemory.search import gate as served
+from langgraph_trimemory.search.chunks import Chunk, mean_signs, token_counts, token_signs
+from langgraph_trimemory.search.encoder import Encoder
+from langgraph_trimemory.search.gate import PATHS
 
 _TARGETS = {"kv": (1.0, 0.0, 0.0), "mixed": (0.5, 0.0, 0.5), "trn": (0.0, 1.0, 0.0), "ret": (0.0, 0.0, 1.0)}
 _HELD_OUT = 0.15  # of the phrases, with every message made from them
@@ -75,23 +76,30 @@ def train_gate(
     report = {}
     for index, name in enumerate(PATHS):
         unseen = [chunk for example, chunk in read if example.held_out and example.label == name]
-        weights = _mean_weights(trial, token_signs(unseen, encoder.width), token_owners(unseen))
+        weights = _mean_weights(trial, *_tokens(unseen, encoder.width))
         report[name] = float(weights[:, index].mean())
-    vectors = F.normalize(mean_signs([chunk for _, chunk in read], encoder.width), dim=-1)
+    vectors = F.normalize(torch.from_numpy(mean_signs([chunk for _, chunk in read], encoder.width)), dim=-1)
     commonplace = torch.linalg.svd(vectors, full_matrices=False).Vh[:_COMMONPLACE]
-    save_gate(path, encoder, _fit(read, encoder.width), commonplace)
+    linear = _fit(read, encoder.width).linear
+    served.save_gate(path, encoder, served.Gate(linear.weight.numpy(), linear.bias.numpy(), commonplace.numpy()))
     return report
 
 
 def _words(encoder: Encoder) -> list[str]:
     """Whole words in Latin letters, but not the commonest, which come first and name nothing."""
-    entries = [entry or "" for entry in encoder.spell(range(encoder.vocabulary))]
+    entries = encoder.spell(range(encoder.vocabulary))
     marked = [entry[1:] for entry in entries if entry[:1] in ("▁", "Ġ")]  # some tokenizers mark a word's start
     return [word for word in marked or entries if re.fullmatch("[a-z]{4,}", word)][500:12_000]
 
 
 def _split(phrases: str) -> list[str]:
     return [phrase.strip() for phrase in phrases.split("|")]
+
+
+def _tokens(chunks: Sequence[Chunk], width: int) -> tuple[Tensor, Tensor]:
+    """The chunks' tokens end to end [t, d], and the index of each one's chunk [t]."""
+    owners = torch.repeat_interleave(torch.from_numpy(token_counts(chunks)))
+    return torch.from_numpy(token_signs(chunks, width)), owners
 
 
 def _mean_weights(gate: Gate, signs: Tensor, owners: Tensor) -> Tensor:
@@ -103,7 +111,7 @@ def _mean_weights(gate: Gate, signs: Tensor, owners: Tensor) -> Tensor:
 def _fit(pairs: Sequence[tuple[Example, Chunk]], width: int) -> Gate:
     """Full batches from a start at zero: nothing here is random."""
     chunks = [chunk for _, chunk in pairs]
-    signs, owners = token_signs(chunks, width), token_owners(chunks)
+    signs, owners = _tokens(chunks, width)
     targets = torch.tensor([_TARGETS[example.label] for example, _ in pairs])
     weights = torch.tensor([_KV_WEIGHT if example.label == "kv" else 1.0 for example, _ in pairs])
     gate = Gate(width)

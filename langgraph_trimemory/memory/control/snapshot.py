@@ -2,21 +2,20 @@
 
 from typing import Any
 
-from langgraph_trimemory.checkpoint import TriMemorySaver
+from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.control.export import jsonable
-from langgraph_trimemory.memory.memory import TriMemory
+from langgraph_trimemory.memory.procedures import registered
 
 _MESSAGES, _EPISODES = 12, 20
 
 
-def snapshot(memory: TriMemory, user_id: str, thread_id: str | None) -> dict[str, Any]:
+def snapshot(backend: Backend, user_id: str, thread_id: str | None) -> dict[str, Any]:
     """Only reads. A thread that was never checkpointed shows the end of its log as its short-term memory."""
-    state: dict[str, Any] = {}
-    if thread_id is not None and memory._owners.check(thread_id, user_id):
-        saved = TriMemorySaver.get_tuple(memory.checkpointer, {"configurable": {"thread_id": thread_id}})
-        state = (
-            saved.checkpoint["channel_values"] if saved else {"messages": memory.sessions.load(thread_id)[-_MESSAGES:]}
-        )
+    state: dict[str, Any] | None = {}
+    if thread_id is not None and backend.owners.check(thread_id, user_id):
+        state = backend.checkpointer.latest_state(thread_id)
+    if state is None:
+        state = {"messages": [entry.message for entry in backend.log.entries(thread_id)[-_MESSAGES:]]}
     messages = [
         {"role": each.type, "text": str(each.text)} for each in state.get("messages") or () if hasattr(each, "text")
     ]
@@ -27,8 +26,8 @@ def snapshot(memory: TriMemory, user_id: str, thread_id: str | None) -> dict[str
             "order_id": state.get("order_id"),
             "open": state.get("open", []),
         },
-        "long_term": memory.profile.get(user_id),
-        "episodic": memory.episodes.search(user_id, None, limit=_EPISODES),
-        "procedural": memory.procedures._all(),
+        "long_term": backend.slots.in_force(user_id),
+        "episodic": backend.episodes(backend.engine).search(user_id, None, limit=_EPISODES),
+        "procedural": registered(backend.records),
     }
     return {name: jsonable(layer) for name, layer in layers.items()}

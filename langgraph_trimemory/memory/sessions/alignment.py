@@ -98,12 +98,15 @@ def _canonical(value: object) -> str:
         return json.dumps(value, sort_keys=True, default=repr)
     except (TypeError, ValueError):  # keys that cannot be sorted, or a cycle
         return repr(value)
+    except RecursionError:  # the log will refuse it
+        return ""
 
 
 class Tree:
     """The shape of one thread's log."""
 
-    def __init__(self) -> None:
+    def __init__(self, turns_before: int = 0) -> None:
+        self._turns_before = turns_before  # if the tree holds only the end of the log
         self.live: list[int] = []  # root first
         self._nodes: dict[int, _Node] = {}
         self._children: dict[tuple[int | None, int], int] = {}
@@ -113,7 +116,7 @@ class Tree:
     def __len__(self) -> int:
         return len(self._nodes)
 
-    def __contains__(self, row: int) -> bool:
+    def __contains__(self, row: int | None) -> bool:
         return row in self._nodes
 
     def child(self, parent: int, mark: Mark) -> int | None:
@@ -124,7 +127,7 @@ class Tree:
         return self.live[-1] if self.live else None
 
     def turn(self, row: int | None) -> int:
-        return 0 if row is None else self._nodes[row].turn
+        return self._turns_before if row is None else self._nodes[row].turn
 
     def key(self, row: int) -> int:
         return self._nodes[row].mark.key

@@ -1,7 +1,7 @@
 """The JSON in the session log's columns.
 
 A message is LangChain's `{"type": ..., "data": {...}}`, so that people can query it. What JSONB cannot hold is
-kept all the same: strings are escaped as in `db/text.py`, and any other value (NaN, bytes, a date, a dict with
+kept all the same: strings are escaped as in `db/escaping.py`, and any other value (NaN, bytes, a date, a dict with
 other keys than strings) becomes `{"$serialized": [type, base64]}` by LangGraph's serializer.
 
 With a serializer that may encrypt, a whole column is `{"$sealed": [type, base64]}` around that JSON.
@@ -49,9 +49,11 @@ class Codec:
     def dumps(self, value: object, *, strict: bool) -> str:
         """What cannot be stored is an error if `strict`, and is otherwise replaced by the name of its type."""
         text = json.dumps(self._pack(value, strict, 0), ensure_ascii=False)
-        return json.dumps({_SEALED: self._serialize(text)}) if self._seals else text
+        # JSONB refuses JSON's own spelling of NUL, so the strings were escaped first. The transaction escapes again.
+        return json.dumps({_SEALED: self._serialize(text)}) if self._seals else unescape(text)
 
     def loads(self, text: str) -> Any:
+        text = escape(text) if "\x00" in text or "\uffff" in text else text
         value = json.loads(text)
         if isinstance(value, dict) and _SEALED in value:
             text = self._deserialize(value[_SEALED])

@@ -1,61 +1,30 @@
 """The session log as applications use it: each thread's transcript, and its failed runs."""
 
-import logging
-import traceback
 from collections.abc import Iterable, Mapping
-from datetime import datetime
-from secrets import token_hex
 from typing import Any
 
 from langchain_core.messages import BaseMessage, MessageLikeRepresentation, convert_to_messages
-from langgraph.errors import GraphBubbleUp
 
 from langgraph_trimemory.asynchronous import in_thread
-from langgraph_trimemory.db import Database
-from langgraph_trimemory.db.escaping import escape, unescape
-from langgraph_trimemory.errors import InvalidInputError, TriMemoryError, WithheldError
+from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory.identity import identifier
-from langgraph_trimemory.memory.owners import ErasedError, Owners, OwnershipError
-from langgraph_trimemory.memory.sessions.codec import Codec, message_from_json, message_to_json
-from langgraph_trimemory.memory.sessions.log import Entry, Log, is_logged
-from langgraph_trimemory.memory.values import Record, timestamp
-from langgraph_trimemory.stored_names import stored_in
-
-logger = logging.getLogger(__name__)
-
-_RECORDED = "_trimemory_recorded"
-# An interrupt is no failure. The other two must leave nothing in the thread that refused them.
-_NOT_FAILURES = (GraphBubbleUp, ErasedError, OwnershipError)
-
-
-@stored_in("memory.sessions")
-class ErrorInfo(Record):
-    name: str
-    message: str
-    stack: str
-
-
-@stored_in("memory.sessions")
-class FailedRun(Record):
-    """An error, with the messages that the run was working on."""
-
-    id: int
-    session_id: str
-    user_id: str | None
-    run_id: str | None
-    error: ErrorInfo
-    messages: list[BaseMessage]
-    created_at: datetime
+from langgraph_trimemory.memory.owners import Owners
+from langgraph_trimemory.memory.recall.indexes import IndexCache
+from langgraph_trimemory.memory.sessions.failures import FailedRun, Failures
+from langgraph_trimemory.memory.sessions.failures import erase as erase_failures
+from langgraph_trimemory.memory.sessions.log import Log
+from langgraph_trimemory.memory.sessions.messages import Entry
+from langgraph_trimemory.memory.sessions.messages import erase as erase_messages
 
 
 class Sessions:
     """A session is a thread: its id is the `thread_id`. A write that names a user claims it, as any call does."""
 
-    def __init__(self, db: Database, owners: Owners, log: Log, codec: Codec) -> None:
-        self._db = db
+    def __init__(self, owners: Owners, log: Log, failures: Failures, indexes: IndexCache) -> None:
         self._owners = owners
         self._log = log
-        self._codec = codec
+        self._failures = failures
+        self._indexes = indexes
 
     def append(
         self,
@@ -89,8 +58,12 @@ class Sessions:
 
     def clear(self, session_id: str) -> None:
         """Delete the messages and the errors. The thread keeps its checkpoints and its owner."""
-        with self._owners.locked(identifier(session_id, "session_id")) as session:
-            self._log.remove(session.tx, [session.id])
+        with self._owners.locked(identifier(session_id, "session_id")) as thread:
+            erase_messages(thread.tx, [thread.id])
+            erase_failures(thread.tx, [thread.id])
+            self._indexes.erase_thread(thread.tx, thread.id, thread.owner)
+            thread.set_tip(None, new_epoch=True)
+            self._log.drop_cached([thread.id])
 
     def record_error(
         self,
@@ -104,59 +77,11 @@ class Sessions:
         """Keep a failed run's error, its stack and its messages. The transcript does not change."""
         if not isinstance(error, BaseException):
             raise InvalidInputError(f"error must be an exception, not a {type(error).__name__}.")
-        stack = "".join(traceback.format_exception(error))
-        info = {"name": type(error).__name__, "message": str(error), "stack": stack}
-        logged = [message_to_json(message) for message in _messages(messages) if is_logged(message)]
-        columns = [self._codec.dumps(value, strict=False) for value in (info, logged)]
-        run = None if run_id is None else escape(str(run_id))
-        with self._owners.session(identifier(session_id, "session_id"), user_id) as session:
-            session.tx.execute(
-                "INSERT INTO agent_memory_errors (session_id, user_id, run_id, error, messages, created_at) "
-                "VALUES (?, ?, ?, ?, ?, ?)",
-                (session.id, session.owner and escape(session.owner), run, *columns, timestamp()),
-            )
+        self._failures.record(identifier(session_id, "session_id"), error, _messages(messages), user_id, run_id)
 
     def errors(self, session_id: str) -> list[FailedRun]:
         """The failed runs, oldest first."""
-        session = identifier(session_id, "session_id")
-        with self._db.read() as tx:
-            rows = tx.all(
-                "SELECT id, user_id, run_id, error, messages, created_at FROM agent_memory_errors "
-                "WHERE session_id = ? ORDER BY id",
-                (escape(session),),
-            )
-        return [
-            FailedRun(
-                id=row,
-                session_id=session,
-                user_id=user and unescape(user),
-                run_id=run and unescape(run),
-                error=self._codec.loads(error),
-                messages=[message_from_json(message) for message in self._codec.loads(messages)],
-                created_at=created,
-            )
-            for row, user, run, error, messages, created in rows
-        ]
-
-    def _record_once(
-        self,
-        session_id: str,
-        error: BaseException,
-        messages: Iterable[BaseMessage],
-        user_id: str | None,
-        run_id: object,
-    ) -> None:
-        """Record a failure that is on its way up, unless a layer below has. This never replaces the failure."""
-        if not isinstance(error, Exception) or isinstance(error, _NOT_FAILURES):
-            return
-        if vars(error).setdefault(_RECORDED, claim := token_hex(8)) != claim:  # two threads may try at once
-            return
-        if isinstance(error, WithheldError):
-            error = error.original
-        try:
-            self.record_error(session_id, error, messages, user_id=user_id, run_id=str(run_id) if run_id else None)
-        except TriMemoryError as refusal:
-            logger.warning("A failed run of thread %r could not be recorded. %s", session_id, refusal)
+        return self._failures.of_thread(identifier(session_id, "session_id"))
 
     aappend = in_thread(append)
     aload = in_thread(load)

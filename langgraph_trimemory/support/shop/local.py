@@ -3,9 +3,9 @@
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
-from langgraph_trimemory.db.escaping import escape
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory import TriMemory
+from langgraph_trimemory.memory.memory import backend_of
 from langgraph_trimemory.support.shop.interface import BillingDetails, Invoice, Order, Refund
 
 SAMPLE_USER = "u_001"
@@ -15,7 +15,7 @@ class LocalShop:
     """A `Shop` to try the agent on. The first one on a database gives `u_001` two orders, three days old."""
 
     def __init__(self, memory: TriMemory, *, seller: str = "Example Courses") -> None:
-        self._db = memory._db
+        self._db = backend_of(memory).db
         self._seller = seller
         if not self.orders(SAMPLE_USER):
             with self._db.write() as tx:
@@ -30,14 +30,14 @@ class LocalShop:
             written = tx.execute(
                 "INSERT INTO trimemory_orders VALUES (?, ?, ?) ON CONFLICT (order_id) "
                 "DO UPDATE SET record = excluded.record WHERE trimemory_orders.user_id = excluded.user_id",
-                (escape(order.order_id), escape(user_id), order.model_dump_json()),
+                (order.order_id, user_id, order.model_dump_json()),
             )
         if not written:
             raise InvalidInputError(f"Another customer has the order {order.order_id!r}. Choose another id.")
 
     def orders(self, user_id: str) -> list[Order]:
         with self._db.read() as tx:
-            rows = tx.all("SELECT record FROM trimemory_orders WHERE user_id = ?", (escape(user_id),))
+            rows = tx.all("SELECT record FROM trimemory_orders WHERE user_id = ?", (user_id,))
         return sorted((Order.model_validate_json(record) for (record,) in rows), key=lambda o: o.order_id)
 
     def pay_refund(self, user_id: str, order_id: str, amount: Decimal, *, idempotency_key: str) -> Refund:
@@ -46,7 +46,7 @@ class LocalShop:
                 raise InvalidInputError(f"A refund of {amount} is not within what {order_id!r} cost.")
             tx.execute(
                 "INSERT INTO trimemory_refunds VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
-                (escape(order_id), escape(user_id), escape(idempotency_key), str(amount), _now()),
+                (order_id, user_id, idempotency_key, str(amount), _now()),
             )
             refund = self.refund_status(user_id, order_id)
         if refund is None:
@@ -57,7 +57,7 @@ class LocalShop:
         with self._db.read() as tx:
             row = tx.one(
                 "SELECT amount, paid_at FROM trimemory_refunds WHERE user_id = ? AND order_id = ?",
-                (escape(user_id), escape(order_id)),
+                (user_id, order_id),
             )
         if row is None:
             return None
@@ -73,7 +73,7 @@ class LocalShop:
                 "VALUES (?, ?, (SELECT COALESCE(MAX(number), 0) + 1 FROM trimemory_invoices), ?, ?) "
                 "ON CONFLICT (order_id) DO UPDATE SET billing = COALESCE(trimemory_invoices.billing, excluded.billing) "
                 "RETURNING number, issued_at, billing",
-                (escape(order_id), escape(user_id), _now(), billing.model_dump_json()),
+                (order_id, user_id, _now(), billing.model_dump_json()),
             )
         return self._invoice(order, number, issued_at, kept)
 
@@ -82,7 +82,7 @@ class LocalShop:
             row = tx.one(
                 "SELECT number, issued_at, billing FROM trimemory_invoices "
                 "WHERE user_id = ? AND order_id = ? AND billing IS NOT NULL",
-                (escape(user_id), escape(order_id)),
+                (user_id, order_id),
             )
         return None if row is None else self._invoice(self._order(user_id, order_id), *row)
 
@@ -104,9 +104,9 @@ class LocalShop:
 
 def holds_order(memory: TriMemory, user_id: str, order_id: str | None) -> bool:
     """Whether the order is the local shop's. Unlike making a `LocalShop`, asking adds no sample orders."""
-    with memory._db.read() as tx:
+    with backend_of(memory).db.read() as tx:
         sql = "SELECT 1 FROM trimemory_orders WHERE user_id = ? AND order_id = ?"
-        return bool(tx.one(sql, (escape(user_id), escape(order_id or ""))))
+        return bool(tx.one(sql, (user_id, order_id or "")))
 
 
 def _sample_orders() -> list[Order]:

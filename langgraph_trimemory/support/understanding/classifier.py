@@ -14,6 +14,8 @@ from importlib.resources import files
 import numpy as np
 from numpy.typing import NDArray
 
+from langgraph_trimemory.search.encoder import Encoder
+
 OTHER = "other"
 
 _SHARPNESS = 2.0  # how fast likeness falls with the cosine
@@ -34,12 +36,13 @@ def phrases(name: str) -> tuple[str, ...]:
 class IntentClassifier:
     """Gives each label a score, near 1 for a text like its examples and near 0 for one unlike them."""
 
-    def __init__(self, examples: Examples, added: frozenset[str]) -> None:
+    def __init__(self, examples: Examples, added: frozenset[str], encoder: Encoder) -> None:
         """`added` are the labels of a business's own workflows, whose subjects the examples for "other" may cover."""
+        self._encoder = encoder
         self.labels = [label for label, _ in examples]
         texts = np.array([text for _, group in examples for text in group], dtype=object)
         labels = np.array([label for label, group in examples for _ in group])
-        vectors = np.concatenate([_embed_examples(group) for _, group in examples])  # [n, d]
+        vectors = np.concatenate([_embed_examples(group, encoder) for _, group in examples])  # [n, d]
         claimed = (vectors @ vectors[np.isin(labels, list(added))].T >= _CLAIMED).any(axis=1)
         kept = ~(claimed & (labels == OTHER))
         texts, labels, self._vectors = texts[kept], labels[kept], vectors[kept]
@@ -52,7 +55,7 @@ class IntentClassifier:
         self._weights = np.linalg.solve(kernel, labels[:, None] == np.array(self.labels))  # [n, labels]
 
     def score(self, texts: Sequence[str]) -> list[dict[str, float]]:
-        scores = self._kernel(_embed(texts), self._spell(texts)) @ self._weights
+        scores = self._kernel(_embed(texts, self._encoder), self._spell(texts)) @ self._weights
         return [dict(zip(self.labels, row, strict=True)) for row in scores.tolist()]
 
     def _kernel(self, vectors: Matrix, spellings: Matrix) -> Matrix:
@@ -72,10 +75,12 @@ _fitting = threading.Lock()
 _fit = lru_cache(maxsize=8)(IntentClassifier)
 
 
-def fitted_classifier(examples: Mapping[str, tuple[str, ...]], added: frozenset[str]) -> IntentClassifier:
+def fitted_classifier(
+    examples: Mapping[str, tuple[str, ...]], added: frozenset[str], encoder: Encoder
+) -> IntentClassifier:
     """The process's classifier for these examples, so that agents share it."""
     with _fitting:
-        return _fit(tuple(examples.items()), added)
+        return _fit(tuple(examples.items()), added, encoder)
 
 
 def _grams(text: str) -> set[str]:
@@ -83,10 +88,8 @@ def _grams(text: str) -> set[str]:
     return {word[start : start + 4] for word in words for start in range(max(1, len(word) - 3))}
 
 
-def _embed(texts: Sequence[str]) -> Matrix:
-    from langgraph_trimemory.engine.encoder import load_encoder
-
-    return load_encoder().embed([re.sub(r"\d{3,}", "1000", text) for text in texts])  # no id may sway it
+def _embed(texts: Sequence[str], encoder: Encoder) -> Matrix:
+    return encoder.embed([re.sub(r"\d{3,}", "1000", text) for text in texts])  # no id may sway it
 
 
 _embed_examples = lru_cache(maxsize=64)(_embed)

@@ -8,6 +8,7 @@ from langchain_core.messages import BaseMessage, SystemMessage
 from langgraph.constants import TAG_NOSTREAM
 from pydantic import BaseModel, Field
 
+from langgraph_trimemory.memory.retrievers import Engine
 from langgraph_trimemory.support.understanding import language
 from langgraph_trimemory.support.understanding.classifier import OTHER, fitted_classifier, phrases
 from langgraph_trimemory.support.workflows.invoice import BILLING
@@ -55,7 +56,8 @@ class Understanding(BaseModel):
 
 
 class Examples:
-    def __init__(self, workflows: Mapping[str, Workflow]) -> None:
+    def __init__(self, workflows: Mapping[str, Workflow], engine: Engine) -> None:
+        self._engine = engine
         self._examples = {intent: tuple(workflow.examples) for intent, workflow in workflows.items()}
         self._examples |= {name: phrases(name) for name in (*_FOLLOW_UPS, OTHER)}
         self._added = frozenset(workflows.keys() - _BUILT_IN)
@@ -63,7 +65,8 @@ class Examples:
     def read(self, text: str, topic: str | None) -> list[Request]:
         """An `UNCLEAR` request has the likeliest intent as its hint."""
         parts = language.clauses(text)
-        scores = fitted_classifier(self._examples, self._added).score([text, *parts] if parts[1:] else [text])
+        classifier = fitted_classifier(self._examples, self._added, self._engine.encoder)
+        scores = classifier.score([text, *parts] if parts[1:] else [text])
         (intent, score), *clauses = (_best(each, topic) for each in scores)
         starts = [
             (at, found) for at, (found, sure) in enumerate(clauses) if found != OTHER and sure >= _SURE_OF_A_CLAUSE

@@ -9,6 +9,8 @@ from decimal import Decimal
 from typing import Any, NoReturn
 
 from langgraph_trimemory.memory import TriMemory
+from langgraph_trimemory.memory.backend import Backend
+from langgraph_trimemory.memory.retrievers import Engine
 from langgraph_trimemory.memory.values import plain
 from langgraph_trimemory.support.documents import Document
 from langgraph_trimemory.support.ledger import Ledger
@@ -28,7 +30,11 @@ class Halt(BaseException):
 
 @dataclass(frozen=True)
 class Setting:
+    """What every node of the agent works with."""
+
     memory: TriMemory
+    backend: Backend
+    engine: Engine
     shop: Shop
     ledger: Ledger
 

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from typing import NamedTuple
 
-from langgraph_trimemory.chat.layers import Layers
+from langgraph_trimemory.memory.profile.blacklist import Blacklist
 from langgraph_trimemory.support.record import Ending
 from langgraph_trimemory.support.shop.interface import Order
 from langgraph_trimemory.support.understanding.classifier import phrases
@@ -163,7 +163,8 @@ def _check(case: Case, order: Order, terms: Terms, when: datetime) -> _Verdict:
     )
     if failed:
         offer = terms.refund_alternative or ""
-        offer = offer if Layers(case.memory, case.user_id, case.text).allows(offer) else ""
+        if not Blacklist.of(case.memory.profile.get(case.user_id), case.text).allows(offer):
+            offer = ""
         case.say(
             f"I'm sorry, but {order.order_id} ({order.title}) is not eligible for a refund. "
             f"Under {terms.cited}, that is because {verdict.reasons}. {offer}".strip(),

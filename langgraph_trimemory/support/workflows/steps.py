@@ -76,9 +76,7 @@ class Steps:
         if isinstance(error.error, ErasedError | OwnershipError | StorageError):
             raise error.error
         caller, record = who(config), current(state)
-        self._setting.memory.sessions._record_once(
-            caller.thread_id, error.error, state["messages"], caller.user_id, None
-        )
+        self._setting.backend.failures.record_once(caller.thread_id, error.error, state["messages"], caller.user_id)
         about = f"the {record.workflow.replace('_', ' ')}" + (f" for {record.order_id}" if record.order_id else "")
         said = f"I'm sorry, I could not complete {about}, because of a problem on our side."
         if record.durable:
@@ -99,7 +97,7 @@ class Steps:
         if record.workflow in _TOPICS and record.order_id:  # "yes" must not go to an order that is no longer in view
             waiting = waiting if any(each.order_id == record.order_id for each in waiting) else []
         if record.question is None:
-            with self._setting.memory._owners.writing(record.user_id):
+            with self._setting.backend.owners.writing(record.user_id):
                 if record.ending:
                     self._add_episode(record, record.ending)
                 if record.durable and ledger.save(record, "done") and CASE in config["configurable"]:

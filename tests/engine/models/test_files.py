@@ -6,9 +6,9 @@ import torch
 
 from langgraph_trimemory import TriMemoryError
 from langgraph_trimemory.engine import AgentMemory, TriMemoryEngine, TRNConfig
-from langgraph_trimemory.engine.encoder import load_encoder
-from langgraph_trimemory.engine.gate_files import _SHIPPED
+from langgraph_trimemory.engine.torch_encoder import load_torch_encoder
 from langgraph_trimemory.engine.training.gate import generate_examples, train_gate
+from langgraph_trimemory.search.gate import _SHIPPED
 from tests.engine.models.test_language_models import build, tokens
 from tests.processes import in_process
 
@@ -55,15 +55,15 @@ def test_a_write_that_fails_leaves_the_old_file(tmp_path, monkeypatch):
 
 
 def test_training_a_gate_is_seeded_and_gives_one_that_loads(tmp_path):
-    encoder = load_encoder()
+    encoder = load_torch_encoder()
     examples = generate_examples(encoder, seed=1)
     assert examples == generate_examples(encoder, seed=1) != generate_examples(encoder, seed=2)
     report = train_gate(encoder, tmp_path / "gate", examples[::6])
     assert min(report.values()) > 0.45  # a third is chance
     shipped, trained = (
-        TriMemoryEngine.from_pretrained(gate=gate)._router.gate.linear.weight for gate in (None, tmp_path / "gate")
+        TriMemoryEngine.from_pretrained(gate=gate).retriever.gate.weight for gate in (None, tmp_path / "gate")
     )
-    assert torch.cosine_similarity(shipped.flatten(), trained.flatten(), dim=0) > 0.5
+    assert torch.cosine_similarity(torch.tensor(shipped).flatten(), torch.tensor(trained).flatten(), dim=0) > 0.5
 
 
 def test_a_gate_of_another_encoder_or_a_missing_encoder_is_refused(tmp_path):

@@ -23,6 +23,8 @@ CASES = {
 def rankings(kind, mode):
     """For each question, the ids of the first five messages recalled."""
     conversation, method = generated.conversation(kind, seed=7, turns=20), recall.wrapped(400)
+    for _ in range(3):  # one call encodes only so much of what tools have written
+        method(conversation, recall.ending(mode, conversation.questions, 0))
     ranked = {}
     for number, question in enumerate(conversation.questions):
         _, recalled = method(conversation, recall.ending(mode, conversation.questions, number))

@@ -107,13 +107,13 @@ def test_a_failed_run_of_any_graph_is_recorded_and_cleared_with_the_log(memory):
 @pytest.mark.parametrize("ids", [False, True])
 def test_alignment(scratch, calls, live, rows, ids):
     for call in calls:
-        scratch._log.align("t", chat(*call.split(), ids=ids), user_id=None)
+        scratch._backend.log.align("t", chat(*call.split(), ids=ids), user_id=None)
     assert (logged(scratch), len(logged(scratch, forks=True))) == (live.split(), rows)
 
 
 def test_an_edited_text_leaves_the_live_branch(scratch):
     for first in ("a1", "a1 edited"):
-        scratch._log.align("t", chat(first, "B1", "a2", ids=True), user_id=None)
+        scratch._backend.log.align("t", chat(first, "B1", "a2", ids=True), user_id=None)
     assert logged(scratch) == ["a1 edited", "B1", "a2"]
 
 
@@ -125,5 +125,5 @@ def test_the_live_branch_follows_a_history_that_is_trimmed_and_forked(memory, da
             if len(history) > 6 and random.random() < 0.2:
                 del history[-random.randint(1, 3) :]
             history.append((AIMessage if len(history) % 2 else HumanMessage)(random.choice("xy"), id=str(step)))
-            random.choice([memory, other])._log.align("t", history[-random.randint(5, 50) :], user_id="u")
+            random.choice([memory, other])._backend.log.align("t", history[-random.randint(5, 50) :], user_id="u")
             assert logged(memory) == [message.text for message in history]

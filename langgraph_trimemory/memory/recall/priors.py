@@ -7,10 +7,10 @@ import re
 from datetime import date
 
 import numpy as np
-from numpy.typing import NDArray
 
-from langgraph_trimemory.chat.corpus import Corpus
-from langgraph_trimemory.chat.passages import ASSISTANT, TOOL, USER
+from langgraph_trimemory.memory.recall.passages import ASSISTANT, TOOL, USER
+from langgraph_trimemory.search.index import ChunkIndex
+from langgraph_trimemory.search.vectors import Floats
 from langgraph_trimemory.text.dates import MONTHS
 
 _NAMED, _IMPLIED = 2.0, 0.7
@@ -39,21 +39,23 @@ _DAYS_AGO = {
 }
 
 
-def speaker_prior(corpus: Corpus, text: str) -> tuple[NDArray[np.float32], str]:
+def speaker_prior(index: ChunkIndex, text: str) -> tuple[Floats, str]:
     """The boost of each chunk, and the name that it accounts for, if any."""
     text = text.casefold()
-    people = {name for role, name in corpus.speakers if name and role != TOOL}
+    people = {speaker.name for speaker in index.speakers.values() if speaker.name and speaker.role != TOOL}
     named = [name for name in people if re.search(rf"(?<![a-z]){re.escape(name.casefold())}(?![a-z])", text)]
     if len(named) == 1 and len(people) > 1:
-        boosts, spent = [_NAMED * (name == named[0]) for _, name in corpus.speakers], named[0]
-    else:
-        wanted = ASSISTANT if _THEIR_WORDS.search(text) else USER if _OWN_WORDS.search(text) else None
-        boosts, spent = [_IMPLIED * (wanted is not None and role in (wanted, TOOL)) for role, _ in corpus.speakers], ""
-    return np.array(boosts, np.float32)[corpus.traits["speaker"]], spent
+        keys = [key for key, speaker in index.speakers.items() if speaker.name == named[0]]
+        return np.float32(_NAMED) * np.isin(index.columns.speaker, keys, kind="sort"), named[0]
+    if _THEIR_WORDS.search(text):
+        return np.float32(_IMPLIED) * ~index.spoken_by(USER), ""
+    if _OWN_WORDS.search(text):
+        return np.float32(_IMPLIED) * ~index.spoken_by(ASSISTANT), ""
+    return np.zeros(len(index), np.float32), ""
 
 
-def date_prior(corpus: Corpus, text: str, today: date) -> NDArray[np.float32]:
-    days, folded = corpus.traits["day"], text.casefold()
+def date_prior(index: ChunkIndex, text: str, today: date) -> Floats:
+    days, folded = index.columns.time.view("M8[us]").astype("M8[D]"), text.casefold()
     prior = np.zeros(len(days), np.float32)
     for phrase, (latest, earliest) in _DAYS_AGO.items():
         if phrase in folded:

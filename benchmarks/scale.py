@@ -1,0 +1,114 @@
+"""A turn's time and memory as one user's log grows, and a process's start, beside release 0.1.0.
+
+The release writes both databases. Every message is different. Up to 100,000 are encoded by the real encoder, which
+takes some minutes, so keep them with --cache. Beyond that the signs are random. This needs Linux and git.
+"""
+
+import pickle
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import count
+from pathlib import Path
+from random import Random
+from statistics import median
+
+import click
+
+from benchmarks import generated, release, report
+from langgraph_trimemory.memory.retrievers import default_encoder
+from langgraph_trimemory.search.chunks import Chunk
+from tests.postgres import Server, find_programs
+
+WORKER = "benchmarks.scale_worker"
+PAGE = 10_000  # messages in one file of the cache
+REAL = 100_000
+
+
+def page_file(cache: Path, number: int) -> Path:
+    """The texts and chunks of one page of messages."""
+    path = cache / f"messages-{number}.pickle"
+    if path.exists():
+        return path
+    encoder, random = default_encoder(), Random(number)
+    words = [word for word in encoder.spell(range(2000, 20_000)) if word.isascii() and word.isalpha()]
+    texts = [f"{generated.line(random)}, and {' '.join(random.sample(words, 5))}" for _ in range(PAGE)]
+    chunks = []
+    for start in range(0, PAGE, 500):
+        batch = texts[start : start + 500]
+        if number * PAGE < REAL:
+            chunks += map(Chunk.pack, encoder.encode(batch))
+            continue
+        for ids in map(encoder.tokenize, batch):
+            packed = b"".join(token.to_bytes(4, "little") for token in ids)
+            chunks.append(Chunk(packed, random.randbytes(len(ids) * encoder.width // 8), 1.0))
+    path.write_bytes(pickle.dumps(list(zip(texts, map(tuple, chunks), strict=True))))
+    return path
+
+
+@contextmanager
+def databases(postgres: bool) -> Iterator[Iterator[str]]:
+    """As many new databases as are asked for."""
+    with ExitStack() as stack:
+        if postgres:
+            server = stack.enter_context(Server(find_programs()))
+            yield (server.create_database() for _ in count())
+        else:
+            folder = stack.enter_context(tempfile.TemporaryDirectory())
+            yield (f"{folder}/{number}.db" for number in count())
+
+
+def measure(package: Path, old: Path, url: str, pages: list[Path], encrypted: bool, one_thread: bool) -> dict:
+    size = len(pages) * PAGE
+    users, capacity = ["ana", "ben"] if size == REAL else ["ana"], 2 * size if size > REAL else None
+    encoder = f"{default_encoder().fingerprint}/1"
+    release.run(old, f"{WORKER}.fill", url, encrypted, users, pages, encoder, size if one_thread else 100)
+    figures = {}
+    if package != old:  # the release has nothing to build
+        for user in users:
+            figures["first"] = release.run(package, f"{WORKER}.first_turn", url, encrypted, user, capacity)
+    thread = "ana 0" if one_thread else None
+    return figures | release.run(package, f"{WORKER}.turns", url, encrypted, users, capacity, thread)
+
+
+def start(package: Path, url: str) -> tuple[float, float]:
+    began = time.time()
+    figures = release.run(package, f"{WORKER}.first_answer", url)
+    return figures["clock"] - began, figures["memory"]
+
+
+def row(name: str, ours: float, theirs: float | None, unit: str = "ms") -> list[str]:
+    scale = 1000 if unit == "ms" else 1
+    peer = [f"{scale * theirs:,.0f} {unit}", f"{theirs / ours:.1f}"] if theirs else ["", ""]
+    return [name, f"{scale * ours:,.0f} {unit}", *peer]
+
+
+@click.command(help=__doc__)
+@click.option("--messages", "sizes", multiple=True, type=int, default=[10_000, REAL], show_default=True)
+@click.option("--cache", type=click.Path(file_okay=False, path_type=Path), help="Keep the encoded messages here.")
+@click.option("--postgres", is_flag=True, help="On a PostgreSQL server of its own, in place of SQLite.")
+@click.option("--encrypted", is_flag=True)
+@click.option("--one-thread", is_flag=True, help="Put all the messages in the current thread, not 100 in each.")
+@click.option("--start/--no-start", "with_start", default=True, help="Also a process's start, and a burst of tools.")
+def main(sizes: list[int], cache: Path | None, postgres: bool, encrypted: bool, one_thread: bool, with_start: bool):
+    report.print_machine()
+    header = ["", "Now", "0.1.0", "Ratio"]
+    with release.checked_out() as old, databases(postgres) as urls, tempfile.TemporaryDirectory() as scratch:
+        (cache := cache or Path(scratch)).mkdir(exist_ok=True)
+        for size in sizes:
+            pages = [page_file(cache, number) for number in range(size // PAGE)]
+            ours = measure(release.ROOT, old, next(urls), pages, encrypted, one_thread)
+            theirs = measure(old, old, next(urls), pages, encrypted, one_thread) if size <= REAL else {}
+            rows = [row(name, ours[name], theirs.get(name), "MB" if name == "memory" else "ms") for name in ours]
+            report.print_table(f"{size:,} messages", header, rows)
+        if with_start:
+            runs = [[start(package, next(urls)) for package in (release.ROOT, old)] for _ in range(5)]
+            seconds, memory = ([median(run[side][at] for run in runs) for side in (0, 1)] for at in (0, 1))
+            burst = [release.run(each, f"{WORKER}.after_tool_results", next(urls), 648) for each in (release.ROOT, old)]
+            rows = [row("first answer", *seconds), row("its peak memory", *memory, "MB")]
+            report.print_table("A new process", header, [*rows, row("CPU after 650 KB from tools", *burst)])
+
+
+if __name__ == "__main__":
+    main()

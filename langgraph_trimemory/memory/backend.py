@@ -1,0 +1,55 @@
+"""The working parts behind a `TriMemory`, which the chat layer, the support agent and the command build on.
+
+`TriMemory` is the promise to applications. Nothing here is, so it can change from one release to the next.
+"""
+
+from langchain_core.language_models import BaseChatModel
+from langgraph.checkpoint.serde.base import SerializerProtocol
+
+from langgraph_trimemory.checkpoint import TriMemorySaver
+from langgraph_trimemory.db import Database
+from langgraph_trimemory.memory.checkpointer import OwnedSaver
+from langgraph_trimemory.memory.episodes import Episodes
+from langgraph_trimemory.memory.owners import Owners
+from langgraph_trimemory.memory.policies.policies import Policies
+from langgraph_trimemory.memory.policies.tables import PolicyTables
+from langgraph_trimemory.memory.profile.slots import Slots
+from langgraph_trimemory.memory.recall.chunk_store import ChunkStore
+from langgraph_trimemory.memory.recall.index_store import IndexStore
+from langgraph_trimemory.memory.recall.indexes import IndexCache
+from langgraph_trimemory.memory.recall.logged_index import Sources
+from langgraph_trimemory.memory.retrievers import Engine
+from langgraph_trimemory.memory.sessions import failures, messages
+from langgraph_trimemory.memory.sessions.codec import Codec
+from langgraph_trimemory.memory.sessions.log import Log
+from langgraph_trimemory.store import TriMemoryStore
+
+
+class Backend:
+    def __init__(
+        self, db: Database, serde: SerializerProtocol | None, extractor: BaseChatModel | None, engine: Engine
+    ) -> None:
+        self.db = db
+        self.engine = engine
+        self.serde = serde or TriMemorySaver.serde
+        codec = Codec(self.serde)
+        self.owners = owners = Owners(db, [messages.adopt, failures.adopt])
+        self.log = Log(db, owners, codec)
+        self.failures = failures.Failures(db, owners, codec)
+        self.checkpointer = OwnedSaver(db, serde, owners, self.failures)
+        self.indexes = IndexCache(
+            Sources(db, owners, self.log, ChunkStore(db, owners, self.serde), IndexStore(self.serde))
+        )
+        self.records = TriMemoryStore(db)  # our own records never expire, and are not sent to an embedder
+        self.slots = Slots(self.records, owners, extractor)
+        self._policy_tables = PolicyTables(db)
+
+    def engine_for(self, given: object) -> Engine:
+        """The engine that a caller chose, or else the memory's."""
+        return self.engine if given is None else Engine(given)
+
+    def episodes(self, engine: Engine) -> Episodes:
+        return Episodes(self.records, self.owners, engine)
+
+    def policies(self, engine: Engine) -> Policies:
+        return Policies(self._policy_tables, engine)

@@ -1,0 +1,43 @@
+"""The policies' two tables, and this process's copy of what they hold."""
+
+from collections.abc import Mapping, Sequence
+from secrets import token_hex
+
+from langgraph_trimemory.db import Database
+from langgraph_trimemory.memory.policies.documents import PolicyDocument, fold, refuse_cycles
+from langgraph_trimemory.memory.policies.rules import Rulebook
+from langgraph_trimemory.store import records
+
+
+class PolicyTables:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._cached = ("", Rulebook({}, []))
+
+    def read(self) -> Rulebook:
+        cached_revision, book = self._cached
+        with self._db.read() as tx:
+            revision, ranking = tx.one("SELECT revision, authorities FROM trimemory_policy_state") or ("", "[]")
+            if revision != cached_revision:
+                rows = tx.all("SELECT document FROM trimemory_policies")
+                documents = (PolicyDocument.model_validate(records.loads(text)) for (text,) in rows)
+                book = Rulebook({fold(each.doc_id): each for each in documents}, records.loads(ranking))
+                self._cached = (revision, book)
+        return book
+
+    def write(
+        self, new: Mapping[str, PolicyDocument], places: Mapping[str, str], authorities: Sequence[str] | None
+    ) -> None:
+        """`places` says where each new document came from, for errors."""
+        with self._db.write() as tx:
+            tx.lock("policies")
+            book = self.read()
+            refuse_cycles({**book.documents, **new}, places)
+            tx.executemany(
+                "INSERT INTO trimemory_policies VALUES (?, ?) "
+                "ON CONFLICT (doc_id) DO UPDATE SET document = excluded.document",
+                [(key, records.dumps(each.model_dump(), each.doc_id)) for key, each in new.items()],
+            )
+            ranking = records.dumps(book.authorities if authorities is None else authorities, "authorities")
+            tx.execute("DELETE FROM trimemory_policy_state")
+            tx.execute("INSERT INTO trimemory_policy_state VALUES (?, ?)", (token_hex(8), ranking))

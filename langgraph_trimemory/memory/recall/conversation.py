@@ -1,0 +1,43 @@
+"""The messages of one call, as a search needs to know them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from langgraph_trimemory.memory.recall.passages import SYSTEM, TOOL, Passage
+
+UNLOGGED = 1 << 62  # the keys of messages that have no row start here, after every row
+
+_QUERIES = 5  # the newest message, and those before it that may search in its place
+_LOOKED_BACK = 40  # messages
+
+
+@dataclass(frozen=True)
+class Conversation:
+    passages: Sequence[Passage]
+    rows: Sequence[int | None]  # of each in the log
+    question: int  # the index of the message that asks. It and all after it are the current turn
+    user_id: str | None = None
+    thread_id: str | None = None
+
+    def key(self, index: int) -> int:
+        """What the message is known by in an index."""
+        return self.rows[index] or UNLOGGED + index
+
+    def queries(self) -> list[int]:
+        """The indexes of the messages that may search, newest first."""
+        queries: list[int] = []
+        for index in range(self.question, max(self.question - _LOOKED_BACK, -1), -1):
+            passage = self.passages[index]
+            if passage.role not in (SYSTEM, TOOL) and (passage.spans or not queries):
+                queries.append(index)
+        return queries[:_QUERIES]
+
+    def unlogged(self) -> dict[int, Passage]:
+        """By key, the messages before the current turn that the log does not hold."""
+        earlier = enumerate(zip(self.passages[: self.question], self.rows, strict=False))
+        return {UNLOGGED + index: passage for index, (passage, row) in earlier if not row and passage.role != SYSTEM}
+
+    def last_rows(self) -> dict[str, int]:
+        """How far the thread's log is read. The current turn stays out, so that a question does not find itself."""
+        row = self.rows[self.question]
+        return {self.thread_id: row - 1} if self.thread_id and row else {}

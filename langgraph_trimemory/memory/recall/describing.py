@@ -1,0 +1,97 @@
+"""From passages to a segment of the index: what each chunk's text says of it, before any encoder reads it."""
+
+import re
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime, timedelta
+from hashlib import blake2b
+from zlib import crc32
+
+import numpy as np
+
+from langgraph_trimemory.memory.recall.passages import Passage
+from langgraph_trimemory.search.postings import Postings
+from langgraph_trimemory.search.segments import UNDATED, Columns, Segment, Speaker
+from langgraph_trimemory.search.vectors import Ints, pack_signs
+from langgraph_trimemory.text.keywords import keywords
+from langgraph_trimemory.text.pieces import size_of
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_SHORTEST_COPY = 12  # bytes; "yes" means something else each time
+_ASKS = re.compile(r"[^.!。！]*[?？][\W\d]*|(?i:what|where|who|why|how)(?:'s| is| are| was| do| does| did) [^.!]*")
+_REVISES = re.compile(
+    r"\b(?:(?:i|we)(?:'ve|'m| have| am| just| now| recently| finally| actually)* "
+    r"(?:moved|moving|relocated|switched|changed|quit|left|sold|renamed|now)"
+    r"|no longer|any ?more|correction|(?:has|have) changed|is now|my new|these days)\b|搬|改成|换了|引っ越|変わり|変更",
+    re.IGNORECASE,
+)
+
+
+def segment_of(passages: Mapping[int, Passage], width: int) -> Segment:
+    """The chunks of the passages, by their keys in ascending order, all still unread."""
+    speakers: dict[int, Speaker] = {}
+    described, terms = [], []
+    for key, passage in passages.items():
+        speaker = Speaker(passage.role, passage.name or "")
+        speaker_key = crc32(repr(speaker).encode())
+        speakers[speaker_key] = speaker
+        thread, time = hash_of(passage.thread_id), microseconds(passage.created_at)
+        for part, (start, stop) in enumerate(passage.spans):
+            text = passage.text[start:stop]
+            words, size = keywords(text, characters=True), size_of(text)
+            terms += words
+            said = hash_of((speaker_key, text) if size > _SHORTEST_COPY else (key, part))
+            asks, revises = bool(_ASKS.fullmatch(text)), bool(_REVISES.search(text.replace("’", "'")))
+            described.append(
+                (
+                    key,
+                    part,
+                    start,
+                    stop,
+                    thread,
+                    speaker_key,
+                    time,
+                    said,
+                    size,
+                    len(words),
+                    asks,
+                    revises,
+                    passage.is_bulky,
+                )
+            )
+
+    table = np.array(described, np.int64).reshape(len(described), 13)
+    keys, parts, starts, stops, threads, speaker_keys, times, saids, sizes, lengths, asking, revising, bulky = table.T
+    columns = Columns(
+        message=keys.copy(),
+        part=parts.astype(np.int32),
+        start=starts.astype(np.int32),
+        stop=stops.astype(np.int32),
+        thread=threads.copy(),
+        speaker=speaker_keys.astype(np.uint32),
+        time=times.copy(),
+        said=saids.copy(),
+        size=sizes.astype(np.uint16),
+        length=lengths.astype(np.uint16),
+        asks=asking.astype(bool),
+        revises=revising.astype(bool),
+        bulky=bulky.astype(bool),
+        unread=np.ones(len(table), bool),
+        known=np.zeros(len(table), np.float32),
+        saliency=np.zeros(len(table), np.float32),
+        signs=pack_signs(np.zeros((len(table), width), bool)),
+    )
+    no_tokens = Postings.of(np.zeros(0, np.int64), np.zeros(0, np.int64))
+    return Segment(columns, Postings.of(term_keys(terms), lengths), no_tokens, speakers)
+
+
+def term_keys(terms: Iterable[str]) -> Ints:
+    return np.array([crc32(term.encode()) for term in terms], np.int64)
+
+
+def hash_of(value: object) -> int:
+    """64 bits that are the same in every process."""
+    return int.from_bytes(blake2b(ascii(value).encode(), digest_size=8).digest(), signed=True)
+
+
+def microseconds(moment: datetime | None) -> int:
+    return UNDATED if moment is None else (moment - _EPOCH) // timedelta(microseconds=1)

@@ -1,0 +1,102 @@
+"""Encoding passages, each text once, and no more of them in one turn than its allowance."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from hashlib import blake2b
+
+import numpy as np
+
+from langgraph_trimemory.db.database import batches
+from langgraph_trimemory.lru import Lru
+from langgraph_trimemory.memory.recall.passages import TOOL, USER, Passage
+from langgraph_trimemory.search.chunks import Chunk
+from langgraph_trimemory.search.encoder import Encoder
+from langgraph_trimemory.search.index import ChunkIndex
+from langgraph_trimemory.search.vectors import Ints
+from langgraph_trimemory.text.pieces import PIECE_BYTES, size_of
+
+Encodings = dict[int, list[Chunk]]  # by the key of the message
+
+# Pieces encoded at each end of a passage. Those between are found by their keywords.
+_ENDS, _TOOL_ENDS = 24, 8
+_AT_ONCE = 256  # texts whose full-precision states are held at a time
+# The bytes that one turn encodes. A core reads about 12,000 a second.
+_BULKY_BYTES, _LOGGED_BYTES = 8_000, 128_000
+_USER_FIRST = 3.0  # what the user's own words are worth in the queue, on the scale of BM25
+_QUEUED = 20_000  # chunks; more than any allowance covers
+
+by_text: Lru[Chunk] = Lru(64 << 20)
+
+
+class Allowance:
+    """What one turn may still encode. The rest waits for later turns, and is found by its keywords meanwhile."""
+
+    def __init__(self, *, logged: bool) -> None:
+        """Of the messages that a call is given, only the bulky ones wait."""
+        self._left = {True: float(_BULKY_BYTES), False: _LOGGED_BYTES if logged else math.inf}
+        self._has_read_bulk = False
+
+    def take_all(self, passages: Iterable[Passage]) -> bool:
+        """Spend it on all of these, or on none."""
+        left = dict(self._left)
+        for passage in passages:
+            left[passage.is_bulky] -= sum(map(size_of, _encoded_texts(passage)))
+        if min(left.values()) < 0:
+            return False
+        self._has_read_bulk |= left[True] < self._left[True]
+        self._left = left
+        return True
+
+    def take_unread(self, index: ChunkIndex, terms: Ints) -> list[int]:
+        """Spend it on messages that wait: first those that share the question's keywords, the user's, the newest."""
+        columns = index.columns
+        waiting = np.flatnonzero(columns.unread)
+        if not len(waiting):
+            return []
+        urgency = index.keyword_scores(terms) + _USER_FIRST * index.spoken_by(USER)
+        queue = waiting[np.argsort(urgency[waiting], kind="stable")[::-1][:_QUEUED]]
+        keys, which = np.unique(columns.message[waiting], return_inverse=True)
+        sizes = dict(zip(keys.tolist(), np.bincount(which, columns.size[waiting]).tolist(), strict=True))
+        from_tool = index.spoken_by(TOOL)
+
+        taken = []
+        for position in queue.tolist():
+            key, bulky = int(columns.message[position]), bool(columns.bulky[position])
+            if key not in sizes:
+                continue
+            size = min(sizes.pop(key), 2 * PIECE_BYTES * (_TOOL_ENDS if from_tool[position] else _ENDS))
+            if size <= self._left[bulky] or (bulky and not self._has_read_bulk):
+                self._left[bulky] -= size
+                self._has_read_bulk |= bulky
+                taken.append(key)
+        return taken
+
+
+def encode_passages(encoder: Encoder, passages: Mapping[int, Passage]) -> Encodings:
+    texts = {key: _encoded_texts(passage) for key, passage in passages.items()}
+    chunks = encode_texts(encoder, [text for theirs in texts.values() for text in theirs])
+    return {key: [chunks[text] for text in theirs] for key, theirs in texts.items()}
+
+
+def encode_texts(encoder: Encoder, texts: Sequence[str]) -> dict[str, Chunk]:
+    chunks, new = {"": Chunk()}, []
+    for text in dict.fromkeys(filter(None, texts)):
+        if chunk := by_text.get(_cache_key(encoder, text)):
+            chunks[text] = chunk
+        else:
+            new.append(text)
+    for batch in batches(sorted(new, key=len), _AT_ONCE):
+        for text, encoded in zip(batch, encoder.encode(batch), strict=True):
+            chunks[text] = chunk = Chunk.pack(encoded)
+            by_text.put(_cache_key(encoder, text), chunk, len(chunk.ids) + len(chunk.signs) + 400)
+    return chunks
+
+
+def _encoded_texts(passage: Passage) -> list[str]:
+    """One for each piece. It is empty for a piece that is too far from both ends."""
+    count, ends = len(passage.spans), _TOOL_ENDS if passage.role == TOOL else _ENDS
+    return [passage.piece(part) if part < ends or part >= count - ends else "" for part in range(count)]
+
+
+def _cache_key(encoder: Encoder, text: str) -> tuple[str, bytes]:
+    return encoder.fingerprint, blake2b(text.encode(errors="replace"), digest_size=16).digest()

@@ -1,0 +1,77 @@
+"""`memory.search`: recall for an application, with no prompt to build."""
+
+from datetime import UTC, date, datetime, time
+from itertools import islice
+
+from langgraph_trimemory.errors import InvalidInputError
+from langgraph_trimemory.memory.recall.conversation import Conversation
+from langgraph_trimemory.memory.recall.indexes import IndexCache
+from langgraph_trimemory.memory.recall.passages import USER, Passage, row_id
+from langgraph_trimemory.memory.recall.quotes import Quote
+from langgraph_trimemory.memory.recall.recall import Filters, recall
+from langgraph_trimemory.memory.values import Record
+from langgraph_trimemory.search.retriever import Retriever
+from langgraph_trimemory.text.dates import read_date
+
+Moment = datetime | date | str
+
+_LOOKED_AT = 100  # chunks beyond those that the hits may take
+_WHOLE_PIECES = 4  # a message with no more is given whole
+
+
+class Hit(Record):
+    """A logged message that bears on a query. Of a long one, `text` has the pieces that do."""
+
+    id: str  # valid across restarts
+    text: str
+    role: str  # "user", "assistant" or "tool"
+    thread_id: str
+    created_at: datetime
+    score: float  # in standard deviations over the user's messages
+
+
+def search(
+    indexes: IndexCache, retriever: Retriever, user_id: str, query: str, limit: int, filters: Filters
+) -> list[Hit]:
+    conversation = Conversation([Passage(query, USER, None, None, None)], [None], 0, user_id)
+    ranking = recall(indexes, retriever, conversation, filters=filters)
+    found: dict[int, Quote] = {}
+    for position, quote in islice(ranking.best(), 2 * limit + _LOOKED_AT):
+        if (quote.key in found or len(found) < limit) and ranking.bears_on_question(position, quote):
+            found[quote.key] = found.get(quote.key, quote).joined(quote)
+    return [_hit(quote) for quote in sorted(found.values(), key=lambda quote: -quote.score)]
+
+
+def read_filters(thread_id: str | None, since: Moment | None, until: Moment | None) -> Filters:
+    filters = Filters(thread_id, _moment(since, "since", time.min), _moment(until, "until", time.max))
+    if filters.since and filters.until and filters.since > filters.until:
+        raise InvalidInputError(f"since ({since}) is later than until ({until}). Swap them.")
+    return filters
+
+
+def _moment(value: Moment | None, name: str, time_of_day: time) -> datetime | None:
+    """A bare day starts or ends at `time_of_day`. With no zone, it is in UTC."""
+    if value is None:
+        return None
+    if not isinstance(value, date | str):
+        raise InvalidInputError(f"{name} must be a datetime, a date or text, not a {type(value).__name__}.")
+    try:
+        if isinstance(value, str) and ":" in value:
+            value = datetime.fromisoformat(value.strip())
+        moment = value if isinstance(value, datetime) else datetime.combine(read_date(value), time_of_day)
+    except ValueError as error:
+        raise InvalidInputError(f"{name}: {error}.") from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _hit(quote: Quote) -> Hit:
+    passage = quote.passage
+    is_short = len(passage.text) < 10_000 and len(passage.spans) <= _WHOLE_PIECES
+    return Hit.model_construct(
+        id=row_id(quote.key),
+        text=passage.text if is_short else quote.text.strip(),
+        role=passage.role,
+        thread_id=str(passage.thread_id),
+        created_at=passage.created_at or datetime.now(UTC),
+        score=quote.score,
+    )

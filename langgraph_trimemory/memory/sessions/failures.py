@@ -1,0 +1,121 @@
+"""Each thread's failed runs, and their table, `agent_memory_errors`."""
+
+import logging
+import traceback
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from secrets import token_hex
+
+from langchain_core.messages import BaseMessage
+from langgraph.errors import GraphBubbleUp
+
+from langgraph_trimemory.db import Database, Transaction
+from langgraph_trimemory.db.database import batches, marks
+from langgraph_trimemory.errors import TriMemoryError, WithheldError
+from langgraph_trimemory.memory.owners import ErasedError, Owners, OwnershipError
+from langgraph_trimemory.memory.sessions.codec import Codec, message_from_json, message_to_json
+from langgraph_trimemory.memory.sessions.limits import MessageLimitError, broken_limit
+from langgraph_trimemory.memory.sessions.log import is_logged
+from langgraph_trimemory.memory.values import Record, timestamp
+from langgraph_trimemory.stored_names import stored_in
+
+logger = logging.getLogger(__name__)
+
+_RECORDED = "_trimemory_recorded"
+# An interrupt is no failure. The others must leave nothing in the thread that refused them.
+_NOT_FAILURES = (GraphBubbleUp, ErasedError, OwnershipError, MessageLimitError)
+
+
+@stored_in("memory.sessions")
+class ErrorInfo(Record):
+    name: str
+    message: str
+    stack: str
+
+
+@stored_in("memory.sessions")
+class FailedRun(Record):
+    """An error, with the messages that the run was working on."""
+
+    id: int
+    session_id: str
+    user_id: str | None
+    run_id: str | None
+    error: ErrorInfo
+    messages: list[BaseMessage]
+    created_at: datetime
+
+
+class Failures:
+    def __init__(self, db: Database, owners: Owners, codec: Codec) -> None:
+        self._db = db
+        self._owners = owners
+        self._codec = codec
+
+    def record(
+        self, thread_id: str, error: BaseException, messages: Iterable[BaseMessage], user_id: object, run_id: object
+    ) -> None:
+        """A message that is past the log's limits is left out."""
+        stack = "".join(traceback.format_exception(error))
+        info = {"name": type(error).__name__, "message": str(error), "stack": stack}
+        logged = [message_to_json(message) for message in messages if is_logged(message) and not broken_limit(message)]
+        columns = [self._codec.dumps(value, strict=False) for value in (info, logged)]
+        with self._owners.writing_thread(thread_id, user_id) as thread:
+            thread.tx.execute(
+                "INSERT INTO agent_memory_errors (session_id, user_id, run_id, error, messages, created_at) "
+                "VALUES (?, ?, ?, ?, ?, ?)",
+                (thread.id, thread.owner, None if run_id is None else str(run_id), *columns, timestamp()),
+            )
+
+    def record_once(
+        self,
+        thread_id: str,
+        error: BaseException,
+        messages: Iterable[BaseMessage],
+        user_id: str | None,
+        run_id: object = None,
+    ) -> None:
+        """Record a failure that is on its way up, unless a layer below has. This never replaces the failure."""
+        if not isinstance(error, Exception) or isinstance(error, _NOT_FAILURES):
+            return
+        if vars(error).setdefault(_RECORDED, claim := token_hex(8)) != claim:  # two threads may try at once
+            return
+        if isinstance(error, WithheldError):
+            error = error.original
+        try:
+            self.record(thread_id, error, messages, user_id, run_id or None)
+        except TriMemoryError as refusal:
+            logger.warning("A failed run of thread %r could not be recorded. %s", thread_id, refusal)
+
+    def of_thread(self, thread_id: str) -> list[FailedRun]:
+        with self._db.read() as tx:
+            rows = tx.all(
+                "SELECT id, user_id, run_id, error, messages, created_at FROM agent_memory_errors "
+                "WHERE session_id = ? ORDER BY id",
+                (thread_id,),
+            )
+        return [
+            FailedRun(
+                id=row,
+                session_id=thread_id,
+                user_id=user,
+                run_id=run,
+                error=self._codec.loads(error),
+                messages=[message_from_json(message) for message in self._codec.loads(messages)],
+                created_at=created,
+            )
+            for row, user, run, error, messages, created in rows
+        ]
+
+
+def adopt(tx: Transaction, thread_id: str, user_id: str) -> None:
+    tx.execute("UPDATE agent_memory_errors SET user_id = ? WHERE session_id = ?", (user_id, thread_id))
+
+
+def erase(tx: Transaction, thread_ids: Sequence[str]) -> int:
+    sql = "DELETE FROM agent_memory_errors WHERE session_id IN"
+    return sum(tx.execute(f"{sql} ({marks(batch)})", batch) for batch in batches(thread_ids))
+
+
+def count(tx: Transaction, thread_id: str) -> int:
+    return int(tx.all("SELECT COUNT(*) FROM agent_memory_errors WHERE session_id = ?", (thread_id,))[0][0])

@@ -1,0 +1,44 @@
+"""How large a logged message may be. The limits are far above what any model accepts."""
+
+from collections.abc import Mapping
+
+from langchain_core.messages import BaseMessage
+
+from langgraph_trimemory.errors import InvalidInputError
+
+LONGEST_TEXT = 4_000_000  # characters, about a million tokens
+_LARGEST = 40_000_000  # characters, with attachments and metadata
+_DEEPEST = 200  # levels of lists and dicts
+_VALUE_SIZE = 16  # what each value counts for, beyond its characters
+
+
+class MessageLimitError(InvalidInputError):
+    """A message is too large or too deeply nested to be logged. Nothing of the call was logged."""
+
+
+def check_limits(message: BaseMessage) -> None:
+    if fault := broken_limit(message):
+        raise MessageLimitError(
+            f"A {message.type} message {fault}, so nothing of this call was logged. Shorten it, or keep its content "
+            "elsewhere and send a reference. If it is in a graph's state, take it out with RemoveMessage."
+        )
+
+
+def broken_limit(message: BaseMessage) -> str | None:
+    """The limit that the message is past, in words."""
+    size, level = 0, list(vars(message).values())
+    for _ in range(_DEEPEST):
+        inner: list[object] = []
+        for value in level:
+            if isinstance(value, str | bytes):
+                size += len(value)
+            elif isinstance(value, Mapping | list | tuple):
+                inner += [*value, *value.values()] if isinstance(value, Mapping) else value
+                size += _VALUE_SIZE * len(value)
+            if size > _LARGEST:
+                return f"takes more than {_LARGEST:,} characters with its attachments"
+        if not inner:
+            too_long = size > LONGEST_TEXT and len(message.text) > LONGEST_TEXT
+            return f"has more than {LONGEST_TEXT:,} characters of text" if too_long else None
+        level = inner
+    return f"is nested more than {_DEEPEST} levels deep"

@@ -1,0 +1,149 @@
+"""The table of logged messages, `agent_memory_messages`. A row is never changed, but for its owner and `live`."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from langchain_core.messages import BaseMessage
+
+from langgraph_trimemory.db import Transaction
+from langgraph_trimemory.db.database import batches, marks
+from langgraph_trimemory.memory.sessions.codec import Codec, message_from_json
+from langgraph_trimemory.memory.values import Record
+from langgraph_trimemory.stored_names import stored_in
+
+_COLUMNS = "id, session_id, user_id, run_id, turn, message, metadata, created_at, parent_id, live"
+
+
+@stored_in("memory.log")
+class Entry(Record):
+    """One message in the log."""
+
+    id: int
+    session_id: str
+    user_id: str | None
+    run_id: str | None
+    turn: int | None
+    message: BaseMessage
+    metadata: dict[Any, Any] | None
+    created_at: datetime  # when the log first saw it
+    parent_id: int | None
+    live: bool  # False on an abandoned fork
+
+
+class NewRow(NamedTuple):
+    session_id: str
+    user_id: str | None
+    run_id: str | None
+    turn: int
+    message: str
+    metadata: str | None
+    created_at: str
+    parent_id: int | None
+    batch: str
+
+
+class Link(NamedTuple):
+    """What a thread's tree is built from."""
+
+    id: int
+    batch: str
+    parent_id: int | None
+    turn: int | None
+    message: str
+
+
+def insert(tx: Transaction, row: NewRow) -> int:
+    sql = f"INSERT INTO agent_memory_messages ({', '.join(row._fields)}, live) VALUES ({marks(row)}, 1) RETURNING id"
+    [(number,)] = tx.all(sql, row)
+    return int(number)
+
+
+def set_live(tx: Transaction, ids: Sequence[int], live: bool) -> None:
+    for batch in batches(ids):
+        tx.execute(f"UPDATE agent_memory_messages SET live = ? WHERE id IN ({marks(batch)})", (int(live), *batch))
+
+
+def adopt(tx: Transaction, thread_id: str, user_id: str) -> None:
+    tx.execute("UPDATE agent_memory_messages SET user_id = ? WHERE session_id = ?", (user_id, thread_id))
+
+
+def erase(tx: Transaction, thread_ids: Sequence[str]) -> int:
+    sql = "DELETE FROM agent_memory_messages WHERE session_id IN"
+    return sum(tx.execute(f"{sql} ({marks(batch)})", batch) for batch in batches(thread_ids))
+
+
+def of_thread(tx: Transaction, codec: Codec, thread_id: str, *, forks: bool) -> list[Entry]:
+    return _select(tx, codec, f"session_id = ?{'' if forks else ' AND live = 1'} ORDER BY id", [thread_id])
+
+
+def latest(tx: Transaction, codec: Codec, thread_id: str, count: int) -> list[Entry]:
+    """The end of the live branch, oldest first."""
+    return _select(tx, codec, "session_id = ? AND live = 1 ORDER BY id DESC LIMIT ?", [thread_id, count])[::-1]
+
+
+def by_id(tx: Transaction, codec: Codec, ids: Sequence[int]) -> list[Entry]:
+    """Those that still exist, oldest first."""
+    entries = []
+    for batch in batches(sorted(ids)):
+        entries += _select(tx, codec, f"id IN ({marks(batch)}) ORDER BY id", batch)
+    return entries
+
+
+def existing(tx: Transaction, ids: Sequence[int]) -> set[int]:
+    sql = "SELECT id FROM agent_memory_messages WHERE id IN"
+    return {row for batch in batches(ids) for (row,) in tx.all(f"{sql} ({marks(batch)})", batch)}
+
+
+def dates(tx: Transaction, ids: Sequence[int]) -> dict[int, str]:
+    sql = "SELECT id, created_at FROM agent_memory_messages WHERE id IN"
+    return {row: created for batch in batches(ids) for row, created in tx.all(f"{sql} ({marks(batch)})", batch)}
+
+
+def links(tx: Transaction, thread_id: str, first: int, limit: int = 1 << 62) -> list[Link]:
+    """The thread's rows from the id `first` on."""
+    sql = f"SELECT {', '.join(Link._fields)} FROM agent_memory_messages WHERE session_id = ? AND id >= ?"
+    return list(map(Link._make, tx.all(f"{sql} ORDER BY id LIMIT ?", (thread_id, first, limit))))
+
+
+def live_row_from_end(tx: Transaction, thread_id: str, steps: int) -> int | None:
+    """The row that many steps before the tip, if the live branch is so long."""
+    sql = "SELECT id FROM agent_memory_messages WHERE session_id = ? AND live = 1 ORDER BY id DESC LIMIT 1 OFFSET ?"
+    row = tx.one(sql, (thread_id, steps))
+    return row[0] if row else None
+
+
+def ids_between(tx: Transaction, thread_id: str, after: int, last: int) -> list[int]:
+    sql = "SELECT id FROM agent_memory_messages WHERE session_id = ? AND id > ? AND id <= ?"
+    return [row for (row,) in tx.all(sql, (thread_id, after, last))]
+
+
+def abandoned(tx: Transaction, thread_ids: Sequence[str]) -> set[int]:
+    sql = "SELECT id FROM agent_memory_messages WHERE live = 0 AND session_id IN"
+    return {row for batch in batches(thread_ids) for (row,) in tx.all(f"{sql} ({marks(batch)})", batch)}
+
+
+def usage(tx: Transaction, thread_id: str) -> tuple[int, int]:
+    """The thread's live messages, and the bytes of all."""
+    sql = "SELECT SUM(live), SUM(LENGTH(CAST(message AS TEXT))) FROM agent_memory_messages WHERE session_id = ?"
+    [(count, size)] = tx.all(sql, (thread_id,))
+    return int(count or 0), int(size or 0)
+
+
+def _select(tx: Transaction, codec: Codec, where: str, params: Sequence[object]) -> list[Entry]:
+    rows = tx.all(f"SELECT {_COLUMNS} FROM agent_memory_messages WHERE {where}", params)
+    return [
+        Entry(
+            id=row,
+            session_id=thread,
+            user_id=user,
+            run_id=run,
+            turn=turn,
+            message=message_from_json(codec.loads(message)),
+            metadata=metadata and codec.loads(metadata),
+            created_at=datetime.fromisoformat(created),
+            parent_id=parent,
+            live=live,
+        )
+        for row, thread, user, run, turn, message, metadata, created, parent, live in rows
+    ]

@@ -1,0 +1,62 @@
+"""Encoded text as it is kept: a token id and one sign bit per dimension, for each token.
+
+Everything else that a search needs is derived from those, so a token of the default encoder takes 52 bytes.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from langgraph_trimemory.search.encoder import Encoded
+from langgraph_trimemory.search.vectors import Floats, Ints, Words, unpack_signs, words_of
+
+_ID = np.dtype("<i4")
+
+
+class Chunk(NamedTuple):
+    """A message, or a piece of a long one. With no tokens it can be found by its keywords alone."""
+
+    ids: bytes = b""  # [t] little-endian int32
+    signs: bytes = b""  # [t, ceil(d / 8)], first dimension in the highest bit
+    known: float = 0.0  # the share of the text that the encoder could read
+
+    @classmethod
+    def pack(cls, text: Encoded) -> Self:
+        return cls(text.ids.astype(_ID).tobytes(), np.packbits(text.states > 0, axis=1).tobytes(), text.known)
+
+    @property
+    def length(self) -> int:
+        return len(self.ids) // _ID.itemsize
+
+
+def token_ids(chunks: Sequence[Chunk]) -> Ints:
+    """The chunks' tokens end to end: [t]."""
+    return np.frombuffer(b"".join(chunk.ids for chunk in chunks), _ID).astype(np.int64)
+
+
+def token_counts(chunks: Sequence[Chunk]) -> Ints:
+    return np.array([chunk.length for chunk in chunks], np.int64)
+
+
+def token_words(chunks: Sequence[Chunk], width: int) -> Words:
+    return words_of(_packed(b"".join(chunk.signs for chunk in chunks), width))
+
+
+def token_signs(chunks: Sequence[Chunk], width: int) -> Floats:
+    """The chunks' tokens end to end, as [t, d] of 1 and -1."""
+    return unpack_signs(token_words(chunks, width), width)
+
+
+def mean_signs(chunks: Sequence[Chunk], width: int) -> Floats:
+    """The mean of each chunk's tokens, or zeros if it has none: [n, d]."""
+    ones = np.zeros((len(chunks), width), np.float32)
+    for index, chunk in enumerate(chunks):
+        ones[index] = np.unpackbits(_packed(chunk.signs, width), axis=1, count=width).sum(0, dtype=np.uint16)
+    lengths = token_counts(chunks)[:, None].astype(np.float32)
+    return np.asarray((2 * ones - lengths) / np.maximum(lengths, 1), np.float32)
+
+
+def _packed(signs: bytes, width: int) -> NDArray[np.uint8]:
+    return np.frombuffer(signs, np.uint8).reshape(-1, -(-width // 8))

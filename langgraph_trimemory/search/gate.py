@@ -1,0 +1,98 @@
+"""The trained gate, which weighs the three paths for each token, and its file.
+
+`engine/training/gate.py` trains these weights in torch. The file is safetensors, and names the encoder that it was
+trained for.
+"""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from langgraph_trimemory.errors import TriMemoryError
+from langgraph_trimemory.search.encoder import Encoder
+from langgraph_trimemory.search.vectors import Floats, Mask
+
+PATHS = ("kv", "trn", "ret")
+WINDOW, RESONANCE, ARCHIVE = range(3)  # their places in PATHS
+ALL_PATHS = np.ones(len(PATHS), bool)
+
+_FORMAT = "trimemory-gate/1"
+_SHIPPED = Path(__file__).with_name("weights")
+
+
+@dataclass(frozen=True, eq=False)
+class Gate:
+    weight: Floats  # [3, d]
+    bias: Floats  # [3]
+    commonplace: Floats  # [k, d], orthonormal: the directions that all chat shares, whatever its topic
+
+    def __call__(self, signs: Floats, available: Mask = ALL_PATHS) -> Floats:
+        """The weights [t, 3] of the paths for the tokens `signs` [t, d]."""
+        return weigh_paths(signs @ self.weight.T + self.bias, available)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(self.weight.tobytes() + self.bias.tobytes()).hexdigest()[:8]
+
+
+def weigh_paths(logits: Floats, available: Mask) -> Floats:
+    """Softmax over the last axis. A path that is not available gets exactly 0; one at least must be."""
+    logits = np.where(available, logits, -np.inf)
+    powers = np.exp(logits - logits.max(-1, keepdims=True))
+    return np.asarray(powers / powers.sum(-1, keepdims=True), np.float32)
+
+
+def save_gate(path: Path, encoder: Encoder, gate: Gate) -> None:
+    tensors = {"weight": gate.weight, "bias": gate.bias, "commonplace": gate.commonplace}
+    metadata = {"format": _FORMAT, "encoder": encoder.name, "fingerprint": encoder.fingerprint}
+    partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
+    try:
+        partial.write_bytes(save({name: np.ascontiguousarray(value) for name, value in tensors.items()}, metadata))
+        partial.replace(path)
+    except OSError as error:
+        partial.unlink(missing_ok=True)
+        raise TriMemoryError(f"Cannot write the gate to {path}: {error.strerror}.") from error
+
+
+def load_gate(encoder: Encoder, path: str | os.PathLike[str] | None = None) -> Gate:
+    """The gate in `path`, or else the one that ships for this encoder's weights."""
+    remedy = f"Train one with `trimemory train-gate --encoder {encoder.name} FILE`, and pass gate=FILE."
+    for candidate in [Path(path)] if path else sorted(_SHIPPED.glob("*.safetensors")):
+        metadata, tensors = _read(candidate)
+        if metadata.get("fingerprint") == encoder.fingerprint:
+            return _checked(candidate, tensors, encoder.width)
+        if path:
+            raise TriMemoryError(
+                f"The gate in {candidate} was trained for the encoder {metadata.get('encoder')!r}, "
+                f"whose weights are not those of {encoder.name!r}. {remedy}"
+            )
+    raise TriMemoryError(f"No trained gate ships for the weights of the encoder {encoder.name!r}. {remedy}")
+
+
+def _read(path: Path) -> tuple[dict[str, str], dict[str, Floats]]:
+    try:
+        with safe_open(path, "np") as file:
+            metadata = file.metadata() or {}
+            if metadata.get("format") != _FORMAT:
+                raise TriMemoryError(f"{path} is not a gate that this release reads ({_FORMAT}).")
+            return metadata, {name: file.get_tensor(name).astype(np.float32) for name in file.keys()}  # noqa: SIM118
+    except (OSError, SafetensorError) as error:
+        raise TriMemoryError(f"Cannot read the gate in {path}: {error}") from error
+
+
+def _checked(path: Path, tensors: dict[str, Floats], width: int) -> Gate:
+    shapes = {name: tensor.shape for name, tensor in tensors.items()}
+    if (
+        shapes.get("weight") != (len(PATHS), width)
+        or shapes.get("bias") != (len(PATHS),)
+        or shapes.get("commonplace", ())[1:] != (width,)
+        or not all(np.isfinite(tensor).all() for tensor in tensors.values())
+    ):
+        raise TriMemoryError(f"The gate in {path} is damaged. Train it again with `trimemory train-gate`.")
+    return Gate(tensors["weight"], tensors["bias"], tensors["commonplace"])

@@ -1,0 +1,39 @@
+"""A record that an application kept in a graph's state comes back as that record, though its module has moved."""
+
+from importlib import import_module
+
+import pytest
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+
+from langgraph_trimemory import memory, support
+
+MODULES_OF_THE_FIRST_RELEASE = {
+    "memory.log": [memory.Entry],
+    "memory.episodes": [memory.Episode],
+    "memory.erasure": [memory.Receipt],
+    "memory.policy_documents": [memory.PolicyDocument],
+    "memory.policy_packet": [memory.CompactMemoryPacket],
+    "memory.procedures": [memory.Procedure],
+    "memory.profile": [memory.Fact],
+    "memory.sessions": [memory.FailedRun],
+    "support.documents": [support.Document],
+    "support.ledger": [support.PendingCase],
+    "support.replies": [support.Reply],
+    "support.shop": [support.BillingDetails, support.Invoice, support.Order, support.Refund],
+}
+
+
+@pytest.mark.parametrize(("module", "kinds"), MODULES_OF_THE_FIRST_RELEASE.items())
+def test_a_record_is_stored_and_found_under_its_first_name(module, kinds):
+    name = f"langgraph_trimemory.{module}"
+    assert [(kind.__module__, getattr(import_module(name), kind.__name__)) for kind in kinds] == [
+        (name, kind) for kind in kinds
+    ]
+
+
+def test_a_strict_serializer_reads_one_back():
+    document = memory.PolicyDocument(doc_id="A", title="Travel", content="", status="approved", authority="CFO")
+    serde = JsonPlusSerializer(
+        allowed_msgpack_modules=[("langgraph_trimemory.memory.policy_documents", "PolicyDocument")]
+    )
+    assert serde.loads_typed(serde.dumps_typed(document)) == document

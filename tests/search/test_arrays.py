@@ -1,0 +1,46 @@
+"""The packed arithmetic gives what the plain one would."""
+
+import math
+
+import numpy as np
+import pytest
+from langchain_core.messages import HumanMessage
+
+from langgraph_trimemory.memory.recall.describing import segment_of, term_keys
+from langgraph_trimemory.memory.recall.passages import passage_of
+from langgraph_trimemory.search import resonance
+from langgraph_trimemory.search.index import ChunkIndex
+from langgraph_trimemory.search.segments import Segment
+from langgraph_trimemory.search.vectors import hamming, pack_signs, sign_cosines, unit, unpack_signs
+
+
+@pytest.mark.parametrize("width", [384, 100])
+def test_counting_bits_gives_the_products_of_signs(width):
+    vectors = np.random.default_rng(0).normal(size=(50, width)).astype(np.float32)
+    words, signs = pack_signs(vectors), np.sign(vectors)
+    assert (unpack_signs(words, width) == signs).all()
+    assert (width - 2 * hamming(words, words).astype(int) == signs @ signs.T).all()
+    assert sign_cosines(words, vectors[0]) == pytest.approx(unit(signs) @ unit(vectors[0]), abs=0.04)
+
+
+def test_the_carry_is_the_recurrence_and_stops_at_the_end_of_a_conversation():
+    scores, follows = np.array([0, 0, 2.5, 0, 0, 0], np.float32), np.array([False, True, True, True, True, False])
+    expected = [0.25 * 0.6 * 2, 0.25 * 2, 0, 0.35 * 2, 0.35 * 0.6 * 2, 0]
+    assert resonance.carry(scores, follows) == pytest.approx(expected)
+
+
+def segment(texts):
+    return segment_of({key: passage_of(HumanMessage(text)) for key, text in texts.items()}, 384)
+
+
+def test_an_index_scores_by_bm25_however_its_segments_were_put_together():
+    first, second = segment({1: "fox fox dog", 2: "a dead fox"}), segment({3: "cat", 4: "dog"})
+    ways = [
+        ChunkIndex.of([second, first], dead=[2]),
+        ChunkIndex.of([first], dead=[2]).extended(second),
+        ChunkIndex.of([Segment.unpack(Segment.joined([first, second]).without(np.arange(4) == 1).pack())]),
+    ]
+    fox = math.log(1 + 2.5 / 1.5) * 2 / (2 + 1.2 * (0.25 + 0.75 * 3 / (5 / 3)))
+    for index in ways:
+        assert index.columns.message.tolist() == [1, 3, 4]
+        assert index.keyword_scores(term_keys(["fox", "absent"])) == pytest.approx([fox, 0, 0])
