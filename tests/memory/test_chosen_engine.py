@@ -15,6 +15,7 @@ POLICY = {
     "content": "出差住宿每晚最多报销五百元。",
     "status": "approved",
     "authority": "CFO",
+    "effective_date": "2020-01-01",
 }
 
 

@@ -32,7 +32,7 @@ def test_a_record_is_stored_and_found_under_its_first_name(module, kinds):
 
 
 def test_a_strict_serializer_reads_one_back():
-    document = memory.PolicyDocument(doc_id="A", title="Travel", content="", status="approved", authority="CFO")
+    document = memory.PolicyDocument(doc_id="A", title="Travel", content="By train.", status="draft", authority="CFO")
     serde = JsonPlusSerializer(
         allowed_msgpack_modules=[("langgraph_trimemory.memory.policy_documents", "PolicyDocument")]
     )
