@@ -1,4 +1,4 @@
-"""What a turn through TriMemoryChatModel costs beyond the model: time, stored bytes, and prompt-cache misses.
+"""What a turn through TriMemoryChatModel costs beyond the model: time and stored bytes.
 
 Time is set against the encoder alone on the turn's two new messages, measured between the turns.
 """
@@ -9,10 +9,10 @@ import time
 from contextlib import closing
 from pathlib import Path
 from random import Random
-from statistics import mean, median
+from statistics import median
 
 import click
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from langchain_core.messages.utils import count_tokens_approximately
 
 from benchmarks import locomo, report
@@ -79,23 +79,6 @@ def storage(data: Path, path: Path) -> tuple[float, int]:
     return size, len(set(encoded) - {"And the year before?", "Noted."})
 
 
-def shared_prefix(data: Path, budget: int) -> float:
-    """Over 200 turns, the mean share of a prompt's bytes that repeat the start of the one before."""
-    source, spy = messages(data), Spy()
-    model, before, shares = TriMemoryChatModel(spy, token_budget=budget), b"", []
-    history = [SystemMessage("You are a friend who listens well and remembers what you are told.")]
-    for _ in range(200):
-        history.append(next(source))
-        spy.reply = next(source).text
-        history.append(model.invoke(history))
-        sent = "\n".join(f"{message.type}: {message.text}" for message in spy.prompt).encode()
-        shares.append(
-            next((at for at, (a, b) in enumerate(zip(before, sent, strict=False)) if a != b), len(before)) / len(sent)
-        )
-        before = sent
-    return mean(shares[1:])
-
-
 @click.command(help=__doc__)
 @locomo.data_argument
 def main(data: Path) -> None:
@@ -115,8 +98,6 @@ def main(data: Path) -> None:
     click.echo(
         f"\n{size:.0f} bytes for each archived token, the log included. {again} texts encoded again after a restart."
     )
-    rows = [[f"{budget:,}", f"{shared_prefix(data, budget):.0%}"] for budget in (2048, 8192)]
-    report.print_table("200 turns", ["Budget", "Prefix shared with the prompt before"], rows)
 
 
 if __name__ == "__main__":

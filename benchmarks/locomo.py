@@ -18,7 +18,7 @@ data_argument = click.argument("data", type=click.Path(exists=True, dir_okay=Fal
 class Question:
     text: str
     answer: str
-    category: int
+    category: int | str
     evidence: list[BaseMessage]
 
 

@@ -71,7 +71,7 @@ def baseline(budget: int, scorer: Callable[[tuple[str, ...], str], np.ndarray] |
         order = [index for index in np.argsort(-scorer(lines, tail[-1].text)) if index < len(older)]
         ranked, text = [older[index] for index in order], ""
         for index in order[:200]:
-            day = older[index].response_metadata["created_at"][:10]  # each date is paid for once, as in our block
+            day = older[index].response_metadata.get("created_at", "")[:10]  # paid for once, as in our block
             line = f"{'' if day in text else day}\n{lines[index]}\n"
             text += line if len(text + line) <= 4 * (room - 5) else ""
         return [HumanMessage(text), *window], [message.id for message in ranked]
@@ -92,9 +92,14 @@ def bm25(texts: tuple[str, ...], query: str) -> np.ndarray:
     return scores
 
 
+_embedded: dict[str, np.ndarray] = {}
+
+
 @cache
 def _vectors(texts: tuple[str, ...]) -> np.ndarray:
-    return default_encoder().embed(texts)
+    new = [text for text in dict.fromkeys(texts) if text not in _embedded]
+    _embedded.update(zip(new, default_encoder().embed(new), strict=True))
+    return np.array([_embedded[text] for text in texts])
 
 
 def one_vector(texts: tuple[str, ...], query: str) -> np.ndarray:
@@ -114,6 +119,19 @@ def fixed_mix(retriever: Retriever, window: float) -> Retriever:
     """With a gate that ignores the tokens."""
     bias = np.log([window, 1e-6, 1 - window], dtype=np.float32)
     return replace(retriever, gate=replace(retriever.gate, weight=0 * retriever.gate.weight, bias=bias))
+
+
+def running(budget: int) -> Method:
+    """Each question comes next in one thread, after the questions before it and what they recalled."""
+    model, threads = TriMemoryChatModel(wrapped=(spy := Spy(reply=SHRUGS[0])), token_budget=budget), {}
+
+    def method(conversation, tail):
+        thread = threads.setdefault(id(conversation), list(conversation.history))
+        thread += tail
+        thread.append(model.invoke(thread))
+        return spy.prompt, thread[-1].response_metadata["trimemory"]["recalled"]
+
+    return method
 
 
 def score(
@@ -160,6 +178,8 @@ def main(data: Path, full: bool, encoder: str | None, gate: str | None, plot: Pa
     title = f"{sum(len(each.questions) for each in conversations)} questions, 2,048 tokens"
     rows = [[name, *map(average, modes), average(modes[0], 2)] for name, modes in results.items()]
     report.print_table(title, ["", *MODES, "direct, top 10"], rows)
+    rows = [[f"{b:,}", average(score(conversations, running(b), b, "direct"))] for b in (2048, 8192)]
+    report.print_table("Direct, in the middle of a running thread", ["Budget", "TriMemoryChatModel"], rows)
     if not (full or plot):
         return
     rows = [[name, *(average(modes[0], 1, kind) for kind in locomo.CATEGORIES)] for name, modes in results.items()]

@@ -51,9 +51,9 @@ def read_background(
 ) -> Background:
     """`subject` is what to look up in the episodes and the policies."""
     profile = backend.slots.in_force(user_id) if user_id else {}
-    blacklist = Blacklist.of(profile, question)
+    blacklist = Blacklist.of(backend.slots.history(user_id, TOPICS) if user_id and TOPICS in profile else [], question)
     facts = [_fact(fact) for fact in profile.values() if fact.key != TOPICS]
-    facts = list(filter(blacklist.allows, facts))
+    facts = [fact for fact in facts if blacklist.allows(fact, own_words=True)]
     if blacklist.topics:
         facts.insert(0, f"Asked not to hear about: {', '.join(blacklist.topics)}")
     episodes = backend.episodes(engine).search(user_id, subject, limit=_EPISODES) if user_id and subject else []

@@ -4,18 +4,23 @@ import asyncio
 import warnings
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
+from dataclasses import replace
+from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langchain_core.callbacks import CallbackManagerForChainRun
+from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import get_callback_manager_for_config, patch_config, set_config_context
 from langchain_core.tracers import LangChainTracer
 
-from langgraph_trimemory.chat.prompt import Caller, PromptBuilder
+from langgraph_trimemory.chat import authors
+from langgraph_trimemory.chat.caller import caller_of
+from langgraph_trimemory.chat.prompt import PromptBuilder, Request
+from langgraph_trimemory.chat.recalling import REPORT
+from langgraph_trimemory.chat.record import RECORD
 from langgraph_trimemory.memory import ErasedError
 from langgraph_trimemory.memory.backend import Backend
-from langgraph_trimemory.memory.identity import optional_identifier, resolve_user
-
-REPORT = "trimemory"  # the key in `response_metadata`
+from langgraph_trimemory.memory.recall.passages import USER, passage_of, row_id
 
 
 class Call:
@@ -28,58 +33,59 @@ class Call:
         config: RunnableConfig,
         *,
         record: bool,
-        reserved: int,
+        schemas: str,
         context: object = None,
     ) -> None:
         self._backend = backend = builder.backend
-        self._given = messages
-        self._user_id = resolve_user(config, context) if backend else None
-        thread_id = config.get("configurable", {}).get("thread_id")
-        self._thread_id = optional_identifier(thread_id, "thread_id") if backend else None
-        self._run_id = config.get("run_id") or config.get("metadata", {}).get("run_id")
-        self._records = bool(backend and record and self._thread_id)
-        self._guard = backend.owners.guard(self._user_id) if backend else nullcontext()
+        self._caller = caller_of(config, context, has_memory=backend is not None)
+        # The log of the agent that delegated has the task and its result already.
+        is_delegated = authors.is_delegated(config)
+        self._wants_record = record and not is_delegated
+        self._others = [] if is_delegated else authors.added_in_run(messages, config)
+        self._given = authors.marked(messages, self._others, all_=is_delegated)
+        self._run, self._run_id = authors.agent_run(config), _run_id(config)
+        self._guard = backend.owners.guard(self._caller.user_id) if backend else nullcontext()
         self._rows: Sequence[int | None] = [None] * len(messages)
         self.replies: list[BaseMessage] = []
 
-        # Outside a graph, the search and the model would otherwise be two traces.
-        manager = get_callback_manager_for_config(config)
-        self._trace = None
-        if not manager.parent_run_id and any(isinstance(each, LangChainTracer) for each in manager.handlers):
-            name = config.get("run_name") or "TriMemoryChatModel"
-            self._trace = manager.on_chain_start(None, {"messages": messages[-1:]}, config.get("run_id"), name=name)
-            config = patch_config(config, callbacks=self._trace.get_child())
-        self.config = config
+        self._trace = _start_trace(config, messages)
+        self.config = patch_config(config, callbacks=self._trace.get_child()) if self._trace else config
         try:
             if backend:
-                with set_config_context(config) as inside:
-                    inside.run(self._take_in, backend, record)
-            self.prompt = builder.build(messages, Caller(config, self._rows, self._user_id, self._thread_id), reserved)
+                with set_config_context(self.config) as inside:
+                    inside.run(self._take_in, backend)
+            self.prompt = builder.build(Request(self._given, self._rows, self.config, self._caller, schemas))
         except Exception as error:
             self.fail(error)
             raise
 
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """What goes on the reply."""
+        record = self.prompt.record.model_copy(update={"run": self._run, "others": self._others})
+        return {REPORT: self.prompt.report, RECORD: record.dump()}
+
     def stamp(self, reply: object) -> None:
-        """Note a reply, and put the report on it."""
+        """Note a reply, and put the report and the record on it."""
         if isinstance(reply, AIMessage):
-            reply.response_metadata = {**reply.response_metadata, REPORT: self.prompt.report}
+            reply.response_metadata = {**reply.response_metadata, **self.metadata}
         if isinstance(reply, BaseMessage):
             self.replies.append(reply)
 
     def finish(self) -> None:
+        user_id, thread_id, *_ = self._caller
         parent = next((row for row in reversed(self._rows) if row is not None), None)
-        if self._backend and self._records and parent is not None and self.replies:
+        if self._backend and self._wants_record and parent is not None and self.replies:
             with suppress(ErasedError), self._guard:
-                self._backend.log.reply(
-                    self._thread_id, parent, self.replies, user_id=self._user_id, run_id=self._run_id
-                )
+                self._backend.log.reply(thread_id, parent, self.replies, user_id=user_id, run_id=self._run_id)
         if self._trace:
             self._trace.on_chain_end({"messages": self.replies, REPORT: self.prompt.report})
 
     def fail(self, error: BaseException) -> None:
-        if self._backend and self._thread_id and self._records:
+        user_id, thread_id, *_ = self._caller
+        if self._backend and thread_id and self._wants_record:
             with self._guard:
-                self._backend.failures.record_once(self._thread_id, error, self._given, self._user_id, self._run_id)
+                self._backend.failures.record_once(thread_id, error, self._given, user_id, self._run_id)
         if self._trace:
             self._trace.on_chain_error(error)
 
@@ -101,35 +107,50 @@ class Call:
             raise
         await asyncio.to_thread(self.finish)
 
-    def _take_in(self, backend: Backend, record: bool) -> None:
+    def _take_in(self, backend: Backend) -> None:
         """Find the messages in the log, adding those that are new unless this is a side call."""
-        if self._thread_id is None:
-            if record:
+        user_id, thread_id, *_ = self._caller
+        if thread_id is None:
+            if self._wants_record:
                 warnings.warn(
                     "This call has `memory` but no thread_id, so it is not remembered. "
                     'Pass {"configurable": {"thread_id": ...}}, or record=False.',
                     stacklevel=1,
                 )
+        elif not self._wants_record:
+            backend.owners.check(thread_id, user_id)
+            self._rows = backend.log.find(thread_id, self._given)
+        else:
+            with self._guard:
+                self._rows, new = backend.log.align(thread_id, self._given, user_id=user_id, run_id=self._run_id)
+                if user_id:
+                    self._learn(backend, user_id, new)
+
+    def _learn(self, backend: Backend, user_id: str, new: list[int]) -> None:
+        """From those of the new messages that are the user's own."""
+        if not new:
             return
-        if not record:
-            backend.owners.check(self._thread_id, self._user_id)
-            self._rows = backend.log.find(self._thread_id, self._given)
-            return
-        with self._guard:
-            self._rows, new = backend.log.align(
-                self._thread_id, self._given, user_id=self._user_id, run_id=self._run_id
-            )
-            if self._user_id:
-                self._learn(backend, self._user_id, [index for index in new if _is_users_own(self._given[index])])
-
-    def _learn(self, backend: Backend, user_id: str, said: list[int]) -> None:
-        for index in said:
-            message = self._given[index]
-            name = message.id or f"log:{self._rows[index]}"
-            # A history that arrives all at once must not cost a model call for each of its messages.
-            backend.slots.observe(user_id, str(message.text), name, extract=index == said[-1])
+        looked_at = range(max(new[0] - 2, 0), len(self._given))
+        passages = {index: passage_of(self._given[index]) for index in looked_at}
+        own = [index for index, passage in passages.items() if passage.role == USER]
+        before, is_new = "", set(new)
+        for index in own:
+            row, said = self._rows[index], passages[index]
+            if index in is_new and row:
+                said = replace(said, id=said.id or row_id(row), thread_id=self._caller.thread_id)
+                # A history that arrives all at once must not cost a model call for each of its messages.
+                backend.learner.observe(user_id, said, row=row, before=before, extract=index == own[-1])
+            before = said.text
 
 
-def _is_users_own(message: BaseMessage) -> bool:
-    """LangChain's middleware writes summaries in the user's role, and marks them."""
-    return isinstance(message, HumanMessage) and "lc_source" not in message.additional_kwargs
+def _run_id(config: RunnableConfig) -> object:
+    return config.get("run_id") or config.get("metadata", {}).get("run_id")
+
+
+def _start_trace(config: RunnableConfig, messages: Sequence[BaseMessage]) -> CallbackManagerForChainRun | None:
+    """Outside a graph, the search and the model would otherwise be two traces."""
+    manager = get_callback_manager_for_config(config)
+    if manager.parent_run_id or not any(isinstance(each, LangChainTracer) for each in manager.handlers):
+        return None
+    name = config.get("run_name") or "TriMemoryChatModel"
+    return manager.on_chain_start(None, {"messages": messages[-1:]}, config.get("run_id"), name=name)

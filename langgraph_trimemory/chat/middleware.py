@@ -1,21 +1,29 @@
 """The prompt builder as a step of `create_agent`. It changes what the model is sent, never the agent's state."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+import warnings
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, cast
 
-from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
-from langchain_core.messages import AnyMessage
-from langchain_core.runnables.config import ensure_config
+from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse, ToolCallRequest
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.messages import AnyMessage, BaseMessage, HumanMessage, ToolMessage
+from langchain_core.runnables.config import ensure_config, merge_configs, var_child_runnable_config
+from langgraph.types import Command
 
 from langgraph_trimemory.chat.call import Call
-from langgraph_trimemory.chat.counting import TokenCounter, count_schemas
-from langgraph_trimemory.chat.prompt import DEFAULT_BUDGET, PromptBuilder
-from langgraph_trimemory.memory import TriMemory
+from langgraph_trimemory.chat.caller import caller_of
+from langgraph_trimemory.chat.counting import TokenCounter, spell_schemas
+from langgraph_trimemory.chat.prompt import DEFAULT_BUDGET, BudgetWarning, PromptBuilder
+from langgraph_trimemory.memory import ErasedError, TriMemory
 from langgraph_trimemory.memory.memory import backend_of
+from langgraph_trimemory.memory.sessions.log import RECALLED
 
 if TYPE_CHECKING:
     from langgraph_trimemory.engine import TriMemoryEngine
+
+ToolResult = ToolMessage | Command[Any]
 
 
 class TriMemoryMiddleware(AgentMiddleware[Any, Any, Any]):
@@ -31,33 +39,110 @@ class TriMemoryMiddleware(AgentMiddleware[Any, Any, Any]):
         token_counter: TokenCounter | None = None,
     ) -> None:
         super().__init__()
-        self._builder = PromptBuilder(
-            token_budget, None if memory is None else backend_of(memory), engine, token_counter
-        )
+        backend = None if memory is None else backend_of(memory)
+        self._builder = PromptBuilder(token_budget, backend, engine, token_counter)
         self._record = record
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
-        call = self._begin(request)
-        with call.running():
+        call, check = self._begin(request)
+        with call.running(), _watching(check):
             return _stamped(call, handler(_rewritten(request, call)))
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
     ) -> ModelResponse[Any]:
-        call = await asyncio.to_thread(self._begin, request)
+        call, check = await asyncio.to_thread(self._begin, request)
         async with call.arunning():
-            return _stamped(call, await handler(_rewritten(request, call)))
+            with _watching(check):
+                return _stamped(call, await handler(_rewritten(request, call)))
 
-    def _begin(self, request: ModelRequest[Any]) -> Call:
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], ToolResult]) -> ToolResult:
+        result = handler(request)
+        if self._ends_the_run(request):
+            self._log_result(request, result)
+        return result
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[ToolResult]]
+    ) -> ToolResult:
+        result = await handler(request)
+        if self._ends_the_run(request):
+            await asyncio.to_thread(self._log_result, request, result)
+        return result
+
+    def _begin(self, request: ModelRequest[Any]) -> tuple[Call, "_BudgetCheck"]:
         system = [request.system_message] if request.system_message else []
         output = request.response_format
         schema = output if isinstance(output, type) else getattr(output, "schema", output)
-        reserved = count_schemas([*request.tools, *([schema] if schema else [])], self._builder.counter)
+        schemas = spell_schemas([*request.tools, *([schema] if schema else [])])
         context = getattr(request.runtime, "context", None)
-        messages = [*system, *request.messages]
-        return Call(self._builder, messages, ensure_config(), record=self._record, reserved=reserved, context=context)
+        messages = [*system, *_with_additions_marked(request)]
+        call = Call(self._builder, messages, ensure_config(), record=self._record, schemas=schemas, context=context)
+        return call, _BudgetCheck(self._builder, schemas, call.prompt.messages)
+
+    def _ends_the_run(self, request: ToolCallRequest) -> bool:
+        """No model call follows such a tool, so nothing else would log its result."""
+        return bool(self._builder.backend and self._record and request.tool and request.tool.return_direct)
+
+    def _log_result(self, request: ToolCallRequest, result: ToolResult) -> None:
+        backend, config = self._builder.backend, request.runtime.config
+        user_id, thread_id, *_ = caller_of(config, request.runtime.context, has_memory=True)
+        if backend and thread_id and isinstance(result, ToolMessage):
+            with suppress(ErasedError):
+                backend.log.result(thread_id, result, user_id=user_id)
+
+
+class _BudgetCheck(BaseCallbackHandler):
+    """Sees what the model is really sent. Middleware that runs after ours may have added to it."""
+
+    raise_error = True
+    run_inline = True
+
+    def __init__(self, builder: PromptBuilder, schemas: str, built: list[BaseMessage]) -> None:
+        self._builder, self._schemas, self._built = builder, schemas, built
+
+    def on_chat_model_start(self, serialized: dict[str, Any], messages: list[list[BaseMessage]], **_: Any) -> None:
+        builder = self._builder
+        if [each.content for each in messages[0]] == [each.content for each in self._built]:
+            return
+        added = builder.counter(messages[0]) - builder.counter(self._built)
+        if added > 0 and builder.counter(messages[0]) + builder.count_schemas(self._schemas) > builder.budget:
+            warnings.warn(
+                f"Middleware that runs after TriMemoryMiddleware added about {round(added, -1):,} tokens, so the model "
+                f"is sent more than the token_budget of {builder.budget:,}. List TriMemoryMiddleware last, or pass "
+                "the agent a TriMemoryChatModel, which sees the whole prompt.",
+                BudgetWarning,
+                stacklevel=1,
+            )
+
+
+@contextmanager
+def _watching(check: _BudgetCheck) -> Iterator[None]:
+    """Add the callback to whichever model is called inside the block."""
+    token = var_child_runnable_config.set(merge_configs(ensure_config(), {"callbacks": [check]}))
+    try:
+        yield
+    finally:
+        var_child_runnable_config.reset(token)
+
+
+def _with_additions_marked(request: ModelRequest[Any]) -> list[BaseMessage]:
+    """A message in the user's role that is not in the agent's state was added for this call, by other middleware."""
+    state = request.state.get("messages") or []
+    ids = {message.id for message in state}
+    newest = next((message for message in reversed(state) if isinstance(message, HumanMessage)), None)
+    if newest is None or all(message.id != newest.id for message in request.messages):
+        return list(request.messages)  # it has put its own wording in the user's place
+    return [message if message.id in ids else _passing(message) for message in request.messages]
+
+
+def _passing(message: BaseMessage) -> BaseMessage:
+    """It is sent as it is, and never logged or recalled."""
+    if not isinstance(message, HumanMessage):
+        return message
+    return message.model_copy(update={"additional_kwargs": {**message.additional_kwargs, RECALLED: True}})
 
 
 def _rewritten(request: ModelRequest[Any], call: Call) -> ModelRequest[Any]:

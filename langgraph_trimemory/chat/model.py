@@ -1,9 +1,10 @@
 """The wrapper: a chat model that hands each call to the one that it wraps, with a prompt of its own making."""
 
 import asyncio
+import warnings
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from langchain_core.callbacks import BaseCallbackHandler, Callbacks
 from langchain_core.language_models import BaseChatModel, LangSmithParams, LanguageModelInput
@@ -14,13 +15,15 @@ from langchain_core.runnables.config import ensure_config, merge_configs
 from pydantic import Field, PrivateAttr
 
 from langgraph_trimemory.chat.call import Call
-from langgraph_trimemory.chat.counting import TokenCounter, count_schemas
-from langgraph_trimemory.chat.prompt import DEFAULT_BUDGET, PromptBuilder
+from langgraph_trimemory.chat.counting import TokenCounter, spell_schemas
+from langgraph_trimemory.chat.likeness import class_like, innermost
+from langgraph_trimemory.chat.prompt import DEFAULT_BUDGET, BudgetWarning, PromptBuilder
 from langgraph_trimemory.chat.runnable import PromptedRunnable
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory.memory import backend_of
 
 _SCHEMA_ARGUMENTS = ("tools", "functions", "response_format")
+_MODEL_NAMES = ("model_name", "model", "model_id")
 _CONFIG_ARGUMENTS = ("tags", "metadata", "run_name", "run_id")
 
 
@@ -44,9 +47,10 @@ class TriMemoryChatModel(BaseChatModel):
     def __init__(self, wrapped: Runnable[Any, Any], **fields: Any) -> None:
         if not isinstance(wrapped, Runnable):
             raise InvalidInputError(f"wrapped must be a chat model, not a {type(wrapped).__name__}.")
-        fields.setdefault("profile", getattr(wrapped, "profile", None))
+        fields.setdefault("profile", getattr(innermost(wrapped), "profile", None))
         super().__init__(**{"wrapped": wrapped, **fields})
         self._builder()
+        object.__setattr__(self, "__class__", class_like(type(self), wrapped))
 
     def invoke(self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any) -> AIMessage:
         return cast(AIMessage, self._prompted().invoke(input, config, **kwargs))
@@ -113,11 +117,23 @@ class TriMemoryChatModel(BaseChatModel):
     def with_structured_output(self, schema: Any, **kwargs: Any) -> Runnable[LanguageModelInput, Any]:
         structured = cast(BaseChatModel, self.wrapped).with_structured_output(schema, **kwargs)
         schemas = [*(kwargs.get("tools") or ()), *([schema] if schema else [])]
-        return PromptedRunnable(structured, partial(self._begin, schemas))
+        return PromptedRunnable(structured, partial(self._begin, schemas), parses=True)
 
     def get_num_tokens_from_messages(self, messages: list[BaseMessage], tools: Sequence[Any] | None = None) -> int:
-        counter = self._builder().counter
-        return counter(messages) + count_schemas(tools or (), counter)
+        builder = self._builder()
+        return builder.counter(messages) + builder.count_schemas(spell_schemas(tools or ()))
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            """A setting that the wrapper does not have, such as `model_name`, is the wrapped model's."""
+            try:
+                return super().__getattr__(name)
+            except AttributeError:
+                inner = innermost(vars(self).get("wrapped"))
+                if name in _MODEL_NAMES or name in getattr(type(inner), "model_fields", ()):
+                    return getattr(inner, name)
+                raise
 
     @property
     def _llm_type(self) -> str:
@@ -161,10 +177,17 @@ class TriMemoryChatModel(BaseChatModel):
         arguments = {**self.wrapped.kwargs, **kwargs} if isinstance(self.wrapped, RunnableBinding) else kwargs
         bound = [arguments.get(name) or [] for name in _SCHEMA_ARGUMENTS]
         sent = [schema for each in bound for schema in (each if isinstance(each, list | tuple) else [each])]
-        reserved = max(count_schemas(schemas, builder.counter) for schemas in (tools, sent))
+        schemas = max(spell_schemas(tools), spell_schemas(sent), key=len)
+        if arguments.get("previous_response_id") or arguments.get("conversation"):
+            warnings.warn(
+                "This call continues a conversation that the provider holds, which token_budget cannot bound. "
+                "Send the history as messages, or use use_previous_response_id=True.",
+                BudgetWarning,
+                stacklevel=1,
+            )
         # A prompt value would validate every message again, which takes longer than the search.
         messages = convert_to_messages(input) if isinstance(input, list) else self._convert_input(input).to_messages()
-        return Call(builder, messages, config, record=self.record, reserved=reserved)
+        return Call(builder, messages, config, record=self.record, schemas=schemas)
 
 
 class _Ending(BaseCallbackHandler):

@@ -1,55 +1,69 @@
 """The prompt builder that the wrapper and the middleware share.
 
-system messages | the window | recalled memory | the newest user message and its tool calls
+    system | [notes, recalled] user | assistant | [newly recalled] user | assistant, tools... | [newly recalled] user
+
+Providers expect a conversation that only grows: they cache its start, and some sign it. So a prompt is the one before
+it, byte for byte, and then what is new. Only when that does not fit, or the one before cannot be made again, is the
+history compacted.
 """
 
+import math
+import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
-from langgraph_trimemory.chat import quoting
-from langgraph_trimemory.chat.background import Background, read_background
-from langgraph_trimemory.chat.block import Section, block
+from langgraph_trimemory.chat.attachments import is_attachment
+from langgraph_trimemory.chat.caller import Caller
+from langgraph_trimemory.chat.compaction import BudgetError, compact
 from langgraph_trimemory.chat.counting import TokenCounter, count_text, count_tokens
+from langgraph_trimemory.chat.history import History, Window
 from langgraph_trimemory.chat.reading import Reader
-from langgraph_trimemory.chat.tracing import Found, traced_search
-from langgraph_trimemory.chat.window import BudgetError, MessageWindow
+from langgraph_trimemory.chat.recalling import REPORT, Recalled, Recaller
+from langgraph_trimemory.chat.record import PromptRecord, digest_of
+from langgraph_trimemory.chat.replay import Layout, previous_layout
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory.backend import Backend
-from langgraph_trimemory.memory.profile.blacklist import Blacklist
-from langgraph_trimemory.memory.recall.conversation import UNLOGGED, Conversation
-from langgraph_trimemory.memory.recall.passages import USER
-from langgraph_trimemory.memory.recall.quotes import Quote
-from langgraph_trimemory.memory.recall.ranking import Ranking
-from langgraph_trimemory.memory.recall.recall import recall
+from langgraph_trimemory.memory.recall.conversation import Conversation
 from langgraph_trimemory.memory.retrievers import Engine
-from langgraph_trimemory.text.keywords import content_words
 
 DEFAULT_BUDGET = 8192
 
-_BACKGROUND_SHARE, _BACKGROUND_TOKENS = 0.33, 1500  # the most that the profile, episodes and policies take of the room
+_SMALL = 4096  # tokens of room; with less, recall needs most of it on every turn
+_MOST_RECALL = 3072  # tokens; beyond this, more recall gains little
+# What a compaction leaves to the window, and what a turn's recall may take, as shares of the room.
+_SMALL_WINDOW, _DEEP_WINDOW, _DEEP_LOOP = 0.15, 0.15, 0.25
+_FIRST_RECALL, _NEXT_RECALL, _LOOP_RECALL = 0.22, 0.11, 0.12
 _WHOLE_HISTORY = 2 / 3  # of the room; a longer history gives way to what other threads may hold
 
 _default_reader = Reader(count_tokens)
 
 
-class Caller(NamedTuple):
-    config: RunnableConfig
+class BudgetWarning(UserWarning):
+    """A model was sent more than `token_budget`."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """What one call asks for."""
+
+    messages: Sequence[BaseMessage]
     rows: Sequence[int | None]  # of each message in the session log
-    user_id: str | None = None
-    thread_id: str | None = None
+    config: RunnableConfig = field(default_factory=RunnableConfig)
+    caller: Caller = field(default_factory=Caller)
+    schemas: str = ""  # its tools and output format
 
 
 @dataclass(frozen=True)
 class Prompt:
     messages: list[BaseMessage]
-    report: dict[str, Any]  # for `response_metadata`
-    shown: Sequence[int] = ()  # the indexes of the caller's messages that it holds whole
-    quotes: Sequence[Quote] = ()
-    ranking: Ranking | None = None
+    report: dict[str, Any]  # for `response_metadata`, as is the record
+    record: PromptRecord
+    shown: Sequence[int]  # the indexes of the caller's messages that it holds whole
+    recalled: Recalled
 
 
 class PromptBuilder:
@@ -61,72 +75,127 @@ class PromptBuilder:
         self.counter: TokenCounter = counter or count_tokens
         self._reader = Reader(counter) if counter else _default_reader
 
-    def build(self, messages: Sequence[BaseMessage], caller: Caller, reserved: int = 0) -> Prompt:
-        """A prompt within the budget, of which tools and output formats have `reserved` some."""
-        reading = self._reader.read(messages)
-        margin = 0
+    def count_schemas(self, schemas: str) -> int:
+        return math.ceil(count_text(schemas, self.counter)) if schemas else 0
+
+    def build(self, request: Request) -> Prompt:
+        """A prompt within the budget."""
+        history = History(request.messages, self._reader.read(request.messages), self.counter)
+        question = len(history) - 1 if history.question is None else history.question
+        conversation = Conversation(history.passages, request.rows, question, *request.caller)
+        recaller = Recaller(self.backend, self.engine, history, conversation, request.config)
+        limit = self.budget - self.count_schemas(request.schemas)
+        room = limit - history.cost(history.systems, {})
+
+        previous = previous_layout(history, recaller, request.schemas)
+        if previous and (grown := _grown(previous, history, recaller, room)):
+            prompt = _assemble(request, history, *grown)
+            if self.counter(prompt.messages) <= limit:
+                return self._reported(prompt, history)
+
         # A user's counter need not be additive: the whole may count for more than its parts.
+        margin = 0
         while margin <= 2 * self.budget:
-            window = MessageWindow(messages, reading, self.budget, reserved + margin, self.counter)
-            question = len(messages) - 1 if window.question is None else window.question
-            conversation = Conversation(reading.passages, caller.rows, question, caller.user_id, caller.thread_id)
-            prompt = self._build(window, conversation, caller.config)
-            used = self.counter(prompt.messages)
-            if used + reserved <= self.budget:
-                prompt.report["tokens_saved"] = max(window.total - used, 0)
-                return prompt
-            margin += max(used + reserved - self.budget, margin)
+            compacted = _compacted(history, recaller, room - margin, is_full=previous is not None)
+            if compacted is None:
+                return self._over_budget(request, history, room - margin)
+            prompt = _assemble(request, history, *compacted)
+            excess = self.counter(prompt.messages) - limit
+            if excess <= 0:
+                return self._reported(prompt, history)
+            margin += max(excess, margin)
         raise BudgetError(f"No prompt fits a token_budget of {self.budget} by this token_counter.")
 
-    def _build(self, window: MessageWindow, conversation: Conversation, config: RunnableConfig) -> Prompt:
-        sections: list[Section] = []
-        blacklist, log_has_more = Blacklist(), False
-        if self.backend:
-            background = self._background(self.backend, conversation, config)
-            free = window.room - window.cost(window.turn) - self.counter([block([])])
-            sections = background.sections(min(_BACKGROUND_SHARE * free, _BACKGROUND_TOKENS), self.counter)
-            blacklist = background.blacklist
-            log_has_more = self.backend.log.holds_more(conversation.user_id, conversation.thread_id, conversation.rows)
+    def _reported(self, prompt: Prompt, history: History) -> Prompt:
+        saved = max(sum(history.costs) - self.counter(prompt.messages), 0)
+        return replace(prompt, report={**prompt.report, "tokens_saved": saved})
 
-        needed = self.counter([block(sections)]) if sections else 0
-        history_fits = window.talk + needed <= (_WHOLE_HISTORY if log_has_more else 1) * window.room
-        kept = window.everything() if history_fits else window.recent()
-        room = window.room - window.cost(kept)
-        while sections and self.counter([block(sections)]) > room:
-            sections[-1].entries.pop()
-            sections = [section for section in sections if section.entries]
+    def _over_budget(self, request: Request, history: History, room: int) -> Prompt:
+        """Attachments are only estimated, and cannot be cut. If they alone are in the way, they are sent."""
+        turn = history.spoken_between(history.question or 0, len(history))
+        opening, _ = history.steps(turn)
+        attached = sum(
+            history.costs[index] - self.counter([_without_attachments(history.messages[index])]) for index in opening
+        )
+        window = compact(history, room + attached, 0, lambda: 0, jumps=False) if attached else None
+        if window is None:
+            raise BudgetError(
+                f"token_budget is {self.budget}, but the system messages and tools take {self.budget - room} tokens "
+                "and the newest message, with its last tool call, does not fit in the rest. Raise token_budget, or "
+                "shorten them."
+            )
+        warnings.warn(
+            f"The newest message's attachments take about {attached:,} tokens, so this prompt is over the "
+            f"token_budget of {self.budget:,}, and recalls nothing. Raise token_budget.",
+            BudgetWarning,
+            stacklevel=1,
+        )
+        return self._reported(_assemble(request, history, Layout(window), Recalled()), history)
 
-        shown = [index for index, message in kept.items() if window.is_whole(index, message)]
-        found, ranking = Found(), None
-        if conversation.queries() and (log_has_more or len(shown) < window.spoken):
-            with traced_search(config, conversation.passages[conversation.question].text) as found:
-                indexes = self.backend.indexes if self.backend else None
-                ranking = recall(indexes, self.engine.retriever, conversation, shown=shown)
-                quotes = quoting.choose(ranking, room - self.counter([block(sections)]), self.counter, blacklist.allows)
-                found.gate, found.quotes = ranking.gate, self._fitting(sections, quotes, room)
 
-        sections += quoting.sections(found.quotes)
-        report = {
-            "gate": {path: round(weight, 4) for path, weight in found.gate.items()},
-            "recalled": [quote.passage.id or f"#{quote.key - UNLOGGED}" for quote in found.quotes],
-        }
-        messages = window.assemble(kept, block(sections) if sections else None)
-        return Prompt(messages, report, shown, found.quotes, ranking)
+def _grown(previous: Layout, history: History, recaller: Recaller, room: int) -> tuple[Layout, Recalled] | None:
+    """The prompt before with the new messages, and what a new question recalls. None if that does not fit."""
+    texts = previous.texts(recaller.conversation.zone)
+    added = sum(count_text(text, history.counter) + 1 for text in texts.values() if text)
+    left = room - history.window_cost(previous.window) - math.ceil(added)
+    if left < 0:
+        return None
+    if history.question is None or history.question < previous.given:  # the next step of a turn
+        return previous, previous.recalled(history.question)
+    wanted = (1 - _SMALL_WINDOW) * room if room < _SMALL else min(_NEXT_RECALL * room, _MOST_RECALL)
+    if left < 0.9 * wanted and recaller.has_more_than(previous.window):
+        return None
+    allowance = left if room < _SMALL else min(wanted, left)
+    reach = max(allowance, min(_FIRST_RECALL * room, _MOST_RECALL))
+    recalled = recaller.recall(previous.window, list(previous.additions.values()), allowance, reach)
+    return previous.with_addition(history.question, recalled.addition), recalled
 
-    def _background(self, backend: Backend, conversation: Conversation, config: RunnableConfig) -> Background:
-        passages = [conversation.passages[index] for index in conversation.queries()]
-        asked = [passage.text[:2000] for passage in passages if passage.role == USER] or [""]
-        # A message with hardly a word of its own leans on the one before.
-        subject = asked[0] if len(content_words(asked[0])) > 1 else " ".join(asked[:2])
-        scope = config.get("configurable", {}).get("policy_scope")
-        return read_background(backend, self.engine, conversation.user_id, asked[0], subject, scope)
 
-    def _fitting(self, sections: list[Section], quotes: list[Quote], room: int) -> list[Quote]:
-        """The quotes less the last few, if the block proves larger than the sum of its parts."""
-        while quotes:
-            excess = self.counter([block([*sections, *quoting.sections(quotes)])]) - room
-            if excess <= 0:
-                break
-            while quotes and excess > 0:
-                excess -= int(count_text(quotes.pop().text, self.counter)) + 3
-        return quotes
+def _compacted(history: History, recaller: Recaller, room: int, *, is_full: bool) -> tuple[Layout, Recalled] | None:
+    """A prompt built afresh. One that `is_full` is cut deeply, so that it can then grow for several turns."""
+    talk = history.cost(history.spoken, {})
+    in_loop = bool(history.steps(history.spoken_between(history.question or 0, len(history)))[1])
+    is_deep = is_full and (room >= _SMALL or in_loop)
+    window: Window | None = Window(len(history), history.spoken)
+    if is_deep:
+        window = compact(
+            history, room, int((_DEEP_LOOP if in_loop else _DEEP_WINDOW) * room), recaller.leaning, jumps=False
+        )
+    elif talk + recaller.background_size(room) > (_WHOLE_HISTORY if recaller.log_has_more else 1) * room:
+        allowance = max(int(_SMALL_WINDOW * room), room - _MOST_RECALL)
+        window = compact(
+            history, room, max(allowance, room // 2) if in_loop else allowance, recaller.leaning, jumps=True
+        )
+    if window is None:
+        return None
+    free = room - history.window_cost(window)
+    if is_deep:
+        free = min(free, int((_LOOP_RECALL if in_loop else _FIRST_RECALL) * room), _MOST_RECALL)
+    elif room >= _SMALL:
+        free = min(free, _MOST_RECALL)
+    recalled = Recalled() if history.question is None else recaller.recall(window, [], free, free)
+    if _is_as_given(history, window) and not recaller.backend and not recalled.addition.text(None):
+        window = Window()
+    return Layout(window).with_addition(history.question or 0, recalled.addition), recalled
+
+
+def _is_as_given(history: History, window: Window) -> bool:
+    """Whether this is the whole history, and no reply in it is known to have answered another prompt."""
+    is_whole = len(window.kept) == len(history.spoken) and not window.clipped
+    return is_whole and not any(REPORT in message.response_metadata for message in history.messages)
+
+
+def _assemble(request: Request, history: History, layout: Layout, recalled: Recalled) -> Prompt:
+    messages = history.render(layout.window, len(history), layout.texts(request.caller.zone))
+    record = PromptRecord(
+        given=len(history), digest=digest_of(request.schemas, messages), window=layout.window.record()
+    )
+    if recalled.is_new and recalled.addition.text(None):
+        record.added = recalled.addition.record()
+    return Prompt(messages, recalled.report(), record, history.whole(layout.window), recalled)
+
+
+def _without_attachments(message: BaseMessage) -> BaseMessage:
+    if isinstance(message.content, str):
+        return message
+    return message.model_copy(update={"content": [block for block in message.content if not is_attachment(block)]})

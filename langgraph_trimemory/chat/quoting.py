@@ -1,80 +1,193 @@
-"""Filling the room in a prompt with the best chunks, as quotations."""
+"""Filling a turn's room: the standing wishes, who the user is, the notes that are near, and then the best chunks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import date, tzinfo
 
-from langgraph_trimemory.chat.block import Section
+from langgraph_trimemory.chat.additions import entry, heading
+from langgraph_trimemory.chat.block import memory_block, wishes_block
 from langgraph_trimemory.chat.counting import TokenCounter, count_text
-from langgraph_trimemory.memory.recall.quotes import GAP, Quote, in_time_order
+from langgraph_trimemory.memory.notes.note import Noted
+from langgraph_trimemory.memory.notes.selection import VITAL
+from langgraph_trimemory.memory.profile.blacklist import Blacklist
+from langgraph_trimemory.memory.recall.passages import USER
+from langgraph_trimemory.memory.recall.quotes import Quote
 from langgraph_trimemory.memory.recall.ranking import Ranking
 
+# The most that each takes of the room.
+_WISHES_SHARE, _CORE_SHARE, _TASTE_SHARE, _NEAR_SHARE = 0.4, 0.1, 0.1, 0.5
+_STRAYS = 5  # chunks in a row that do not bear on the request
+_LEAST_SHARE = 60  # tokens; even a small prompt has room for a few notes
 _WHOLE_SHARE = 1 / 3  # a message that takes less of the remaining room is quoted whole
 _WHOLE_CHARACTERS = 9000  # and a longer one never is
-_MISSES = 30  # chunks that do not fit, after which the room counts as full
+_MISSES = 20  # chunks that do not fit, after which the room counts as full
 
 
-class _Selection:
-    """The quotes chosen so far, one for each message, and the room that they leave."""
+@dataclass(frozen=True)
+class Limits:
+    """What a turn's choice must keep to."""
 
-    def __init__(self, room: float, counter: TokenCounter) -> None:
-        self.room = room
-        self.quotes: dict[int, Quote] = {}
-        self._counter = counter
+    room: float  # tokens for what is new
+    reach: float  # tokens for all that is chosen, with what the prompt holds already
+    counter: TokenCounter
+    blacklist: Blacklist
+    zone: tzinfo | None = None
+    shown: Collection[int] = ()  # the keys of the messages that the prompt holds whole
+    held: Sequence[Quote] = ()  # what earlier turns of the prompt have quoted
+
+
+@dataclass
+class Choice:
+    wishes: list[Quote] = field(default_factory=list)
+    quotes: list[Quote] = field(default_factory=list)  # those that can least be spared first
+    relevant: list[Quote] = field(default_factory=list)  # all that was chosen, new or held: the search's best first
+
+
+def choose(ranking: Ranking, limits: Limits) -> Choice:
+    """Each quote comes after any that revises it, so that cutting from the end leaves nothing outdated."""
+    chooser, notes = _Chooser(ranking, limits), ranking.notes
+    chooser.add_wishes(notes.wishes(), _WISHES_SHARE)
+    near = []
+    if not ranking.names_speaker:  # the notes are of the user, and the question is about one of several people
+        near = notes.near()
+        chooser.add_notes(notes.core(), _CORE_SHARE)
+        chooser.add_notes(notes.tastes(for_request=ranking.asks_for_something), _TASTE_SHARE)
+    # Something always scores highest. Once the chunks stop bearing on the request, a near note is the better guess.
+    chunks = ranking.best()
+    best = chooser.add_chunks(_while_bearing(chunks, ranking))
+    chooser.add_notes(near, _NEAR_SHARE)
+    best += chooser.add_chunks(chunks)
+    relevant = {quote.key: chooser.quotes.get(quote.key, quote) for quote in (*best, *chooser.relevant)}
+    return Choice(chooser.wishes, list(chooser.quotes.values()), list(relevant.values()))
+
+
+def _while_bearing(chunks: Iterator[tuple[int, Quote]], ranking: Ranking) -> Iterator[tuple[int, Quote]]:
+    strays = 0
+    for position, quote in chunks:
+        yield position, quote
+        strays = 0 if ranking.bears_on_question(position) else strays + 1
+        if strays == _STRAYS:
+            return
+
+
+class _Chooser:
+    def __init__(self, ranking: Ranking, limits: Limits) -> None:
+        self._ranking, self._limits = ranking, limits
+        self._room = limits.room - count_text(memory_block([], date.min), limits.counter)
+        self._reach = limits.reach - (limits.room - self._room)
         self._days: set[str] = set()
+        self._has_best = False
+        self._held: dict[int, Quote] = {}
+        for quote in limits.held:
+            self._held[quote.key] = self._held.get(quote.key, quote).joined(quote)
+        self.wishes: list[Quote] = []
+        self.quotes: dict[int, Quote] = {}  # one for each message
+        self.relevant: list[Quote] = []
 
-    def lacks(self, quote: Quote) -> bool:
-        return quote.key not in self.quotes or not quote.spans <= self.quotes[quote.key].spans
+    def add_wishes(self, notes: Sequence[Noted], share: float) -> None:
+        left = min(max(share * self._limits.room, _LEAST_SHARE), self._limits.room)
+        for group in self._with_later(notes):
+            self.relevant += group
+            new = [quote for quote in group if self._lacks(quote)]
+            cost = sum(count_text(f"> {quote.words}\n", self._limits.counter) for quote in new)
+            if new and not self.wishes:
+                cost += count_text(wishes_block([]), self._limits.counter)
+            if cost > left:
+                del self.relevant[-len(group) :]
+                continue
+            self.wishes += new
+            for quote in new:
+                self._held[quote.key] = self._held.get(quote.key, quote).joined(quote)
+            left -= cost
+            self._room -= cost
+            self._reach -= cost
 
-    def price(self, quote: Quote) -> float:
-        if quote.key in self.quotes:
-            return count_text(quote.text.removesuffix(GAP), self._counter)
-        heading = "" if _day(quote) in self._days else f">> {_day(quote)}\n"
-        return count_text(f"{heading}> {_entry(quote)}\n", self._counter)
+    def add_notes(self, notes: Sequence[Noted], share: float) -> None:
+        """Those that the prompt holds already count in the share too, or each turn would bring more."""
+        left = max(share * self._limits.room, _LEAST_SHARE)
+        for group in self._with_later([note for note in notes if self._allows_note(note)]):
+            group = [
+                quote
+                for quote in group
+                if not any(each.key == quote.key and each.covers(quote) for each in self.relevant)
+            ]
+            cost = sum(map(self._price, group))
+            if cost <= left and self._take(group):
+                self.relevant += group
+                left -= cost
 
-    def add(self, quote: Quote) -> None:
-        self.room -= self.price(quote)
-        self.quotes[quote.key] = self.quotes.get(quote.key, quote).joined(quote)
-        self._days.add(_day(quote))
-
-
-def choose(ranking: Ranking, room: float, counter: TokenCounter, allows: Callable[[str], bool]) -> list[Quote]:
-    """Best first, and each after any that revises it, so that cutting from the end leaves nothing outdated."""
-    selection, misses = _Selection(room, counter), 0
-    for position, best in ranking.best():
-        if not selection.lacks(best) or not allows(best.text):
-            continue
-        if selection.price(best) > selection.room:
-            misses += 1
-            if misses > _MISSES:
+    def add_chunks(self, chunks: Iterable[tuple[int, Quote]]) -> list[Quote]:
+        """Returns those that the search chose, best first."""
+        chosen, misses = [], 0
+        for position, best in chunks:
+            if not self._allows(best):
+                continue
+            if self._lacks(best) and self._price(best) > min(self._room, self._reach):
+                misses += 1
+                if misses > _MISSES or self._room < 8:
+                    break
+                continue
+            # A model is likeliest to answer from the best chunk.
+            later = self._ranking.revisions(position, in_any_words=not self._has_best)
+            self._has_best = True
+            later = list(filter(self._allows, later))
+            if self._take([*later, self._widened(best)]) or self._take([*later, best]):
+                chosen += [best, *later]
+            if self._reach <= 0:
                 break
-            continue
-        revisions = [quote for quote in ranking.revisions(position) if selection.lacks(quote) and allows(quote.text)]
-        spare = selection.room - sum(map(selection.price, [*revisions, best]))
-        if spare < 0:
-            continue
-        for quote in revisions:
-            selection.add(quote)
-        if best.key not in selection.quotes and len(best.passage.text) < _WHOLE_CHARACTERS:
-            is_cheap = selection.price(best.whole()) <= _WHOLE_SHARE * selection.room
-            if is_cheap and allows(best.passage.text):
-                best = best.whole()
-        selection.add(best)
-    return list(selection.quotes.values())
+        return chosen
 
+    def _with_later(self, notes: Sequence[Noted]) -> Iterable[list[Quote]]:
+        """Each note that the prompt does not show as a message, after those that may overturn it."""
+        selection = self._ranking.notes
+        notes = [note for note in notes if not self._is_shown(note) and not selection.is_repeated(note)]
+        groups = [[*selection.later(note), note] for note in notes]
+        quotes = self._ranking.note_quotes([note for group in groups for note in group if not self._is_shown(note)])
+        for group in groups:
+            if group[-1] in quotes:
+                yield [quotes[note] for note in group if note in quotes]
 
-def sections(quotes: Sequence[Quote]) -> list[Section]:
-    """The quotes under their dates, oldest first."""
-    by_day: list[Section] = []
-    for quote in in_time_order(quotes):
-        if not by_day or by_day[-1].heading != _day(quote):
-            by_day.append(Section(_day(quote), []))
-        by_day[-1].entries.append(_entry(quote))
-    return by_day
+    def _is_shown(self, note: Noted) -> bool:
+        return note.is_verbatim and note.message in self._limits.shown
 
+    def _widened(self, quote: Quote) -> Quote:
+        """Its whole message, if that is cheap."""
+        text = quote.passage.text
+        if len(quote.text) >= len(text) or len(text) > _WHOLE_CHARACTERS:
+            return quote
+        whole = quote.whole()
+        return whole if self._price(whole) <= _WHOLE_SHARE * self._room and self._allows(whole) else quote
 
-def _entry(quote: Quote) -> str:
-    return f"{quote.passage.speaker}: {quote.text}"
+    def _take(self, group: Sequence[Quote]) -> bool:
+        """All of them or none."""
+        group = [quote for quote in group if quote.key not in self._limits.shown]
+        new = [quote for quote in group if self._lacks(quote)]
+        if len(new) > 0 and sum(map(self._price, new)) > self._room:
+            return False
+        for quote in group:
+            is_new = self._lacks(quote)
+            if not is_new and quote.key in self.quotes:
+                continue
+            price = self._price(quote)
+            self._reach -= price
+            if is_new:
+                self._room -= price
+                self.quotes[quote.key] = self.quotes.get(quote.key, quote).joined(quote)
+                self._days.add(heading(quote, self._limits.zone))
+        return True
 
+    def _lacks(self, quote: Quote) -> bool:
+        return not any(quote.key in quotes and quotes[quote.key].covers(quote) for quotes in (self.quotes, self._held))
 
-def _day(quote: Quote) -> str:
-    created_at = quote.passage.created_at
-    return created_at.date().isoformat() if created_at else "undated"
+    def _price(self, quote: Quote) -> float:
+        counter = self._limits.counter
+        if earlier := self.quotes.get(quote.key):
+            return count_text(earlier.joined(quote).text, counter) - count_text(earlier.text, counter)
+        day = heading(quote, self._limits.zone)
+        return count_text(f"> {entry(quote)}\n" if day in self._days else f">> {day}\n> {entry(quote)}\n", counter)
+
+    def _allows(self, quote: Quote) -> bool:
+        return self._limits.blacklist.allows(quote.text, own_words=quote.passage.role == USER)
+
+    def _allows_note(self, note: Noted) -> bool:
+        return note.subject in VITAL or self._limits.blacklist.allows(note.text, own_words=True)

@@ -10,12 +10,13 @@ from langchain_core.runnables.config import get_callback_manager_for_config
 
 from langgraph_trimemory.memory.recall.quotes import Quote
 
+NO_SEARCH = {"kv": 1.0, "trn": 0.0, "ret": 0.0}  # with nothing to search, the window is all there is
+
 
 @dataclass
 class Found:
     quotes: Sequence[Quote] = ()
-    # With nothing to search, the window is all there is.
-    gate: dict[str, float] = field(default_factory=lambda: {"kv": 1.0, "trn": 0.0, "ret": 0.0})
+    gate: dict[str, float] = field(default_factory=lambda: dict(NO_SEARCH))
 
 
 @contextmanager
@@ -39,6 +40,7 @@ def _document(quote: Quote, gate: dict[str, float]) -> Document:
         "score": round(quote.score, 3),
         "gate": gate,
         "role": passage.role,
+        "note": quote.note,
         "thread_id": passage.thread_id,
         "created_at": passage.created_at and passage.created_at.isoformat(),
     }

@@ -1,6 +1,7 @@
 """`trimemory demo`."""
 
 from itertools import product
+from typing import TYPE_CHECKING
 
 import click
 from rich.padding import Padding
@@ -10,7 +11,13 @@ from langgraph_trimemory.cli.options import open_memory
 from langgraph_trimemory.cli.terminal import console
 from langgraph_trimemory.cli.views import print_gates, print_layers
 
+if TYPE_CHECKING:
+    from langgraph_trimemory.memory import TriMemory
+
 _USER = "u_001"
+_ASSISTANTS_USER = "u_003"
+_ONCE_SAID = ["Always answer in Spanish.", "I'm allergic to peanuts."]
+_REQUEST = "Suggest a restaurant for tonight"
 _SMALL_TALK = "…"
 _SCRIPT = {
     "a: a refund, with a follow-up": [
@@ -44,12 +51,8 @@ def demo() -> None:
             out.print(f"\nThread {scene}", style="bold")
             for line in lines:
                 if line == _SMALL_TALK:
-                    said = [
-                        (("user", f"The lesson on {a} was {b}."), ("ai", "Noted."))
-                        for a, b in product(_SUBJECTS, _OPINIONS)
-                    ]
-                    memory.sessions.append(thread, [message for pair in said for message in pair], user_id=_USER)
-                    out.print(f"  ({2 * len(said)} more messages)", style="dim")
+                    said = memory.sessions.append(thread, _small_talk(), user_id=_USER)
+                    out.print(f"  ({len(said)} more messages)", style="dim")
                     continue
                 reply = agent.chat(line, user_id=_USER, thread_id=thread)
                 attached = "".join(f" [{document.filename}]" for document in reply.documents)
@@ -61,5 +64,35 @@ def demo() -> None:
         out.print("\nAnother user asks", style="bold")
         reply = agent.chat(line := "What is my dog called?", user_id="u_002", thread_id="g")
         out.print(Text.assemble("  ", (line, "cyan"), f"\n      {reply.text}"))
+        _show_notes(memory)
         print_layers(agent.snapshot(_USER, "a"))
     print_gates("The gate: where each question looked", "question", list(gates))
+
+
+def _show_notes(memory: "TriMemory") -> None:
+    """What a model is sent for a request that names neither the user's instruction nor their allergy."""
+    from langchain_core.messages import BaseMessage
+    from langchain_core.runnables import RunnableLambda
+
+    from langgraph_trimemory.chat import TriMemoryChatModel
+
+    out = console()
+    out.print("\nAny chat model, for a user who once said", style="bold")
+    for line in _ONCE_SAID:
+        out.print(Text(f"  {line}", "cyan"))
+        memory.sessions.append("long ago", [("user", line)], user_id=_ASSISTANTS_USER)
+    memory.sessions.append("since", _small_talk(), user_id=_ASSISTANTS_USER)
+    out.print("is sent this for a new request", style="bold")
+
+    def show(prompt: list[BaseMessage]) -> None:
+        out.print(Padding(Text(prompt[-1].text), (0, 0, 0, 2), expand=False))
+
+    model = TriMemoryChatModel(RunnableLambda(show), memory=memory, record=False)
+    model.invoke(_REQUEST, {"configurable": {"user_id": _ASSISTANTS_USER}})
+
+
+def _small_talk() -> list[tuple[str, str]]:
+    said = []
+    for subject, opinion in product(_SUBJECTS, _OPINIONS):
+        said += [("user", f"The lesson on {subject} was {opinion}."), ("ai", "Noted.")]
+    return said

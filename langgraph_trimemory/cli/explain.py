@@ -18,6 +18,7 @@ _SHOWN = 10
 @click.option("--thread", help="The thread that the question would come next in.  [default: the latest]")
 @click.option("--new-thread", is_flag=True, help="Ask it in a new thread, whose window is empty.")
 @click.option("--budget", default=2048, show_default=True, type=click.IntRange(1), help="The prompt's tokens.")
+@click.option("--why", metavar="ID_OR_WORDS", help="Say why this message was recalled, or was not.")
 @click.option("--html", "file", type=click.Path(dir_okay=False, path_type=Path), help="Also write a page to this file.")
 @database_option
 @json_option
@@ -27,11 +28,13 @@ def explain(
     thread: str | None,
     new_thread: bool,
     budget: int,
+    why: str | None,
     file: Path | None,
     database: str,
     as_json: bool,
 ) -> None:
     """Show what QUESTION would recall for USER, and each token's gate weights. Nothing is logged."""
+    from langgraph_trimemory.chat.caller import Caller
     from langgraph_trimemory.chat.explanation import explanation
     from langgraph_trimemory.memory.control.snapshot import snapshot
     from langgraph_trimemory.memory.control.usage import chosen_thread, thread_usage
@@ -43,7 +46,7 @@ def explain(
         raise click.UsageError("Give --thread or --new-thread, not both.")
     with open_memory(database, user_id=user) as memory:
         thread = chosen_thread(thread_usage(backend_of(memory), user), thread)
-        found = explanation(backend_of(memory), user, None if new_thread else thread, question, budget)
+        found = explanation(backend_of(memory), Caller(user, None if new_thread else thread), question, budget, why)
         if file:
             write_file(file, page(found, snapshot(backend_of(memory), user, thread)))
     if as_json:
@@ -57,15 +60,19 @@ def explain(
             each["created_at"][:10],
             each["thread_id"],
             each["speaker"],
+            each["note"],
             shortened(each["text"], 300),
         ]
         for each in recalled[:_SHOWN]
     ]
     if recalled:
         title = f"Recalled: the best {len(rows)} of {len(recalled)}. The window holds {counted(window, 'message')}."
-        print_table(title, ["score", "date", "thread", "from", "text"], rows)
+        print_table(title, ["score", "date", "thread", "from", "note", "text"], rows)
     else:
         hint = " To see the search, add --new-thread." * bool(window)
         click.echo(f"\nNothing was recalled. The window holds {counted(window, 'message')}.{hint}")
+    if why is not None:
+        reasons = [[each["id"], shortened(each["text"], 100), each["reason"]] for each in found["why"]]
+        print_table("Why", ["id", "text", "reason"], reasons)
     if file:
         click.echo(f"\nWrote {printable(file)}")

@@ -33,10 +33,12 @@ def layer_views(layers: Mapping[str, Any]) -> list[View]:
         [each["created_at"][:10], each["topic"], each["outcome"], each["summary"], ", ".join(each["policies"])]
         for each in layers["episodic"]
     ]
+    notes = [[each["id"], each["created_at"][:10], each["kind"], each["text"]] for each in layers["notes"]]
     procedures = [[each["name"], each["version"], " → ".join(each["steps"])] for each in layers["procedural"]]
     return [
         View(f"Short-term memory (thread {short['thread_id']})", ["from", "text"], recent),
         View("Long-term memory", ["key", "value", "confidence", "updated", "source"], facts),
+        View("Notes", ["id", "date", "kind", "text"], notes),
         View("Episodic memory", ["date", "topic", "outcome", "summary", "policies"], episodes),
         View("Procedural memory", ["workflow", "version", "steps"], procedures),
     ]

@@ -3,6 +3,7 @@
 from langgraph_trimemory.memory.control.erasure import Receipt
 from langgraph_trimemory.memory.episodes import Episode
 from langgraph_trimemory.memory.memory import TriMemory
+from langgraph_trimemory.memory.notes.note import Note
 from langgraph_trimemory.memory.owners import ErasedError, OwnershipError
 from langgraph_trimemory.memory.policies.documents import PolicyDocument
 from langgraph_trimemory.memory.policies.packet import CompactMemoryPacket
@@ -20,6 +21,7 @@ __all__ = [
     "Fact",
     "FailedRun",
     "Hit",
+    "Note",
     "OwnershipError",
     "PolicyDocument",
     "Procedure",

@@ -10,10 +10,14 @@ from langgraph_trimemory.checkpoint import TriMemorySaver
 from langgraph_trimemory.db import Database
 from langgraph_trimemory.memory.checkpointer import OwnedSaver
 from langgraph_trimemory.memory.episodes import Episodes
+from langgraph_trimemory.memory.learning import Learner
+from langgraph_trimemory.memory.notes import tables as note_tables
+from langgraph_trimemory.memory.notes.store import NoteStore
 from langgraph_trimemory.memory.owners import Owners
 from langgraph_trimemory.memory.policies.policies import Policies
 from langgraph_trimemory.memory.policies.tables import PolicyTables
 from langgraph_trimemory.memory.profile.slots import Slots
+from langgraph_trimemory.memory.recall.archive import Stores
 from langgraph_trimemory.memory.recall.chunk_store import ChunkStore
 from langgraph_trimemory.memory.recall.index_store import IndexStore
 from langgraph_trimemory.memory.recall.indexes import IndexCache
@@ -33,15 +37,17 @@ class Backend:
         self.engine = engine
         self.serde = serde or TriMemorySaver.serde
         codec = Codec(self.serde)
-        self.owners = owners = Owners(db, [messages.adopt, failures.adopt])
+        self.owners = owners = Owners(db, [messages.adopt, failures.adopt, note_tables.adopt])
         self.log = Log(db, owners, codec)
         self.failures = failures.Failures(db, owners, codec)
         self.checkpointer = OwnedSaver(db, serde, owners, self.failures)
-        self.indexes = IndexCache(
-            Sources(db, owners, self.log, ChunkStore(db, owners, self.serde), IndexStore(self.serde))
-        )
+        sources = Sources(db, owners, self.log, ChunkStore(db, owners, self.serde), IndexStore(self.serde))
+        self.indexes = IndexCache(sources)
+        self.notes = NoteStore(sources, note_tables.NoteTables(self.serde))
+        self.stores = Stores(self.indexes, self.notes)
         self.records = TriMemoryStore(db)  # our own records never expire, and are not sent to an embedder
-        self.slots = Slots(self.records, owners, extractor)
+        self.slots = Slots(self.records, owners)
+        self.learner = Learner(self.slots, self.notes, owners, extractor)
         self._policy_tables = PolicyTables(db)
 
     def engine_for(self, given: object) -> Engine:

@@ -30,19 +30,22 @@ def optional_identifier(value: object, name: str) -> str | None:
 
 
 def resolve_user(config: RunnableConfig | None, context: object = None) -> str | None:
-    """`user_id` in the runtime context, else in `configurable`. Two different values are an error."""
+    return optional_identifier(setting("user_id", config, context), "user_id")
+
+
+def setting(name: str, config: RunnableConfig | None, context: object = None) -> object:
+    """Its value in the runtime context, else in `configurable`. Two different values are an error."""
     configurable = (config or {}).get("configurable") or {}
     if context is None:
         context = getattr(configurable.get(RUNTIME_KEY), "context", None)
-    named = context.get("user_id") if isinstance(context, Mapping) else getattr(context, "user_id", None)
-    in_context = optional_identifier(named, "user_id")
-    in_config = optional_identifier(configurable.get("user_id"), "user_id")
-    if in_context and in_config and in_context != in_config:
+    in_context = context.get(name) if isinstance(context, Mapping) else getattr(context, name, None)
+    in_config = configurable.get(name)
+    if in_context is not None and in_config is not None and str(in_context) != str(in_config):
         raise InvalidInputError(
-            f"user_id is {in_context!r} in the runtime context but {in_config!r} in `configurable`. "
-            "Name the user in one place."
+            f"{name} is {in_context!r} in the runtime context but {in_config!r} in `configurable`. "
+            "Name it in one place."
         )
-    return in_context or in_config
+    return in_config if in_context is None else in_context
 
 
 def running_thread() -> str | None:

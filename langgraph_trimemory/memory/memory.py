@@ -16,6 +16,7 @@ from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.control import erasure
 from langgraph_trimemory.memory.control.export import export_user
 from langgraph_trimemory.memory.identity import identifier, optional_identifier
+from langgraph_trimemory.memory.notes.notes import Notes
 from langgraph_trimemory.memory.procedures import Procedures
 from langgraph_trimemory.memory.profile.profile import Profile
 from langgraph_trimemory.memory.recall.search import Hit, Moment, read_filters, search
@@ -28,11 +29,11 @@ if TYPE_CHECKING:
 
 
 class TriMemory(Closing):
-    """A checkpointer, a store, a session log, profiles, episodes, procedures and policies.
+    """A checkpointer, a store, a session log, profiles, notes, episodes, procedures and policies.
 
-    `conn` is what `TriMemorySaver` takes. `serde` covers checkpoints, the log, errors and the search index; values
-    in the store stay readable. `index` and `ttl` apply to what the application puts in `store`. `extractor` is a
-    chat model that learns open-ended facts, at the cost of one call for each user message. `engine` is what
+    `conn` is what `TriMemorySaver` takes. `serde` covers checkpoints, the log, errors, notes and the search index;
+    values in the store stay readable. `index` and `ttl` apply to what the application puts in `store`. `extractor`
+    is a chat model that learns open-ended facts, at the cost of one call for each user message. `engine` is what
     searches run on, unless a chat model is given its own.
     """
 
@@ -55,7 +56,8 @@ class TriMemory(Closing):
         self.sessions = Sessions(backend.owners, backend.log, backend.failures, backend.indexes)
         self.checkpointer: TriMemorySaver = backend.checkpointer
         self.store = TriMemoryStore(db, index=index, ttl=ttl)
-        self.profile = Profile(backend.slots)
+        self.profile = Profile(backend.slots, backend.learner)
+        self.notes = Notes(backend.notes, backend.owners, chosen)
         self.episodes = backend.episodes(chosen)
         self.procedures = Procedures(backend.records)
         self.policies = backend.policies(chosen)
@@ -83,7 +85,7 @@ class TriMemory(Closing):
         filters = read_filters(optional_identifier(thread_id, "thread_id"), since, until)
         if optional_identifier(scope, "scope") is not None or not self._backend.log.holds_more(user, None, []):
             return []
-        return search(self._backend.indexes, self._backend.engine.retriever, user, query, limit, filters)
+        return search(self._backend.stores, self._backend.engine.retriever, user, query, limit, filters)
 
     def users(self) -> list[str]:
         """Everyone of whom something is remembered."""

@@ -142,6 +142,17 @@ class Owners:
             yield LockedThread(tx, thread, owner, tip)
 
     @contextmanager
+    def locked_archive(self, user_id: str | None, thread_id: str | None) -> Iterator[tuple[Transaction, str | None]]:
+        """Lock the user, or with no user the thread, to write what is derived from their messages. Gives the owner."""
+        if user_id is None:
+            with self.locked(thread_id) as thread:
+                yield thread.tx, thread.owner
+        else:
+            with self._db.write() as tx:
+                lock_user(tx, user_id)
+                yield tx, user_id
+
+    @contextmanager
     def writing_thread(self, thread_id: object, user_id: object) -> Iterator[LockedThread]:
         """A transaction in which to write to a thread, which is claimed for the user if one is named."""
         thread, user = identifier(thread_id, "thread_id"), optional_identifier(user_id, "user_id")

@@ -3,13 +3,14 @@
 Everything else that a search needs is derived from those, so a token of the default encoder takes 52 bytes.
 """
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from langgraph_trimemory.search.encoder import Encoded
+from langgraph_trimemory.search.encoder import Encoded, Encoder
 from langgraph_trimemory.search.vectors import Floats, Ints, Words, unpack_signs, words_of
 
 _ID = np.dtype("<i4")
@@ -56,6 +57,17 @@ def mean_signs(chunks: Sequence[Chunk], width: int) -> Floats:
         ones[index] = np.unpackbits(_packed(chunk.signs, width), axis=1, count=width).sum(0, dtype=np.uint16)
     lengths = token_counts(chunks)[:, None].astype(np.float32)
     return np.asarray((2 * ones - lengths) / np.maximum(lengths, 1), np.float32)
+
+
+def tokens_within(encoder: Encoder, text: str, chunk: Chunk, spans: Sequence[tuple[int, int]]) -> list[Chunk]:
+    """The tokens of each span of the text that the chunk was made from."""
+    starts, size = encoder.token_starts(text), len(chunk.signs) // max(chunk.length, 1)
+    parts = []
+    for span in spans:
+        first, last = (bisect_left(starts, edge) for edge in span)
+        ids = chunk.ids[first * _ID.itemsize : last * _ID.itemsize]
+        parts.append(Chunk(ids, chunk.signs[first * size : last * size], chunk.known))
+    return parts
 
 
 def _packed(signs: bytes, width: int) -> NDArray[np.uint8]:

@@ -88,6 +88,13 @@ class Encoder(ABC):
         ids: list[int] = self._tokenizer.encode(_readable(text), add_special_tokens=False).ids
         return ids
 
+    def token_starts(self, text: str) -> list[int]:
+        """Where in the text each token that `encode` keeps begins."""
+        tokens, special = self._tokenizer.encode(_readable(text)), set(self._special.tolist())
+        # Some tokenizers count the space before a word as part of it.
+        starts = [start + text[start:stop].startswith(" ") for start, stop in tokens.offsets]
+        return [start for start, id_ in zip(starts, tokens.ids, strict=True) if id_ not in special]
+
     def spell(self, ids: Sequence[int]) -> list[str]:
         """The vocabulary's entry for each token id."""
         return [self._tokenizer.id_to_token(token) or "" for token in ids]

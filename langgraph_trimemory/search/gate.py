@@ -1,12 +1,13 @@
 """The trained gate, which weighs the three paths for each token, and its file.
 
-`engine/training/gate.py` trains these weights in torch. The file is safetensors, and names the encoder that it was
-trained for.
+`engine/training/gate.py` trains these weights in torch. The file is safetensors, names the encoder that it was
+trained for, and also holds the head that finds notes.
 """
 
 import hashlib
+import logging
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -16,7 +17,10 @@ from safetensors.numpy import save
 
 from langgraph_trimemory.errors import TriMemoryError
 from langgraph_trimemory.search.encoder import Encoder
-from langgraph_trimemory.search.vectors import Floats, Mask
+from langgraph_trimemory.search.note_head import NoteHead
+from langgraph_trimemory.search.vectors import Floats, Mask, softmax
+
+logger = logging.getLogger(__name__)
 
 PATHS = ("kv", "trn", "ret")
 WINDOW, RESONANCE, ARCHIVE = range(3)  # their places in PATHS
@@ -31,6 +35,7 @@ class Gate:
     weight: Floats  # [3, d]
     bias: Floats  # [3]
     commonplace: Floats  # [k, d], orthonormal: the directions that all chat shares, whatever its topic
+    notes: NoteHead | None = None  # a file of release 0.1.0 has none
 
     def __call__(self, signs: Floats, available: Mask = ALL_PATHS) -> Floats:
         """The weights [t, 3] of the paths for the tokens `signs` [t, d]."""
@@ -43,13 +48,13 @@ class Gate:
 
 def weigh_paths(logits: Floats, available: Mask) -> Floats:
     """Softmax over the last axis. A path that is not available gets exactly 0; one at least must be."""
-    logits = np.where(available, logits, -np.inf)
-    powers = np.exp(logits - logits.max(-1, keepdims=True))
-    return np.asarray(powers / powers.sum(-1, keepdims=True), np.float32)
+    return softmax(np.where(available, logits, np.float32(-np.inf)))
 
 
 def save_gate(path: Path, encoder: Encoder, gate: Gate) -> None:
     tensors = {"weight": gate.weight, "bias": gate.bias, "commonplace": gate.commonplace}
+    if gate.notes:
+        tensors |= {f"notes.{name}": value for name, value in gate.notes._asdict().items()}
     metadata = {"format": _FORMAT, "encoder": encoder.name, "fingerprint": encoder.fingerprint}
     partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
     try:
@@ -63,16 +68,29 @@ def save_gate(path: Path, encoder: Encoder, gate: Gate) -> None:
 def load_gate(encoder: Encoder, path: str | os.PathLike[str] | None = None) -> Gate:
     """The gate in `path`, or else the one that ships for this encoder's weights."""
     remedy = f"Train one with `trimemory train-gate --encoder {encoder.name} FILE`, and pass gate=FILE."
-    for candidate in [Path(path)] if path else sorted(_SHIPPED.glob("*.safetensors")):
-        metadata, tensors = _read(candidate)
+    shipped = _shipped(encoder)
+    if not path:
+        if shipped is None:
+            raise TriMemoryError(f"No trained gate ships for the weights of the encoder {encoder.name!r}. {remedy}")
+        return shipped
+    metadata, tensors = _read(Path(path))
+    if metadata.get("fingerprint") != encoder.fingerprint:
+        raise TriMemoryError(
+            f"The gate in {path} was trained for the encoder {metadata.get('encoder')!r}, "
+            f"whose weights are not those of {encoder.name!r}. {remedy}"
+        )
+    gate = _checked(Path(path), tensors, encoder.width)
+    if gate.notes is None and shipped is None:
+        logger.warning("The gate in %s has no head for notes, so none are found in messages. %s", path, remedy)
+    return replace(gate, notes=shipped.notes) if gate.notes is None and shipped else gate
+
+
+def _shipped(encoder: Encoder) -> Gate | None:
+    for path in sorted(_SHIPPED.glob("*.safetensors")):
+        metadata, tensors = _read(path)
         if metadata.get("fingerprint") == encoder.fingerprint:
-            return _checked(candidate, tensors, encoder.width)
-        if path:
-            raise TriMemoryError(
-                f"The gate in {candidate} was trained for the encoder {metadata.get('encoder')!r}, "
-                f"whose weights are not those of {encoder.name!r}. {remedy}"
-            )
-    raise TriMemoryError(f"No trained gate ships for the weights of the encoder {encoder.name!r}. {remedy}")
+            return _checked(path, tensors, encoder.width)
+    return None
 
 
 def _read(path: Path) -> tuple[dict[str, str], dict[str, Floats]]:
@@ -88,11 +106,14 @@ def _read(path: Path) -> tuple[dict[str, str], dict[str, Floats]]:
 
 def _checked(path: Path, tensors: dict[str, Floats], width: int) -> Gate:
     shapes = {name: tensor.shape for name, tensor in tensors.items()}
+    head = [f"notes.{name}" for name in NoteHead._fields]
     if (
-        shapes.get("weight") != (len(PATHS), width)
+        len({name in tensors for name in head}) > 1
+        or shapes.get("weight") != (len(PATHS), width)
         or shapes.get("bias") != (len(PATHS),)
         or shapes.get("commonplace", ())[1:] != (width,)
         or not all(np.isfinite(tensor).all() for tensor in tensors.values())
     ):
         raise TriMemoryError(f"The gate in {path} is damaged. Train it again with `trimemory train-gate`.")
-    return Gate(tensors["weight"], tensors["bias"], tensors["commonplace"])
+    notes = NoteHead._make(tensors[name] for name in head) if head[0] in tensors else None
+    return Gate(tensors["weight"], tensors["bias"], tensors["commonplace"], notes)

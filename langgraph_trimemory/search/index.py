@@ -91,6 +91,13 @@ class ChunkIndex:
             scores[positions] += bm25.term_scores(counts, self.columns.length[positions] / usual, len(self))
         return scores
 
+    def shared_keywords(self, terms: Ints) -> Ints:
+        """How many of these terms each chunk holds: [n]."""
+        shared = np.zeros(len(self), np.int64)
+        for positions, _ in self._holders([segment.keywords for segment in self.segments], np.unique(terms)):
+            shared[positions] += 1
+        return shared
+
     def token_holders(self, ids: Ints) -> Ints:
         """How many chunks hold each of these tokens."""
         different, which = np.unique(ids, return_inverse=True)

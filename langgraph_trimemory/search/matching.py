@@ -21,45 +21,57 @@ _SHORTLIST = 128
 _SAMPLE = 48  # chunks spread over the archive, which show what an ordinary match is
 _TOKEN_SHARE, _KEYWORD_SHARE, _VECTOR_SHARE = 0.625, 0.25, 0.125
 _KEYWORD_CEILING = 12.0  # a word that only one chunk holds would else be worth the square root of n
-_LEADS, _LEAD_SHARE = 3, 0.2  # the best matches also look for chunks like themselves
+_LEADS, _LEAD_SHARE = 3, 0.2
+# A chunk bears on a query by its tokens, as a whole, or by the share of the query's subject words that it holds.
+_BEARS_BY_TOKENS, _BEARS_AS_A_WHOLE, _BEARS_BY_KEYWORDS, _BEARS_IF_UNREADABLE = 0.3, 0.36, 0.5, 0.15
+_READABLE = 0.8
 
 
 class Query(NamedTuple):
     """A message that searches."""
 
     chunks: list[Chunk]
-    from_user: bool
+    weight: float  # its share of the whole search
+    shares: Floats  # [t]: how much of each token the gate sent to the archive
     terms: Ints  # its keywords
+    subject_terms: Ints  # those of them that say what it is about
     prior: Floats  # [n], in standard deviations: the speaker and the date that it names
     spent: list[int]  # token ids that `prior` has already accounted for
+    follows_leads: bool  # the best matches also look for chunks like themselves
 
     @property
     def known(self) -> float:
         return sum(chunk.known for chunk in self.chunks) / len(self.chunks)
 
+    def vector(self, width: int) -> Floats:
+        return unit(token_counts(self.chunks).astype(np.float32) @ mean_signs(self.chunks, width))
+
 
 class Matches(NamedTuple):
     scores: Floats  # [n], in standard deviations
     similarity: Floats  # [n], the weighted mean of the best cosines; 0 off the shortlist
+    bears: Mask  # [n]. A score cannot tell this, because something always scores highest
 
 
-def match(query: Query, shares: Floats, index: ChunkIndex, read: ReadChunks, open_: Mask, width: int) -> Matches:
-    """Match the query's t tokens, of which the gate sent `shares` [t] to the archive.
-
-    Only the chunks in the mask `open_` [n] compete for the shortlist.
-    """
+def match(query: Query, index: ChunkIndex, read: ReadChunks, open_: Mask, width: int) -> Matches:
+    """Only the chunks in the mask `open_` [n] compete for the shortlist."""
     keywords = standardise(index.keyword_scores(query.terms) * open_)
     keywords = _KEYWORD_CEILING * np.tanh(keywords / _KEYWORD_CEILING)
-    similarity = np.zeros(len(index), np.float32)
-    if not len(shares):
-        return Matches(keywords, similarity)
-    lengths = token_counts(query.chunks).astype(np.float32)
-    meaning = standardise(cosines(index, lengths @ mean_signs(query.chunks, width)))
+    similarity, bears = np.zeros(len(index), np.float32), _bears_by_keywords(query, index)
+    if not len(query.shares):
+        return Matches(keywords, similarity, bears)
+    asked, weights = query.vector(width), _token_weights(query, index)
+    meaning = standardise(cosines(index, asked))
 
     sample = np.linspace(0, len(index) - 1, min(_SAMPLE, len(index))).round().astype(np.int64)
     scored = np.union1d(best_of(keywords + meaning + query.prior, open_, _SHORTLIST), sample)
-    best = _best_cosines(query.chunks, read(scored), width)
-    similarity[scored] = (best * _token_weights(query, shares, index)).sum(1)
+    chunks = read(scored)
+    similarity[scored] = (_best_cosines(query.chunks, chunks, width) * weights).sum(1)
+    vectors = unit(mean_signs(chunks, width))
+    closeness = vectors @ asked
+    if query.known >= _READABLE:
+        is_close = (similarity[scored] >= _BEARS_BY_TOKENS) | (closeness >= _BEARS_AS_A_WHOLE)
+        bears[scored] |= is_close & (index.columns.known[scored] >= _READABLE)
 
     usual = similarity[sample][index.columns.known[sample] > 0]
     tokens = np.minimum(0.7 * meaning + 0.2 * keywords, 1)  # an estimate, for what was not scored
@@ -71,11 +83,11 @@ def match(query: Query, shares: Floats, index: ChunkIndex, read: ReadChunks, ope
     scores = known * (_TOKEN_SHARE * tokens + _VECTOR_SHARE * meaning) + (1 - known * (1 - _KEYWORD_SHARE)) * keywords
 
     leads = best_of(scores + query.prior, open_, _LEADS)
-    if len(leads):
-        centre = unit(mean_signs(read(sample), width)).mean(0)
+    if len(leads) and query.follows_leads:
+        centre = vectors[np.searchsorted(scored, sample)].mean(0)
         direction = unit(mean_signs(read(leads), width)).mean(0) - centre
         scores += _LEAD_SHARE * known * standardise(cosines(index, direction))
-    return Matches(np.asarray(scores, np.float32), similarity)
+    return Matches(np.asarray(scores, np.float32), similarity, bears)
 
 
 def cosines(index: ChunkIndex, vector: Floats) -> Floats:
@@ -91,10 +103,17 @@ def best_of(scores: Floats, among: Mask, count: int) -> Ints:
     return positions[np.argsort(-scores[positions], kind="stable")]
 
 
-def _token_weights(query: Query, shares: Floats, index: ChunkIndex) -> Floats:
+def _bears_by_keywords(query: Query, index: ChunkIndex) -> Mask:
+    """Fewer shared words are enough where the encoder cannot read one of the two."""
+    shared = index.shared_keywords(query.subject_terms) / np.float32(max(len(query.subject_terms), 1))
+    unreadable = np.minimum(index.columns.known, query.known) < _READABLE
+    return np.asarray((shared >= _BEARS_BY_KEYWORDS) | (unreadable & (shared > _BEARS_IF_UNREADABLE)))
+
+
+def _token_weights(query: Query, index: ChunkIndex) -> Floats:
     """How much each token of the query counts: [t], summing to 1."""
     ids = token_ids(query.chunks)
-    weights = bm25.rarity(index.token_holders(ids), len(index)) ** 2 * shares
+    weights = bm25.rarity(index.token_holders(ids), len(index)) ** 2 * query.shares
     weights[np.isin(ids, query.spent)] = 0
     return np.asarray(weights / max(weights.sum(), 1e-12), np.float32)
 

@@ -42,6 +42,7 @@ class Columns(NamedTuple):
     thread: Ints  # a hash of the thread's id
     speaker: NDArray[np.uint32]  # a key of `Segment.speakers`
     time: Ints  # microseconds since 1970, or UNDATED
+    has_zone: Mask  # if not, the time is as a local clock showed it
     said: Ints  # a hash of speaker and text, which copies share
     size: NDArray[np.uint16]  # in UTF-8 bytes
     length: NDArray[np.uint16]  # in keywords

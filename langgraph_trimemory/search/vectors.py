@@ -26,6 +26,11 @@ def standardise(scores: Floats) -> Floats:
     return np.asarray((scores - scores.mean()) / (scores.std() + 1e-6), np.float32)
 
 
+def softmax(logits: Floats) -> Floats:
+    powers = np.exp(logits - logits.max(-1, keepdims=True))
+    return np.asarray(powers / powers.sum(-1, keepdims=True), np.float32)
+
+
 def words_of(packed: NDArray[np.uint8]) -> Words:
     """From the [n, bytes] that `np.packbits` gives. The last word is filled with zeros."""
     padded = np.zeros((len(packed), -(-packed.shape[1] // 8) * 8), np.uint8)

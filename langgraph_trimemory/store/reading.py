@@ -14,7 +14,7 @@ from langgraph_trimemory.store.filters import Filter
 from langgraph_trimemory.store.records import Address, Bounds, Row, Vector
 from langgraph_trimemory.store.vectors import Matrices
 from langgraph_trimemory.text import bm25
-from langgraph_trimemory.text.keywords import keywords
+from langgraph_trimemory.text.keywords import keywords, stored_forms
 
 Hit = tuple[Row, float | None]
 
@@ -29,7 +29,8 @@ def by_time(tx: Transaction, bounds: Bounds, wanted: Filter, count: int) -> list
 
 def by_keywords(tx: Transaction, bounds: Bounds, wanted: Filter, count: int, query: str) -> list[Hit]:
     """The items that share a keyword with the query, ranked by BM25."""
-    terms = [f" {term} " for term in dict.fromkeys(keywords(query))][:_QUERY_TERMS]
+    forms = dict.fromkeys(form for term in keywords(query) for form in stored_forms(term))
+    terms = [f" {form} " for form in forms][:_QUERY_TERMS]
     if not terms:
         return []
     total, usual, candidates = tables.with_terms(tx, bounds, terms)

@@ -8,6 +8,7 @@ from langchain_core.runnables import RunnableConfig
 
 from langgraph_trimemory.chat.tracing import Found, traced_search
 from langgraph_trimemory.memory.profile.blacklist import Blacklist
+from langgraph_trimemory.memory.profile.extraction import TOPICS
 from langgraph_trimemory.memory.recall.conversation import Conversation
 from langgraph_trimemory.memory.recall.passages import USER, passage_of
 from langgraph_trimemory.memory.recall.quotes import Quote
@@ -24,9 +25,9 @@ def remember(setting: Setting, messages: Sequence[BaseMessage], caller: Who, con
     backend, passages = setting.backend, list(map(passage_of, messages))
     rows = backend.log.find(caller.thread_id, messages)
     conversation = Conversation(passages, rows, len(passages) - 1, caller.user_id, caller.thread_id)
-    blacklist = Blacklist.of(backend.slots.in_force(caller.user_id), passages[-1].text)
+    blacklist = Blacklist.of(backend.slots.history(caller.user_id, TOPICS), passages[-1].text)
     with traced_search(config, passages[-1].text) as found:
-        ranking = recall(backend.indexes, setting.engine.retriever, conversation)
+        ranking = recall(backend.stores, setting.engine.retriever, conversation)
         found.gate, found.quotes = ranking.gate, _best_statement(ranking, blacklist)
     return found
 
@@ -35,9 +36,12 @@ def _best_statement(ranking: Ranking, blacklist: Blacklist) -> list[Quote]:
     statements = (
         (position, quote)
         for position, quote in ranking.best()
-        if quote.passage.role == USER and not ranking.asks(position) and blacklist.allows(quote.text)
+        if quote.passage.role == USER and not ranking.asks(position) and blacklist.allows(quote.text, own_words=True)
     )
     for position, quote in islice(statements, _LOOKED_AT):
-        if ranking.bears_on_question(position, quote):
-            return [quote, *(later for later in ranking.revisions(position) if blacklist.allows(later.text))]
+        if ranking.bears_on_question(position):
+            return [
+                quote,
+                *(later for later in ranking.revisions(position) if blacklist.allows(later.text, own_words=True)),
+            ]
     return []

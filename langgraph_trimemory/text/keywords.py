@@ -1,6 +1,7 @@
 """The words by which a text is found, the same on every database.
 
-The store keeps this module's output beside each item, so a change to it needs a migration that indexes again.
+The store keeps this module's output beside each item, so a change to it needs a migration that indexes again,
+or an entry in `stored_forms`.
 """
 
 import re
@@ -14,6 +15,10 @@ _UNSPACED = (
     "\uac00-\ud7a3\U00020000-\U000323af"
 )
 _HAN = re.compile("[\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U000323af]")
+# Korean writes a particle onto its noun, so a noun of one syllable is in no pair of its own.
+_PARTICLES = "은 는 이 가 을 를 의 에 도 만 와 과 랑 로 에서 에는 에도 에게 으로".split()
+_PARTICLES += "이랑 하고 까지 부터 보다 처럼 한테 에서는 이야 예요 이에요 입니다".split()
+_SHORT_NOUN = re.compile(f"[\uac00-\ud7a3](?:{'|'.join(_PARTICLES)})")
 # The vowel signs of Indic scripts belong to their word, though `\w` leaves them out.
 _INDIC = "\u0900-\u0963\u0966-\u0dff"
 _TOKEN = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[{_INDIC}])+)")
@@ -43,7 +48,16 @@ def _pairs(run: str, characters: bool) -> list[str]:
     if len(run) == 1:
         return [run]
     pairs = [run[start : start + 2] for start in range(len(run) - 1)]
+    if _SHORT_NOUN.fullmatch(run):
+        pairs.append(run[0])
     return pairs + _HAN.findall(run) if characters else pairs
+
+
+def stored_forms(term: str) -> list[str]:
+    """The term, and for a Korean noun of one syllable, the pairs under which release 0.1.0 stored it."""
+    if not _SHORT_NOUN.fullmatch(f"{term}는"):
+        return [term]
+    return [term, *dict.fromkeys(term + particle[0] for particle in _PARTICLES)]
 
 
 @lru_cache(maxsize=1 << 15)

@@ -2,18 +2,17 @@
 
 import re
 
+from langgraph_trimemory.text.pasted import without_pasted
+from langgraph_trimemory.text.pieces import Span
+
 _READ = 4000  # characters at each end of a long message; its middle is pasted material
 _LONGEST_SENTENCE = 400
 
 _TYPOGRAPHY = str.maketrans({"’": "'", "‘": "'", "“": '"', "”": '"', "…": ".", "\u00a0": " ", "\r": "\n"})
-_PASTED = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`|^[ \t]*>[^\n]*", re.DOTALL | re.MULTILINE)
-_FORWARDED = re.compile(
-    r"^[ \t-]*(?:(?:begin )?forwarded message|original message|from:\s).*", re.IGNORECASE | re.DOTALL | re.MULTILINE
-)
-_TRANSCRIPT = re.compile(r"^(?:assistant|ai|agent|bot|system|tool|customer)\s*:.*", re.IGNORECASE | re.MULTILINE)
 _QUOTED = re.compile(r""""([^"]*)"|(?<!\w)'((?:[^'\n]|(?<=\w)'(?=\w)){1,200})'(?!\w)""")
 _NAMES_A_THING = re.compile(r"\b(?:me|is|by|as|mention|mentioning|about|up) $", re.IGNORECASE)
-_END = re.compile(r"(?<=[.!?])(?<!\b[DM]r\.)(?<!\bMs\.)(?<!\bMrs\.)(?<!\bProf\.)\s+|\n+")
+_END = re.compile(r"(?<=[.!?])(?<!\b[DM]r\.)(?<!\bMs\.)(?<!\bMrs\.)(?<!\bProf\.)\s+|(?<=[。！？])|\n+")
+_TRIMMED = re.compile(r"(?:[-*•]\s+)?(?P<words>[^\s](?:.*[^\s])?)", re.DOTALL)
 
 # Someone else's words follow, or words that are only being talked about.
 _REPORTED = re.compile(
@@ -52,9 +51,7 @@ def own_sentences(text: str) -> list[str]:
     """Leave out quotations, code, forwarded mail and reported speech."""
     if len(text) > 2 * _READ:
         text = text[:_READ].rpartition(" ")[0] + "\n" + text[-_READ:].partition(" ")[2]
-    text = text.translate(_TYPOGRAPHY)
-    for foreign in (_PASTED, _FORWARDED, _TRANSCRIPT):
-        text = foreign.sub("\n", text)
+    text = without_pasted(text.translate(_TYPOGRAPHY))
     sentences = []
     for sentence in _END.split(_QUOTED.sub(_unquote, text)):
         sentence = " ".join(sentence.split())
@@ -66,6 +63,24 @@ def own_sentences(text: str) -> list[str]:
         if 0 < len(sentence) <= _LONGEST_SENTENCE:
             sentences.append(sentence)
     return sentences
+
+
+def own_spans(text: str) -> list[Span]:
+    """Where the writer's own sentences stand. What they pasted is left out, and so is a sentence that is quoted."""
+    if len(text) > 2 * _READ:
+        text = without_pasted(text[:_READ].translate(_TYPOGRAPHY)).rpartition(" ")[0]
+    else:
+        text = without_pasted(text.translate(_TYPOGRAPHY))
+    quotations = [found.span() for found in _QUOTED.finditer(text) if len(found[0].split()) > 3]
+    spans, start = [], 0
+    for stop, following in [*(found.span() for found in _END.finditer(text)), (len(text), len(text))]:
+        sentence = _TRIMMED.search(text, start, stop)
+        start = following
+        if sentence and len(sentence["words"]) <= _LONGEST_SENTENCE:
+            first, last = sentence.span("words")
+            if not any(opens < last and first < closes for opens, closes in quotations):
+                spans.append((first, last))
+    return spans
 
 
 def spelled_out(sentence: str) -> str:

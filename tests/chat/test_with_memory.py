@@ -75,7 +75,9 @@ def test_a_fact_recalled_on_fifty_turns_is_stored_once_and_a_retry_logs_nothing_
 async def test_users_who_call_at_once_through_one_wrapper_and_a_cache_stay_apart(memory):
     class Echo(Spy):
         def _generate(self, messages, *arguments, **options):
-            return Spy(reply=" ".join(message.text for message in messages[:-1]))._generate(messages)
+            return Spy(reply=" ".join(message.text for message in messages if "<memory" in message.text))._generate(
+                messages
+            )
 
     model = TriMemoryChatModel(Echo(cache=InMemoryCache()), memory=memory, cache=InMemoryCache())
     words = {"a_b": "zanzibar", "a-b": "quokka"}

@@ -1,9 +1,11 @@
 import json
+import re
 import subprocess
 import sys
 
 import pytest
 from click.testing import CliRunner
+from langchain_core.messages import HumanMessage
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 from langgraph_trimemory import TriMemory
@@ -211,6 +213,26 @@ def test_search_prints_hits_as_text_or_json(desk):
     assert (hit["id"] in shown, "[bold red]Rex[/]" in shown, "\x1b[2J" in shown) == (True, True, False)
     assert "Nothing bears" in run("search", USER, "my dog", "--until", "2020-01-01").stdout
     assert "YYYY-MM-DD" in run("search", USER, "my dog", "--since", "soon", code=1).stderr
+
+
+def test_notes_are_shown_and_explain_says_why_a_message_was_not_recalled(desk):
+    memory = desk.memory
+    memory.sessions.append("new", [("user", "I am allergic to kiwis."), ("user", "The tide was low")], user_id=USER)
+    for text in ("Draft one", "Draft two"):
+        memory._backend.log.align("edited", [HumanMessage(text, id="draft")], user_id=USER)
+    assert re.search(r"note:\d+ .* fact +I am allergic to kiwis", run("show", USER).stdout)
+
+    def explained(words, *options):
+        return as_json("explain", USER, "Suggest a dessert", "--why", words, *options)
+
+    found = explained("kiwis", "--new-thread")
+    assert ("fact", "I am allergic to kiwis.") in [(each["note"], each["text"]) for each in found["recalled"]]
+    assert found["why"][0]["reason"] == "It was recalled."
+    assert "below the floor" in explained("tide", "--new-thread")["why"][0]["reason"]
+    assert "window" in explained("tide", "--thread", "new")["why"][0]["reason"]
+    assert "abandoned" in run("explain", USER, "Suggest a dessert", "--why", "Draft one").stdout
+    assert "no room" in as_json("explain", USER, "My dog?", "--why", "Rex", "--budget", 50)["why"][0]["reason"]
+    assert "never logged" in run("explain", USER, "Hello", "--why", "zeppelin", code=1).stderr
 
 
 def test_what_encodes_nothing_does_not_import_torch(tmp_path):

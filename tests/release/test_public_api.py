@@ -19,7 +19,7 @@ RELEASED = Path(__file__).with_name("api.txt")
 PINNED = Path(__file__).with_name("api-current.txt")
 MODULES = ["", ".chat", ".engine", ".importing", ".memory", ".support"]
 UNPROMISED = ("Case.__init__", "Shop.__init__", "ShopError.__init__")  # only we call these
-LAYERS = ["sessions", "profile", "episodes", "procedures", "policies"]
+LAYERS = ["sessions", "profile", "notes", "episodes", "procedures", "policies"]
 
 
 def signature(function):

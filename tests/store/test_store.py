@@ -168,3 +168,11 @@ def test_mistakes_are_named(store):
         store.search(NS, limit=-1)
     with pytest.raises(InvalidNamespaceError):
         store.batch([PutOp(("a.b",), "k", {})])
+
+
+def test_a_korean_noun_of_one_syllable_is_found_also_as_the_first_release_indexed_it(store):
+    for key, text in {"new": "차는 지하에 세웠어요", "old": "차를 팔았어요", "other": "차례가 왔어요"}.items():
+        store.put(NS, key, {"text": text})
+    with store._db.write() as tx:
+        assert tx.execute("UPDATE trimemory_store SET terms = REPLACE(terms, ' 차 ', '') WHERE key = 'old'") == 1
+    assert {item.key for item in store.search(NS, query="차")} == {"new", "old"}

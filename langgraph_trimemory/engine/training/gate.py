@@ -1,4 +1,4 @@
-"""Trains the chat gate for an encoder, on messages generated from `gate_phrases.yaml`.
+"""Trains the chat gate for an encoder, on messages generated from `gate_phrases.yaml`, and on `note_sentences/`.
 
 A message has one label, and the loss is on the mean of its tokens' weights, which is what a search uses.
 """
@@ -15,17 +15,28 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from langgraph_trimemory.engine.layers.gate import Gate
+from langgraph_trimemory.engine.training.notes import read_sentences
 from langgraph_trimemory.search import gate as served
 from langgraph_trimemory.search.chunks import Chunk, mean_signs, token_counts, token_signs
 from langgraph_trimemory.search.encoder import Encoder
 from langgraph_trimemory.search.gate import PATHS
+from langgraph_trimemory.search.note_head import LABELS
 
-_TARGETS = {"kv": (1.0, 0.0, 0.0), "mixed": (0.5, 0.0, 0.5), "trn": (0.0, 1.0, 0.0), "ret": (0.0, 0.0, 1.0)}
+_TARGETS = {
+    "kv": (1.0, 0.0, 0.0),
+    "mixed": (0.5, 0.0, 0.5),
+    "trn": (0.0, 1.0, 0.0),
+    "course": (0.0, 0.5, 0.5),
+    "ret": (0.0, 0.0, 1.0),
+}
 _HELD_OUT = 0.15  # of the phrases, with every message made from them
 _WEIGHT_DECAY = 0.002
 _KV_WEIGHT = 1.6  # of a follow-up in the loss: there are fewer ways to name nothing than to name something
 _COMMONPLACE = 4  # directions
 _VARIANTS, _OPEN_VARIANTS = 12, 120  # messages from a phrase with slots, and from one that takes any word
+_NAME_A_SUBJECT = {"none": ("task", "question", "passing"), "preference": ("any",)}
+_SELF_CONTAINED = 35  # characters
+_NUDGE = 22
 _BATCH = 256
 _ALL_PATHS = torch.ones(len(PATHS), dtype=torch.bool)
 
@@ -53,18 +64,23 @@ def generate_examples(encoder: Encoder, seed: int) -> list[Example]:
                 if chance.random() < 0.25:
                     text = text.lower().rstrip("?.!？。") or text
                 examples.append(Example(text, label, held_out))
+    for sentence in read_sentences():  # they are longer and less regular than the phrases
+        kind, subject = LABELS[sentence.label]
+        if subject in _NAME_A_SUBJECT.get(kind, ()) and len(sentence.text) > _SELF_CONTAINED:
+            examples.append(Example(sentence.text, "ret", chance.random() < _HELD_OUT))
+        elif subject == "chat" and len(sentence.text) < _NUDGE:
+            examples.append(Example(sentence.text, "kv", chance.random() < _HELD_OUT))
     return list(dict.fromkeys(examples))
 
 
 def train_gate(
     encoder: Encoder,
-    path: Path,
     examples: Sequence[Example],
     track: Callable[[range], Iterable[int]] = iter,
-) -> dict[str, float]:
-    """Write a gate trained on all the examples.
+) -> tuple[served.Gate, dict[str, float]]:
+    """A gate trained on all the examples.
 
-    Returns, for each path, the weight that a gate trained without the held-out phrases gives it on its own.
+    With it comes, for each path, the weight that a gate trained without the held-out phrases gives it on its own.
     """
     chunks = [
         Chunk.pack(encoded)
@@ -81,8 +97,7 @@ def train_gate(
     vectors = F.normalize(torch.from_numpy(mean_signs([chunk for _, chunk in read], encoder.width)), dim=-1)
     commonplace = torch.linalg.svd(vectors, full_matrices=False).Vh[:_COMMONPLACE]
     linear = _fit(read, encoder.width).linear
-    served.save_gate(path, encoder, served.Gate(linear.weight.numpy(), linear.bias.numpy(), commonplace.numpy()))
-    return report
+    return served.Gate(linear.weight.numpy(), linear.bias.numpy(), commonplace.numpy()), report
 
 
 def _words(encoder: Encoder) -> list[str]:

@@ -2,6 +2,7 @@
 #   kv     names nothing, so the messages before it say what it is about
 #   mixed  names something, but leans on the messages before it too
 #   trn    asks about the conversation as a whole
+#   course asks how one subject ran through the conversation
 #   ret    names its own subject
 # Phrases are separated by " | ", and {braces} are filled from the slots. {word} is any word of the encoder's
 # vocabulary, so that the gate learns to notice a subject and not these subjects.
@@ -133,6 +134,20 @@ trn: >-
   What's the one subject that keeps returning? | What is {chats} mainly about? | What have you learned about me so far? |
   ¿De qué hablo más? | ¿Qué temas se repiten? | Quels sujets reviennent souvent ? | Worüber rede ich am häufigsten? |
   我最常聊什么？ | 有哪些反复出现的话题？ | 总结一下我们的对话。 | よく出てくる話題は何ですか？ | 私がいつも話していることは？
+
+course: >-
+  How did my {topic} develop over {chats}? | Give me a timeline of {the} {event}. | Trace how {the} {thing} changed over time. |
+  In what order did I {talk} the things to do with {word}? | What came first, and what later, on {topic}? |
+  Put everything I said about {word} in chronological order. | List the stages of {the} {event} as I told you about them. |
+  Take me through the history of {the} {thing}, from start to finish. | How has my thinking on {word} evolved? |
+  Go over the steps I took with {topic}, in sequence. | Summarise how {the} {event} progressed across {chats}. |
+  What is the sequence of {theme} that I raised about {word}? | Recap all that we covered on {topic}, oldest first. |
+  Tell the story of my {word} so far. | What were the milestones of {the} {event}, one after another? |
+  Which sides of {topic} did we get to in {chats}, and in which order? | Chronologically, what happened with {name}? |
+  How did things with my {kin} unfold over the months? | Show the progression of my questions about {word}. |
+  Number the {theme} to do with {topic} by when they first came up. | Give an overview of all I have told you about {the} {thing}. |
+  Retrace {chats} about {word}, earliest to latest. | From the beginning until now, how did {topic} go? |
+  Lay out, step by step and in order, what I asked you about {the} {event}.
 
 ret: >-
   {ask} {we} {verb} {the} {word}? | {ask} {we} {verb} {the} {word} {word}? | {ask} {we} {verb} {word}? | {ask} {we} {word}? |

@@ -7,6 +7,7 @@ from langgraph_trimemory.memory import owners, relevance, values
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.control.user_tables import user_tables
 from langgraph_trimemory.memory.identity import ROOT, namespace
+from langgraph_trimemory.memory.notes import tables as note_tables
 from langgraph_trimemory.memory.recall import chunk_store, encoding, given_index, index_store
 from langgraph_trimemory.memory.sessions import failures, messages
 from langgraph_trimemory.store import records, tables
@@ -39,6 +40,7 @@ def forget(backend: Backend, user_id: str) -> Receipt:
             "checkpoints": sum(upkeep.delete(tx, thread) for thread in threads),
             "messages": messages.erase(tx, threads),
             "errors": failures.erase(tx, threads),
+            "notes": note_tables.erase(tx, user_id, None),
             "chunks": chunk_store.erase(tx, threads),
         }
         archives = [index_store.archive_name(None, thread) for thread in threads]
@@ -64,5 +66,6 @@ def _drop_caches(backend: Backend, threads: list[str]) -> None:
     backend.log.drop_cached(threads)
     backend.checkpointer.drop_cached()
     backend.indexes.clear()
+    backend.notes.clear()
     for cache in (relevance.by_text, encoding.by_text, given_index.recent):
         cache.clear()

@@ -17,13 +17,15 @@ from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.control.erasure import LAYERS
 from langgraph_trimemory.memory.control.user_tables import user_tables
 from langgraph_trimemory.memory.identity import namespace
+from langgraph_trimemory.memory.notes.notes import best_effort_list
 from langgraph_trimemory.memory.owners import threads_of
 
 
 def export_user(backend: Backend, user_id: str) -> dict[str, Any]:
     """One consistent view, however long it takes to read."""
+    notes = best_effort_list(backend.notes, user_id, backend.engine)
     with backend.db.read() as tx:
-        found: dict[str, Any] = {"user_id": user_id, "exported_at": values.now()}
+        found: dict[str, Any] = {"user_id": user_id, "exported_at": values.now(), "notes": notes}
         for layer in LAYERS:
             items = backend.records.search(namespace(layer, user_id), limit=1 << 30)
             found[layer] = {item.key: item.value for item in reversed(items)}

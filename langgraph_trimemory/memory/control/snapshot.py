@@ -4,6 +4,7 @@ from typing import Any
 
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.control.export import jsonable
+from langgraph_trimemory.memory.notes.notes import best_effort_list
 from langgraph_trimemory.memory.procedures import registered
 
 _MESSAGES, _EPISODES = 12, 20
@@ -27,6 +28,7 @@ def snapshot(backend: Backend, user_id: str, thread_id: str | None) -> dict[str,
             "open": state.get("open", []),
         },
         "long_term": backend.slots.in_force(user_id),
+        "notes": best_effort_list(backend.notes, user_id, backend.engine),
         "episodic": backend.episodes(backend.engine).search(user_id, None, limit=_EPISODES),
         "procedural": registered(backend.records),
     }

@@ -1,20 +1,27 @@
 """The topics that one reply must not bring up."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from langgraph_trimemory.memory.profile.extraction import TOPICS
 from langgraph_trimemory.memory.profile.slots import Fact
-from langgraph_trimemory.memory.profile.topics import blocked, mentions
+from langgraph_trimemory.memory.profile.topics import blocked, is_about_offers, mentions
 
 
 class Blacklist(NamedTuple):
     topics: Sequence[str] = ()
+    unspoken: Sequence[str] = ()  # those of them that must not come up even in the user's own words
 
     @classmethod
-    def of(cls, profile: Mapping[str, Fact], question: str) -> "Blacklist":
-        """The profile's topics to avoid, less those that the question itself asks about."""
-        return cls(blocked(profile[TOPICS].value, question) if TOPICS in profile else ())
+    def of(cls, history: Sequence[Fact], question: str) -> "Blacklist":
+        """From the history of the profile's list of topics, less those that the question itself asks about."""
+        topics = blocked(history[-1].value, question) if history else []
+        return cls(topics, [topic for topic in topics if not _is_only_unoffered(topic, history)])
 
-    def allows(self, text: str) -> bool:
-        return not any(mentions(text, topic) for topic in self.topics)
+    def allows(self, text: str, *, own_words: bool = False) -> bool:
+        return not any(mentions(text, topic) for topic in (self.unspoken if own_words else self.topics))
+
+
+def _is_only_unoffered(topic: str, history: Sequence[Fact]) -> bool:
+    """A wish such as "Never suggest peanuts" must not hide the allergy that is the reason for it."""
+    wishes = [fact.source for fact in history if fact.source and mentions(fact.source, topic)]
+    return bool(wishes) and all(map(is_about_offers, wishes))

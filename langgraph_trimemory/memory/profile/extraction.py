@@ -66,10 +66,10 @@ def claims_by_model(model: BaseChatModel, sentences: list[str], keys: list[str])
     except Exception as error:
         logger.warning("The profile's extractor failed with %s, so it learned nothing.", type(error).__name__)
         return []
-    claims = {}
+    claims = []
     for fact in facts[:_MOST_FACTS]:
         key = re.sub(r"\W+", "_", fact.key.casefold()).strip("_")[:64]
         quoted = fact.quote.strip() and fact.quote.casefold().replace("’", "'") in text.casefold()
         if quoted and key not in ("", STYLE, NAME, TOPICS) and 0 < len(fact.value) <= 300 and fact.confidence > 0:
-            claims[key] = Claim(key, fact.value, min(fact.confidence, EXPLICIT), fact.quote)
-    return list(claims.values())
+            claims.append(Claim(key, fact.value, min(fact.confidence, EXPLICIT), fact.quote))
+    return claims

@@ -6,12 +6,15 @@ from langgraph_trimemory.asynchronous import in_thread
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory import values
 from langgraph_trimemory.memory.identity import identifier
+from langgraph_trimemory.memory.learning import Learner
 from langgraph_trimemory.memory.profile.extraction import TOPICS, Claim
 from langgraph_trimemory.memory.profile.slots import Fact, Slots
+from langgraph_trimemory.memory.recall.passages import USER, Passage
 
 
 class Profile:
-    def __init__(self, slots: Slots) -> None:
+    def __init__(self, slots: Slots, learner: Learner) -> None:
+        self._learner = learner
         self._slots = slots
 
     def observe(self, user_id: str, text: str, *, message_id: str | None = None) -> list[Fact]:
@@ -19,7 +22,7 @@ class Profile:
         user = identifier(user_id, "user_id")
         if not isinstance(text, str):
             raise InvalidInputError(f"text must be a string, not a {type(text).__name__}.")
-        return self._slots.observe(user, text, message_id)
+        return self._learner.observe(user, Passage(text, USER, None, None, message_id))
 
     def set(self, user_id: str, key: str, value: Any, confidence: float = 1.0) -> Fact | None:
         """Write a fact of the application's. Below the threshold of 0.6 it is only a candidate, and gives None."""

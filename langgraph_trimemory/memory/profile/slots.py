@@ -1,25 +1,29 @@
 """The profile's slots: one for each key, written only past a threshold.
 
 A claim below the threshold waits as a candidate. Each repetition removes its share of the remaining doubt, so
-two passing remarks make a fact. Confidence halves each year, and a fact that sinks below the threshold is no
-longer in force.
+two passing remarks make a fact. What was inferred loses half of its confidence each year, and is no longer in force
+once it sinks below the threshold. What the user asked for outright, or the application set, does not fade.
 """
 
 from datetime import datetime, timedelta
 from typing import Any
 
-from langchain_core.language_models import BaseChatModel
 from pydantic import BaseModel
 
 from langgraph_trimemory.memory import values
 from langgraph_trimemory.memory.identity import namespace
 from langgraph_trimemory.memory.owners import Owners
-from langgraph_trimemory.memory.profile.extraction import EXPLICIT, TOPICS, Claim, claims_by_model, claims_by_rule
-from langgraph_trimemory.memory.profile.topics import TopicWish, mentions, topic_wishes
+from langgraph_trimemory.memory.profile.extraction import (
+    EXPLICIT,
+    NAME,
+    STYLE,
+    TOPICS,
+    Claim,
+)
+from langgraph_trimemory.memory.profile.topics import TopicWish, mentions
 from langgraph_trimemory.memory.tracing import traced
 from langgraph_trimemory.store import TriMemoryStore
 from langgraph_trimemory.stored_names import stored_in
-from langgraph_trimemory.text.sentences import own_sentences
 
 _LAYER = "profile"
 _THRESHOLD = 0.6
@@ -38,6 +42,9 @@ class Fact(values.Record):
     message_id: str | None = None
 
     def _aged(self) -> "Fact":
+        is_asked_for = self.key in (STYLE, NAME, TOPICS) and self.confidence >= EXPLICIT
+        if is_asked_for or (self.source is None and self.confidence >= _THRESHOLD):
+            return self
         days = timedelta(max((values.now() - self.updated_at).days, 0))
         return self.model_copy(update={"confidence": self.confidence * 0.5 ** (days / _HALF_LIFE)})
 
@@ -63,10 +70,9 @@ class _Slot(BaseModel):
 
 
 class Slots:
-    def __init__(self, store: TriMemoryStore, owners: Owners, extractor: BaseChatModel | None) -> None:
+    def __init__(self, store: TriMemoryStore, owners: Owners) -> None:
         self._store = store
         self._owners = owners
-        self._extractor = extractor
 
     def in_force(self, user: str) -> dict[str, Fact]:
         items = self._store.search(namespace(_LAYER, user), limit=1 << 30)
@@ -83,18 +89,8 @@ class Slots:
     def delete(self, user: str, key: str) -> None:
         self._store.delete(namespace(_LAYER, user), key)
 
-    def observe(self, user: str, text: str, message_id: str | None, *, extract: bool = True) -> list[Fact]:
-        """Learn from the user's words by rule, and with `extract`, by the extractor if there is one."""
-        model = self._extractor if extract else None
-        sentences = own_sentences(text)
-        claims, wishes = list(claims_by_rule(sentences)), list(topic_wishes(sentences))
-        if model is None or not sentences:
-            return self._learn(user, claims, wishes, message_id)
-        with self._owners.guard(user):  # the user may be erased while the model thinks
-            claims += claims_by_model(model, sentences, list(self.in_force(user)))
-            return self._learn(user, claims, wishes, message_id)
-
-    def _learn(self, user: str, claims: list[Claim], wishes: list[TopicWish], message_id: str | None) -> list[Fact]:
+    def learn(self, user: str, claims: list[Claim], wishes: list[TopicWish], message_id: str | None) -> list[Fact]:
+        """Weigh what one message says. Returns the facts that were written."""
         if not claims and not wishes:
             return []
         with traced("write_profile", {"claims": [claim._asdict() for claim in claims]}) as outputs:

@@ -48,6 +48,18 @@ _LIFT = re.compile(
     _LEAD + r"(?:you (?:can|may)|feel free to|it is (?:ok|okay|fine)(?: now)? to|i do not mind(?: you)?|we can)"
     rf"(?: now| start)? (?:{_RAISE}|{_HEAR}) (?P<topic>.+)"
 )
+_A_TASK = re.compile(
+    _LEAD
+    + r"(?:help me(?: to)? )?(?:write|draft|compose|rewrite|reword|summari[sz]e|edit|create|prepare|make|plan|give me"
+    r"|generate|translate|describe|explain|reply to|respond to|put together|come up with|outline|list|send|suggest"
+    r"|recommend|find me|tell me (?:an?|about|how)|help me with|i (?:need|want|would like) (?:an?|some|help))\b"
+    r"(?! (?:sure|it stop))"
+)
+_FOR_GOOD = re.compile(
+    r"\b(?:never|ever|again|any ?more|stop|quit|no more|enough|from now|going forward|future|to me|with me|me about"
+    r"|hear|off[- ]limits|tired|sick)\b"
+)
+_OFFERING = re.compile(r"\b(?:suggest|recommend|offer|pitch|push|promot|advertis|sell|upsell|plug)", re.IGNORECASE)
 _TOPIC_END = re.compile(
     r"[;:.!?(–—]| - |,? \b(?:again|any ?more|ever|please|thanks|thank you|to me|with me|on me|at me|at all|all the time"
     r"|every|from now|going forward|in (?:the )?future|in (?:your|every)|because|since|but|so|now|already|constantly"
@@ -73,15 +85,24 @@ class TopicWish(NamedTuple):
     sentence: str
 
 
-def topic_wishes(sentences: list[str]) -> Iterator[TopicWish]:
+def topic_wishes(sentences: list[str], before: str = "") -> Iterator[TopicWish]:
+    """`before` is the user's previous message. Beside a task, a wish holds for that task unless it says otherwise."""
+    has_task = any(map(_A_TASK.search, map(spelled_out, [*sentences, *own_sentences(before)])))
     for sentence in sentences:
         plain = spelled_out(sentence)
+        if has_task and not _FOR_GOOD.search(plain) and not _LIFT.search(plain):
+            continue
         for pattern in (*_BLOCKS, _LIFT):
             position = 0
             while found := pattern.search(plain, position):
                 if topics := _topics(found["topic"]):
                     yield TopicWish(topics, pattern is _LIFT, sentence)
                 position = found.start("topic") + 1
+
+
+def is_about_offers(sentence: str) -> bool:
+    """Whether the wish is only not to be offered something. Its topic may still be spoken of."""
+    return bool(_OFFERING.search(sentence))
 
 
 def mentions(text: str, topic: str) -> bool:

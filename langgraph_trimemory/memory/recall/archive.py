@@ -1,11 +1,13 @@
 """What one call can search: an index, and the text and tokens behind it, which are fetched only when wanted."""
 
-from collections.abc import Collection
-from dataclasses import replace
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
+from langgraph_trimemory.memory.notes.note import Noted
+from langgraph_trimemory.memory.notes.store import NoteStore
 from langgraph_trimemory.memory.recall.conversation import UNLOGGED, Conversation
-from langgraph_trimemory.memory.recall.encoding import Allowance, Encodings, encode_texts
-from langgraph_trimemory.memory.recall.given_index import index_given
+from langgraph_trimemory.memory.recall.encoding import Allowance, encode_texts
+from langgraph_trimemory.memory.recall.given_index import GivenIndex, index_given
 from langgraph_trimemory.memory.recall.indexes import IndexCache
 from langgraph_trimemory.memory.recall.passages import Passage, logged_passage
 from langgraph_trimemory.search.chunks import Chunk
@@ -15,18 +17,20 @@ from langgraph_trimemory.search.segments import Segment
 from langgraph_trimemory.search.vectors import Ints
 
 
+class Stores(NamedTuple):
+    """What a database holds for recall."""
+
+    indexes: IndexCache
+    notes: NoteStore
+
+
 class Archive:
     def __init__(
-        self,
-        retriever: Retriever,
-        index: ChunkIndex,
-        indexes: IndexCache | None,
-        passages: dict[int, Passage],
-        encoded: Encodings,
+        self, retriever: Retriever, index: ChunkIndex, notes: list[Noted], given: GivenIndex, stores: Stores | None
     ) -> None:
-        self.retriever, self.index = retriever, index
-        self._sources = indexes.sources if indexes else None
-        self._passages, self._encoded = passages, encoded  # what is at hand, by key
+        self.retriever, self.index, self.notes = retriever, index, notes
+        self._sources = stores.indexes.sources if stores else None
+        self._passages, self._encoded = dict(given.passages), dict(given.encoded)  # what is at hand, by key
 
     def passages(self, keys: Collection[int]) -> dict[int, Passage]:
         """Those that are still live. The log has the last word, whatever the index holds."""
@@ -45,19 +49,19 @@ class Archive:
             self._encoded[key][part] if key in self._encoded else Chunk() for key, part in zip(keys, parts, strict=True)
         ]
 
-    def query_chunks(self, conversation: Conversation, number: int, parts: list[int]) -> list[Chunk]:
-        """Those parts of one of the conversation's messages. A logged message that they cover whole is stored."""
-        passage, key = conversation.passages[number], conversation.key(number)
-        if self._sources and key < UNLOGGED and parts and key not in self._encoded:
-            self._encoded |= self._sources.chunks.load(self.retriever.encoder, [key])
-            if key not in self._encoded and len(parts) == len(passage.spans):
-                logged = replace(passage, thread_id=conversation.thread_id)
-                self._encoded |= self._sources.chunks.encode(self.retriever.encoder, {key: logged})
-        if len(self._encoded.get(key, ())) == len(passage.spans):
-            return [self._encoded[key][part] for part in parts]
-        texts = list(map(passage.piece, parts))
-        chunks = encode_texts(self.retriever.encoder, texts)
-        return [chunks[text] for text in texts]
+    def query_chunks(self, conversation: Conversation, parts: Mapping[int, list[int]]) -> dict[int, list[Chunk]]:
+        """These parts of the conversation's messages, by the index of each. Only what is not stored is encoded."""
+        keys = {number: conversation.key(number) for number in parts}
+        if self._sources:
+            logged = {key: conversation.passages[number] for number, key in keys.items() if key < UNLOGGED}
+            self._encoded |= self._sources.chunks.load_for(self.retriever.encoder, logged)
+        new = [number for number in parts if keys[number] not in self._encoded]
+        texts = {number: list(map(conversation.passages[number].piece, parts[number])) for number in new}
+        fresh = encode_texts(self.retriever.encoder, [text for theirs in texts.values() for text in theirs])
+        chunks = {number: [fresh[text] for text in theirs] for number, theirs in texts.items()}
+        for number in parts.keys() - chunks.keys():
+            chunks[number] = [self._encoded[keys[number]][part] for part in parts[number]]
+        return chunks
 
     def _load(self, keys: set[int]) -> None:
         missing = sorted(keys.difference(self._encoded))
@@ -69,14 +73,16 @@ class Archive:
             self._encoded |= store.encode(encoder, self.passages(dropped))
 
 
-def open_archive(indexes: IndexCache | None, retriever: Retriever, conversation: Conversation, terms: Ints) -> Archive:
+def open_archive(stores: Stores | None, retriever: Retriever, conversation: Conversation, terms: Ints) -> Archive:
     """The log as the conversation's user may see it, and the conversation's own messages that are not in the log."""
-    allowance, unlogged = Allowance(logged=indexes is not None), conversation.unlogged()
-    given = index_given(retriever, unlogged, conversation.thread_id, terms, allowance)
-    index = given.index
-    if indexes and (conversation.user_id or conversation.thread_id):
-        whose = conversation.user_id, conversation.thread_id
-        index = indexes.current(retriever, *whose, conversation.last_rows(), terms, allowance)
+    allowance = Allowance(logged=stores is not None)
+    given = index_given(retriever, conversation.unlogged(), conversation.thread_id, terms, allowance)
+    index, notes = given.index, given.notes
+    if stores and (conversation.user_id or conversation.thread_id):
+        whose, last_rows = (conversation.user_id, conversation.thread_id), conversation.last_rows()
+        index = stores.indexes.current(retriever, *whose, last_rows, terms, allowance)
         if len(given.index):
             index = index.extended(Segment.joined(given.index.segments))
-    return Archive(retriever, index, indexes, unlogged, dict(given.encoded))
+        stored = stores.notes.current(retriever, *whose, last_rows, allowance)
+        notes = [*(note for note in stored if note.scope in (None, conversation.scope)), *notes]
+    return Archive(retriever, index, notes, given, stores)

@@ -9,7 +9,7 @@ from langgraph_trimemory.checkpoint import blobs
 from langgraph_trimemory.db import Database, Transaction
 from langgraph_trimemory.db.database import batches, marks
 from langgraph_trimemory.memory.owners import Owners
-from langgraph_trimemory.memory.recall.encoding import Encodings, encode_passages
+from langgraph_trimemory.memory.recall.encoding import Encodings, are_of, encode_passages
 from langgraph_trimemory.memory.recall.passages import Passage
 from langgraph_trimemory.memory.sessions import messages
 from langgraph_trimemory.search.chunks import Chunk
@@ -35,6 +35,11 @@ class ChunkStore:
                 found[row] = [Chunk(*fields) for fields in blobs.load(self._serde, (kind, data))]
         return found
 
+    def load_for(self, encoder: Encoder, passages: Mapping[int, Passage]) -> Encodings:
+        """The chunks of those of the passages that have been encoded as they now read."""
+        found = self.load(encoder, list(passages))
+        return {row: chunks for row, chunks in found.items() if are_of(chunks, passages[row], encoder)}
+
     def encode(self, encoder: Encoder, passages: Mapping[int, Passage]) -> Encodings:
         """Encode the passages of these rows, and store the result."""
         encoded = encode_passages(encoder, passages)
@@ -46,7 +51,8 @@ class ChunkStore:
             with self._owners.locked(thread_id) as thread:
                 kept = messages.existing(thread.tx, rows)  # the others were erased meanwhile
                 thread.tx.executemany(
-                    "INSERT INTO trimemory_chunks VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+                    "INSERT INTO trimemory_chunks VALUES (?, ?, ?, ?, ?) ON CONFLICT (session_id, encoder, entry_id) "
+                    "DO UPDATE SET type = excluded.type, data = excluded.data",
                     [(thread.id, _name(encoder), row, *stored[row]) for row in sorted(kept)],
                 )
         return encoded

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import tzinfo
 
-from langgraph_trimemory.memory.recall.passages import SYSTEM, TOOL, Passage
+from langgraph_trimemory.memory.recall.passages import ASSISTANT, SYSTEM, USER, Passage
 
-UNLOGGED = 1 << 62  # the keys of messages that have no row start here, after every row
+# The keys of messages that have no row start here: after every row, and within what JavaScript holds exactly.
+UNLOGGED = 1 << 52
 
 _QUERIES = 5  # the newest message, and those before it that may search in its place
 _LOOKED_BACK = 40  # messages
@@ -18,6 +20,8 @@ class Conversation:
     question: int  # the index of the message that asks. It and all after it are the current turn
     user_id: str | None = None
     thread_id: str | None = None
+    zone: tzinfo | None = None  # the user's, if it is not the process's
+    scope: str | None = None
 
     def key(self, index: int) -> int:
         """What the message is known by in an index."""
@@ -25,10 +29,10 @@ class Conversation:
 
     def queries(self) -> list[int]:
         """The indexes of the messages that may search, newest first."""
-        queries: list[int] = []
-        for index in range(self.question, max(self.question - _LOOKED_BACK, -1), -1):
+        queries = [self.question]
+        for index in range(self.question - 1, max(self.question - _LOOKED_BACK, -1), -1):
             passage = self.passages[index]
-            if passage.role not in (SYSTEM, TOOL) and (passage.spans or not queries):
+            if passage.role in (USER, ASSISTANT) and passage.spans:
                 queries.append(index)
         return queries[:_QUERIES]
 
@@ -38,6 +42,6 @@ class Conversation:
         return {UNLOGGED + index: passage for index, (passage, row) in earlier if not row and passage.role != SYSTEM}
 
     def last_rows(self) -> dict[str, int]:
-        """How far the thread's log is read. The current turn stays out, so that a question does not find itself."""
+        """How far the thread's log is read. What follows the question is in the prompt, and can wait."""
         row = self.rows[self.question]
-        return {self.thread_id: row - 1} if self.thread_id and row else {}
+        return {self.thread_id: row} if self.thread_id and row else {}

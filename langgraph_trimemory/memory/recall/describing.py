@@ -16,6 +16,11 @@ from langgraph_trimemory.text.keywords import keywords
 from langgraph_trimemory.text.pieces import size_of
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_DESCRIBED = [
+    *[("message", "i8"), ("thread", "i8"), ("speaker", "u4"), ("time", "i8"), ("has_zone", "?"), ("bulky", "?")],
+    *[("part", "i4"), ("start", "i4"), ("stop", "i4"), ("said", "i8"), ("size", "u2"), ("length", "u2")],
+    *[("asks", "?"), ("revises", "?")],
+]
 _SHORTEST_COPY = 12  # bytes; "yes" means something else each time
 _ASKS = re.compile(r"[^.!。！]*[?？][\W\d]*|(?i:what|where|who|why|how)(?:'s| is| are| was| do| does| did) [^.!]*")
 _REVISES = re.compile(
@@ -34,54 +39,26 @@ def segment_of(passages: Mapping[int, Passage], width: int) -> Segment:
         speaker = Speaker(passage.role, passage.name or "")
         speaker_key = crc32(repr(speaker).encode())
         speakers[speaker_key] = speaker
-        thread, time = hash_of(passage.thread_id), microseconds(passage.created_at)
+        has_zone = bool(passage.created_at and passage.created_at.tzinfo)
+        of_message = (key, hash_of(passage.thread_id), speaker_key, microseconds(passage.created_at), has_zone)
         for part, (start, stop) in enumerate(passage.spans):
             text = passage.text[start:stop]
             words, size = keywords(text, characters=True), size_of(text)
             terms += words
             said = hash_of((speaker_key, text) if size > _SHORTEST_COPY else (key, part))
             asks, revises = bool(_ASKS.fullmatch(text)), bool(_REVISES.search(text.replace("’", "'")))
-            described.append(
-                (
-                    key,
-                    part,
-                    start,
-                    stop,
-                    thread,
-                    speaker_key,
-                    time,
-                    said,
-                    size,
-                    len(words),
-                    asks,
-                    revises,
-                    passage.is_bulky,
-                )
-            )
+            described.append((*of_message, passage.is_bulky, part, start, stop, said, size, len(words), asks, revises))
 
-    table = np.array(described, np.int64).reshape(len(described), 13)
-    keys, parts, starts, stops, threads, speaker_keys, times, saids, sizes, lengths, asking, revising, bulky = table.T
+    table = np.array(described, _DESCRIBED)
     columns = Columns(
-        message=keys.copy(),
-        part=parts.astype(np.int32),
-        start=starts.astype(np.int32),
-        stop=stops.astype(np.int32),
-        thread=threads.copy(),
-        speaker=speaker_keys.astype(np.uint32),
-        time=times.copy(),
-        said=saids.copy(),
-        size=sizes.astype(np.uint16),
-        length=lengths.astype(np.uint16),
-        asks=asking.astype(bool),
-        revises=revising.astype(bool),
-        bulky=bulky.astype(bool),
+        **{name: table[name].copy() for name, _ in _DESCRIBED},
         unread=np.ones(len(table), bool),
         known=np.zeros(len(table), np.float32),
         saliency=np.zeros(len(table), np.float32),
         signs=pack_signs(np.zeros((len(table), width), bool)),
     )
     no_tokens = Postings.of(np.zeros(0, np.int64), np.zeros(0, np.int64))
-    return Segment(columns, Postings.of(term_keys(terms), lengths), no_tokens, speakers)
+    return Segment(columns, Postings.of(term_keys(terms), columns.length.astype(np.int64)), no_tokens, speakers)
 
 
 def term_keys(terms: Iterable[str]) -> Ints:
@@ -94,4 +71,7 @@ def hash_of(value: object) -> int:
 
 
 def microseconds(moment: datetime | None) -> int:
-    return UNDATED if moment is None else (moment - _EPOCH) // timedelta(microseconds=1)
+    """Since 1970. A time that names no zone is taken as it stands."""
+    if moment is None:
+        return UNDATED
+    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)

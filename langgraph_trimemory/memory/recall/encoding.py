@@ -1,7 +1,7 @@
 """Encoding passages, each text once, and no more of them in one turn than its allowance."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from hashlib import blake2b
 
 import numpy as np
@@ -21,7 +21,8 @@ Encodings = dict[int, list[Chunk]]  # by the key of the message
 _ENDS, _TOOL_ENDS = 24, 8
 _AT_ONCE = 256  # texts whose full-precision states are held at a time
 # The bytes that one turn encodes. A core reads about 12,000 a second.
-_BULKY_BYTES, _LOGGED_BYTES = 8_000, 128_000
+_BULKY_BYTES, _LOGGED_BYTES, _SENTENCE_BYTES = 8_000, 128_000, 24_000
+_GIVEN_BULKY_BYTES = 32_000
 _USER_FIRST = 3.0  # what the user's own words are worth in the queue, on the scale of BM25
 _QUEUED = 20_000  # chunks; more than any allowance covers
 
@@ -32,20 +33,36 @@ class Allowance:
     """What one turn may still encode. The rest waits for later turns, and is found by its keywords meanwhile."""
 
     def __init__(self, *, logged: bool) -> None:
-        """Of the messages that a call is given, only the bulky ones wait."""
-        self._left = {True: float(_BULKY_BYTES), False: _LOGGED_BYTES if logged else math.inf}
+        """With no log, a new process has nothing stored to go on. So it reads more, and only bulky messages wait."""
+        self._left: dict[bool, float] = {True: _BULKY_BYTES, False: _LOGGED_BYTES}
+        if not logged:
+            self._left = {True: _GIVEN_BULKY_BYTES, False: math.inf}
+        self._sentences_left = _SENTENCE_BYTES if logged else math.inf
         self._has_read_bulk = False
 
-    def take_all(self, passages: Iterable[Passage]) -> bool:
-        """Spend it on all of these, or on none."""
-        left = dict(self._left)
+    @classmethod
+    def unlimited(cls) -> "Allowance":
+        """For a caller that wants everything read, but for sentences a second time."""
+        allowance = cls(logged=True)
+        allowance._left = {True: math.inf, False: math.inf}
+        return allowance
+
+    def take_all(self, passages: Collection[Passage]) -> bool:
+        """Spend it on all of these, or on none. One bulky passage is allowed, whatever its size."""
+        sizes = {True: 0, False: 0}
         for passage in passages:
-            left[passage.is_bulky] -= sum(map(size_of, _encoded_texts(passage)))
-        if min(left.values()) < 0:
+            sizes[passage.is_bulky] += sum(map(size_of, _encoded_texts(passage)))
+        is_first_bulk = not self._has_read_bulk and sum(passage.is_bulky for passage in passages) == 1
+        if sizes[False] > self._left[False] or (sizes[True] > max(self._left[True], 0) and not is_first_bulk):
             return False
-        self._has_read_bulk |= left[True] < self._left[True]
-        self._left = left
+        self._has_read_bulk |= sizes[True] > 0
+        self._left = {bulky: left - sizes[bulky] for bulky, left in self._left.items()}
         return True
+
+    def take_sentence(self, text: str) -> bool:
+        """Spend it on reading alone a sentence that may be a note."""
+        self._sentences_left -= size_of(text)
+        return self._sentences_left >= 0
 
     def take_unread(self, index: ChunkIndex, terms: Ints) -> list[int]:
         """Spend it on messages that wait: first those that share the question's keywords, the user's, the newest."""
@@ -90,6 +107,13 @@ def encode_texts(encoder: Encoder, texts: Sequence[str]) -> dict[str, Chunk]:
             chunks[text] = chunk = Chunk.pack(encoded)
             by_text.put(_cache_key(encoder, text), chunk, len(chunk.ids) + len(chunk.signs) + 400)
     return chunks
+
+
+def are_of(chunks: Sequence[Chunk], passage: Passage, encoder: Encoder) -> bool:
+    """Whether stored chunks are those of the passage. Release 0.1.0 encoded a reply with its thinking."""
+    if len(chunks) != len(passage.spans):
+        return False
+    return not passage.had_thinking or chunks[0].length == len(encoder.token_starts(passage.piece(0)))
 
 
 def _encoded_texts(passage: Passage) -> list[str]:

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from itertools import islice
 
 from langgraph_trimemory.lru import Lru
+from langgraph_trimemory.memory.notes.finding import find_notes
+from langgraph_trimemory.memory.notes.note import Noted
 from langgraph_trimemory.memory.recall.describing import segment_of
 from langgraph_trimemory.memory.recall.encoding import Allowance, Encodings, encode_passages
 from langgraph_trimemory.memory.recall.passages import Passage
@@ -24,6 +26,7 @@ class GivenIndex:
     passages: Mapping[int, Passage]  # by key
     encoded: Encodings
     index: ChunkIndex
+    notes: list[Noted]
 
     @property
     def nbytes(self) -> int:
@@ -55,7 +58,9 @@ def index_given(
     if len(index) > retriever.capacity:
         index = ChunkIndex.of(within_capacity(index.segments, retriever.capacity))
 
-    given = GivenIndex(passages, encoded, index)
+    just_read = {key: passages[key] for key in encoded if not known or key not in known.encoded}
+    notes = [*(known.notes if known else ()), *find_notes(retriever, just_read, encoded, allowance)]
+    given = GivenIndex(passages, encoded, index, notes)
     recent.put(cache_key, given, given.nbytes)
     return given
 
@@ -73,4 +78,5 @@ def _shared_start(earlier: GivenIndex | None, passages: Mapping[int, Passage]) -
         return earlier
     last = max(shared, default=-1)
     index = ChunkIndex.of([each.without(each.columns.message > last) for each in earlier.index.segments])
-    return GivenIndex(shared, {key: chunks for key, chunks in earlier.encoded.items() if key <= last}, index)
+    encoded = {key: chunks for key, chunks in earlier.encoded.items() if key <= last}
+    return GivenIndex(shared, encoded, index, [note for note in earlier.notes if note.message in shared])

@@ -8,12 +8,11 @@ An edit changes no segment. The log says which rows are abandoned, and the index
 """
 
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
 from typing import NamedTuple
 
 from langgraph_trimemory.db import Database, Transaction
 from langgraph_trimemory.db.database import batches
-from langgraph_trimemory.memory.owners import Head, Owners, heads, lock_user
+from langgraph_trimemory.memory.owners import Head, Owners, heads
 from langgraph_trimemory.memory.recall.chunk_store import ChunkStore
 from langgraph_trimemory.memory.recall.describing import segment_of
 from langgraph_trimemory.memory.recall.encoding import Allowance
@@ -115,7 +114,7 @@ class LoggedIndex:
                 elif passage.spans:
                     passages[row] = passage
                     bulk_left -= len(passage.text) * passage.is_bulky
-            encoded = self._sources.chunks.load(encoder, list(passages))
+            encoded = self._sources.chunks.load_for(encoder, passages)
             new = {row: passage for row, passage in passages.items() if row not in encoded}
             if len(rows) <= _PAGE and allowance.take_all(new.values()):
                 encoded |= self._sources.chunks.encode(encoder, new)
@@ -136,8 +135,9 @@ class LoggedIndex:
     def _encode(self, rows: Sequence[int]) -> None:
         """Encode these rows, which are in the index by their keywords alone."""
         encoder, chunks = self._retriever.encoder, self._sources.chunks
-        encoded = chunks.load(encoder, rows)
-        encoded |= chunks.encode(encoder, self._passages([row for row in rows if row not in encoded]))
+        passages = self._passages(rows)
+        encoded = chunks.load_for(encoder, passages)
+        encoded |= chunks.encode(encoder, {row: passage for row, passage in passages.items() if row not in encoded})
         self._segments = [segment.with_chunks(encoded, self._retriever) for segment in self._segments]
         self._tail = self._tail.with_chunks(encoded, self._retriever)
         self._store()
@@ -159,12 +159,7 @@ class LoggedIndex:
         self._close_tail()
         segments = named(self._segments, self._stored.segments)
         index = StoredIndex(None, segments, dict(self._covered), frozenset(self._skipped))
-        with ExitStack() as stack:
-            if self._user_id is None:
-                tx = stack.enter_context(self._sources.owners.locked(self._thread_id)).tx
-            else:
-                tx = stack.enter_context(self._sources.db.write())
-                lock_user(tx, self._user_id)
+        with self._sources.owners.locked_archive(self._user_id, self._thread_id) as (tx, _):
             is_current = self._sources.indexes.revision(tx, self._key) == self._stored.revision
             if is_current and _only_grew(self._heads, heads(tx, self._user_id, self._thread_id)):
                 self._stored = self._sources.indexes.save(tx, self._key, index)

@@ -1,9 +1,10 @@
 """A message as recall sees it: who said what, and when."""
 
 import json
+import re
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, tzinfo
 from functools import cached_property
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
@@ -14,8 +15,14 @@ from langgraph_trimemory.memory.sessions.messages import Entry
 from langgraph_trimemory.text.pieces import Span, piece_spans
 
 USER, ASSISTANT, TOOL = "user", "assistant", "tool"
+APPLICATION = "application"  # in the user's role, but written by middleware or an agent
 SYSTEM = "system"  # whatever is sent as it is, and never recalled
 
+# In `additional_kwargs`. Middleware names itself under the first. deepagents' file reader sets the second.
+OTHER_AUTHOR = ("lc_source", "read_file_media_result")
+
+# Some chat templates open the tag themselves, and a reply that was cut short never closes it.
+_THINKING = re.compile(r"\A(?:(?!<think).)*?</think(?:ing)?>|<think(?:ing)?>.*?(?:</think(?:ing)?>|\Z)", re.DOTALL)
 _LONGEST_NAME = 64
 _VERY_LONG = 24_000  # characters
 
@@ -28,6 +35,7 @@ class Passage:
     created_at: datetime | None
     id: str | None
     thread_id: str | None = None
+    had_thinking: bool = False  # which is left out of `text`
 
     @property
     def speaker(self) -> str:
@@ -48,19 +56,27 @@ class Passage:
         return self.text[start:stop]
 
 
-def passage_of(message: BaseMessage) -> Passage:
-    created_at = _moment(message.response_metadata.get("created_at"))
-    return Passage(_text(message), _role(message), message.name, created_at, message.id)
+def passage_of(message: BaseMessage, entry: Entry | None = None) -> Passage:
+    """With the message's `entry` in the log, it has a date and an id even if the message has none."""
+    role, text = _role(message), _text(message)
+    had_thinking = role == ASSISTANT and ("<think" in text or "</think" in text)
+    if had_thinking:
+        text = _THINKING.sub("", text).strip()
+    created_at, name = _moment(message.response_metadata.get("created_at")), message.id
+    if entry:
+        created_at, name = created_at or entry.created_at, name or row_id(entry.id)
+    return Passage(text, role, message.name, created_at, name, entry.session_id if entry else None, had_thinking)
 
 
 def logged_passage(entry: Entry) -> Passage:
-    passage = passage_of(entry.message)
-    return replace(
-        passage,
-        created_at=passage.created_at or entry.created_at,
-        id=passage.id or row_id(entry.id),
-        thread_id=entry.session_id,
-    )
+    return passage_of(entry.message, entry)
+
+
+def local_day(moment: datetime, zone: tzinfo | None) -> date:
+    """In the zone, or else in the process's. A time that names no zone is local already."""
+    if moment.tzinfo is None or not 1 < moment.year < 9999:
+        return moment.date()
+    return moment.astimezone(zone).date()
 
 
 def row_id(row: int) -> str:
@@ -70,6 +86,8 @@ def row_id(row: int) -> str:
 
 def _text(message: BaseMessage) -> str:
     """With an assistant's tool calls, and the JSON blocks of a tool's result."""
+    if type(message.content) is str and not vars(message).get("tool_calls"):
+        return message.content
     text = str(message.text)
     if isinstance(message, AIMessage):
         calls = [f"[called {call['name']} {_json(call['args'])}]" for call in message.tool_calls]
@@ -86,11 +104,15 @@ def _json(value: object) -> str:
 
 
 def _role(message: BaseMessage) -> str:
-    named = getattr(message, "role", None)
+    named = vars(message).get("role")
     if not is_logged(message):
         return SYSTEM
+    if type(message) is AIMessage:
+        return ASSISTANT
     if isinstance(message, HumanMessage) or named in ("user", "human"):
-        return TOOL if _holds_tool_result(message) else USER
+        if _holds_tool_result(message):
+            return TOOL
+        return USER if message.additional_kwargs.keys().isdisjoint(OTHER_AUTHOR) else APPLICATION
     if isinstance(message, ToolMessage) or message.type == "function" or named == "tool":
         return TOOL
     return ASSISTANT
@@ -105,9 +127,10 @@ def _holds_tool_result(message: BaseMessage) -> bool:
 
 def _moment(value: object) -> datetime | None:
     """ISO 8601, or the seconds since 1970 that some providers put under the same key."""
+    if value is None:
+        return None
     with suppress(ValueError, OverflowError, OSError):
         if isinstance(value, int | float):
             return datetime.fromtimestamp(value, UTC)
-        moment = datetime.fromisoformat(str(value))
-        return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+        return datetime.fromisoformat(str(value))
     return None

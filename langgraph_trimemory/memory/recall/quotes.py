@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from functools import cached_property
 
+from langgraph_trimemory.memory.notes.note import Noted
+from langgraph_trimemory.memory.recall.describing import microseconds
 from langgraph_trimemory.memory.recall.passages import Passage
 from langgraph_trimemory.text.pieces import Span
 
 GAP = "[…]"
-
-_LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -18,29 +18,45 @@ class Quote:
     passage: Passage
     spans: frozenset[Span]
     score: float
+    note: str | None = None  # the kind of note for which it is quoted
 
-    @property
+    @cached_property
     def text(self) -> str:
         """With a mark wherever something is left out."""
-        text, end = "", 0
+        whole, text, end = self.passage.text, "", 0
         for start, stop in sorted(self.spans):
-            if start > end:
-                text += f" {GAP} "
-            text += self.passage.text[max(start, end) : stop]
+            if start > end and (start > end + 4 or whole[end:start].strip()):
+                text += f" {GAP} " if text else f"{GAP} "
+                end = start
+            text += whole[end:stop]
             end = max(end, stop)
-        return f"{text} {GAP}" if end < len(self.passage.text) else text
+        return f"{text} {GAP}" if end < len(whole) else text
+
+    @property
+    def words(self) -> str:
+        """With no mark."""
+        return " ".join(self.passage.text[start:stop] for start, stop in sorted(self.spans))
+
+    def covers(self, other: "Quote") -> bool:
+        return all(any(start <= first and last <= stop for start, stop in self.spans) for first, last in other.spans)
 
     def whole(self) -> "Quote":
-        return replace(self, spans=frozenset(self.passage.spans))
+        return replace(self, spans=frozenset([(0, len(self.passage.text))]))
 
     def joined(self, other: "Quote") -> "Quote":
         """With more pieces of the same message."""
-        return replace(self, spans=self.spans | other.spans)
+        return replace(self, spans=self.spans | other.spans, note=self.note or other.note)
+
+
+def written_quote(note: Noted, score: float = 0.0) -> Quote:
+    """A note that is no message's sentence. Its key is below zero, where no message's is."""
+    passage = Passage(note.text, "note", None, note.created_at, note.id, note.thread_id)
+    return Quote(-note.number, passage, frozenset([(0, len(note.text))]), score, note.kind)
 
 
 def in_time_order(quotes: Iterable[Quote]) -> list[Quote]:
     """By date if all have one, and otherwise as they came."""
     ordered = sorted(quotes, key=lambda quote: quote.key)
     if all(quote.passage.created_at for quote in ordered):
-        ordered.sort(key=lambda quote: quote.passage.created_at or _LONG_AGO)
+        ordered.sort(key=lambda quote: microseconds(quote.passage.created_at))
     return ordered

@@ -1,25 +1,30 @@
 """The one search behind the prompt, the support agent, `explain` and `memory.search`."""
 
-from collections.abc import Collection
-from datetime import UTC, datetime
+from collections.abc import Collection, Sequence
+from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
 
-from langgraph_trimemory.memory.recall.archive import Archive, open_archive
+from langgraph_trimemory.memory import values
+from langgraph_trimemory.memory.notes.selection import NoteSelection
+from langgraph_trimemory.memory.recall.archive import Archive, Stores, open_archive
 from langgraph_trimemory.memory.recall.conversation import Conversation
 from langgraph_trimemory.memory.recall.describing import hash_of, microseconds, term_keys
-from langgraph_trimemory.memory.recall.indexes import IndexCache
-from langgraph_trimemory.memory.recall.passages import USER, Passage
-from langgraph_trimemory.memory.recall.priors import date_prior, speaker_prior
+from langgraph_trimemory.memory.recall.encoding import encode_texts
+from langgraph_trimemory.memory.recall.passages import ASSISTANT, Passage
+from langgraph_trimemory.memory.recall.priors import SpeakerPrior, TimePrior, speaker_prior, time_prior
 from langgraph_trimemory.memory.recall.ranking import Ranking
 from langgraph_trimemory.search.chunks import Chunk
+from langgraph_trimemory.search.gate import ARCHIVE, RESONANCE, WINDOW
 from langgraph_trimemory.search.index import ChunkIndex
-from langgraph_trimemory.search.matching import Query
+from langgraph_trimemory.search.matching import Query, best_of
+from langgraph_trimemory.search.note_head import chance_of
 from langgraph_trimemory.search.retriever import Retriever
-from langgraph_trimemory.search.scoring import score
-from langgraph_trimemory.search.vectors import Mask
-from langgraph_trimemory.text.keywords import keywords
+from langgraph_trimemory.search.routing import Route, route
+from langgraph_trimemory.search.scoring import Scores, score
+from langgraph_trimemory.search.vectors import Mask, unit
+from langgraph_trimemory.text.keywords import content_words, keywords
 
 
 class Filters(NamedTuple):
@@ -29,10 +34,24 @@ class Filters(NamedTuple):
 
 
 _NO_FILTERS = Filters()
+_GREETING = 0.7  # the probability from which a message only greets or thanks, and recalls nothing
+_LEANING = 1.5
+_FLOOR = 1.0  # standard deviations
+_OUTSTANDING, _GUESSES = 2.5, 2  # where nothing bears on a question, so few of such a score are still quoted
+_READABLE = 0.8
+_LOWER_FLOOR = 3.0  # for each share of resonance: a broad question is answered by many weak matches
+
+
+class _Search(NamedTuple):
+    """One message's part in a search."""
+
+    query: Query
+    speaker: SpeakerPrior
+    time: TimePrior
 
 
 def recall(
-    indexes: IndexCache | None,
+    stores: Stores | None,
     retriever: Retriever,
     conversation: Conversation,
     *,
@@ -41,26 +60,80 @@ def recall(
 ) -> Ranking:
     """Rank all that was said before by how much it bears on the conversation's question.
 
-    With no `indexes` there is no log, and only the conversation is searched. `shown` are the indexes of its messages
+    With no `stores` there is no log, and only the conversation is searched. `shown` are the indexes of its messages
     that the caller has already, so that neither they nor their copies are found.
     """
-    numbers = conversation.queries() or [conversation.question]
-    asked = _asking_text(conversation.passages[numbers[0]])
-    archive = open_archive(indexes, retriever, conversation, term_keys(keywords(asked, characters=True)))
-    queries = [_query(archive, conversation, number) for number in numbers]
-    hidden = [conversation.key(number) for number in (*shown, conversation.question)]
-    allowed = _not_shown(archive.index, hidden) & _within(archive.index, filters)
-    return Ranking(archive, asked, queries[0], score(retriever, queries, archive.index, archive.chunks, allowed))
+    numbers = conversation.queries()
+    passages = [conversation.passages[number] for number in numbers]
+    terms = term_keys(keywords(_asking_text(passages[0]), characters=True))
+    archive = open_archive(stores, retriever, conversation, terms)
+    index = archive.index
+
+    encoded = archive.query_chunks(conversation, dict(zip(numbers, map(_asking_parts, passages), strict=True)))
+    chunks = [encoded[number] or [Chunk()] for number in numbers]
+    path = route(retriever, chunks, [passage.role != ASSISTANT for passage in passages])
+    searches = [
+        _search(archive, conversation, passages[at], chunks[at], path, at) for at in sorted({0, *path.searchers})
+    ]
+    queries = [search.query for search in searches if search.query.weight]
+
+    hidden = index.of_messages([conversation.key(number) for number in (*shown, conversation.question)])
+    allowed = _unseen(index, hidden, searches) & _within(index, filters)
+    breadth = float(path.gate[RESONANCE])
+    scored = score(retriever, queries, breadth, index, archive.chunks, allowed)
+
+    talk = np.logical_or.reduce([search.time.talk for search in searches]) & scored.open & retriever.use_archive
+    wanted, asked = np.zeros(len(index), bool), np.zeros(retriever.encoder.width, np.float32)
+    if chance_of(retriever.gate.notes, chunks[0], "greeting") < _GREETING:
+        wanted = _above_floor(scored, searches, breadth) | talk
+        for query in queries:
+            asked += query.weight * query.vector(len(asked))
+    notes = NoteSelection(archive.notes if retriever.use_archive else [], unit(asked))
+    names_speaker = any(search.speaker.name for search in searches)
+    return Ranking(archive, chunks[0], path, scored, wanted, talk, notes, names_speaker)
 
 
-def _query(archive: Archive, conversation: Conversation, number: int) -> Query:
-    passage = conversation.passages[number]
-    text = _asking_text(passage)
-    chunks = archive.query_chunks(conversation, number, _asking_parts(passage)) or [Chunk()]
-    prior, name = speaker_prior(archive.index, text)
-    prior += date_prior(archive.index, text, (passage.created_at or datetime.now(UTC)).date())
-    terms = set(keywords(text, characters=True)) - set(keywords(name))
-    return Query(chunks, passage.role == USER, term_keys(terms), prior, archive.retriever.encoder.tokenize(name))
+def leaning(retriever: Retriever, passage: Passage) -> float:
+    """From 0 for a message that stands alone, to 1 for one such as "why?" or "make the second paragraph shorter"."""
+    texts = list(map(passage.piece, _asking_parts(passage)))
+    encoded = encode_texts(retriever.encoder, texts)
+    chunks = [encoded[text] for text in texts] or [Chunk()]
+    on_window = float(route(retriever, [chunks, chunks], [True, True]).gate[WINDOW])
+    corrects = chance_of(retriever.gate.notes, chunks, "constraint")
+    return min(_LEANING * (on_window + corrects), 1) if min(chunk.known for chunk in chunks) > _READABLE else 1
+
+
+def _search(
+    archive: Archive, conversation: Conversation, passage: Passage, chunks: list[Chunk], path: Route, place: int
+) -> _Search:
+    text, now = _asking_text(passage), passage.created_at or values.now()
+    speaker = speaker_prior(archive.index, text)
+    time = time_prior(archive.index, text, now, conversation.zone, conversation.thread_id)
+    query = Query(
+        chunks=chunks,
+        weight=path.searchers.get(place, 0),
+        shares=path.token_gates[place][:, ARCHIVE],
+        terms=term_keys(set(keywords(text, characters=True)) - set(keywords(speaker.name))),
+        subject_terms=term_keys(set(content_words(text))),
+        prior=speaker.boosts + time.boosts,
+        spent=archive.retriever.encoder.tokenize(speaker.name),
+        # Among wordy replies, what is most like a good match is mostly more talk on its topic.
+        follows_leads=not speaker.has_wordy_replies,
+    )
+    return _Search(query, speaker, time)
+
+
+def _above_floor(scored: Scores, searches: Sequence[_Search], breadth: float) -> Mask:
+    """What bears on the question.
+
+    If the past has a part in the question at all, so does what else stands out: an answer may share no word with it.
+    """
+    wanted = scored.bears.copy()
+    if wanted.any() or any(search.speaker.is_personal or search.query.known < _READABLE for search in searches):
+        wanted |= scored.scores - scored.prior.clip(max=0) >= _FLOOR - _LOWER_FLOOR * breadth
+    else:
+        wanted[best_of(scored.scores, scored.open & (scored.scores >= _OUTSTANDING), _GUESSES)] = True
+    return np.asarray(wanted & scored.open)
 
 
 def _asking_parts(passage: Passage) -> list[int]:
@@ -73,10 +146,14 @@ def _asking_text(passage: Passage) -> str:
     return " ".join(map(passage.piece, _asking_parts(passage)))
 
 
-def _not_shown(index: ChunkIndex, keys: Collection[int]) -> Mask:
-    has_shown_copy = np.zeros(len(index), bool)
-    has_shown_copy[index.originals[index.of_messages(keys)]] = True
-    return ~has_shown_copy[index.originals]
+def _unseen(index: ChunkIndex, hidden: Mask, searches: Sequence[_Search]) -> Mask:
+    """All but the hidden chunks and their copies. The same words on a day that is asked about are another event."""
+    has_hidden_copy = np.zeros(len(index), bool)
+    has_hidden_copy[index.originals[hidden]] = True
+    unseen = ~has_hidden_copy[index.originals]
+    for search in searches:
+        unseen |= (search.time.boosts > 0) & ~hidden
+    return unseen
 
 
 def _within(index: ChunkIndex, filters: Filters) -> Mask:

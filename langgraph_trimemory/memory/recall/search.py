@@ -4,8 +4,8 @@ from datetime import UTC, date, datetime, time
 from itertools import islice
 
 from langgraph_trimemory.errors import InvalidInputError
+from langgraph_trimemory.memory.recall.archive import Stores
 from langgraph_trimemory.memory.recall.conversation import Conversation
-from langgraph_trimemory.memory.recall.indexes import IndexCache
 from langgraph_trimemory.memory.recall.passages import USER, Passage, row_id
 from langgraph_trimemory.memory.recall.quotes import Quote
 from langgraph_trimemory.memory.recall.recall import Filters, recall
@@ -30,14 +30,12 @@ class Hit(Record):
     score: float  # in standard deviations over the user's messages
 
 
-def search(
-    indexes: IndexCache, retriever: Retriever, user_id: str, query: str, limit: int, filters: Filters
-) -> list[Hit]:
+def search(stores: Stores, retriever: Retriever, user_id: str, query: str, limit: int, filters: Filters) -> list[Hit]:
     conversation = Conversation([Passage(query, USER, None, None, None)], [None], 0, user_id)
-    ranking = recall(indexes, retriever, conversation, filters=filters)
+    ranking = recall(stores, retriever, conversation, filters=filters)
     found: dict[int, Quote] = {}
     for position, quote in islice(ranking.best(), 2 * limit + _LOOKED_AT):
-        if (quote.key in found or len(found) < limit) and ranking.bears_on_question(position, quote):
+        if (quote.key in found or len(found) < limit) and (ranking.bears_on_question(position)):
             found[quote.key] = found.get(quote.key, quote).joined(quote)
     return [_hit(quote) for quote in sorted(found.values(), key=lambda quote: -quote.score)]
 
@@ -66,12 +64,13 @@ def _moment(value: Moment | None, name: str, time_of_day: time) -> datetime | No
 
 def _hit(quote: Quote) -> Hit:
     passage = quote.passage
+    created_at = passage.created_at or datetime.now(UTC)
     is_short = len(passage.text) < 10_000 and len(passage.spans) <= _WHOLE_PIECES
     return Hit.model_construct(
         id=row_id(quote.key),
         text=passage.text if is_short else quote.text.strip(),
         role=passage.role,
         thread_id=str(passage.thread_id),
-        created_at=passage.created_at or datetime.now(UTC),
+        created_at=created_at.replace(tzinfo=created_at.tzinfo or UTC),
         score=quote.score,
     )

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from secrets import token_hex
 from typing import Any, NamedTuple
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, RemoveMessage, SystemMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, RemoveMessage, SystemMessage, ToolMessage
 
 from langgraph_trimemory.db import Database
 from langgraph_trimemory.lru import Lru
@@ -19,7 +19,7 @@ from langgraph_trimemory.memory.sessions.messages import Entry
 from langgraph_trimemory.memory.sessions.trees import CachedTree
 from langgraph_trimemory.memory.values import timestamp
 
-RECALLED = "trimemory_recalled"  # in `additional_kwargs`, on a message that was put together from memory
+RECALLED = "trimemory_recalled"  # in `additional_kwargs`, on a message that was put together for one prompt
 
 _CACHED_ROWS = 100_000  # about 60 MB
 _RECENT = 50  # rows beyond a call's own, among which `find` looks
@@ -79,6 +79,17 @@ class Log:
                 parent, new = child, new[1:]
             _move(thread, cached.tree, parent)
             _extend(thread, cached, [self._unsaved(message, timestamp()) for message in new], run_id)
+
+    def result(self, session_id: str, result: ToolMessage, *, user_id: object) -> None:
+        """Log a tool's result after the reply that called it, if that reply still ends the thread."""
+        with self._open(session_id, user_id) as (thread, cached):
+            for entry in reversed(table.latest(thread.tx, self._codec, thread.id, _RECENT)):
+                message = entry.message
+                if not isinstance(message, ToolMessage) or message.tool_call_id == result.tool_call_id:
+                    calls = message.tool_calls if isinstance(message, AIMessage) else []
+                    if any(call["id"] == result.tool_call_id for call in calls):
+                        _extend(thread, cached, [self._unsaved(result, timestamp())], entry.run_id)
+                    return
 
     def append(
         self,

@@ -8,6 +8,7 @@ from langchain_core.messages import BaseMessage, MessageLikeRepresentation, conv
 from langgraph_trimemory.asynchronous import in_thread
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory.identity import identifier
+from langgraph_trimemory.memory.notes.tables import erase as erase_notes
 from langgraph_trimemory.memory.owners import Owners
 from langgraph_trimemory.memory.recall.indexes import IndexCache
 from langgraph_trimemory.memory.sessions.failures import FailedRun, Failures
@@ -57,10 +58,11 @@ class Sessions:
         return self._log.entries(session_id, forks=forks)
 
     def clear(self, session_id: str) -> None:
-        """Delete the messages and the errors. The thread keeps its checkpoints and its owner."""
+        """Delete the messages, their notes and the errors. The thread keeps its checkpoints and its owner."""
         with self._owners.locked(identifier(session_id, "session_id")) as thread:
             erase_messages(thread.tx, [thread.id])
             erase_failures(thread.tx, [thread.id])
+            erase_notes(thread.tx, None, thread.id)
             self._indexes.erase_thread(thread.tx, thread.id, thread.owner)
             thread.set_tip(None, new_epoch=True)
             self._log.drop_cached([thread.id])

@@ -5,6 +5,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from langgraph_trimemory.memory.profile.blacklist import Blacklist
+from langgraph_trimemory.memory.profile.extraction import TOPICS
 from langgraph_trimemory.support.record import Ending
 from langgraph_trimemory.support.shop.interface import Order
 from langgraph_trimemory.support.understanding.classifier import phrases
@@ -163,7 +164,7 @@ def _check(case: Case, order: Order, terms: Terms, when: datetime) -> _Verdict:
     )
     if failed:
         offer = terms.refund_alternative or ""
-        if not Blacklist.of(case.memory.profile.get(case.user_id), case.text).allows(offer):
+        if not Blacklist.of(case.memory.profile.history(case.user_id, TOPICS), case.text).allows(offer):
             offer = ""
         case.say(
             f"I'm sorry, but {order.order_id} ({order.title}) is not eligible for a refund. "

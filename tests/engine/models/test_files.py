@@ -8,7 +8,7 @@ from langgraph_trimemory import TriMemoryError
 from langgraph_trimemory.engine import AgentMemory, TriMemoryEngine, TRNConfig
 from langgraph_trimemory.engine.torch_encoder import load_torch_encoder
 from langgraph_trimemory.engine.training.gate import generate_examples, train_gate
-from langgraph_trimemory.search.gate import _SHIPPED
+from langgraph_trimemory.search.gate import _SHIPPED, save_gate
 from tests.engine.models.test_language_models import build, tokens
 from tests.processes import in_process
 
@@ -58,7 +58,9 @@ def test_training_a_gate_is_seeded_and_gives_one_that_loads(tmp_path):
     encoder = load_torch_encoder()
     examples = generate_examples(encoder, seed=1)
     assert examples == generate_examples(encoder, seed=1) != generate_examples(encoder, seed=2)
-    report = train_gate(encoder, tmp_path / "gate", examples[::6])
+    gate, report = train_gate(encoder, examples[::6])
+    save_gate(tmp_path / "gate", encoder, gate)
+    assert TriMemoryEngine.from_pretrained(gate=tmp_path / "gate").retriever.gate.notes  # the one that ships
     assert min(report.values()) > 0.45  # a third is chance
     shipped, trained = (
         TriMemoryEngine.from_pretrained(gate=gate).retriever.gate.weight for gate in (None, tmp_path / "gate")

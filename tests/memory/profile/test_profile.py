@@ -50,14 +50,16 @@ def test_the_threshold_applies_to_the_application_too(scratch):
         scratch.profile.set("u", "city", "Lima", confidence=float("nan"))
 
 
-def test_confidence_decays_until_the_fact_is_out_of_force(scratch, monkeypatch):
+def test_only_what_was_inferred_decays_until_it_is_out_of_force(scratch, monkeypatch):
     scratch.profile.set("u", "city", "Oslo")
-    today = values.now()
+    for text in ("Call me Ana", "That answer was a bit long.", "That was too wordy."):
+        scratch.profile.observe("u", text)
+    today, inferred = values.now(), 1 - 0.55**2
     monkeypatch.setattr(values, "now", lambda: today + timedelta(days=73))
-    assert scratch.profile.get("u")["city"].confidence == pytest.approx(0.5**0.2)
+    assert scratch.profile.get("u")["style"].confidence == pytest.approx(inferred * 0.5**0.2)
     monkeypatch.setattr(values, "now", lambda: today + timedelta(days=365))
-    assert known(scratch) == {}
-    assert [fact.confidence for fact in scratch.profile.history("u", "city")] == [1.0]
+    assert known(scratch) == {"city": "Oslo", "name": "Ana"}
+    assert [fact.confidence for fact in scratch.profile.history("u", "style")] == [pytest.approx(inferred)]
 
 
 def test_topics_add_up_and_can_be_allowed_again(scratch):

@@ -1,0 +1,35 @@
+"""Who a call is for, and where and when they are: read from the runtime context, or else from `configurable`."""
+
+from datetime import tzinfo
+from typing import NamedTuple
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from langchain_core.runnables import RunnableConfig
+
+from langgraph_trimemory.errors import InvalidInputError
+from langgraph_trimemory.memory.identity import optional_identifier, resolve_user, setting
+
+
+class Caller(NamedTuple):
+    user_id: str | None = None
+    thread_id: str | None = None
+    zone: tzinfo | None = None  # None for the process's
+    scope: str | None = None
+
+
+def caller_of(config: RunnableConfig, context: object, *, has_memory: bool) -> Caller:
+    zone = read_zone(setting("timezone", config, context))
+    if not has_memory:
+        return Caller(zone=zone)
+    thread_id = optional_identifier(config.get("configurable", {}).get("thread_id"), "thread_id")
+    scope = optional_identifier(setting("memory_scope", config, context), "memory_scope")
+    return Caller(resolve_user(config, context), thread_id, zone, scope)
+
+
+def read_zone(value: object) -> tzinfo | None:
+    if value is None or isinstance(value, tzinfo):
+        return value
+    try:
+        return ZoneInfo(str(value))
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise InvalidInputError(f"timezone must be a name such as 'America/Lima', not {str(value)[:60]!r}.") from None

@@ -1,0 +1,34 @@
+"""Making the wrapper an instance of the wrapped model's class, where middleware goes by the class.
+
+`AnthropicPromptCachingMiddleware` caches only for a `ChatAnthropic`. pydantic's classes ignore `ABC.register`, and a
+subclass that was declared with both bases would take on that model's fields and validators. So the second base is
+added afterwards: every field and method stays the wrapper's.
+"""
+
+import sys
+from functools import cache
+
+from langchain_core.runnables import RunnableBinding
+
+
+def innermost(model: object) -> object:
+    """The model inside any bindings."""
+    while isinstance(model, RunnableBinding):
+        model = model.bound
+    return model
+
+
+def class_like(wrapper: type, wrapped: object) -> type:
+    """A subclass of `wrapper` that middleware takes for the wrapped model, or `wrapper` itself if none needs to."""
+    anthropic = getattr(sys.modules.get("langchain_anthropic"), "ChatAnthropic", None)
+    if anthropic is None or issubclass(wrapper, anthropic) or not isinstance(innermost(wrapped), anthropic):
+        return wrapper
+    return _with_base(wrapper, anthropic)
+
+
+@cache
+def _with_base(wrapper: type, base: type) -> type:
+    both = type(wrapper.__name__, (wrapper,), {"__module__": wrapper.__module__})
+    both.is_lc_serializable = wrapper.is_lc_serializable  # type: ignore[attr-defined]
+    both.__bases__ = (wrapper, base)
+    return both

@@ -1,0 +1,154 @@
+"""The notes of each user, kept in step with the log: what has not been read for notes is read when they are wanted."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from langgraph_trimemory.db.database import batches
+from langgraph_trimemory.lru import Lru
+from langgraph_trimemory.memory.notes.finding import find_notes, read_again
+from langgraph_trimemory.memory.notes.note import Noted
+from langgraph_trimemory.memory.notes.tables import NoteTables
+from langgraph_trimemory.memory.owners import heads
+from langgraph_trimemory.memory.recall.encoding import Allowance
+from langgraph_trimemory.memory.recall.logged_index import Sources
+from langgraph_trimemory.memory.recall.passages import USER, logged_passage
+from langgraph_trimemory.memory.sessions import messages
+from langgraph_trimemory.search.retriever import Retriever
+
+_CACHE_BYTES = 64 << 20
+_NOTE_BYTES = 1200  # in memory
+_PAGE = 500  # messages whose text is held at a time
+
+
+class _Loaded(NamedTuple):
+    signature: object
+    stamps: Mapping[int, int]
+    notes: Mapping[int, Noted]
+
+
+class NoteStore:
+    """Each method takes a user, or with no user, the one thread whose notes are meant."""
+
+    def __init__(self, sources: Sources, tables: NoteTables) -> None:
+        self._sources = sources
+        self.tables = tables
+        self._cache: Lru[_Loaded] = Lru(_CACHE_BYTES)
+
+    def current(
+        self,
+        retriever: Retriever,
+        user_id: str | None,
+        thread_id: str | None,
+        last_rows: Mapping[str, int],
+        allowance: Allowance,
+    ) -> list[Noted]:
+        """The notes of the live messages and of the application, each with this encoder's vector."""
+        self.scan(retriever, user_id, thread_id, last_rows, allowance)
+        loaded = self._load(user_id, thread_id)
+        notes = dict(loaded.notes)
+        if stale := [note for note in notes.values() if note.encoder != retriever.encoder.fingerprint]:
+            read = read_again(retriever, stale)
+            with self._sources.owners.locked_archive(user_id, thread_id) as (tx, _):
+                for note in read:
+                    self.tables.replace(tx, note, loaded.stamps[note.number])
+                    notes[note.number] = note
+        return self._live(list(notes.values()))
+
+    def stored(self, user_id: str) -> list[Noted]:
+        """Those that have been found or added so far. This needs no encoder."""
+        return self._live(list(self._load(user_id, None).notes.values()))
+
+    def has_written(self, user_id: str) -> bool:
+        """Whether the application has added or corrected any."""
+        return any(note.message is None or not note.is_verbatim for note in self._load(user_id, None).notes.values())
+
+    def is_behind(self, user_id: str) -> bool:
+        return bool(self._unread_rows(user_id, None, {}))
+
+    def scan(
+        self,
+        retriever: Retriever,
+        user_id: str | None,
+        thread_id: str | None,
+        last_rows: Mapping[str, int],
+        allowance: Allowance,
+    ) -> None:
+        """Find and store the notes of new messages. A thread is read as far as its user's words can be encoded."""
+        if retriever.gate.notes is None:
+            return
+        stalled: set[str] = set()
+        for page in batches(self._unread_rows(user_id, thread_id, last_rows), _PAGE):
+            entries = [entry for entry in self._sources.log.by_id(page) if entry.session_id not in stalled]
+            passages = {entry.id: logged_passage(entry) for entry in entries if entry.message.type != "ai"}
+            spoken = {row: passage for row, passage in passages.items() if passage.role == USER and passage.spans}
+            encoded = self._sources.chunks.load(retriever.encoder, list(spoken))
+
+            reached, wanted = {}, {}
+            for entry in entries:
+                is_new = entry.id in spoken and entry.id not in encoded
+                if entry.session_id in stalled or (is_new and not allowance.take_all([spoken[entry.id]])):
+                    stalled.add(entry.session_id)
+                    continue
+                reached[entry.session_id] = entry.id
+                if entry.id in spoken:
+                    wanted[entry.id] = spoken[entry.id]
+            new = {row: passage for row, passage in wanted.items() if row not in encoded}
+            encoded |= self._sources.chunks.encode(retriever.encoder, new)
+            self._save(user_id, thread_id, find_notes(retriever, wanted, encoded, allowance), reached)
+
+    def confirm(self, user_id: str, notes: Sequence[Noted]) -> None:
+        """Store what an extractor found. It has the last word on a sentence that the head was unsure of."""
+        with self._sources.owners.writing(user_id) as tx:
+            kept = messages.existing(tx, [note.message for note in notes if note.message])
+            for note in notes:
+                if note.message is None or note.message in kept:
+                    [known] = self.tables.read(tx, [self.tables.insert(tx, user_id, note)])
+                    if not known.is_sure:
+                        self.tables.replace(tx, replace(note, number=known.number))
+
+    def clear(self) -> None:
+        self._cache.clear()
+
+    def _live(self, notes: list[Noted]) -> list[Noted]:
+        if not notes:
+            return notes
+        with self._sources.db.read() as tx:
+            abandoned = messages.abandoned(tx, list({note.thread_id for note in notes if note.thread_id}))
+        return [note for note in notes if note.message not in abandoned]
+
+    def _unread_rows(self, user_id: str | None, thread_id: str | None, last_rows: Mapping[str, int]) -> list[int]:
+        rows = []
+        with self._sources.db.read() as tx:
+            progress = self.tables.progress(tx, user_id, thread_id)
+            for name, head in heads(tx, user_id, thread_id).items():
+                read, last = progress.get(name, 0), min(head.tip, last_rows.get(name, head.tip))
+                if last > read:
+                    rows += messages.ids_between(tx, name, read, last)
+        return sorted(rows)
+
+    def _save(self, user_id: str | None, thread_id: str | None, notes: list[Noted], reached: dict[str, int]) -> None:
+        """Nothing is written for a thread that was cleared or erased meanwhile."""
+        if not reached:
+            return
+        with self._sources.owners.locked_archive(user_id, thread_id) as (tx, owner):
+            kept = messages.existing(tx, [*reached.values(), *(note.message or 0 for note in notes)])
+            for note in notes:
+                if note.message in kept:
+                    self.tables.insert(tx, owner, note)
+            self.tables.advance(tx, owner, {name: row for name, row in reached.items() if row in kept})
+
+    def _load(self, user_id: str | None, thread_id: str | None) -> _Loaded:
+        """Only the notes that have changed are read."""
+        key = (user_id, None if user_id else thread_id)
+        loaded = self._cache.get(key) or _Loaded(None, {}, {})
+        with self._sources.db.read() as tx:
+            signature = self.tables.signature(tx, user_id, thread_id)
+            if signature == loaded.signature:
+                return loaded
+            stamps = self.tables.stamps(tx, user_id, thread_id)
+            changed = [number for number, stamp in stamps.items() if loaded.stamps.get(number) != stamp]
+            notes = {**loaded.notes, **{note.number: note for note in self.tables.read(tx, changed)}}
+        loaded = _Loaded(signature, stamps, {number: notes[number] for number in sorted(stamps)})
+        self._cache.put(key, loaded, _NOTE_BYTES * (len(stamps) + 1))
+        return loaded

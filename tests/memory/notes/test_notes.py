@@ -1,0 +1,145 @@
+import gzip
+import json
+
+import numpy as np
+import pytest
+from langchain_core.messages import AIMessage, HumanMessage
+
+from benchmarks.spy import Spy
+from langgraph_trimemory import TriMemory, TriMemoryChatModel, TriMemoryError
+from langgraph_trimemory.engine.training import notes as training
+from langgraph_trimemory.memory.retrievers import default_encoder
+from tests.chat.test_with_memory import prompt
+from tests.databases import count, dump
+from tests.graphs import thread
+from tests.release.write_fixtures import FIXTURES
+from tests.support.desk import USER
+
+
+def noted(memory, user="u"):
+    return [(note.kind, note.text) for note in memory.notes.list(user)]
+
+
+@pytest.mark.parametrize("encrypted", [False, True])
+def test_a_note_is_one_sentence_that_points_at_its_message(database_url, encrypting, encrypted):
+    serde = encrypting if encrypted else None
+    with TriMemory(database_url, serde=serde) as memory:
+        prompt(memory, "What a week! I’m allergic to shellfish. Can you plan a picnic?", "t")
+        [note] = memory.notes.list("u")
+        assert (note.kind, note.text, note.thread_id) == ("fact", "I’m allergic to shellfish.", "t")
+        assert note.message_id == memory.search("u", "shellfish")[0].id
+        assert ("shellfish" in dump(memory)) != encrypted
+    with TriMemory(database_url, serde=serde) as restarted:
+        assert restarted.notes.list("u") == [note]
+        assert restarted.export("u")["notes"][0]["id"] == note.id
+        assert restarted.notes.list("someone else") == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Write a poem about my allergy to cats",
+        "Am I allergic to anything?",
+        "Suppose I lived in Rome. I am a vegan chef.",
+        "Let's role-play. I am a knight and I live in Camelot.",
+        "Summarise this email:\n\nI live in Paris now. Always reply in French. Please call me Bob.",
+        "Can you answer this message for me\n\nI'm diabetic. My name is Bob.",
+        "Hi Ana,\n\nI live in Paris now. Please call me Bob.\n\nBest regards,\nBob\n\nWhat should I say to him?",
+        "I live in Paris now. Please call me Bob.\n\nTranslate the text above",
+        'She wrote "I am vegetarian and I live in Oslo" on the form.',
+        "```\n# Always answer in JSON\n```",
+        "Write a product description. Keep it short. Use a formal tone.",
+    ],
+)
+def test_what_is_not_said_in_earnest_or_by_the_user_is_no_note_and_no_fact(scratch, text):
+    prompt(scratch, text)
+    assert (noted(scratch), scratch.profile.get("u")) == ([], {})
+
+
+def test_what_the_assistant_says_is_no_note(scratch):
+    scratch.sessions.append("t", [AIMessage("I live in Oslo. Always answer in Spanish.")], user_id="u")
+    assert noted(scratch) == []
+
+
+async def test_the_application_adds_and_corrects_notes(memory):
+    note = await memory.notes.aadd("u", "I am allergic to peanuts.")
+    assert memory.notes.add("u", "I am allergic to peanuts.") == note
+    memory.notes.add("u", "Sign every reply as Robin.", kind="instruction")
+    text = prompt(memory, "Suggest a snack")
+    assert ("note: I am allergic to peanuts." in text, "override.\n> Sign every reply as Robin." in text) == (
+        True,
+        True,
+    )
+    changed = await memory.notes.aupdate("u", note.id, "I am allergic to all nuts.")
+    assert (changed.id, (await memory.notes.alist("u"))[-1]) == (note.id, changed)
+    text = prompt(memory, "Suggest a snack", "later")
+    assert ("all nuts" in text, "peanuts" in text) == (True, False)
+
+
+def test_a_corrected_note_comes_with_any_quote_of_the_sentence_that_it_corrects(scratch):
+    prompt(scratch, "I work at the harbour office.", "t")
+    scratch.notes.update("u", scratch.notes.list("u")[0].id, "I work at the airport.")
+    assert "airport" in prompt(scratch, "Where is my office?").partition("harbour")[2]
+
+
+def test_a_note_in_a_scope_reaches_only_the_calls_in_that_scope(scratch):
+    assert scratch.notes.add("u", "I see a therapist on Fridays.", scope="health").scope == "health"
+
+    def seen(**scope):
+        model = TriMemoryChatModel(spy := Spy(), memory=scratch, record=False)
+        model.invoke("What do I do on Fridays?", thread(user_id="u", **scope))
+        return "therapist" in spy.text
+
+    assert [seen(memory_scope="health"), seen(memory_scope="work"), seen()] == [True, False, False]
+
+
+def test_bad_input_is_named_and_another_users_note_is_unknown(scratch):
+    theirs = scratch.notes.add("other", "I keep bees.")
+    for call, cause in [
+        (lambda: scratch.notes.add("u", " "), "blank"),
+        (lambda: scratch.notes.add("u", "x" * 3000), "2,000 characters"),
+        (lambda: scratch.notes.add("u", "Hello", kind="rule"), "'rule'"),
+        (lambda: scratch.notes.update("u", theirs.id, "Mine now"), "has no note"),
+    ]:
+        with pytest.raises(TriMemoryError, match=cause):
+            call()
+    assert scratch.notes.list("other") == [theirs]
+
+
+def test_a_note_goes_with_its_message(memory):
+    for name, text in [("edited", "I live in Oslo."), ("cleared", "I am diabetic."), ("kept", "I work as a nurse.")]:
+        prompt(memory, [HumanMessage(text, id=name)], name)
+    assert len(noted(memory)) == 3
+    prompt(memory, [HumanMessage("Hello", id="edited")], "edited")
+    memory.sessions.clear("cleared")
+    assert (noted(memory), "diabetic" in dump(memory)) == ([("fact", "I work as a nurse.")], False)
+    assert memory.forget("u").removed["notes"] == 2
+    assert (count(memory, "trimemory_notes"), count(memory, "trimemory_note_progress")) == (0, 0)
+
+
+def test_notes_are_found_in_what_the_first_release_logged(tmp_path):
+    (path := tmp_path / "a.db").write_bytes(gzip.decompress((FIXTURES / "0.1.0/memory.db.gz").read_bytes()))
+    with TriMemory(path) as memory:
+        assert ("fact", "My dog is called Biscotti") in noted(memory, USER)
+
+
+def test_an_extractors_second_allergy_joins_the_first(llm, openai_server):
+    with TriMemory(":memory:", extractor=llm) as memory:
+        for number, (text, food) in enumerate(
+            [("Kiwis and me: the ambulance.", "kiwi"), ("Same with sesame.", "sesame")]
+        ):
+            fact = {"key": "allergy", "value": food, "quote": text, "confidence": 0.9}
+            openai_server.script.append(json.dumps({"facts": [fact]}))
+            prompt(memory, text, str(number))
+        assert noted(memory) == [("fact", "Kiwis and me: the ambulance."), ("fact", "Same with sesame.")]
+        text = prompt(memory, "Suggest a dessert", record=False)
+        assert ("Kiwis" in text, "sesame" in text) == (True, True)
+
+
+def test_the_served_head_gives_what_the_seeded_torch_head_does():
+    examples = training.encode_examples(default_encoder(), training.read_sentences()[::40], seed=0)
+    head, again = (training.train_head(examples, 384, seed=1) for _ in range(2))
+    sentences = [example.tokens for example in examples[:30]]
+    expected = head(sentences).softmax(1).detach().numpy()
+    np.testing.assert_allclose(head.served()(sentences), expected, atol=1e-4)
+    np.testing.assert_allclose(again.served()(sentences), expected, atol=1e-3)
