@@ -79,8 +79,9 @@ def look_up(keys: Collection[int], conversation: Conversation, backend: Backend 
 def _by_day(quotes: Sequence[Quote], zone: tzinfo | None) -> list[Section]:
     sections: list[Section] = []
     for quote in in_time_order(quotes):
-        if not sections or sections[-1].heading != heading(quote, zone):
-            sections.append(Section(heading(quote, zone), []))
+        day = heading(quote, zone)
+        if not sections or sections[-1].heading != day:
+            sections.append(Section(day, []))
         sections[-1].entries.append(entry(quote))
     return sections
 

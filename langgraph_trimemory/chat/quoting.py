@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date, tzinfo
+from itertools import islice
 
 from langgraph_trimemory.chat.additions import entry, heading
 from langgraph_trimemory.chat.block import memory_block, wishes_block
@@ -20,7 +21,8 @@ _STRAYS = 5  # chunks in a row that do not bear on the request
 _LEAST_SHARE = 60  # tokens; even a small prompt has room for a few notes
 _WHOLE_SHARE = 1 / 3  # a message that takes less of the remaining room is quoted whole
 _WHOLE_CHARACTERS = 9000  # and a longer one never is
-_MISSES = 20  # chunks that do not fit, after which the room counts as full
+_MISSES, _NOTE_MISSES = 20, 6  # chunks or notes that do not fit, after which their room counts as full
+_NOTES_FETCHED = 8  # at a time
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,8 @@ class _Chooser:
     def add_notes(self, notes: Sequence[Noted], share: float) -> None:
         """Those that the prompt holds already count in the share too, or each turn would bring more."""
         left = max(share * self._limits.room, _LEAST_SHARE)
-        for group in self._with_later([note for note in notes if self._allows_note(note)]):
+        misses = 0
+        for group in self._with_later(filter(self._allows_note, notes)):
             group = [
                 quote
                 for quote in group
@@ -115,6 +118,8 @@ class _Chooser:
             if cost <= left and self._take(group):
                 self.relevant += group
                 left -= cost
+            elif (misses := misses + 1) == _NOTE_MISSES:
+                break
 
     def add_chunks(self, chunks: Iterable[tuple[int, Quote]]) -> list[Quote]:
         """Returns those that the search chose, best first."""
@@ -137,15 +142,15 @@ class _Chooser:
                 break
         return chosen
 
-    def _with_later(self, notes: Sequence[Noted]) -> Iterable[list[Quote]]:
+    def _with_later(self, notes: Iterable[Noted]) -> Iterator[list[Quote]]:
         """Each note that the prompt does not show as a message, after those that may overturn it."""
         selection = self._ranking.notes
-        notes = [note for note in notes if not self._is_shown(note) and not selection.is_repeated(note)]
-        groups = [[*selection.later(note), note] for note in notes]
-        quotes = self._ranking.note_quotes([note for group in groups for note in group if not self._is_shown(note)])
-        for group in groups:
-            if group[-1] in quotes:
-                yield [quotes[note] for note in group if note in quotes]
+        waiting = (note for note in notes if not self._is_shown(note) and not selection.is_repeated(note))
+        while groups := [[*selection.later(note), note] for note in islice(waiting, _NOTES_FETCHED)]:
+            quotes = self._ranking.note_quotes([note for group in groups for note in group if not self._is_shown(note)])
+            for group in groups:
+                if group[-1] in quotes:
+                    yield [quotes[note] for note in group if note in quotes]
 
     def _is_shown(self, note: Noted) -> bool:
         return note.is_verbatim and note.message in self._limits.shown

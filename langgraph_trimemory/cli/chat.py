@@ -26,6 +26,8 @@ def chat(user: str, thread: str | None, model: str | None, database: str) -> Non
 
     Type /memory to see the four layers, and /quit or Ctrl-D to leave. Invoices are saved in the current folder.
     """
+    from langgraph_trimemory.memory.control.snapshot import snapshot_with_notes
+    from langgraph_trimemory.memory.memory import backend_of
     from langgraph_trimemory.support import SupportAgent
 
     llm, thread = _load(model) if model else None, thread or f"{user}/chat"
@@ -34,7 +36,7 @@ def chat(user: str, thread: str | None, model: str | None, database: str) -> Non
         console().print(printable(f"You are {user}, in thread {thread}. Type /memory or /quit."), style="dim")
         for line in _lines():
             if line == "/memory":
-                print_layers(agent.snapshot(user, thread))
+                print_layers(snapshot_with_notes(backend_of(memory), user, thread))
                 continue
             with console(stderr=True).status(""):
                 reply = agent.chat(line, user_id=user, thread_id=thread)

@@ -38,6 +38,8 @@ _OPINIONS = "clear hard short long useful dry fun rushed thorough confusing".spl
 @click.command()
 def demo() -> None:
     """Run a scripted conversation, then show the four layers and the gate. Nothing is saved."""
+    from langgraph_trimemory.memory.control.snapshot import snapshot_with_notes
+    from langgraph_trimemory.memory.memory import backend_of
     from langgraph_trimemory.memory.retrievers import default_encoder
     from langgraph_trimemory.support import SupportAgent
 
@@ -65,7 +67,7 @@ def demo() -> None:
         reply = agent.chat(line := "What is my dog called?", user_id="u_002", thread_id="g")
         out.print(Text.assemble("  ", (line, "cyan"), f"\n      {reply.text}"))
         _show_notes(memory)
-        print_layers(agent.snapshot(_USER, "a"))
+        print_layers(snapshot_with_notes(backend_of(memory), _USER, "a"))
     print_gates("The gate: where each question looked", "question", list(gates))
 
 

@@ -36,7 +36,7 @@ def explain(
     """Show what QUESTION would recall for USER, and each token's gate weights. Nothing is logged."""
     from langgraph_trimemory.chat.caller import Caller
     from langgraph_trimemory.chat.explanation import explanation
-    from langgraph_trimemory.memory.control.snapshot import snapshot
+    from langgraph_trimemory.memory.control.snapshot import snapshot_with_notes
     from langgraph_trimemory.memory.control.usage import chosen_thread, thread_usage
     from langgraph_trimemory.memory.memory import backend_of
 
@@ -48,7 +48,7 @@ def explain(
         thread = chosen_thread(thread_usage(backend_of(memory), user), thread)
         found = explanation(backend_of(memory), Caller(user, None if new_thread else thread), question, budget, why)
         if file:
-            write_file(file, page(found, snapshot(backend_of(memory), user, thread)))
+            write_file(file, page(found, snapshot_with_notes(backend_of(memory), user, thread)))
     if as_json:
         print_json({name: part for name, part in found.items() if name != "timeline"})
         return

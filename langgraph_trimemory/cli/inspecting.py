@@ -49,13 +49,13 @@ def threads(user: str | None, database: str, as_json: bool) -> None:
 def show(user: str, thread: str | None, database: str, as_json: bool) -> None:
     """Show USER's four layers, errors and storage."""
     from langgraph_trimemory.memory.control.export import jsonable
-    from langgraph_trimemory.memory.control.snapshot import snapshot
+    from langgraph_trimemory.memory.control.snapshot import snapshot_with_notes
     from langgraph_trimemory.memory.control.usage import chosen_thread, thread_usage
     from langgraph_trimemory.memory.memory import backend_of
 
     with open_memory(database, user_id=user) as memory:
         storage = thread_usage(backend_of(memory), user)
-        layers = snapshot(backend_of(memory), user, chosen_thread(storage, thread))
+        layers = snapshot_with_notes(backend_of(memory), user, chosen_thread(storage, thread))
         failed = [run for each in storage if each["errors"] for run in memory.sessions.errors(each["thread_id"])]
     if as_json:
         print_json({**layers, "errors": jsonable(failed), "storage": storage})

@@ -213,6 +213,12 @@ def test_an_instruction_and_a_value_that_was_set_are_in_force_years_later(scratc
     ] == []
 
 
+def test_the_answer_to_an_old_request_comes_with_it_though_it_is_unlike_the_question(scratch):
+    said = [("user", "Please book a table at the harbour restaurant"), ("ai", "Done: QX-4471.")]
+    scratch.sessions.append("old", said, user_id="u")
+    assert "QX-4471" in Assistant(scratch).ask("Which reference does the harbour restaurant have?")
+
+
 def test_a_korean_noun_of_one_syllable_is_found(assistant):
     assert "지하" in assistant.hear("차는 지하에 세웠어요").ask("차 어디 있어요?")
 

@@ -46,7 +46,7 @@ def test_a_support_agent_that_remembers(tmp_path):
         say("e", "By the way, my dog is called Biscotti", *(f"{message.text} today" for message in small_talk(200)))
         assert '"By the way, my dog is called Biscotti"' in say("f", "What is my dog called?").text
         _, prompt = in_process(one_life, url, ["What is my dog called?"], "g", USER, True)
-        assert "user: By the way, my dog is called Biscotti" in prompt[-2].text
+        assert "user: By the way, my dog is called Biscotti" in prompt[-1].text
         assert count_tokens_approximately(prompt) <= 8192
 
         assert (

@@ -28,8 +28,13 @@ def snapshot(backend: Backend, user_id: str, thread_id: str | None) -> dict[str,
             "open": state.get("open", []),
         },
         "long_term": backend.slots.in_force(user_id),
-        "notes": best_effort_list(backend.notes, user_id, backend.engine),
         "episodic": backend.episodes(backend.engine).search(user_id, None, limit=_EPISODES),
         "procedural": registered(backend.records),
     }
     return {name: jsonable(layer) for name, layer in layers.items()}
+
+
+def snapshot_with_notes(backend: Backend, user_id: str, thread_id: str | None) -> dict[str, Any]:
+    """Listing the notes reads any new messages for them, and so may load the encoder."""
+    layers = snapshot(backend, user_id, thread_id)
+    return layers | {"notes": jsonable(best_effort_list(backend.notes, user_id, backend.engine))}

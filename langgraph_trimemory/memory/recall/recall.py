@@ -38,6 +38,7 @@ _GREETING = 0.7  # the probability from which a message only greets or thanks, a
 _LEANING = 1.5
 _FLOOR = 1.0  # standard deviations
 _OUTSTANDING, _GUESSES = 2.5, 2  # where nothing bears on a question, so few of such a score are still quoted
+_ANSWERED = 3  # matches whose replies are above the floor too
 _READABLE = 0.8
 _LOWER_FLOOR = 3.0  # for each share of resonance: a broad question is answered by many weak matches
 
@@ -85,7 +86,7 @@ def recall(
     talk = np.logical_or.reduce([search.time.talk for search in searches]) & scored.open & retriever.use_archive
     wanted, asked = np.zeros(len(index), bool), np.zeros(retriever.encoder.width, np.float32)
     if chance_of(retriever.gate.notes, chunks[0], "greeting") < _GREETING:
-        wanted = _above_floor(scored, searches, breadth) | talk
+        wanted = _above_floor(scored, searches, breadth) | _replies(scored, index) | talk
         for query in queries:
             asked += query.weight * query.vector(len(asked))
     notes = NoteSelection(archive.notes if retriever.use_archive else [], unit(asked))
@@ -134,6 +135,13 @@ def _above_floor(scored: Scores, searches: Sequence[_Search], breadth: float) ->
     else:
         wanted[best_of(scored.scores, scored.open & (scored.scores >= _OUTSTANDING), _GUESSES)] = True
     return np.asarray(wanted & scored.open)
+
+
+def _replies(scored: Scores, index: ChunkIndex) -> Mask:
+    """What comes right after the best matches: a question is often like an old request, and unlike its answer."""
+    replies = np.zeros(len(index) + 1, bool)
+    replies[best_of(scored.scores, scored.bears, _ANSWERED) + 1] = True
+    return np.asarray(replies[:-1] & index.follows & scored.open)
 
 
 def _asking_parts(passage: Passage) -> list[int]:

@@ -38,6 +38,7 @@ def test_forgetting_removes_one_user_and_nothing_of_another(memory, database_url
         assert recalls(other_process, "a_bc", "quokka")
     assert {name: n for name, n in receipt.removed.items() if n} == {
         "threads": 3, "checkpoints": 3, "messages": 4, "errors": 1, "chunks": 4, "profile": 1, "episodes": 1,
+        "notes": 2,
     }  # fmt: skip
 
 
