@@ -38,7 +38,9 @@ def relevance(query: str, texts: Sequence[str], encoder: Encoder) -> list[float]
     by_words, shared = np.zeros(len(read)), np.zeros(len(read))
     for word in asked.words:
         counts = np.array([each.words[word] for each in read])
-        by_words += bm25.term_scores(counts, relative_lengths, len(read))
+        # Among a few texts on one subject, a word that all of them hold must still count. BM25's rarity is near 0.
+        rarity = np.log1p(len(read) / (np.count_nonzero(counts) + 0.5))
+        by_words += rarity * bm25.saturation(counts, relative_lengths)
         shared += (counts > 0) / len(asked.words)
     by_meaning = np.array([max(each.vector @ asked.vector, 0) for each in read])
     counts_at_all = (shared >= (_SHARED_WORDS if asked.is_latin else _SHARED_PAIRS)) | (by_meaning >= _CLOSE)

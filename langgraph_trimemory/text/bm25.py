@@ -18,6 +18,11 @@ def term_scores(counts: ArrayLike, relative_lengths: ArrayLike, total: int) -> N
 
     Texts that do not hold the term may be left out of the arrays, but count in `total`.
     """
+    return rarity(int(np.count_nonzero(counts)), total) * saturation(counts, relative_lengths)
+
+
+def saturation(counts: ArrayLike, relative_lengths: ArrayLike) -> NDArray[np.float64]:
+    """From 0 for a text that lacks the term, towards 1 for a short one that repeats it."""
     counts = np.asarray(counts, np.float64)
     damping = _SATURATION * (1 - _LENGTH_SHARE + _LENGTH_SHARE * np.asarray(relative_lengths, np.float64))
-    return np.asarray(rarity(int(np.count_nonzero(counts)), total) * counts / (counts + damping))
+    return np.asarray(counts / (counts + damping))
