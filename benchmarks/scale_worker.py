@@ -110,7 +110,8 @@ def turns(url: str, encrypted: bool, users: list[str], capacity: int | None, thr
 def first_answer(url: str) -> dict[str, float]:
     """The clock and the peak memory, once a new process has answered from another thread."""
     with TriMemory(url) as memory:
-        memory.sessions.append("earlier", [("user", "My cousin loves the garden.")], user_id="start")
+        said = [("user", f"My cousin talked about the {subject}.") for subject in SUBJECTS]
+        memory.sessions.append("earlier", said, user_id="start")
         Chat("start", None).turn(memory)
     return {"clock": time.time(), "memory": megabytes("VmHWM")}
 
