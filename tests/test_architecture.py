@@ -13,9 +13,8 @@ MODULES = {file.relative_to(PACKAGE): ast.parse(file.read_bytes()) for file in P
 BASE = {"errors", "lru", "keyed_lock", "asynchronous", "stored_names"}
 MAY_IMPORT = {"text": set(), "db": set(), "search": {"text"}, "engine": {"search"}}
 MAY_IMPORT["checkpoint"] = MAY_IMPORT["store"] = {"db", "text"}
-MAY_IMPORT["importing"] = {"db", "checkpoint", "store"}
 MAY_IMPORT["memory"] = {"db", "text", "search", "checkpoint", "store"}
-MAY_IMPORT["chat"] = {"memory", *MAY_IMPORT["memory"]}
+MAY_IMPORT["importing"] = MAY_IMPORT["chat"] = {"memory", *MAY_IMPORT["memory"]}
 MAY_IMPORT["support"] = {"chat", *MAY_IMPORT["chat"]}
 MAY_IMPORT["cli"] = {"support", "importing", "engine", *MAY_IMPORT["support"]}
 # The one way to torch from the chat path, for an encoder that has no ONNX file.

@@ -36,7 +36,7 @@ class Backend:
         self.db = db
         self.engine = engine
         self.serde = serde or TriMemorySaver.serde
-        codec = Codec(self.serde)
+        self.codec = codec = Codec(self.serde)
         self.owners = owners = Owners(db, [messages.adopt, failures.adopt, note_tables.adopt])
         self.log = Log(db, owners, codec)
         self.failures = failures.Failures(db, owners, codec)

@@ -22,9 +22,9 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
-def timestamp() -> str:
-    """The present, in a form that sorts as text."""
-    return now().isoformat(timespec="microseconds")
+def timestamp(moment: datetime | None = None) -> str:
+    """The moment, or the present, in a form that sorts as text."""
+    return (moment or now()).astimezone(UTC).isoformat(timespec="microseconds")
 
 
 def build(kind: type[R], /, **fields: object) -> R:

@@ -15,6 +15,7 @@ class UserTable(NamedTuple):
     exported: str  # column names, with commas between
     blanked: str | None  # the column that erasure empties in a row that it keeps
     kept_because: str | None  # None if erasure deletes the rows
+    sealed: str | None  # the columns that hold the user's words, with commas between
 
     @property
     def name(self) -> str:

@@ -29,6 +29,7 @@ from langgraph_trimemory.errors import InvalidInputError, TriMemoryError
 
 _SERIALIZED = "$serialized"
 _SEALED = "$sealed"
+SEALED_START = '{"$sealed": '
 _DEEPEST = 100
 _EXACT_FLOATS = 1e16  # JSONB gives a larger one back as an integer
 _MESSAGE_TYPES: dict[str, type[BaseMessage]] = {
@@ -44,13 +45,13 @@ _MESSAGE_TYPES: dict[str, type[BaseMessage]] = {
 class Codec:
     def __init__(self, serde: SerializerProtocol) -> None:
         self._serde = serde
-        self._seals = not isinstance(serde, JsonPlusSerializer)
+        self.seals = not isinstance(serde, JsonPlusSerializer)
 
     def dumps(self, value: object, *, strict: bool) -> str:
         """What cannot be stored is an error if `strict`, and is otherwise replaced by the name of its type."""
         text = json.dumps(self._pack(value, strict, 0), ensure_ascii=False)
         # JSONB refuses JSON's own spelling of NUL, so the strings were escaped first. The transaction escapes again.
-        return json.dumps({_SEALED: self._serialize(text)}) if self._seals else unescape(text)
+        return json.dumps({_SEALED: self._serialize(text)}) if self.seals else unescape(text)
 
     def loads(self, text: str) -> Any:
         text = escape(text) if "\x00" in text or "\uffff" in text else text
@@ -59,6 +60,16 @@ class Codec:
             text = self._deserialize(value[_SEALED])
             value = json.loads(text)
         return self._unpack(value) if "\uffff" in text or _SERIALIZED in text else value
+
+    def seal(self, text: str) -> str:
+        """Text as it is stored: encrypted if the serializer may encrypt, and else as it is."""
+        return json.dumps({_SEALED: self._serialize(escape(text))}) if self.seals else text
+
+    def unseal(self, stored: str) -> str:
+        """Text that was stored before encryption covered it is returned as it is."""
+        if not stored.startswith(SEALED_START):
+            return stored
+        return unescape(self._deserialize(json.loads(stored)[_SEALED]))
 
     def _pack(self, value: Any, strict: bool, depth: int) -> Any:
         if isinstance(value, str):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 from secrets import token_hex
 from typing import Any, NamedTuple
 
@@ -100,10 +101,12 @@ class Log:
         run_id: object,
         turn: int | None,
         metadata: Mapping[str, Any] | None,
+        dates: Sequence[datetime] | None = None,
     ) -> list[int]:
-        """Add the messages after the tip, whatever the log holds."""
-        now = timestamp()
-        rows = [self._unsaved(message, now, strict=True) for message in messages if is_logged(message)]
+        """Add the messages after the tip, whatever the log holds. `dates` are when each was said, if not now."""
+        times = [timestamp()] * len(messages) if dates is None else list(map(timestamp, dates))
+        dated = zip(messages, times, strict=True)
+        rows = [self._unsaved(message, time, strict=True) for message, time in dated if is_logged(message)]
         details = None if metadata is None else self._codec.dumps(dict(metadata), strict=True)
         with self._open(session_id, user_id) as (thread, cached):
             return _extend(thread, cached, rows, run_id, turn, details)
