@@ -15,7 +15,7 @@ _COMMANDS = {
     "explain": "explain:explain",
     "export": "inspecting:export",
     "forget": "upkeep:forget",
-    "import": "upkeep:import_",
+    "import": "importing:import_",
     "policies": "policies:policies",
     "prune": "upkeep:prune",
     "search": "search:search",

@@ -1,40 +1,13 @@
-"""The commands that change a database in bulk: import, prune and forget."""
+"""The commands that change a database in bulk: prune and forget."""
 
 import click
-from rich.progress import Progress, track
+from rich.progress import track
 
-from langgraph_trimemory.cli.options import database_option, json_option, open_memory, serializer
+from langgraph_trimemory.cli.options import database_option, json_option, open_memory
 from langgraph_trimemory.cli.terminal import console, counted, print_json, print_table, printable
 from langgraph_trimemory.errors import InvalidInputError
 
 yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask for confirmation.")
-
-
-@click.command("import")
-@click.argument("source")
-@click.argument("target")
-@json_option
-def import_(source: str, target: str, as_json: bool) -> None:
-    """Copy a database of LangGraph's own savers or stores.
-
-    SOURCE and TARGET are SQLite files or postgresql:// URLs. SOURCE is only read, and a second run is harmless.
-    """
-    from langgraph_trimemory.importing import import_database
-
-    with Progress(console=console(stderr=True)) as progress:
-        task = progress.add_task("Importing", total=None)
-        imported = import_database(
-            source,
-            target,
-            serde=serializer(),
-            progress=lambda done, total: progress.update(task, completed=done, total=total),
-        )
-    if as_json:
-        print_json(imported._asdict())
-    else:
-        click.echo(
-            f"Imported {counted(imported.checkpoints, 'checkpoint')} and {counted(imported.items, 'store item')}."
-        )
 
 
 @click.command()
