@@ -78,11 +78,16 @@ class Database:
                     tx.insert(*insert)
         return done
 
-    def scrub(self) -> None:
-        """Leave no trace of deleted rows in a SQLite file or its log. Call it outside any transaction."""
+    def scrub(self, *, rewrite: bool = True) -> None:
+        """Clear deleted rows out of a SQLite file and its log. Call it outside any transaction.
+
+        Rows are overwritten as they are deleted, so without `rewrite` this only empties the log, at a cost that does
+        not grow with the file. That misses the rare copy which SQLite left behind when it moved a row to another
+        page. After a `StorageError` nothing is lost, and another call finishes the work.
+        """
         if self.in_transaction:
             raise RuntimeError("scrub() cannot run inside a transaction")
-        self._driver.scrub()
+        self._driver.scrub(rewrite)
 
     def close(self) -> None:
         """Close the connections that were opened here. The application's own stay open."""

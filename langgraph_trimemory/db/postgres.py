@@ -109,7 +109,7 @@ class PostgresDriver:
     def configure(self) -> None:
         """The server's settings are its administrator's."""
 
-    def scrub(self) -> None:
+    def scrub(self, rewrite: bool) -> None:
         """The server reclaims deleted rows when it vacuums."""
 
     def close(self) -> None:

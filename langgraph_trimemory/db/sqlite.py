@@ -11,6 +11,7 @@ import threading
 import time
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,11 @@ from sqlite_utils.db import TransactionError
 from langgraph_trimemory.db.driver import Insert, Row, StorageError, Transaction
 from langgraph_trimemory.errors import InvalidInputError
 
-_BUSY_SECONDS = 60.0
+BUSY_SECONDS = 60.0
+_OLDEST = (3, 35)  # the first with RETURNING
+# Emptying the log keeps writers out while it waits for readers. So it waits briefly, and lets them in between tries.
+_TRY_MILLISECONDS = 20
+_PAUSE_SECONDS = 0.08
 _LOG_PAGES = 100  # SQLite's default lets the log reach 4 MB, more than a thread of 1,000 turns takes
 
 _ADVICE = {
@@ -45,18 +50,24 @@ class SqliteDriver(Transaction):
         "serial": "INTEGER PRIMARY KEY AUTOINCREMENT",
     }
 
-    def __init__(self, source: Path | sqlite3.Connection | None, *, mode: str = "rwc") -> None:
+    def __init__(
+        self, source: Path | sqlite3.Connection | None, *, mode: str = "rwc", timeout: float = BUSY_SECONDS
+    ) -> None:
         """Open a file in one of SQLite's URI modes, or memory for None, or borrow a connection."""
+        _check_version()
         self.joined = False
+        self._timeout = timeout
+        self._path = source.absolute() if isinstance(source, Path) else None
         self._lock = threading.RLock()
         self._process = os.getpid()
-        self._uri = f"{source.absolute().as_uri()}?mode={mode}" if isinstance(source, Path) else None
+        self._uri = f"{self._path.as_uri()}?mode={mode}" if self._path else None
         self._borrowed = isinstance(source, sqlite3.Connection)
         self.name = "the given SQLite connection" if self._borrowed else str(source or ":memory:")
         self._in_transaction = False
         try:
             if isinstance(source, sqlite3.Connection):
                 self._db = _wrap(source)
+                self._db.execute("PRAGMA secure_delete = ON")
             else:
                 self._connect()
         except sqlite3.Error as error:
@@ -64,13 +75,14 @@ class SqliteDriver(Transaction):
 
     def _connect(self) -> None:
         connection = sqlite3.connect(
-            self._uri or ":memory:", _BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+            self._uri or ":memory:", self._timeout, isolation_level=None, check_same_thread=False, uri=True
         )
         self._disconnect = weakref.finalize(self, connection.close)
         self._disconnect.atexit = False  # a daemon thread may still be in the middle of a statement
         self._db = _wrap(connection)
         try:
             self._db.execute("PRAGMA synchronous = FULL")
+            self._db.execute("PRAGMA secure_delete = ON")
             self._db.execute(f"PRAGMA wal_autocheckpoint = {_LOG_PAGES}")
             self._db.execute(f"PRAGMA journal_size_limit = {2 * 4096 * _LOG_PAGES}")
         except sqlite3.Error:
@@ -148,7 +160,7 @@ class SqliteDriver(Transaction):
         """An ordinary transaction is as quick."""
 
     def configure(self) -> None:
-        deadline = time.monotonic() + _BUSY_SECONDS
+        deadline = time.monotonic() + self._timeout
         with self._lock:
             # Changing the journal needs an exclusive lock, for which the busy timeout does not wait.
             while not self._db.conn.in_transaction:
@@ -160,18 +172,46 @@ class SqliteDriver(Transaction):
                         raise self._explain(error) from error
                     time.sleep(0.01)
 
-    def scrub(self) -> None:
+    def scrub(self, rewrite: bool) -> None:
+        try:
+            if self._path is None:
+                self._scrub(rewrite)
+                return
+            # On a connection of its own, so that this one goes on serving.
+            with closing(SqliteDriver(self._path, mode="rw", timeout=self._timeout)) as other:
+                other._scrub(rewrite)
+        except StorageError as error:
+            room = " Rewriting the file takes free space of up to twice its size." if "disk" in str(error) else ""
+            raise StorageError(
+                f"The rows are deleted, but the database's files may still hold their text. {error}{room}"
+            ) from error
+
+    def _scrub(self, rewrite: bool) -> None:
+        if rewrite:
+            try:
+                # `secure_delete` misses a few of the copies that are left when rows move between pages.
+                with self._lock:
+                    self.execute("VACUUM")
+            except StorageError:
+                with suppress(StorageError):
+                    self._empty_log()  # the unfinished copy is in it, and may be what fills the disk
+                raise
+        deadline = time.monotonic() + self._timeout
+        while not self._empty_log():
+            if time.monotonic() > deadline:
+                raise StorageError(f"Cannot empty the log of {self.name}. {_ADVICE[sqlite3.SQLITE_BUSY]}")
+            time.sleep(_PAUSE_SECONDS)
+
+    def _empty_log(self) -> bool:
+        """Move the log's pages into the file, and cut it to nothing. False if somebody is still using it."""
         with self._lock:
-            # `secure_delete` is not enough: it misses the copies left when rows move between pages.
-            self.execute("VACUUM")
-            deadline = time.monotonic() + _BUSY_SECONDS
-            while self.all("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
-                if time.monotonic() > deadline:
-                    raise StorageError(
-                        f"The rows are deleted, but the log of {self.name} still holds their text. "
-                        + _ADVICE[sqlite3.SQLITE_BUSY]
-                    )
-                time.sleep(0.01)
+            [(usual,)] = self.all("PRAGMA busy_timeout")
+            self.execute(f"PRAGMA busy_timeout = {_TRY_MILLISECONDS}")
+            try:
+                [(busy, _, _)] = self.all("PRAGMA wal_checkpoint(TRUNCATE)")
+            finally:
+                self.execute(f"PRAGMA busy_timeout = {usual}")
+        return not busy
 
     def close(self) -> None:
         if not self._borrowed:
@@ -185,6 +225,14 @@ class SqliteDriver(Transaction):
         elif "closed database" in str(error):
             advice = "Open it again, or keep this call inside the `with` block."
         return StorageError(f"Cannot use {self.name}: {str(error).rstrip('.')}. {advice}".strip())
+
+
+def _check_version() -> None:
+    if sqlite3.sqlite_version_info < _OLDEST:
+        raise StorageError(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and {_OLDEST[0]}.{_OLDEST[1]} or later is needed. "
+            "Upgrade the system's SQLite library, use a newer build of Python, or give a postgresql:// URL."
+        )
 
 
 def _wrap(connection: sqlite3.Connection) -> sqlite_utils.Database:

@@ -4,13 +4,15 @@ import os
 import re
 import sqlite3
 import threading
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
+from urllib.parse import parse_qsl
 from weakref import WeakValueDictionary
 
 from langgraph_trimemory.db.database import Database
 from langgraph_trimemory.db.driver import Driver, StorageError
-from langgraph_trimemory.db.sqlite import SqliteDriver
+from langgraph_trimemory.db.sqlite import BUSY_SECONDS, SqliteDriver
 from langgraph_trimemory.errors import InvalidInputError, TriMemoryError
 
 if TYPE_CHECKING:
@@ -27,6 +29,9 @@ Target: TypeAlias = Union[
     Database,
 ]
 
+_SQLITE_URL = re.compile(r"sqlite(?:\+\w+)?:///")
+_MODES = ["ro", "rw", "rwc"]  # each allows more than the one before
+_LONGEST_TIMEOUT = 86_400  # seconds; SQLite counts milliseconds in 32 bits
 _POSTGRES_URL = re.compile(r"\s*postgres(?:ql)?(?:\+\w+)?://", re.IGNORECASE)
 _POSTGRES_SETTINGS = re.compile(r"(?:^|\s)(?:host|hostaddr|dbname|user|password|service)\s*=")
 # Taking one of these for a path would put a password into a file's name, or into an error message.
@@ -73,9 +78,11 @@ def _driver(target: object, mode: str) -> Driver:
     if isinstance(target, str):
         if url := _POSTGRES_URL.match(target):
             return _postgres(f"postgresql://{target[url.end() :].strip()}")
+        if url := _SQLITE_URL.match(target):
+            return _sqlite_url(target[url.end() :], mode)
         if _POSTGRES_SETTINGS.search(target):
             return _postgres(target)
-        return _sqlite(target.removeprefix("sqlite:///"), mode)
+        return _sqlite(target, mode)
     if any(kind.__module__.startswith("psycopg") for kind in type(target).__mro__):
         return _postgres(target)
     raise InvalidInputError(
@@ -84,7 +91,34 @@ def _driver(target: object, mode: str) -> Driver:
     )
 
 
-def _sqlite(name: str, mode: str) -> Driver:
+def _sqlite_url(rest: str, mode: str) -> Driver:
+    """Open what follows `sqlite:///`: a path, and perhaps options."""
+    name, mark, query = rest.partition("?")
+    # Release 0.1.0 took the options for a part of the name, and such a file holds somebody's data.
+    if not mark or os.path.isfile(os.path.expanduser(rest)):  # noqa: PTH111, PTH113 (Path's raise for odd names)
+        return _sqlite(rest, mode)
+    timeout = BUSY_SECONDS
+    for option, value in parse_qsl(query, keep_blank_values=True):
+        if option == "timeout":
+            timeout = _seconds(value)
+        elif option == "mode" and value in _MODES:
+            mode = min(mode, value, key=_MODES.index)
+        elif option != "check_same_thread":  # any thread may use the database in any case
+            raise InvalidInputError(
+                f"The SQLite URL's option {option!r} is not understood. "
+                "Use timeout=SECONDS, or mode=ro, rw or rwc. For a file with `?` in its name, give a plain path."
+            )
+    return _sqlite(name, mode, timeout)
+
+
+def _seconds(value: str) -> float:
+    with suppress(ValueError):
+        if 0 <= float(value) <= _LONGEST_TIMEOUT:
+            return float(value)
+    raise InvalidInputError(f"The SQLite URL has timeout={value!r}. Give seconds, from 0 to {_LONGEST_TIMEOUT}.")
+
+
+def _sqlite(name: str, mode: str, timeout: float = BUSY_SECONDS) -> Driver:
     if name == ":memory:":
         return SqliteDriver(None)
     if not name.strip() or "\x00" in name or _OTHER_URL.match(name):
@@ -103,7 +137,7 @@ def _sqlite(name: str, mode: str) -> Driver:
             raise StorageError(f"Cannot use {path}: file is not a database. Give the path of a new file.")
     except OSError as error:
         raise StorageError(f"Cannot use {path}: {error.strerror}. Check the path and its rights.") from error
-    return SqliteDriver(path, mode=mode)
+    return SqliteDriver(path, mode=mode, timeout=timeout)
 
 
 def _postgres(source: object) -> Driver:

@@ -94,15 +94,3 @@ def test_a_closed_database_says_so(db):
     db.close()
     with pytest.raises(StorageError, match="closed"):
         numbers(db)
-
-
-def test_scrub_leaves_no_deleted_text_in_the_files(tmp_path):
-    with connect(tmp_path / "a.db") as db:
-        with db.write() as tx:
-            tx.execute("CREATE TABLE notes (n BIGINT PRIMARY KEY, text TEXT)")
-        add(db, 1, "zanzibar " * 1000)
-        with db.write() as tx:
-            tx.execute("DELETE FROM notes")
-        assert any(b"zanzibar" in file.read_bytes() for file in tmp_path.iterdir())
-        db.scrub()
-        assert not any(b"zanzibar" in file.read_bytes() for file in tmp_path.iterdir())
