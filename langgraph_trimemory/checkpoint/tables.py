@@ -82,6 +82,16 @@ def thread_ids(tx: Transaction) -> list[str]:
     return [name for (name,) in tx.all("SELECT thread_id FROM trimemory_threads")]
 
 
+def copies(tx: Transaction, thread_id: str, among: Sequence[str]) -> list[str]:
+    """The other threads of these that were copied from it, or it from them. A copy has its original's secret."""
+    its_secret = "SELECT secret FROM trimemory_threads WHERE thread_id = ?"
+    sql = f"SELECT thread_id FROM trimemory_threads WHERE secret = ({its_secret})"
+    found = []
+    for batch in batches(among):
+        found += tx.all(f"{sql} AND thread_id IN ({marks(batch)})", (thread_id, *batch))
+    return [name for (name,) in found if name != thread_id]
+
+
 def threads_of_runs(tx: Transaction, run_ids: Sequence[str]) -> set[str]:
     sql = f"SELECT DISTINCT thread_id FROM trimemory_checkpoints {_BY_NAME} WHERE run_id IN"
     return {name for batch in batches(run_ids) for (name,) in tx.all(f"{sql} ({marks(batch)})", batch)}
@@ -150,6 +160,21 @@ def outlines(tx: Transaction, thread: int) -> list[Row]:
         "FROM trimemory_checkpoints WHERE thread = ?",
         (thread,),
     )
+
+
+def namespaces(tx: Transaction, thread_id: str) -> list[str]:
+    sql = f"SELECT DISTINCT checkpoint_ns {_VISIBLE} AND thread_id = ?"
+    return sorted(namespace for (namespace,) in tx.all(sql, (thread_id,)))
+
+
+def bodies(tx: Transaction, thread: int) -> list[Row]:
+    """The namespace, id and body of each checkpoint."""
+    sql = "SELECT checkpoint_ns, checkpoint_id, body FROM trimemory_checkpoints WHERE thread = ? AND body IS NOT NULL"
+    return tx.all(sql, (thread,))
+
+
+def replace_body(tx: Transaction, thread: int, key: Key, body: bytes) -> None:
+    tx.execute(f"UPDATE trimemory_checkpoints SET body = ? WHERE {_AT_CHECKPOINT}", (body, thread, *key))
 
 
 def put_checkpoint(tx: Transaction, row: Row) -> None:
@@ -247,6 +272,11 @@ def put_items(tx: Transaction, thread: int, rows: Sequence[tuple[int, bytes, byt
         return numbers
     sql = f"SELECT digest, number FROM trimemory_items WHERE thread = ? AND digest IN ({marks(rows)})"
     return dict(tx.all(sql, (thread, *numbers)))
+
+
+def replace_item(tx: Transaction, thread: int, number: int, digest: bytes, data: bytes) -> None:
+    sql = "UPDATE trimemory_items SET digest = ?, data = ? WHERE thread = ? AND number = ?"
+    tx.execute(sql, (digest, data, thread, number))
 
 
 def delete_items(tx: Transaction, thread: int, numbers: Iterable[int]) -> None:
