@@ -20,6 +20,7 @@ from langgraph_trimemory.engine import AgentMemory, State, TriMemoryEngine, TRNC
 
 CONFIG = TRNConfig(vocab_size=256, d_model=256, n_oscillators=128, n_layers=8, d_ff=1024)
 HISTORIES = [1000, 5000, 10_000]
+AGENTS = [10, 100, 1000]
 READ = 1024  # tokens that `add_tokens` is given at a time
 STEPS, ROUNDS = 64, 21
 BATCH_STEPS = 32  # one chunk, so that the cost of archiving it is counted once
@@ -97,16 +98,20 @@ def decoding(models: dict, plot: Path | None) -> None:
 
 
 def agents(models: dict) -> None:
-    """Each count of agents is really held, and really decodes as one batch."""
+    """Each count of agents is really held, and really decodes as one batch. The counts take turns."""
     peer_bytes = Transformer(CONFIG, 1).new_cache(1, HISTORIES[-1]).nbytes
-    rows = []
-    for count in (10, 100, 1000):
-        row = [f"{count:,}", f"{count * peer_bytes / 1e6:,.0f} MB"]
-        for model in models.values():
-            state = State.stack([after(model, torch.randint(256, (1, HISTORIES[-1])))._state] * count)
-            run = partial(model.generate, torch.randint(256, (count, 1)), BATCH_STEPS, state=state)
-            row += [f"{state.nbytes / 1e6:,.2f} MB", f"{rates({0: run}, BATCH_STEPS * count, 3)[0]:,.0f}"]
-        rows.append(row)
+    rows = [[f"{count:,}", f"{count * peer_bytes / 1e6:,.0f} MB"] for count in AGENTS]
+    for model in models.values():
+        one = after(model, torch.randint(256, (1, HISTORIES[-1])))._state
+        runs = {
+            count: partial(
+                model.generate, torch.randint(256, (count, 1)), BATCH_STEPS, state=State.stack([one] * count)
+            )
+            for count in AGENTS
+        }
+        steps_a_second = rates(runs, BATCH_STEPS, 3)
+        for row, count in zip(rows, AGENTS, strict=True):
+            row += [f"{count * one.nbytes / 1e6:,.2f} MB", f"{count * steps_a_second[count]:,.0f}"]
     header = [
         "Agents",
         "KV caches (one measured, multiplied)",
@@ -118,13 +123,15 @@ def agents(models: dict) -> None:
 @click.command(help=__doc__)
 @click.option("--threads", default=1, show_default=True, help="For torch.")
 @click.option("--agents/--no-agents", "with_agents", default=True, help="The table of many agents needs 12 GB.")
+@click.option("--decoding/--no-decoding", "with_decoding", default=True, help="The table of one stream.")
 @report.plot_option
-def main(threads: int, with_agents: bool, plot: Path | None) -> None:
+def main(threads: int, with_agents: bool, with_decoding: bool, plot: Path | None) -> None:
     report.print_machine()
     torch.set_num_threads(threads)
     torch.manual_seed(0)
     models = {"TRNModel": TRNModel(CONFIG).eval(), "TriMemoryEngine": TriMemoryEngine(CONFIG).eval()}
-    decoding(models, plot)
+    if with_decoding:
+        decoding(models, plot)
     if with_agents:
         agents(models)
 

@@ -21,6 +21,7 @@ from langgraph_trimemory.engine.layers.linear import Linear
 
 # Multiplies the cosines, before training. At 10 a match wins unaided, and the scores never learn what to keep.
 _SHARPNESS = 5.0
+_ROWS_AT_ONCE = 4  # whose archives are rebuilt together while decoding, so that the copies stay in the cache
 _BAG_FADING = 0.5  # the weight of a token in a query's bag, relative to the token after it
 
 
@@ -97,19 +98,27 @@ class Archive(nn.Module):
         }
 
     def forward(
-        self, x: Tensor, ids: Tensor, positions: Sequence[int], held: Mapping[str, Tensor]
+        self, x: Tensor, ids: Tensor, positions: Sequence[int], held: Mapping[str, Tensor], *, in_place: bool
     ) -> tuple[Recall | None, dict[str, Tensor]]:
-        """What `x` [B·T, d] recalls, or None if every row's archive is still empty, and the next state."""
+        """What `x` [B·T, d] recalls, or None if every row's archive is still empty, and the next state.
+
+        With `in_place`, T is 1, and the chunks in `held` are overwritten instead of copied.
+        """
         batch, steps = ids.shape
         entries = self.project(self.norm(x)).view(batch, steps, -1).to(held["archive.waiting"].dtype)
         timeline = torch.cat([held["archive.waiting"], entries], 1)
         timeline_ids = torch.cat([held["archive.waiting_ids"], ids.int()], 1)
         stored = Chunks(*(held[name] for name in _CHUNKS))
 
-        filled = [min(self._archived(position), self.capacity) for position in positions]
+        if in_place:
+            self._admit_in_place(stored, timeline, timeline_ids, positions)
+            filled = [self._filled(position + 1) for position in positions]
+            arrivals = None
+        else:
+            filled = [self._filled(position) for position in positions]
+            arrivals = self._arrivals(positions, steps, x.device)
         chunks = Chunks(*(part.narrow(1, 0, max(filled)) for part in stored))
-        visible = torch.arange(max(filled), device=x.device) < torch.tensor(filled, device=x.device)[:, None, None]
-        arrivals = self._arrivals(positions, steps, x.device)
+        visible = _used(filled, max(filled), x.device)
         if arrivals is not None:
             chunks = Chunks(*map(_join, chunks, self._cut(timeline, timeline_ids, arrivals)))
             visible, stored = self._admit(chunks, visible, arrivals, steps)
@@ -130,6 +139,23 @@ class Archive(nn.Module):
     def _archived(self, position: int) -> int:
         """How many chunks have left the window once `position` tokens are in."""
         return max(0, -((self.window - position) // self.chunk))
+
+    def _filled(self, position: int) -> int:
+        return min(self._archived(position), self.capacity)
+
+    def _admit_in_place(self, stored: Chunks, timeline: Tensor, timeline_ids: Tensor, positions: Sequence[int]) -> None:
+        """Archive the chunks that arrive at this one step. The other rows are not touched."""
+        due = [row for row, position in enumerate(positions) if self._archived(position + 1) > self._archived(position)]
+        for start in range(0, len(due), _ROWS_AT_ONCE):
+            group = due[start : start + _ROWS_AT_ONCE]
+            rows = torch.tensor(group, device=timeline.device)
+            arrivals = rows.new_zeros(len(group), 1)
+            old = (part.index_select(0, rows) for part in stored)
+            chunks = Chunks(*map(_join, old, self._cut(timeline[rows], timeline_ids[rows], arrivals)))
+            used = _used([self._filled(positions[row]) for row in group], self.capacity, rows.device)
+            _, kept = self._admit(chunks, used, arrivals, 1)
+            for part, new in zip(stored, kept, strict=True):
+                part.index_copy_(0, rows, new)
 
     def _arrivals(self, positions: Sequence[int], steps: int, device: torch.device) -> Tensor | None:
         """The steps [B, M] at which each row's next chunks arrive. None if none does within `steps`."""
@@ -179,6 +205,11 @@ class Archive(nn.Module):
             recent = timeline_ids[:, self.window - self.chunk + 1 :]
             matches.append(bag_cosine(recent, self.chunk, chunks.ids)[..., None].to(queries.dtype))
         return matches[0] if len(matches) == 1 else (matches[0] + matches[1]) / 2
+
+
+def _used(filled: Sequence[int], slots: int, device: torch.device) -> Tensor:
+    """Which slots [B, 1, N] hold a chunk."""
+    return torch.arange(slots, device=device) < torch.tensor(filled, device=device)[:, None, None]
 
 
 def _join(old: Tensor, new: Tensor) -> Tensor:

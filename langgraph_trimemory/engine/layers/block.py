@@ -19,6 +19,7 @@ class Surroundings(NamedTuple):
     missing: Tensor | None  # see `window.unwritten`
     available: Tensor  # [3] or [B·T, 3]
     recalled: Tensor | None  # [B·T, w]
+    decoded: int | None  # see `LanguageModel._advance`
 
 
 class FeedForward(nn.Module):
@@ -68,7 +69,7 @@ class GatedBlock(nn.Module):
         normed = self.norm(x)
         gates = self.gate(normed, around.available)
         to_window, to_resonance, to_archive = gates.chunk(3, 1)
-        read, held[self.window_name] = self.window(normed, held[self.window_name], around.missing)
+        read, held[self.window_name] = self.window(normed, held[self.window_name], around.missing, around.decoded)
         reads = [read * to_window]
         if (resonance := self.resonance) is not None:
             read, held[self.resonance_name] = resonance(normed, held[self.resonance_name])

@@ -50,7 +50,7 @@ class AgentMemory:
     ) -> list[int]:
         """Add `prompt`, then add and return the tokens that the model continues it with."""
         sampler = Sampler(temperature, top_k, generator)
-        tokens, self._state = self.model._generate(prompt, max_new_tokens, sampler, self._here())
+        [(tokens, self._state)] = self.model._generate(prompt, max_new_tokens, sampler, self._here())
         return tokens[0].tolist()
 
     @staticmethod
@@ -68,10 +68,14 @@ class AgentMemory:
             raise InvalidInputError("generate_batch needs one agent or more, each once, that share one model.")
         state = State.stack([agent._here() for agent in agents])
         sampler = Sampler(temperature, top_k, generator)
-        tokens, state = agents[0].model._generate(prompts, max_new_tokens, sampler, state)
-        for agent, row in zip(agents, state.unstack(), strict=True):
+        tokens: list[list[int]] = []
+        rows: list[State] = []
+        for new, after in agents[0].model._generate(prompts, max_new_tokens, sampler, state):
+            tokens += new.tolist()
+            rows += after.unstack()
+        for agent, row in zip(agents, rows, strict=True):
             agent._state = row
-        return tokens.tolist()
+        return tokens
 
     def get_state(self) -> dict[str, Any]:
         """The number of tokens read, as "position", and a copy of each of the state's tensors, by name."""

@@ -94,19 +94,19 @@ class TriMemoryEngine(LanguageModel):
         return layout
 
     def _advance(
-        self, x: Tensor, ids: Tensor, positions: tuple[int, ...], held: dict[str, Tensor]
+        self, x: Tensor, ids: Tensor, positions: tuple[int, ...], held: dict[str, Tensor], decoded: int | None
     ) -> tuple[Tensor, Tensor]:
         missing = unwritten(positions, self._language_paths().window_size, ids.shape[1], x.device)
         available = torch.tensor([True, self.enable_trn, False], device=x.device)
-        around = Surroundings(missing, available, recalled=None)
+        around = Surroundings(missing, available, recalled=None, decoded=decoded)
         gates = []
         for layer, block in enumerate(self.blocks):
             if layer == self._archive_layer and self.archive is not None:
-                recall, archived = self.archive(x, ids, positions, held)
+                recall, archived = self.archive(x, ids, positions, held, in_place=decoded is not None)
                 held.update(archived)
                 if recall is not None:
                     available = torch.cat([available[:2].expand(len(x), 2), recall.available[:, None]], 1)
-                    around = Surroundings(missing, available, recall.read)
+                    around = Surroundings(missing, available, recall.read, decoded)
             x, weights = block(x, held, around)
             gates.append(weights)
         return x, torch.stack(gates, 1)

@@ -29,7 +29,7 @@ class TRNModel(LanguageModel):
         return self._resonance_layout()
 
     def _advance(
-        self, x: Tensor, ids: Tensor, positions: tuple[int, ...], held: dict[str, Tensor]
+        self, x: Tensor, ids: Tensor, positions: tuple[int, ...], held: dict[str, Tensor], decoded: int | None
     ) -> tuple[Tensor, Tensor]:
         for layer, block in enumerate(self.blocks):
             name = f"resonance.{layer}"

@@ -116,7 +116,10 @@ def test_the_presets_have_their_stated_state():
     assert [size["trn_state_bytes"] >> 10 for size in sizes] == [1, 16, 64, 96]
 
 
-def test_agents_with_different_histories_decode_together_as_they_do_apart(model):
+@pytest.mark.parametrize("at_once", [2, 3])
+def test_agents_with_different_histories_decode_together_as_they_do_apart(model, at_once, monkeypatch):
+    group_bytes = at_once * sum(model.memory_summary().values())
+    monkeypatch.setattr("langgraph_trimemory.engine.models.language._GROUP_BYTES", group_bytes)
     together, apart = ([AgentMemory(model) for _ in range(3)] for _ in range(2))
     for one, other, length in zip(together, apart, (1, 11, 50), strict=True):
         one.add_tokens(history := tokens(length))
@@ -125,6 +128,26 @@ def test_agents_with_different_histories_decode_together_as_they_do_apart(model)
     assert AgentMemory.generate_batch(together, prompts, 20) == [
         a.generate(p, 20) for a, p in zip(apart, prompts, strict=True)
     ]
+
+
+@pytest.mark.parametrize("count", [0, 3, 19])
+def test_decoding_leaves_the_state_that_reading_would_and_spares_the_one_it_was_given(model, count):
+    agents = [AgentMemory(model) for _ in range(7)]
+    for agent, length in zip(agents, (1, 6, 10, 14, 18, 22, 51), strict=True):  # chunks arrive for five at once
+        agent.add_tokens(tokens(length))
+    given, prompts = State.stack([agent._state for agent in agents]), tokens(7, 1)
+    before = copy.deepcopy(given.tensors)
+    new = model.generate(prompts, count, state=given)
+    torch.testing.assert_close(given.tensors, before, atol=0, rtol=0)
+
+    AgentMemory.generate_batch(agents, prompts, count)
+    decoded = State.stack([agent._state for agent in agents])
+    read = model(torch.cat([prompts, new], 1), state=given)["state"]
+    ids = tokens(7, 30)
+    torch.testing.assert_close(model(ids, state=decoded)["logits"], model(ids, state=read)["logits"], atol=1e-7, rtol=0)
+
+    agents[0].generate([1], count)
+    model(ids[:1], labels=ids[:1], state=agents[0]._state)["loss"].backward()
 
 
 @pytest.mark.parametrize("kind", KINDS)
