@@ -16,7 +16,8 @@ MAY_IMPORT["checkpoint"] = MAY_IMPORT["store"] = {"db", "text"}
 MAY_IMPORT["memory"] = {"db", "text", "search", "checkpoint", "store"}
 MAY_IMPORT["importing"] = MAY_IMPORT["chat"] = {"memory", *MAY_IMPORT["memory"]}
 MAY_IMPORT["support"] = {"chat", *MAY_IMPORT["chat"]}
-MAY_IMPORT["cli"] = {"support", "importing", "engine", *MAY_IMPORT["support"]}
+MAY_IMPORT["serve"] = {"support", "chat", "memory"}
+MAY_IMPORT["cli"] = {"serve", "support", "importing", "engine", *MAY_IMPORT["support"]}
 # The one way to torch from the chat path, for an encoder that has no ONNX file.
 FALLBACK = ("memory/retrievers.py", "engine")
 

@@ -1,10 +1,10 @@
 """What a question would recall, and why. No model is called, and nothing is logged."""
 
-from typing import Any
-
-from langchain_core.messages import HumanMessage
+from langchain_core.messages import BaseMessage, HumanMessage
 
 from langgraph_trimemory.chat.caller import Caller
+from langgraph_trimemory.chat.counting import count_tokens
+from langgraph_trimemory.chat.excerpt import Excerpt, of_entry, of_quote
 from langgraph_trimemory.chat.prompt import PromptBuilder, Request
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory import Entry
@@ -13,62 +13,75 @@ from langgraph_trimemory.memory.owners import threads_of
 from langgraph_trimemory.memory.profile.blacklist import Blacklist
 from langgraph_trimemory.memory.profile.extraction import TOPICS
 from langgraph_trimemory.memory.recall.conversation import Conversation
-from langgraph_trimemory.memory.recall.passages import USER, Passage, logged_passage, passage_of, row_id
+from langgraph_trimemory.memory.recall.passages import USER, logged_passage, passage_of, row_id
 from langgraph_trimemory.memory.recall.ranking import Ranking
 from langgraph_trimemory.memory.recall.recall import recall
+from langgraph_trimemory.memory.values import Record
 from langgraph_trimemory.search.chunks import token_ids
 from langgraph_trimemory.search.gate import PATHS
 
 _EXPLAINED = 5  # messages that hold the words asked about
 
 
-def explanation(
-    backend: Backend, caller: Caller, question: str, budget: int, wanted: str | None = None
-) -> dict[str, Any]:
-    """As JSON, for a question that would come next in the caller's thread, or first in a new one.
+class Explanation(Record):
+    """What a model would be sent for a question. A gate has the weights of "kv", "trn" and "ret"."""
 
-    `wanted` is the id of a message, or some of its words. The result then says why it was recalled, or was not.
-    """
+    user_id: str
+    thread_id: str | None
+    question: str
+    gate: dict[str, float]
+    tokens: list[tuple[str, dict[str, float]]]  # each token of the question, with its own gate
+    recalled: list[Excerpt]  # best first
+    window: list[str]  # the `message_id` of each message that the prompt holds whole
+    prompt: list[BaseMessage]
+    prompt_tokens: int
+    why: list[tuple[Excerpt, str]]  # each message that was asked about, with why it was recalled or was not
+
+
+def explanation(backend: Backend, caller: Caller, question: str, budget: int, why: str | None) -> Explanation:
+    """For a question that would come next in the caller's thread, or first in a new one."""
     user_id, thread_id = str(caller.user_id), caller.thread_id
-    entries = backend.log.entries(thread_id) if thread_id and backend.owners.check(thread_id, user_id) else []
+    entries = backend.log.entries(thread_id) if thread_id else []
     messages = [*(entry.message for entry in entries), HumanMessage(question)]
     rows = [*(entry.id for entry in entries), None]
     prompt = PromptBuilder(budget, backend, None, None).build(Request(messages, rows, caller=caller))
-    ranking, quotes = prompt.recalled.ranking, prompt.recalled.relevant
+    ranking = prompt.recalled.ranking
     if ranking is None:  # the prompt needed no search, but the gate is still worth seeing
         conversation = Conversation([passage_of(messages[-1])], [None], 0, *caller)
         ranking = recall(backend.stores, backend.engine.retriever, conversation)
-    places = {rows[index]: "window" for index in prompt.shown} | {quote.key: "recalled" for quote in quotes}
-    logged = _logged(backend, user_id)
-    found = {
-        "user_id": user_id,
-        "thread_id": thread_id,
-        "question": question,
-        "gate": ranking.gate,
-        "tokens": _tokens(ranking),
-        "recalled": [
-            {**_described(quote.passage), "text": quote.text, "score": quote.score, "note": quote.note}
-            for quote in sorted(quotes, key=lambda quote: -quote.score)
-        ],
-        "timeline": [
-            {**_described(logged_passage(entry)), "place": places.get(entry.id)} for entry in logged if entry.live
-        ],
-    }
-    if wanted is not None:
+    quotes = sorted(prompt.recalled.relevant, key=lambda quote: -quote.score)
+    window = [entries[index].id for index in prompt.shown if index < len(entries)]
+
+    reasons = []
+    if why is not None:
         blacklist = Blacklist.of(backend.slots.history(user_id, TOPICS), question)
-        found["why"] = [
-            {**_described(logged_passage(entry)), "reason": _reason(entry, places.get(entry.id), ranking, blacklist)}
-            for entry in _named(logged, wanted)
-        ]
-    return found
+        for entry in _named(_logged(backend, user_id), why):
+            if any(quote.key == entry.id for quote in quotes):
+                reason = "It was recalled."
+            elif entry.id in window:
+                reason = "It is in the window, so it needs no recall."
+            else:
+                reason = _why_not(entry, ranking, blacklist)
+            reasons.append((of_entry(entry), reason))
+
+    return Explanation.model_construct(
+        user_id=user_id,
+        thread_id=thread_id,
+        question=question,
+        gate=ranking.gate,
+        tokens=_tokens(ranking),
+        recalled=[of_quote(quote, quote.score) for quote in quotes],
+        window=[row_id(row) for row in window],
+        prompt=prompt.messages,
+        prompt_tokens=count_tokens(prompt.messages),
+        why=reasons,
+    )
 
 
-def _tokens(ranking: Ranking) -> list[dict[str, Any]]:
+def _tokens(ranking: Ranking) -> list[tuple[str, dict[str, float]]]:
     tokens = ranking.archive.retriever.encoder.spell(token_ids(ranking.asked).tolist())
-    return [
-        {"token": token, **dict(zip(PATHS, weights, strict=True))}
-        for token, weights in zip(tokens, ranking.route.token_gates[0].tolist(), strict=True)
-    ]
+    gates = [dict(zip(PATHS, weights, strict=True)) for weights in ranking.route.token_gates[0].tolist()]
+    return list(zip(tokens, gates, strict=True))
 
 
 def _logged(backend: Backend, user_id: str) -> list[Entry]:
@@ -87,22 +100,10 @@ def _named(entries: list[Entry], wanted: str) -> list[Entry]:
     return named[-_EXPLAINED:]
 
 
-def _reason(entry: Entry, place: str | None, ranking: Ranking, blacklist: Blacklist) -> str:
+def _why_not(entry: Entry, ranking: Ranking, blacklist: Blacklist) -> str:
     passage = logged_passage(entry)
-    if place:
-        return "It is in the window, so it needs no recall." if place == "window" else "It was recalled."
     if not entry.live:
         return "It is on a branch that an edit or a regeneration abandoned."
     if not blacklist.allows(passage.text, own_words=passage.role == USER):
         return f"The user asked not to hear about: {', '.join(blacklist.topics)}."
     return ranking.why_not(entry.id)
-
-
-def _described(passage: Passage) -> dict[str, Any]:
-    return {
-        "id": passage.id,
-        "thread_id": passage.thread_id,
-        "speaker": passage.speaker,
-        "created_at": passage.created_at and passage.created_at.isoformat(),
-        "text": passage.text,
-    }

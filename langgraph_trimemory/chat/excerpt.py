@@ -1,0 +1,45 @@
+"""A stored message or note, or what was quoted of one, for a person to read."""
+
+from datetime import UTC, datetime
+
+from langgraph_trimemory.memory.recall.conversation import UNLOGGED
+from langgraph_trimemory.memory.recall.passages import Passage, logged_passage, row_id
+from langgraph_trimemory.memory.recall.quotes import Quote
+from langgraph_trimemory.memory.sessions.messages import Entry
+from langgraph_trimemory.memory.values import Record
+
+
+class Excerpt(Record):
+    """A message or a note, whole or as far as a prompt quoted it."""
+
+    id: str | None  # as a reply's report lists it under "recalled"
+    message_id: str | None  # the id that `memory.delete` takes. None for a note that is no message's sentence
+    thread_id: str | None
+    role: str  # "user", "assistant", "tool", "application" or "note"
+    speaker: str  # the message's name, or else its role
+    created_at: datetime | None
+    text: str
+    note: str | None = None  # the kind of note for which it was quoted
+    score: float | None = None  # only an explanation has scores
+
+
+def of_entry(entry: Entry) -> Excerpt:
+    passage = logged_passage(entry)
+    return _excerpt(entry.id, passage, passage.text)
+
+
+def of_quote(quote: Quote, score: float | None = None) -> Excerpt:
+    return _excerpt(quote.key, quote.passage, quote.text).model_copy(update={"note": quote.note, "score": score})
+
+
+def _excerpt(key: int, passage: Passage, text: str) -> Excerpt:
+    said_at = passage.created_at
+    return Excerpt.model_construct(  # validation would refuse a lone surrogate
+        id=passage.id,
+        message_id=row_id(key) if 0 < key < UNLOGGED else None,
+        thread_id=passage.thread_id,
+        role=passage.role,
+        speaker=passage.speaker,
+        created_at=said_at.replace(tzinfo=said_at.tzinfo or UTC) if said_at else None,
+        text=text,
+    )

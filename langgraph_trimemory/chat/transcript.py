@@ -1,0 +1,134 @@
+"""A page of a thread, with what each reply's prompt had recalled.
+
+A reply's report names what was recalled, and its record says which pieces the turn added to the prompt. Neither holds
+any text, so the quotes are looked up anew, and what was deleted since is only counted.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from pydantic import BaseModel, ValidationError
+
+from langgraph_trimemory.chat.additions import look_up, quotes_of
+from langgraph_trimemory.chat.excerpt import Excerpt, of_entry, of_quote
+from langgraph_trimemory.chat.recalling import REPORT
+from langgraph_trimemory.chat.record import PromptRecord, record_of
+from langgraph_trimemory.errors import InvalidInputError
+from langgraph_trimemory.memory import Entry
+from langgraph_trimemory.memory.backend import Backend
+from langgraph_trimemory.memory.owners import threads_of
+from langgraph_trimemory.memory.recall.conversation import Conversation
+from langgraph_trimemory.memory.recall.passages import TOOL, logged_passage, row_id
+from langgraph_trimemory.memory.recall.quotes import Quote
+from langgraph_trimemory.memory.sessions import messages
+from langgraph_trimemory.memory.values import Record
+
+_LAST_ROW = 2**63 - 1
+_LOOKED_BACK = 2000  # messages before a page, at most, whose quotes its prompts may still have held
+
+
+class TurnRecall(Record):
+    """What was recalled for one turn."""
+
+    gate: dict[str, float]
+    quotes: list[Excerpt]
+    missing: int  # how many more there were, which memory no longer holds
+
+
+class TranscriptPage(Record):
+    """Some messages of a thread's live branch, oldest first."""
+
+    messages: list[Excerpt]
+    recalls: dict[str, TurnRecall]  # by the `message_id` of the turn's first reply
+    page: int  # from 1
+    pages: int
+    total: int  # messages in the thread
+
+
+class _Report(BaseModel):
+    gate: dict[str, float]
+    recalled: list[str]
+
+
+def transcript_page(backend: Backend, user_id: str, thread_id: str, page: int | str, size: int) -> TranscriptPage:
+    """`page` is a number, or the id of a message on it."""
+    with backend.db.read() as tx:
+        rows = sorted(set(messages.ids_between(tx, thread_id, 0, _LAST_ROW)) - messages.abandoned(tx, [thread_id]))
+        pages = max(math.ceil(len(rows) / size), 1)
+        number = _page_of(page, rows, size) if isinstance(page, str) else min(page, pages)
+        start = (number - 1) * size
+        entries = backend.log.by_id(rows[start : start + size])
+        records = filter(None, (record_of(entry.message) for entry in entries))
+        reach = 1 + max(map(_since_compaction, records), default=0)
+        earlier = backend.log.by_id(rows[max(start - reach, 0) : start])
+
+    reader = _RecallReader(backend, user_id, [*earlier, *entries])
+    recalls = {}
+    for index, entry in enumerate(entries, len(earlier)):
+        if recalled := reader.recall_of(index):
+            recalls[row_id(entry.id)] = recalled
+    return TranscriptPage.model_construct(
+        messages=[of_entry(entry) for entry in entries], recalls=recalls, page=number, pages=pages, total=len(rows)
+    )
+
+
+def _page_of(message_id: str, rows: Sequence[int], size: int) -> int:
+    for position, row in enumerate(rows):
+        if row_id(row) == message_id:
+            return position // size + 1
+    raise InvalidInputError(f"The thread has no message {message_id!r}. It may have been edited away, or have expired.")
+
+
+def _since_compaction(record: PromptRecord) -> int:
+    """How many messages before a reply its prompt was last built afresh. What was quoted since was still in it."""
+    return min(max(record.given - record.window.length, 0), _LOOKED_BACK)
+
+
+class _RecallReader:
+    def __init__(self, backend: Backend, user_id: str, entries: list[Entry]) -> None:
+        self._backend, self._user_id, self._entries = backend, user_id, entries
+        self._records = [record_of(entry.message) for entry in entries]
+        self._added = [self._added_by(entry, record) for entry, record in zip(entries, self._records, strict=True)]
+
+    def recall_of(self, index: int) -> TurnRecall | None:
+        try:
+            report = _Report.model_validate(self._entries[index].message.response_metadata[REPORT])
+        except (KeyError, ValidationError):
+            return None
+        record = self._records[index]
+        follows_tool = index > 0 and logged_passage(self._entries[index - 1]).role == TOOL
+        if follows_tool and not (record and record.added):  # a later step repeats the report of the turn's first
+            return None
+
+        names = list(dict.fromkeys(report.recalled))
+        quotes = []
+        if names:
+            known = self._in_prompt(index, record) if record else self._whole_messages
+            quotes = [known[name] for name in names if name in known]
+        return TurnRecall.model_construct(gate=report.gate, quotes=quotes, missing=len(names) - len(quotes))
+
+    def _in_prompt(self, index: int, record: PromptRecord) -> dict[str | None, Excerpt]:
+        """All that the reply's prompt quoted, for its own turn or an earlier one."""
+        quotes: dict[int, Quote] = {}
+        for added in self._added[max(index - _since_compaction(record), 0) : index + 1]:
+            for quote in added:
+                quotes[quote.key] = quotes.get(quote.key, quote).joined(quote)
+        return {quote.passage.id: of_quote(quote) for quote in quotes.values()}
+
+    def _added_by(self, entry: Entry, record: PromptRecord | None) -> list[Quote]:
+        if record is None or record.added is None:
+            return []
+        keys = {reference[0] for reference in (*record.added.quotes, *record.added.wishes)}
+        passages = look_up(keys, Conversation([], [], 0, self._user_id, entry.session_id), self._backend)
+        wishes = [replace(quote, note="instruction") for quote in quotes_of(record.added.wishes, passages)]
+        return [*wishes, *quotes_of(record.added.quotes, passages)]
+
+    @cached_property
+    def _whole_messages(self) -> dict[str | None, Excerpt]:
+        """For replies that have a report but no record, as those of release 0.1.0 do."""
+        with self._backend.db.read() as tx:
+            threads = [thread.thread_id for thread in threads_of(tx, self._user_id)]
+            excerpts = [of_entry(entry) for thread_id in threads for entry in self._backend.log.entries(thread_id)]
+        return {excerpt.id: excerpt for excerpt in excerpts}

@@ -1,0 +1,123 @@
+"""What the console is built on: each turn's recall, and a new question's, checked against what a model was sent."""
+
+import pytest
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langchain_core.runnables import RunnableLambda
+
+from langgraph_trimemory import TriMemoryChatModel
+from langgraph_trimemory.chat import Inspector
+from langgraph_trimemory.errors import InvalidInputError
+
+DOG, WISH = "My dog is called Biscotti.", "Always answer in Spanish."
+
+
+class Chat:
+    """A thread through the chat layer, which keeps each prompt that its model was sent."""
+
+    def __init__(self, memory, thread, user="ana", budget=8192, **settings):
+        self.history, self.prompts, self.replies = [], [], []
+        self.config = {"configurable": {"user_id": user, "thread_id": thread, **settings}}
+        self.model = TriMemoryChatModel(RunnableLambda(self._answer), memory=memory, token_budget=budget)
+
+    def say(self, *messages):
+        for message in messages:
+            self.history.append(HumanMessage(message) if isinstance(message, str) else message)
+            self.history.append(self.model.invoke(self.history, self.config))
+        return self
+
+    def _answer(self, prompt):
+        self.prompts.append(prompt)
+        return self.replies.pop() if self.replies else AIMessage("Noted.")
+
+
+def recalls(inspector, thread, **options):
+    return list(inspector.transcript("ana", thread, **options).recalls.values())
+
+
+def test_each_turn_shows_the_quotes_that_its_prompt_held_on_any_page(memory):
+    Chat(memory, "old").say(HumanMessage(DOG, id="own id"), WISH, "The boiler was serviced in May.")
+    written = memory.notes.add("ana", "I am allergic to kiwis.")
+    chat = Chat(memory, "new").say("What is my dog called?", "When was the boiler serviced?", "And the dog's name?")
+    inspector = Inspector(memory)
+    shown = recalls(inspector, "new")
+    for recall, prompt, reply in zip(shown, chat.prompts, chat.history[1::2], strict=True):
+        report, sent = reply.response_metadata["trimemory"], "\n".join(message.text for message in prompt)
+        assert ([quote.id for quote in recall.quotes], recall.gate) == (report["recalled"], report["gate"])
+        assert [quote.text for quote in recall.quotes if quote.text not in sent] == []
+    first = {quote.text: quote for quote in shown[0].quotes}
+    assert (first[DOG].id, first[DOG].message_id, first[DOG].thread_id) == ("own id", "log:1", "old")
+    assert (first[WISH].note, first[written.text].id, first[written.text].message_id) == (
+        "instruction",
+        written.id,
+        None,
+    )
+    assert DOG not in chat.prompts[2][-1].text  # the first turn had quoted it, two pages earlier
+    assert recalls(inspector, "new", page=3, page_size=2) == shown[2:]
+    assert DOG in [quote.text for quote in shown[2].quotes]
+
+
+def test_what_is_gone_is_counted_and_not_shown(scratch):
+    Chat(scratch, "old").say(DOG)
+    Chat(scratch, "new").say("What is my dog called?")
+    [before] = recalls(Inspector(scratch), "new")
+    scratch.sessions.clear("old")
+    [after] = recalls(Inspector(scratch), "new")
+    assert (before.missing, after.quotes, after.missing) == (0, [], len(before.quotes))
+    assert before.quotes
+
+
+def test_a_turn_with_tools_shows_its_recall_once(scratch):
+    Chat(scratch, "old").say(DOG)
+    chat = Chat(scratch, "new")
+    chat.replies.append(AIMessage("", tool_calls=[{"name": "vet", "args": {}, "id": "1"}]))
+    chat.say("Book the vet for my dog", ToolMessage("Booked", tool_call_id="1"))
+    page = Inspector(scratch).transcript("ana", "new")
+    assert [message.role for message in page.messages] == ["user", "assistant", "tool", "assistant"]
+    assert list(page.recalls) == [page.messages[1].message_id]
+
+
+def test_a_report_with_no_record_is_looked_up_among_the_users_own_messages(scratch):
+    scratch.sessions.append("old", [HumanMessage(DOG, id="a")], user_id="ana")
+    scratch.sessions.append("theirs", [HumanMessage("My cat is called Miso.", id="b")], user_id="ben")
+    report = {"trimemory": {"gate": {"kv": 0, "trn": 0, "ret": 1}, "recalled": ["a", "b", "log:2"]}}
+    broken = AIMessage("Hm", response_metadata={"trimemory": "junk"})
+    scratch.sessions.append("new", ["Dog?", AIMessage("Biscotti", response_metadata=report), broken], user_id="ana")
+    [recall] = recalls(Inspector(scratch), "new")
+    assert ([quote.text for quote in recall.quotes], recall.missing) == ([DOG], 2)
+
+
+async def test_pages_cover_the_live_branch(memory):
+    chat = Chat(memory, "t").say("one", "a draft")
+    del chat.history[2:]
+    chat.say("two", "three")
+    inspector = Inspector(memory)
+    pages = [await inspector.atranscript("ana", "t", page=number, page_size=4) for number in (1, 2, 9)]
+    assert [(page.page, page.pages, page.total) for page in pages] == [(1, 2, 6), (2, 2, 6), (2, 2, 6)]
+    assert [message.text for page in pages[:2] for message in page.messages[::2]] == ["one", "two", "three"]
+    assert inspector.transcript("ana", "t", page=pages[1].messages[1].message_id, page_size=4) == pages[1]
+
+
+def test_an_explanation_has_the_prompt_that_the_next_call_sends(scratch):
+    Chat(scratch, "old").say(DOG, WISH)
+    chat = Chat(scratch, "new", budget=2048).say("Hello")
+    found = Inspector(scratch).explain("ana", "What is my dog called?", thread_id="new")
+    assert (len(found.window), len(scratch.sessions.load("new"))) == (2, 2)
+    chat.say("What is my dog called?")
+    assert [message.text for message in found.prompt] == [message.text for message in chat.prompts[-1]]
+    assert found.recalled[0].text == DOG
+
+
+def test_threads_are_listed_by_their_last_message_and_only_to_their_owner(scratch):
+    for thread, user in [("a", "ana"), ("b", "ana"), ("theirs", "ben"), ("a", "ana")]:
+        scratch.sessions.append(thread, ["Hello"], user_id=user)
+    inspector = Inspector(scratch)
+    assert list(inspector.activity("ana")) == ["a", "b"]
+    for mistake, cause in [
+        (lambda: inspector.transcript("ana", "theirs"), "has no thread 'theirs'"),
+        (lambda: inspector.explain("ana", "Hello", thread_id="theirs"), "has no thread 'theirs'"),
+        (lambda: inspector.transcript("ana", "a", page="log:3"), "has no message 'log:3'"),
+        (lambda: inspector.transcript("ana", "a", page=0), "page must be"),
+        (lambda: inspector.explain("ana", " "), "question must be"),
+    ]:
+        with pytest.raises(InvalidInputError, match=cause):
+            mistake()
