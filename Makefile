@@ -1,14 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+# A worker for each core, but few enough for each to have its own PostgreSQL server and copy of torch.
+PARALLEL ?= --numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test lint test-lowest
+.PHONY: demo test lint test-lowest test-slim
 
 demo: .venv/.runtime
 	$(BIN)/trimemory demo
 
 test: .venv/.dev
-	$(BIN)/pytest
+	$(BIN)/pytest $(PARALLEL)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -20,7 +22,16 @@ test-lowest:
 	$(PYTHON) -m venv .venv-lowest
 	sed -n '/^dependencies/,/^dev/p' pyproject.toml | grep -o '"[^"]*>=[^",]*' | sed 's/"//; s/\[.*\]//; s/>=/==/' > .venv-lowest/pins.txt
 	.venv-lowest/bin/pip install --quiet --constraint .venv-lowest/pins.txt --editable '.[dev]'
-	.venv-lowest/bin/pytest
+	.venv-lowest/bin/pytest $(PARALLEL)
+
+# The demo, on the slim package alone, whose environment must stay under 400 MB.
+test-slim:
+	$(PYTHON) -m venv --clear .venv-slim
+	.venv-slim/bin/pip install --quiet --disable-pip-version-check --constraint constraints.txt ./slim
+	! .venv-slim/bin/pip list --disable-pip-version-check | grep -E '^(torch|transformers) '
+	du -sk .venv-slim | awk '{ mb = $$1 * 1024 / 1e6; printf "%d MB\n", mb; exit mb >= 400 }'
+	.venv-slim/bin/trimemory --version
+	.venv-slim/bin/trimemory demo
 
 .venv/.runtime: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12")'

@@ -145,6 +145,6 @@ def _postgres(source: object) -> Driver:
         from langgraph_trimemory.db.postgres import PostgresDriver
     except ImportError as error:
         raise TriMemoryError(
-            "PostgreSQL needs psycopg and its pool: pip install 'langgraph-trimemory[postgres]'"
+            "PostgreSQL needs the extra [postgres], which is: pip install 'psycopg[binary]' psycopg-pool"
         ) from error
     return PostgresDriver(source)

@@ -1,5 +1,6 @@
 """The three-path engine. Tensors only: no LangChain, no database."""
 
+from langgraph_trimemory.engine import requirements  # noqa: F401 - before anything imports torch
 from langgraph_trimemory.engine.config import TRNConfig
 from langgraph_trimemory.engine.models.agent import AgentMemory
 from langgraph_trimemory.engine.models.trimemory import TriMemoryEngine

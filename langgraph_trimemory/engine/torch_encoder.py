@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from langgraph_trimemory.engine.requirements import require
 from langgraph_trimemory.search.encoder import Encoder, EncoderError, encoder_name, is_folder
 from langgraph_trimemory.search.vectors import Floats
 
@@ -51,6 +52,7 @@ def load_torch_encoder(name: str | os.PathLike[str] | None = None, device: str |
 
 def _open(name: str) -> tuple[Any, Any]:
     """Prefer the copy on disk, so that only the first use needs the network."""
+    require("transformers")
     from transformers.utils import logging
 
     showed_progress = logging.is_progress_bar_enabled()

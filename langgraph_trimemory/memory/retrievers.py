@@ -82,6 +82,9 @@ def _else_on_torch(name: str, on_onnx: Callable[[], Encoder]) -> Encoder:
 
 
 def _on_torch(name: str) -> Encoder:
-    from langgraph_trimemory.engine.torch_encoder import load_torch_encoder
+    try:
+        from langgraph_trimemory.engine.torch_encoder import load_torch_encoder
 
-    return load_torch_encoder(name)
+        return load_torch_encoder(name)
+    except ModuleNotFoundError as error:
+        raise EncoderError(name, f"it has no ONNX file here, so it would run on torch. {error}") from error
