@@ -6,17 +6,21 @@ import pytest
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 
 from langgraph_trimemory import TriMemory, TriMemorySaver, TriMemoryStore
-from tests.postgres import Server, find_programs
+from tests.postgres import PgBouncer, Server, find_pgbouncer, find_programs
+
+
+def _skip(reason):
+    if os.environ.get("TRIMEMORY_REQUIRE_POSTGRES") == "1":
+        pytest.fail(f"{reason}, and TRIMEMORY_REQUIRE_POSTGRES=1 allows no skip")
+    pytest.skip(reason)
 
 
 @pytest.fixture(scope="session")
 def postgres_server():
+    """One for each of pytest's workers."""
     programs = find_programs()
     if programs is None:
-        reason = "PostgreSQL's programs (initdb, pg_ctl) are not installed"
-        if os.environ.get("TRIMEMORY_REQUIRE_POSTGRES") == "1":
-            pytest.fail(f"{reason}, and TRIMEMORY_REQUIRE_POSTGRES=1 allows no skip")
-        pytest.skip(reason)
+        _skip("PostgreSQL's programs (initdb, pg_ctl) are not installed")
     with Server(programs) as server:
         yield server
 
@@ -26,6 +30,16 @@ def postgres_url(postgres_server):
     url = postgres_server.create_database()
     yield url
     postgres_server.drop_database(url)
+
+
+@pytest.fixture
+def pooled_url(postgres_server, postgres_url):
+    """The database of `postgres_url`, behind PgBouncer in transaction mode."""
+    program = find_pgbouncer()
+    if program is None:
+        _skip("pgbouncer is not installed")
+    with PgBouncer(program, postgres_server) as pooler:
+        yield pooler.url(postgres_url)
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, Self, TypeVar
 
-from langgraph_trimemory.db.driver import Driver, DriverTransaction, Insert, StorageError, Transaction
-from langgraph_trimemory.db.escaping import EscapingTransaction, escaped
+from langgraph_trimemory.db.driver import Driver, DriverTransaction, Insert, Row, StorageError, Transaction
+from langgraph_trimemory.db.escaping import EscapingTransaction, escaped, unescaped
 from langgraph_trimemory.db.migrations import migrate
 
 __all__ = ["Database", "Transaction", "batches", "marks"]
@@ -67,16 +67,22 @@ class Database:
     def in_transaction(self) -> bool:
         return self._open.session is not None
 
+    def query(self, sql: str, params: Sequence[Any] = ()) -> list[Row]:
+        """The rows of one SELECT, in fewer steps than a `read` takes."""
+        if self._ready and not self._foreign and not self.in_transaction:
+            rows = self._driver.query(sql, escaped(params))
+            if rows is not None:
+                return unescaped(rows)
+        with self.read() as tx:
+            return tx.all(sql, params)
+
     def insert_if(self, update: str, params: Sequence[Any], inserts: Sequence[Insert]) -> bool:
-        """Run an UPDATE and, if it changes a row, the inserts, all or nothing. Call it outside any transaction."""
-        stored = (insert._replace(rows=list(map(escaped, insert.rows))) for insert in inserts)
-        done = self._driver.insert_if(update, escaped(params), stored)
-        if done is None:
-            with self.write() as tx:
-                done = bool(tx.execute(update, params))
-                for insert in inserts if done else ():
-                    tx.insert(*insert)
-        return done
+        """Run an UPDATE and, if it changes a row, the inserts, all or nothing. Call it outside any transaction.
+
+        After False, make the change in a `write`, in a way that is safe even if this one took effect.
+        """
+        stored = [Insert(table, list(map(escaped, rows)), conflict) for table, rows, conflict in inserts]
+        return self._driver.insert_if(update, escaped(params), stored)
 
     def scrub(self, *, rewrite: bool = True) -> None:
         """Clear deleted rows out of a SQLite file and its log. Call it outside any transaction.

@@ -63,8 +63,11 @@ class Driver(Protocol):
 
     def begin(self, write: bool) -> DriverTransaction: ...
 
-    def insert_if(self, update: str, params: Sequence[Any], inserts: Iterable[Insert]) -> bool | None:
-        """`Database.insert_if` in one round trip. None if round trips cost this database nothing."""
+    def query(self, sql: str, params: Sequence[Any]) -> list[Row] | None:
+        """`Database.query` with no `BEGIN` and `COMMIT`. None if it must be tried again in a transaction."""
+
+    def insert_if(self, update: str, params: Sequence[Any], inserts: Sequence[Insert]) -> bool:
+        """`Database.insert_if` in the fewest steps."""
 
     def configure(self) -> None:
         """Make the lasting settings. Called only once the database is known to be usable."""

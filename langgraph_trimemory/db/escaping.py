@@ -31,6 +31,12 @@ def escaped(params: Sequence[Any]) -> Row:
     return tuple([escape(value) if isinstance(value, str) else value for value in params])
 
 
+def unescaped(rows: list[Row]) -> list[Row]:
+    if not _holds_escapes(rows):
+        return rows
+    return [tuple(unescape(value) if type(value) is str else value for value in row) for row in rows]
+
+
 class EscapingTransaction(Transaction):
     def __init__(self, wrapped: Transaction) -> None:
         self._wrapped = wrapped
@@ -42,10 +48,7 @@ class EscapingTransaction(Transaction):
         self._wrapped.executemany(sql, map(escaped, rows))
 
     def all(self, sql: str, params: Sequence[Any] = ()) -> list[Row]:
-        rows = self._wrapped.all(sql, escaped(params))
-        if not _holds_escapes(rows):
-            return rows
-        return [tuple(unescape(value) if type(value) is str else value for value in row) for row in rows]
+        return unescaped(self._wrapped.all(sql, escaped(params)))
 
     def lock(self, name: str) -> None:
         self._wrapped.lock(name)

@@ -1,42 +1,39 @@
 """PostgreSQL, through a psycopg pool.
 
-A reader sees one snapshot. A writer sees what is committed, and takes the locks that it needs. No state
-outlives a transaction, so any worker can serve any call. A connection found dead at `BEGIN` is replaced
-unnoticed.
+A reader sees one snapshot. A writer sees what is committed, and takes the locks that it needs. A connection found
+dead at `BEGIN` is replaced unnoticed.
+
+A pooler such as PgBouncer may give each transaction another session of the server. So behind one, nothing outlives
+a transaction: no statement is prepared, and the schema is set with each `BEGIN`.
 """
 
 import hashlib
-import os
 import re
-import threading
-import time
-import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import count
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import psycopg
-from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg.pq import TransactionStatus
 from psycopg.rows import tuple_row
+from psycopg.sql import quote
 from psycopg.types.string import TextLoader
-from psycopg_pool import AsyncConnectionPool, ConnectionPool, PoolTimeout
+from psycopg_pool import ConnectionPool
 
 from langgraph_trimemory.db.driver import Insert, Row, StorageError, Transaction, values
-from langgraph_trimemory.errors import InvalidInputError
+from langgraph_trimemory.db.postgres_pools import Connection, OneConnection, OwnPool
+from langgraph_trimemory.db.postgres_settings import quoted, settings_of
 
-Connection = psycopg.Connection[Any]
-
-_POOL_SIZE = 10
-_WAIT_SECONDS = 30.0  # for a free connection
-_CONNECT_SECONDS = 10
 _BEGIN = {
     False: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
     True: "BEGIN ISOLATION LEVEL READ COMMITTED",
 }
 _ADVICE = {
     "25006": "It is read-only. Connect to the primary server, as a role that may write.",
+    "3F000": "No schema of the search_path exists. End the URL with ?schema=NAME, which makes one if it is missing.",
     "42501": "Grant this role the right, or connect as the owner of the tables.",
     "53100": "The server's disk is full. Free some space and try again; what was saved before is intact.",
     "54000": "An id, key or namespace may take about 2,700 bytes on PostgreSQL. Use a shorter one.",
@@ -54,15 +51,19 @@ class PostgresDriver:
     }
 
     def __init__(self, source: object) -> None:
-        self._source: _OwnPool | _OneConnection | ConnectionPool[Any]
+        self._source: OwnPool | OneConnection | ConnectionPool[Any]
+        self._search_path: str | None = None
+        self._schema: str | None = None
+        self._pooled: WeakKeyDictionary[Connection, bool] = WeakKeyDictionary()
         self.name = "the given PostgreSQL connection"
         if isinstance(source, ConnectionPool):
             self._source = source
         elif isinstance(source, psycopg.Connection):
-            self._source = _OneConnection(source)
+            self._source = OneConnection(source)
         else:
-            self._source = _OwnPool(*_settings(source))
-            self.name = self._source.name
+            conninfo, options, self._search_path, self._schema = settings_of(source)
+            self._source = OwnPool(conninfo, options)
+            self.name = self._source.name + (f"?schema={self._schema}" if self._schema else "")
 
     def begin(self, write: bool) -> "_PostgresTransaction":
         # After a restart of the server, every idle connection of the pool is dead.
@@ -70,8 +71,9 @@ class PostgresDriver:
         while True:
             session = self._session()
             try:
+                self._adapt(session)
                 if not session.joined:
-                    session.execute(_BEGIN[write])
+                    self._begin(session, write)
                 return session
             except BaseException as error:
                 retry = isinstance(error, StorageError) and session.connection.closed and spare > 0
@@ -80,22 +82,54 @@ class PostgresDriver:
                     raise
                 spare -= 1
 
-    def insert_if(self, update: str, params: Sequence[Any], inserts: Iterable[Insert]) -> bool:
-        inserts = list(inserts)
+    def query(self, sql: str, params: Sequence[Any]) -> list[Row] | None:
+        return self._alone(sql, params, write=False)
+
+    def insert_if(self, update: str, params: Sequence[Any], inserts: Sequence[Insert]) -> bool:
         parts = "".join(
             f", insert_{n} AS (INSERT INTO {table} SELECT * FROM ({values(rows)}) AS new "
             f"WHERE EXISTS (SELECT 1 FROM guard) {conflict})"
             for n, (table, rows, conflict) in enumerate(inserts)
         )
         fields = [field for insert in inserts for row in insert.rows for field in row]
+        sql = f"WITH guard AS ({update} RETURNING 1){parts} SELECT 1 FROM guard"
+        return bool(self._alone(sql, [*params, *fields], write=True))
+
+    def configure(self) -> None:
+        """Make the schema that the URL names. The server's settings are its administrator's."""
+        if self._schema is None:
+            return
+        session = self.begin(write=True)
+        try:
+            session.lock("migrations")
+            # IF NOT EXISTS would ask for the right to make a schema even when there is one.
+            if not session.one("SELECT 1 FROM pg_namespace WHERE nspname = ?", (self._schema,)):
+                session.run(f"CREATE SCHEMA {quoted(self._schema)}")
+            session.execute("COMMIT")
+        finally:
+            session.release()
+
+    def scrub(self, rewrite: bool) -> None:
+        """The server reclaims deleted rows when it vacuums."""
+
+    def close(self) -> None:
+        if isinstance(self._source, OwnPool):
+            self._source.close()
+
+    def _alone(self, sql: str, params: Sequence[Any], *, write: bool) -> list[Row] | None:
+        """One statement as a transaction of its own. None if the connection is dead: `begin` finds a live one."""
         session = self._session()
         try:
-            return bool(
-                session.one(f"WITH guard AS ({update} RETURNING 1){parts} SELECT 1 FROM guard", [*params, *fields])
-            )
+            self._adapt(session)
+            if not (session.pooled and self._search_path):
+                return session.all(sql, params)
+            self._begin(session, write)
+            rows = session.all(sql, params)
+            session.execute("COMMIT")
+            return rows
         except StorageError:
-            if session.connection.closed:  # the caller's transaction will find a live one
-                return False
+            if session.connection.closed:
+                return None
             raise
         finally:
             session.release()
@@ -106,30 +140,45 @@ class PostgresDriver:
         except psycopg.Error as error:
             raise _explain(error, self.name) from None
 
-    def configure(self) -> None:
-        """The server's settings are its administrator's."""
+    def _adapt(self, session: "_PostgresTransaction") -> None:
+        """Find out, once for each connection, whether it leads to a pooler."""
+        connection = session.connection
+        pooled = self._pooled.get(connection)
+        if pooled is None:
+            # A pooler greets its client with a process id of its own making.
+            pooled = session.run("SELECT pg_backend_pid()").fetchone() != (connection.info.backend_pid,)
+            if self._search_path and not pooled:
+                session.run(f"SELECT set_config('search_path', {quote(self._search_path)}, false)")
+            self._pooled[connection] = pooled
+        if pooled:
+            session.prepare_nothing()
 
-    def scrub(self, rewrite: bool) -> None:
-        """The server reclaims deleted rows when it vacuums."""
-
-    def close(self) -> None:
-        if isinstance(self._source, _OwnPool):
-            self._source.close()
+    def _begin(self, session: "_PostgresTransaction", write: bool) -> None:
+        if session.pooled and self._search_path:
+            session.run(f"{_BEGIN[write]}; SELECT set_config('search_path', {quote(self._search_path)}, true)")
+        else:
+            session.execute(_BEGIN[write])
 
 
 class _PostgresTransaction(Transaction):
     def __init__(self, connection: Connection, give_back: Callable[[Connection], None], name: str) -> None:
         self.connection = connection
+        self.pooled = False
         self._give_back = give_back
         self._name = name
+        self._threshold = connection.prepare_threshold
         status = connection.pgconn.transaction_status
         self.joined = status in (TransactionStatus.INTRANS, TransactionStatus.INERROR)
         # Otherwise psycopg would send a BEGIN of its own before ours.
         self._manual = status == TransactionStatus.IDLE and not connection.autocommit
         if self._manual:
             connection.autocommit = True
-        self._cursor = psycopg.Cursor(connection, row_factory=tuple_row)
+        self._cursor = psycopg.RawCursor(connection, row_factory=tuple_row)
         self._cursor.adapters.register_loader("jsonb", TextLoader)
+
+    def prepare_nothing(self) -> None:
+        self.pooled = True
+        self.connection.prepare_threshold = None
 
     def release(self) -> None:
         try:
@@ -139,7 +188,15 @@ class _PostgresTransaction(Transaction):
                 if self._manual:
                     self.connection.autocommit = False
         finally:
+            self.connection.prepare_threshold = self._threshold
             self._give_back(self.connection)
+
+    def run(self, sql: str) -> psycopg.RawCursor[Row]:
+        """Send statements that have no placeholders, just as they are."""
+        try:
+            return self._cursor.execute(sql.encode(self.connection.info.encoding), prepare=False)
+        except psycopg.Error as error:
+            raise _explain(error, self._name) from None
 
     def execute(self, sql: str, params: Sequence[Any] = ()) -> int:
         try:
@@ -174,121 +231,6 @@ class _PostgresTransaction(Transaction):
         return [name for (name,) in self.all(f"{sql} AND NOT attisdropped ORDER BY attnum", (table,))]
 
 
-class _OneConnection:
-    """The application's connection, lent to one thread at a time."""
-
-    max_size = 0  # it cannot be replaced
-
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-        self._lock = threading.Lock()
-
-    def getconn(self) -> Connection:
-        self._lock.acquire()
-        return self._connection
-
-    def putconn(self, connection: Connection) -> None:
-        self._lock.release()
-
-
-class _OwnPool:
-    """A pool that says why it cannot connect, and starts afresh in a forked process."""
-
-    max_size = _POOL_SIZE
-
-    def __init__(self, conninfo: str, options: dict[str, Any]) -> None:
-        parts = conninfo_to_dict(conninfo)
-        self._conninfo = conninfo
-        self._password = str(options.get("password") or parts.get("password") or "")
-        self._options = {**options, "autocommit": True, "client_encoding": "UTF8"}
-        if "connect_timeout" not in parts and "PGCONNECT_TIMEOUT" not in os.environ:
-            self._options.setdefault("connect_timeout", _CONNECT_SECONDS)
-        port = f":{parts['port']}" if "port" in parts else ""
-        self.name = f"postgresql://{parts.get('host', '')}{port}/{parts.get('dbname', '')}"
-        self._probe()
-        self._start()
-
-    def _start(self) -> None:
-        self._process = os.getpid()
-        self._lent: set[Connection] = set()
-        # Giving up early keeps the pool from backing off for minutes; the next call asks it again.
-        self._pool = ConnectionPool(
-            self._conninfo,
-            kwargs=self._options,
-            min_size=1,
-            max_size=_POOL_SIZE,
-            reconnect_timeout=1,
-            open=True,
-        )
-        self.close = weakref.finalize(self, _close, self._pool, self._process)
-
-    def _probe(self) -> None:
-        """Connect directly, because a pool only logs the reason for a failure."""
-        try:
-            psycopg.connect(self._conninfo, **self._options).close()
-            return
-        except (psycopg.Error, UnicodeError) as error:
-            reason = str(error).splitlines()[0].rstrip(".")
-        if self._password:
-            reason = reason.replace(self._password, "***")
-        raise StorageError(
-            f"Cannot connect to {self.name}: {reason}. "
-            "Check that the server is running, and the host, port, database, user and password in the URL."
-        )
-
-    def getconn(self) -> Connection:
-        if self._process != os.getpid() and self.close.alive:
-            self._start()
-        deadline = time.monotonic() + _WAIT_SECONDS
-        while True:
-            try:
-                connection = self._pool.getconn(timeout=1)
-            except PoolTimeout:
-                if time.monotonic() > deadline:
-                    raise
-            else:
-                self._lent.add(connection)
-                return connection
-            if not self._lent:
-                self._probe()
-
-    def putconn(self, connection: Connection) -> None:
-        self._lent.discard(connection)
-        self._pool.putconn(connection)
-
-
-def _close(pool: ConnectionPool[Any], process: int) -> None:
-    if process == os.getpid():  # a child would end its parent's sessions
-        pool.close(timeout=0 if threading.current_thread().name.startswith(pool.name) else 5)
-
-
-def _settings(source: object) -> tuple[str, dict[str, Any]]:
-    """The connection string and options of a URL, or of an async pool, which threads cannot borrow from."""
-    if isinstance(source, str):
-        return _checked(source), {}
-    if isinstance(source, AsyncConnectionPool):
-        conninfo, options = source.conninfo, source.kwargs or {}
-        if isinstance(conninfo, str) and isinstance(options, dict) and not getattr(source, "_configure", None):
-            return _checked(conninfo), {k: v for k, v in options.items() if not k.endswith("_factory")}
-    raise InvalidInputError(
-        f"This {type(source).__name__} cannot be used from other threads. "
-        "Pass its URL or a psycopg_pool.ConnectionPool, which serve async calls too."
-    )
-
-
-def _checked(url: str) -> str:
-    """Refuse a malformed URL without quoting it: any part of it may be part of the password."""
-    after_password = re.sub(r"^[^@/]*@", "", url.partition("://")[2])
-    if "@" not in after_password.partition("?")[0]:
-        with suppress(psycopg.Error, UnicodeError):
-            if re.fullmatch(r"[\d,]*", str(conninfo_to_dict(url).get("port", ""))):
-                return make_conninfo(url)
-    raise InvalidInputError(
-        "The PostgreSQL URL is malformed. Write it as postgresql://USER:PASSWORD@HOST:PORT/DATABASE, "
-        "and percent-encode any of `@ / % ? #` and spaces in the password."
-    )
-
-
 def _explain(error: psycopg.Error, name: str) -> StorageError:
     # The server's detail lines quote the row, which is a user's text. So the cause is not chained either.
     reason = error.diag.message_primary or str(error).partition("\n")[0]
@@ -300,6 +242,6 @@ def _explain(error: psycopg.Error, name: str) -> StorageError:
 
 @lru_cache(maxsize=512)
 def _translate(sql: str) -> bytes:
-    """Turn `?` into psycopg's placeholder, outside string literals."""
-    escaped = sql.replace("%", "%%")
-    return re.sub(r"'[^']*'|\?", lambda found: "%s" if found[0] == "?" else found[0], escaped).encode()
+    """Number each `?` as PostgreSQL does, outside string literals."""
+    numbers = count(1)
+    return re.sub(r"'[^']*'|\?", lambda found: f"${next(numbers)}" if found[0] == "?" else found[0], sql).encode()

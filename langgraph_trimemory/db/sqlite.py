@@ -156,8 +156,24 @@ class SqliteDriver(Transaction):
         if self._in_transaction and not self._db.conn.in_transaction:
             raise StorageError(f"A transaction on {self.name} was rolled back before its end. Try again.")
 
-    def insert_if(self, update: str, params: Sequence[Any], inserts: Iterable[Insert]) -> None:
-        """An ordinary transaction is as quick."""
+    def query(self, sql: str, params: Sequence[Any]) -> list[Row]:
+        if self._process != os.getpid():
+            self._leave_parent()
+        with self._lock:
+            return self.all(sql, params)
+
+    def insert_if(self, update: str, params: Sequence[Any], inserts: Sequence[Insert]) -> bool:
+        self.begin(write=True)
+        try:
+            # Inside the application's transaction, all or nothing takes the savepoint that `Database.write` sets.
+            if self.joined or not self.execute(update, params):
+                return False
+            for insert in inserts:
+                self.insert(*insert)
+            self.execute("COMMIT")
+            return True
+        finally:
+            self.release()
 
     def configure(self) -> None:
         deadline = time.monotonic() + self._timeout
