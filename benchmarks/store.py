@@ -1,4 +1,8 @@
-"""A warm vector search in TriMemoryStore against a bare numpy product over the same vectors."""
+"""A warm vector search in TriMemoryStore against a bare numpy product over the same vectors.
+
+Then the first search after a put, against the search that follows it. The puts come from another connection, as
+another worker's would, and every second one replaces an item.
+"""
 
 import time
 from statistics import median
@@ -29,17 +33,20 @@ def measure(kind: str, vectors: np.ndarray) -> list[str]:
         warm = [(timed(store.search, ("docs",), query=str(n)), timed(np.dot, vectors, vectors[n])) for n in range(50)]
         nearest = np.argsort(-(vectors @ vectors[7]))[:10].tolist()
         assert [item.value["n"] for item in store.search(("docs",), query="7")] == nearest
-        after = []
-        for n in range(9):
-            store.put(("docs",), f"new {n}", {"n": n})
-            after.append(timed(store.search, ("docs",), query="0"))
+        pairs = []
+        with TriMemoryStore(url, index=index) as writer:
+            for n in range(50):
+                writer.put(("docs",), str(n) if n % 2 else f"new {n}", {"n": n})
+                pairs.append([timed(store.search, ("docs",), query="0") for _ in ("first", "warm")])
     ours, bare = map(median, zip(*warm, strict=True))
+    first, following = map(median, zip(*pairs, strict=True))
     return [
         kind,
         f"{ours:.1f} ms",
         f"{bare:.1f} ms",
         f"{ours / bare:.2f}",
-        f"{median(after):.0f} ms",
+        f"{first:.1f} ms",
+        f"{first / following:.2f}",
         f"{cold:,.0f} ms",
     ]
 
@@ -50,7 +57,7 @@ def main(items: int) -> None:
     report.print_machine()
     vectors = np.random.default_rng(0).standard_normal((items, DIMS), np.float32)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    header = ["Database", "Warm search", "numpy product", "Ratio", "After a put", "First search"]
+    header = ["Database", "Warm search", "numpy product", "Ratio", "After a put", "/ warm", "First search"]
     report.print_table(f"{items:,} vectors", header, [measure(kind, vectors) for kind in ("sqlite", "postgres")])
 
 

@@ -1,7 +1,11 @@
-"""Every statement on the store's three tables. A writer locks the rows of its namespaces first, in one order."""
+"""Every statement on the store's four tables. A writer locks the rows of its namespaces first, in one order."""
 
 import secrets
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import ormsgpack
 
 from langgraph_trimemory.db import Transaction
 from langgraph_trimemory.db.database import batches, marks
@@ -13,6 +17,14 @@ _COLUMNS = "namespace, key, created_at, updated_at, ttl, value"
 _LIVE = "(expires_at IS NULL OR expires_at > ?)"
 _UNDER = "namespace >= ? AND namespace < ?"
 _AT = "namespace = ? AND key = ?"
+_CHANGES_KEPT = 256  # for each namespace; a cache that is further behind compares all its ids instead
+
+
+class Change(NamedTuple):
+    """The ids of the vectors that a write added and removed."""
+
+    added: list[int]
+    removed: list[int]
 
 
 # Reading
@@ -68,6 +80,27 @@ def vectors_stamp(tx: Transaction, bounds: Bounds) -> object:
     return tx.one(f"SELECT SUM(stamp) FROM trimemory_namespaces WHERE {_UNDER}", bounds)
 
 
+def stamps(tx: Transaction, bounds: Bounds) -> dict[str, int]:
+    """By namespace. One that has never had a vector has the stamp 0, and is left out."""
+    return dict(tx.all(f"SELECT namespace, stamp FROM trimemory_namespaces WHERE {_UNDER} AND stamp <> 0", bounds))
+
+
+def changes(tx: Transaction, namespace: str, since: int, until: int) -> list[Change] | None:
+    """What led from one of a namespace's stamps to another. None if a part of that is not on record."""
+    rows = tx.all(
+        "SELECT stamp_before, stamp_after, ids FROM trimemory_vector_changes WHERE namespace = ? AND number >= "
+        "(SELECT MAX(number) FROM trimemory_vector_changes WHERE namespace = ? AND stamp_before = ?) ORDER BY number",
+        (namespace, namespace, since),
+    )
+    found = []
+    for before, after, ids in rows:
+        if before != since:
+            return None
+        found.append(Change(*ormsgpack.unpackb(ids)))
+        since = after
+    return found if since == until else None
+
+
 def vector_ids(tx: Transaction, bounds: Bounds) -> list[int]:
     return [number for (number,) in tx.all(f"SELECT id FROM trimemory_vectors WHERE {_UNDER}", bounds)]
 
@@ -98,26 +131,43 @@ def apply(tx: Transaction, puts: Collection[Put]) -> None:
             if p.value is not None
         ],
     )
-    changed = {put.address[0] for put in puts if put.vectors}
+    for namespace, change in _replace_vectors(tx, puts).items():
+        _record(tx, namespace, change)
+    filled = {put.address[0] for put in puts if put.value is not None}
+    emptied = [(namespace, namespace) for namespace in namespaces if namespace not in filled]
+    if_empty = "WHERE namespace = ? AND NOT EXISTS (SELECT 1 FROM trimemory_store WHERE namespace = ?)"
+    tx.executemany(f"DELETE FROM trimemory_namespaces {if_empty}", emptied)
+    tx.executemany(f"DELETE FROM trimemory_vector_changes {if_empty}", emptied)
+
+
+def _replace_vectors(tx: Transaction, puts: Collection[Put]) -> dict[str, Change]:
+    """Returns the change to each namespace that has one."""
+    changed: dict[str, Change] = defaultdict(lambda: Change([], []))
     for namespace, keys in records.by_namespace(put.address for put in puts).items():
         for batch in batches(keys):
-            sql = f"DELETE FROM trimemory_vectors WHERE namespace = ? AND key IN ({marks(batch)})"
-            if tx.execute(sql, (namespace, *batch)):
-                changed.add(namespace)
-    tx.executemany(
-        "INSERT INTO trimemory_vectors VALUES (?, ?, ?, ?)",
-        [(*put.address, secrets.randbits(63), vector.tobytes()) for put in puts for vector in put.vectors],
+            sql = f"DELETE FROM trimemory_vectors WHERE namespace = ? AND key IN ({marks(batch)}) RETURNING id"
+            for (number,) in tx.all(sql, (namespace, *batch)):
+                changed[namespace].removed.append(number)
+    rows = [(*put.address, secrets.randbits(63), vector.tobytes()) for put in puts for vector in put.vectors]
+    tx.executemany("INSERT INTO trimemory_vectors VALUES (?, ?, ?, ?)", rows)
+    for namespace, _, number, _ in rows:
+        changed[namespace].added.append(number)
+    return changed
+
+
+def _record(tx: Transaction, namespace: str, change: Change) -> None:
+    """Give the namespace a new stamp, and note what led to it."""
+    stamp = 1 + secrets.randbits(36)
+    [(number,)] = tx.all(
+        "INSERT INTO trimemory_vector_changes SELECT namespace, "
+        "(SELECT COALESCE(MAX(number), 0) + 1 FROM trimemory_vector_changes WHERE namespace = ?), stamp, ?, ? "
+        "FROM trimemory_namespaces WHERE namespace = ? RETURNING number",
+        (namespace, stamp, ormsgpack.packb(list(change)), namespace),
     )
-    tx.executemany(
-        "UPDATE trimemory_namespaces SET stamp = ? WHERE namespace = ?",
-        [(secrets.randbits(36), namespace) for namespace in changed],
-    )
-    filled = {put.address[0] for put in puts if put.value is not None}
-    tx.executemany(
-        "DELETE FROM trimemory_namespaces WHERE namespace = ? "
-        "AND NOT EXISTS (SELECT 1 FROM trimemory_store WHERE namespace = ?)",
-        [(namespace, namespace) for namespace in namespaces if namespace not in filled],
-    )
+    tx.execute("UPDATE trimemory_namespaces SET stamp = ? WHERE namespace = ?", (stamp, namespace))
+    if number > _CHANGES_KEPT:
+        sql = "DELETE FROM trimemory_vector_changes WHERE namespace = ? AND number <= ?"
+        tx.execute(sql, (namespace, number - _CHANGES_KEPT))
 
 
 def refresh(tx: Transaction, addresses: Collection[Address]) -> None:

@@ -1,4 +1,5 @@
 import zlib
+from contextlib import suppress
 from random import Random
 
 import numpy as np
@@ -8,6 +9,7 @@ from langgraph.store.base import PutOp
 from langgraph.store.memory import InMemoryStore
 
 from langgraph_trimemory import TriMemoryError, TriMemoryStore
+from langgraph_trimemory.store import tables
 from tests.databases import count
 from tests.store.test_store import NS, keys
 
@@ -26,7 +28,10 @@ def indexed(database_url):
         yield store
 
 
-def test_results_equal_langgraphs_while_another_process_writes(indexed, database_url, monkeypatch):
+@pytest.mark.parametrize("changes_kept", [2, 256])
+def test_results_equal_langgraphs_while_another_process_writes(indexed, database_url, monkeypatch, changes_kept):
+    monkeypatch.setattr(tables, "_CHANGES_KEPT", changes_kept)
+    monkeypatch.setattr("langgraph_trimemory.store.vectors._SMALL_BLOCK", 100)
     monkeypatch.setattr("langgraph_trimemory.store.reading._MOST_PROBED", 10)
     random, reference = Random(0), InMemoryStore(index=INDEX)
     with TriMemoryStore(database_url, index=INDEX) as other:
@@ -39,6 +44,41 @@ def test_results_equal_langgraphs_while_another_process_writes(indexed, database
             ours, theirs = (s.search(prefix, query=key, filter=wanted, limit=3) for s in (indexed, reference))
             assert [item.value for item in ours] == [item.value for item in theirs]
             assert [item.score for item in ours] == pytest.approx([item.score for item in theirs], abs=1e-5)
+    assert count(indexed, "trimemory_vector_changes") <= 2 * changes_kept
+
+
+def test_a_search_after_a_write_reads_only_what_changed(indexed, database_url, monkeypatch):
+    indexed.batch([PutOp(NS, str(n), {"t": str(n)}) for n in range(20)])
+    indexed.search(NS, query="0")
+    monkeypatch.delattr(tables, "vector_ids")
+    with TriMemoryStore(database_url, index=INDEX) as other:
+        other.put((*NS, "new"), "added", {"t": "a"})
+        other.put(NS, "1", {"t": "replaced twice"})
+        other.put(NS, "1", {"t": "b"})
+        other.delete(NS, "2")
+    assert [keys(indexed.search(NS, query=text, limit=1)) for text in "ab"] == [["added"], ["1"]]
+    assert len(indexed.search(NS, query="2", limit=99)) == 20
+    assert indexed.search(NS, query="1", limit=1)[0].score < 0.99
+
+
+def test_a_search_inside_a_write_that_is_undone_leaves_no_mark(indexed):
+    indexed.batch([PutOp(NS, str(n), {"t": str(n)}) for n in range(20)])
+    indexed.search(NS, query="0")
+    with suppress(KeyError), indexed._db.write():
+        indexed.put(NS, "1", {"t": "undone"})
+        assert keys(indexed.search(NS, query="undone", limit=1)) == ["1"]
+        raise KeyError
+    assert keys(indexed.search(NS, query="1", limit=1)) == ["1"]
+    assert indexed.search(NS, query="undone", limit=1)[0].score < 0.99
+
+
+def test_an_emptied_namespace_leaves_no_row_and_starts_afresh(indexed):
+    indexed.put(NS, "old", {"t": "old"})
+    indexed.search(NS, query="old")
+    indexed.delete(NS, "old")
+    assert [count(indexed, f"trimemory_{table}") for table in ("namespaces", "vector_changes")] == [0, 0]
+    indexed.put(NS, "old", {"t": "new"})
+    assert indexed.search(NS, query="old")[0].score < 0.99
 
 
 @pytest.mark.parametrize("index", [INDEX, None])
