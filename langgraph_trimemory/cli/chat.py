@@ -40,6 +40,9 @@ def chat(user: str, thread: str | None, model: str | None, database: str) -> Non
                 continue
             with console(stderr=True).status(""):
                 reply = agent.chat(line, user_id=user, thread_id=thread)
+            if not reply.text:
+                console().print("A person has this conversation. See `trimemory approvals`.", style="dim")
+                continue
             console().print(Text.assemble(("agent> ", "bold green"), printable(reply.text)), soft_wrap=True)
             for document in reply.documents:
                 write_file(Path(document.filename), document.content)

@@ -1,5 +1,6 @@
 """`trimemory policies`."""
 
+import logging
 from pathlib import Path
 
 import click
@@ -23,13 +24,18 @@ def policies() -> None:
 def add(file: Path, authorities: tuple[str, ...], database: str, as_json: bool) -> None:
     """Add all the documents of a JSON, JSON Lines or YAML file, or none."""
     from langgraph_trimemory.memory.policies.documents import fold
+    from langgraph_trimemory.memory.policies.refund_rules import doubts_about
 
-    with open_memory(":memory:", create=True) as trial:  # a bad file must not leave a new database behind
-        trial.policies.add_file(file, authorities or None)
-    with open_memory(database, create=True) as memory:
-        added = memory.policies.add_file(file, authorities or None)
-        ranked = set(map(fold, memory.policies.authorities()))
-        known = {fold(each.doc_id) for each in memory.policies.documents()}
+    logging.disable(logging.WARNING)  # the doubts are printed below, once
+    try:
+        with open_memory(":memory:", create=True) as trial:  # a bad file must not leave a new database behind
+            trial.policies.add_file(file, authorities or None)
+        with open_memory(database, create=True) as memory:
+            added = memory.policies.add_file(file, authorities or None)
+            ranked = set(map(fold, memory.policies.authorities()))
+            known = {fold(each.doc_id) for each in memory.policies.documents()}
+    finally:
+        logging.disable(logging.NOTSET)
     if as_json:
         print_json([document.model_dump() for document in added])
     else:
@@ -37,6 +43,8 @@ def add(file: Path, authorities: tuple[str, ...], database: str, as_json: bool) 
     if unranked := sorted({each.authority for each in added if fold(each.authority) not in ranked}):
         click.echo(f"Not ranked, and so equal and last: {printable(', '.join(unranked))}. See --authority.", err=True)
     for each in added:
+        for doubt in doubts_about(each):
+            click.echo(printable(doubt), err=True)
         for link in (*each.supersedes, *each.amends):
             if fold(link) not in known:
                 notice = f"{each.doc_id} links to {link!r}, which is no document's id. Add it, or correct the link."

@@ -16,7 +16,7 @@ _NAMESPACE = (ROOT, "procedures")
 
 class Procedure(values.Record):
     name: str = Field(min_length=1)
-    version: int = Field(ge=1)
+    version: int = Field(ge=0)  # 0 is for a default, which any later version replaces
     steps: list[str] = Field(min_length=1)
     description: str
     created_at: datetime

@@ -1,10 +1,22 @@
-"""A support agent for refunds and invoices, and what a business needs to add its own shop and workflows."""
+"""A support agent for orders, refunds and invoices, and what a business needs to add its own shop and workflows."""
 
 from langgraph_trimemory.support.agent import SupportAgent
-from langgraph_trimemory.support.documents import Document
-from langgraph_trimemory.support.ledger import PendingCase
+from langgraph_trimemory.support.approvals import Approvals
+from langgraph_trimemory.support.documents import Document, credit_note, invoice_document
 from langgraph_trimemory.support.replies import Reply
-from langgraph_trimemory.support.shop.interface import BillingDetails, Invoice, Order, Refund, Shop, ShopError
+from langgraph_trimemory.support.review import PendingCase
+from langgraph_trimemory.support.shop.interface import (
+    BillingDetails,
+    Cancellations,
+    Invoice,
+    InvoiceCorrections,
+    LineItem,
+    Order,
+    PartialRefunds,
+    Refund,
+    Shop,
+    ShopError,
+)
 from langgraph_trimemory.support.shop.local import LocalShop
 from langgraph_trimemory.support.workflows.case import Case
 from langgraph_trimemory.support.workflows.invoice import INVOICE
@@ -14,12 +26,17 @@ from langgraph_trimemory.support.workflows.workflow import Workflow
 __all__ = [
     "INVOICE",
     "REFUND",
+    "Approvals",
     "BillingDetails",
+    "Cancellations",
     "Case",
     "Document",
     "Invoice",
+    "InvoiceCorrections",
+    "LineItem",
     "LocalShop",
     "Order",
+    "PartialRefunds",
     "PendingCase",
     "Refund",
     "Reply",
@@ -27,4 +44,6 @@ __all__ = [
     "ShopError",
     "SupportAgent",
     "Workflow",
+    "credit_note",
+    "invoice_document",
 ]

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from contextvars import Context
+from decimal import Decimal
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
@@ -12,34 +13,40 @@ from langgraph.types import Command
 
 from langgraph_trimemory.asynchronous import in_thread
 from langgraph_trimemory.chat import TriMemoryChatModel
-from langgraph_trimemory.errors import InvalidInputError
+from langgraph_trimemory.errors import InvalidInputError, TriMemoryError
 from langgraph_trimemory.keyed_lock import KeyedLock
 from langgraph_trimemory.memory import TriMemory
 from langgraph_trimemory.memory.control.snapshot import snapshot
 from langgraph_trimemory.memory.identity import identifier, optional_identifier
 from langgraph_trimemory.memory.memory import backend_of
-from langgraph_trimemory.memory.values import build
 from langgraph_trimemory.support.graph import build_graph
-from langgraph_trimemory.support.ledger import Ledger, PendingCase
-from langgraph_trimemory.support.record import CaseRecord, Decision
+from langgraph_trimemory.support.ledger import Ledger
+from langgraph_trimemory.support.payments import Payments
+from langgraph_trimemory.support.record import LONGEST_MESSAGE, CaseRecord
 from langgraph_trimemory.support.replies import TOO_LONG, Replies, Reply, earlier_reply, reply_of
-from langgraph_trimemory.support.routing import LONGEST_MESSAGE, Routing
-from langgraph_trimemory.support.shop.interface import GuardedShop, Shop
+from langgraph_trimemory.support.review import PendingCase, Review
+from langgraph_trimemory.support.routing import Routing
+from langgraph_trimemory.support.shop.guarded import GuardedShop
+from langgraph_trimemory.support.shop.interface import Shop
 from langgraph_trimemory.support.shop.local import LocalShop
-from langgraph_trimemory.support.understanding.requests import UNCLEAR, Model
+from langgraph_trimemory.support.understanding.requests import UNCLEAR, Examples, Model
 from langgraph_trimemory.support.workflows.case import Setting
 from langgraph_trimemory.support.workflows.enquiries import ENQUIRIES
+from langgraph_trimemory.support.workflows.human import HUMAN
 from langgraph_trimemory.support.workflows.invoice import INVOICE
+from langgraph_trimemory.support.workflows.orders import ORDER_CANCEL, ORDER_STATUS
 from langgraph_trimemory.support.workflows.refund import REFUND
 from langgraph_trimemory.support.workflows.steps import CASE, Steps
-from langgraph_trimemory.support.workflows.terms import add_default_policy
+from langgraph_trimemory.support.workflows.terms import add_default_policy, report_doubts
 from langgraph_trimemory.support.workflows.workflow import Catalogue, Workflow
 
 logger = logging.getLogger(__name__)
 
+BUILT_IN = (REFUND, INVOICE, *ENQUIRIES, ORDER_STATUS, ORDER_CANCEL, HUMAN)
+
 
 class SupportAgent:
-    """Handles refunds and invoices. Code makes every decision, and no model can move money.
+    """Handles orders, refunds and invoices. Code makes every decision, and no model can move money.
 
     `workflows` are added to the built-in ones. `short_window` is the number of messages kept in a thread's state.
     A call to the shop that takes more than `shop_timeout` seconds counts as failed.
@@ -65,17 +72,21 @@ class SupportAgent:
         self.memory = memory
         self.shop = LocalShop(memory) if shop is None else shop
         add_default_policy(memory)
-        self._ledger = Ledger(backend)
-        self._catalogue = catalogue = Catalogue(memory, [REFUND, INVOICE, *ENQUIRIES, *workflows])
+        report_doubts(memory)
+        self._ledger, self._review = Ledger(backend), Review(memory)
+        self._catalogue = catalogue = Catalogue(memory, [*BUILT_IN, *workflows])
         self._locks = KeyedLock()
 
         engine = backend.engine_for(model.engine if isinstance(model, TriMemoryChatModel) else None)
-        setting = Setting(memory, backend, engine, GuardedShop(self.shop, shop_timeout), self._ledger)
-        answering, reading = _models(model, memory, catalogue)
+        guarded = GuardedShop(self.shop, shop_timeout)
+        setting = Setting(memory, backend, engine, guarded, self._ledger, Payments(backend))
+        ours = {(workflow.intent or workflow.name, workflow.examples) for workflow in BUILT_IN}
+        added = frozenset(intent for intent, each in catalogue.by_intent.items() if (intent, each.examples) not in ours)
+        answering, reading = _models(model, memory, catalogue, added)
         builder = build_graph(
             catalogue,
             Replies(setting, catalogue, answering, short_window),
-            Routing(setting, catalogue, reading),
+            Routing(setting, catalogue, Examples(catalogue.by_intent, added, engine), reading),
             # In a context of its own, or LangGraph would take the case's thread for a subgraph of the chat.
             Steps(setting, catalogue, lambda record: Context().run(self._run_case, record)),
         )
@@ -103,23 +114,66 @@ class SupportAgent:
 
     def pending(self) -> list[PendingCase]:
         """The cases that wait for a person, oldest first."""
-        return self._ledger.pending()
+        return self._review.pending()
 
-    def resolve(self, case_id: str, *, approved: bool, by: str) -> str:
-        """Decide a pending case. Returns its outcome, or "unfinished" if the shop failed; `retry` then ends it."""
-        decision = build(Decision, approved=approved, by=by)
-        self._catalogue.of(self._ledger.get(identifier(case_id, "case_id"))[1])
-        status, record = self._ledger.decide(case_id, decision)
+    def resolve(
+        self,
+        case_id: str,
+        *,
+        approved: bool,
+        by: str,
+        note: str | None = None,
+        amount: Decimal | int | str | None = None,
+    ) -> str:
+        """Decide a pending case. Returns its outcome, or "unfinished" if the shop failed; `retry` then ends it.
+
+        `note` is for colleagues, and the customer never sees it. `amount` approves less than was asked for.
+        """
+        record = self._review.case(case_id)
+        if not record.is_handed_over:
+            self._catalogue.of(record)
+        status, record = self._review.decide(case_id, approved, by, note, amount)
         return self._outcome(record, run=status != "done")
 
+    def write(self, case_id: str, text: str, *, by: str) -> None:
+        """Write to the customer of a pending case. They get it with their next reply, or from `updates`."""
+        self._review.write(case_id, text, by)
+
+    def close(self, case_id: str, *, by: str, note: str | None = None) -> str:
+        """End a conversation that was handed over, so that the agent answers in its thread again."""
+        return self._review.close(case_id, by, note)
+
+    def updates(self, user_id: str) -> list[str]:
+        """What staff wrote and how cases ended, for an application to push. The next reply then leaves them out."""
+        user = identifier(user_id, "user_id")
+        if not self._ledger.has_word_for(user):
+            return []
+        with self._backend.owners.writing(user):
+            return [*self._ledger.take(user, "unread"), *self._ledger.take(user, "notice")]
+
     def retry(self) -> dict[str, str]:
-        """Take up each confirmed case that a crash or an outage cut short. Returns the outcomes by case id."""
-        return {record.case_id: self._outcome(record, run=True) for record in self._ledger.cases("unfinished")}
+        """Take up each confirmed case that a crash or an outage cut short. Returns the outcomes by case id.
+
+        A case that cannot be run is logged and stays "unfinished", and the others go on.
+        """
+        outcomes = {}
+        for record in self._ledger.cases("unfinished"):
+            try:
+                self._catalogue.of(record)
+                outcomes[record.case_id] = self._outcome(record, run=True)
+            except Exception as error:
+                cause = error if isinstance(error, TriMemoryError) else type(error).__name__  # may quote a customer
+                logger.error("Case %s stays unfinished: %s", record.case_id, cause)
+                outcomes[record.case_id] = "unfinished"
+        return outcomes
 
     achat = in_thread(chat)
     asnapshot = in_thread(snapshot)
     apending = in_thread(pending)
     aresolve = in_thread(resolve)
+    awrite = in_thread(write)
+    aclose = in_thread(close)
+    aupdates = in_thread(updates)
     aretry = in_thread(retry)
 
     def _outcome(self, record: CaseRecord, *, run: bool) -> str:
@@ -142,7 +196,7 @@ def _config(user_id: str, thread_id: str) -> RunnableConfig:
 
 
 def _models(
-    model: BaseChatModel | None, memory: TriMemory, catalogue: Catalogue
+    model: BaseChatModel | None, memory: TriMemory, catalogue: Catalogue, added: frozenset[str]
 ) -> tuple[TriMemoryChatModel | None, Model | None]:
     """The model for open questions, behind the gate, and the model for intents. The graph does the logging."""
     if model is None:
@@ -150,7 +204,7 @@ def _models(
     answering = model if isinstance(model, TriMemoryChatModel) else TriMemoryChatModel(model)
     answering = answering.model_copy(update={"memory": memory, "record": False})
     try:
-        return answering, Model(answering.model_copy(update={"memory": None}), catalogue.by_intent)
+        return answering, Model(answering.model_copy(update={"memory": None}), catalogue.by_intent, added)
     except (NotImplementedError, AttributeError):
         logger.warning("The model has no structured output, so messages are routed by the workflows' examples.")
         return answering, None

@@ -5,16 +5,36 @@ log_message -> learn -> route -> dispatch -+-> a workflow's steps -> write_episo
 await_decision (a case's own thread) +      +-> reply
 """
 
+from collections.abc import Callable
+from inspect import signature
 from typing import Any
 
-from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
 from langgraph.graph import END, START, MessagesState, StateGraph
 
+from langgraph_trimemory.asynchronous import to_thread
 from langgraph_trimemory.support.replies import Replies
 from langgraph_trimemory.support.routing import Routing
 from langgraph_trimemory.support.state import State
 from langgraph_trimemory.support.workflows.steps import CASE, Steps
 from langgraph_trimemory.support.workflows.workflow import Catalogue
+
+
+class _Node(Runnable[Any, Any]):
+    """A sync function as a node. On an async run, LangGraph would give it a thread of asyncio's small default pool."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        self._takes_config = "config" in signature(function).parameters
+
+    def invoke(self, input: State, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        return self._function(*self._arguments(input, config))
+
+    async def ainvoke(self, input: State, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        return await to_thread(self._function, *self._arguments(input, config))
+
+    def _arguments(self, state: State, config: RunnableConfig | None) -> tuple[Any, ...]:
+        return (state, ensure_config(config)) if self._takes_config else (state,)
 
 
 def build_graph(
@@ -23,10 +43,12 @@ def build_graph(
     """A caller's input can set the messages, and nothing else of the state."""
     graph: StateGraph[Any, Any, Any, Any] = StateGraph(State, input_schema=MessagesState)
     graph.add_conditional_edges(START, _entry, ["log_message", "await_decision"])
-    graph.add_sequence([replies.log_message, replies.learn, routing.route])
+    opening = (replies.log_message, replies.learn, routing.route)
+    graph.add_sequence([(node.__name__, _Node(node)) for node in opening])
     for node in (replies.clarify, replies.answer, replies.reply, steps.await_decision, steps.write_episode):
-        graph.add_node(node)
+        graph.add_node(node.__name__, _Node(node))
     names = []
+    on_error: Any = steps.on_error  # LangGraph's type for a handler leaves out the error that it is given
     for key, procedure in catalogue.procedures.items():
         workflow = catalogue.loaded[key]
         functions = {step.__name__: step for step in workflow.steps}
@@ -34,9 +56,9 @@ def build_graph(
             names.append(catalogue.node(workflow, step))
             graph.add_node(
                 names[-1],
-                steps.node(workflow, functions[step], following),
+                _Node(steps.node(workflow, functions[step], following)),
                 metadata={"workflow": procedure.name, "workflow_version": procedure.version},
-                error_handler=steps.on_error,
+                error_handler=on_error,
                 destinations=(*([catalogue.node(workflow, following)] if following else []), "write_episode"),
             )
     graph.add_node(steps.dispatch, destinations=(*names, "clarify", "answer", "reply", END))

@@ -1,27 +1,40 @@
 """A case as it is stored: in the thread's checkpoints, and in the ledger. It is JSON, so any serializer will do."""
 
 from datetime import UTC, datetime
+from decimal import Decimal
 from typing import Any, Literal
 from uuid import uuid4
 
-from pydantic import BaseModel, Field, StrictBool
+from pydantic import BaseModel, Field, StrictBool, field_serializer
 
+from langgraph_trimemory.memory import TriMemory
 from langgraph_trimemory.memory.values import stored
+
+LONGEST_MESSAGE = 4000  # characters
 
 
 class Question(BaseModel):
     """What a case waits for. A `retry` waits for the customer to want another attempt."""
 
-    kind: Literal["order", "confirm", "text", "retry", "approval"]
+    kind: Literal["order", "confirm", "text", "retry", "approval", "human"]
     text: str = ""
     amount: str | None = None  # the amount that a yes, or an approval, is for
     currency: str | None = None
+    can_reduce: bool | None = None  # the approver may give a smaller amount
     asked: bool = False  # the customer has been sent it; until then, a "yes" is about something else
 
 
 class Decision(BaseModel):
+    """A person's answer to a request for approval."""
+
     approved: StrictBool
     by: str = Field(min_length=1)
+    note: str | None = None  # for colleagues, not for the customer
+    amount: Decimal | None = None  # if they approved less than was asked for
+
+    @field_serializer("amount")
+    def _as_text(self, amount: Decimal | None) -> str | None:
+        return None if amount is None else str(amount)
 
 
 class Ending(BaseModel):
@@ -43,14 +56,48 @@ class CaseRecord(BaseModel):
     step: str
     text: str  # the request
     hints: list[str] = []  # where else to look for its order: the whole message, and a model's reading of it
+    message: str = ""  # the whole message, if the request is only a part of it
+    corrections: list[str] = []  # what the customer added later about which order, or what of it, they meant
     order_id: str | None = None
     data: dict[str, Any] = {}
     policies: list[str] = []
     question: Question | None = None
     answers: list[str | StrictBool] = []  # to the current step's questions, in order
+    submitted: Question | None = None  # what a person was asked to approve
     decision: Decision | None = None
     durable: bool = False  # it is in the ledger
     ending: Ending | None = None
+
+    @property
+    def words(self) -> list[str]:
+        return [self.message or self.text, *self.corrections]
+
+    @property
+    def is_handed_over(self) -> bool:
+        return self.question is not None and self.question.kind == "human"
+
+    @property
+    def episode_id(self) -> str:
+        return (self.ending and self.ending.task_id) or self.case_id
+
+    def repeats(self, other: "CaseRecord") -> bool:
+        """Whether the two put the same request to a person, on the same grounds."""
+        compared = {"workflow", "order_id", "submitted", "text", "corrections", "answers", "data"}
+        return self.model_dump(include=compared) == other.model_dump(include=compared)
+
+    def add_episode(self, memory: TriMemory, ending: Ending, topic: str) -> None:
+        memory.episodes.add(
+            self.user_id,
+            topic=topic,
+            summary=ending.summary,
+            outcome=ending.outcome,
+            basis=ending.basis,
+            workflow=self.workflow,
+            version=self.version,
+            thread=self.thread_id,
+            policies=self.policies,
+            task_id=self.episode_id,
+        )
 
     def dump(self) -> dict[str, Any]:
         return stored(self)

@@ -7,6 +7,7 @@ from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
 from langgraph_trimemory.chat.tracing import Found, traced_search
+from langgraph_trimemory.memory import identity
 from langgraph_trimemory.memory.profile.blacklist import Blacklist
 from langgraph_trimemory.memory.profile.extraction import TOPICS
 from langgraph_trimemory.memory.recall.conversation import Conversation
@@ -24,7 +25,8 @@ def remember(setting: Setting, messages: Sequence[BaseMessage], caller: Who, con
     """The customer's best statement for the last of the messages, with any that revise it."""
     backend, passages = setting.backend, list(map(passage_of, messages))
     rows = backend.log.find(caller.thread_id, messages)
-    conversation = Conversation(passages, rows, len(passages) - 1, caller.user_id, caller.thread_id)
+    scope = identity.optional_identifier(identity.setting("memory_scope", config), "memory_scope")
+    conversation = Conversation(passages, rows, len(passages) - 1, caller.user_id, caller.thread_id, scope=scope)
     blacklist = Blacklist.of(backend.slots.history(caller.user_id, TOPICS), passages[-1].text)
     with traced_search(config, passages[-1].text) as found:
         ranking = recall(backend.stores, setting.engine.retriever, conversation)

@@ -1,10 +1,12 @@
 """The nodes that open and close a turn, and those that answer when no workflow does."""
 
+import json
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, RemoveMessage, SystemMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.constants import TAG_NOSTREAM
+from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from pydantic import BaseModel
 
 from langgraph_trimemory.chat import TriMemoryChatModel
@@ -14,12 +16,14 @@ from langgraph_trimemory.memory.profile.extraction import NAME, STYLE, TOPICS
 from langgraph_trimemory.memory.profile.style import asked_style
 from langgraph_trimemory.memory.recall.quotes import in_time_order
 from langgraph_trimemory.support.documents import Document
+from langgraph_trimemory.support.record import LONGEST_MESSAGE, CaseRecord
 from langgraph_trimemory.support.remembering import remember
-from langgraph_trimemory.support.routing import LONGEST_MESSAGE
 from langgraph_trimemory.support.shop.interface import ShopError
-from langgraph_trimemory.support.small_talk import OFFER, asks_for_orders, list_orders, stock_reply
+from langgraph_trimemory.support.small_talk import LISTED, OFFER, asks_for_orders, list_orders, stock_reply
 from langgraph_trimemory.support.state import State, Who, open_cases, who
+from langgraph_trimemory.support.transcript import written_since
 from langgraph_trimemory.support.understanding import language
+from langgraph_trimemory.support.understanding.requests import HUMAN
 from langgraph_trimemory.support.wording import day
 from langgraph_trimemory.support.workflows.case import Setting
 from langgraph_trimemory.support.workflows.workflow import Catalogue
@@ -31,15 +35,16 @@ _LEARNED = {
     TOPICS: "Understood.",
     NAME: "Thanks, I'll remember your name.",
 }
-_SYSTEM = SystemMessage(
-    "You are a shop's support assistant. Answer from the conversation and from the quoted memory, and say so if they "
-    "do not hold the answer. Follow the preferences in the user's profile. You cannot pay, promise or change a "
-    "refund, or issue an invoice: tell the customer to ask for one."
+_SYSTEM = (
+    "You are a shop's support assistant. Answer from the conversation, the customer's orders and the quoted memory, "
+    "and say so if they do not hold the answer. Follow the preferences in the user's profile. You cannot pay, promise "
+    "or change a refund, cancel an order, or issue an invoice: tell the customer to ask for one, or for a person."
 )
+_PATIENCE = 2  # messages in a row that are not understood, at which a person is offered
 
 
 class Reply(BaseModel, frozen=True):
-    text: str
+    text: str  # empty while a person has the thread and has written nothing new
     intent: str  # of the first request in the message
     documents: list[Document] = []
     gate: dict[str, float] | None = None  # the weight of each path, if the turn went through the gate
@@ -47,7 +52,7 @@ class Reply(BaseModel, frozen=True):
 
 def reply_of(message: BaseMessage) -> Reply:
     return Reply.model_construct(
-        text=str(message.text),
+        text="\n\n".join(filter(None, [*message.response_metadata.get("relayed", []), str(message.text)])),
         intent=message.response_metadata["intent"],
         documents=[Document.model_construct(**each) for each in message.response_metadata["documents"]],
         gate=message.response_metadata["gate"],
@@ -59,7 +64,15 @@ def earlier_reply(backend: Backend, thread_id: str, message_id: str) -> BaseMess
         sql = "SELECT reply_id FROM trimemory_answered WHERE thread_id = ? AND message_id = ?"
         row = tx.one(sql, (thread_id, message_id))
         entries = backend.log.by_id(row or [])
-    return entries[0].message if entries else None
+    # In a restored database, the row of that number may be another message.
+    return next(
+        (
+            entry.message
+            for entry in entries
+            if entry.session_id == thread_id and entry.message.id == f"reply:{message_id}"
+        ),
+        None,
+    )
 
 
 class Replies:
@@ -75,8 +88,14 @@ class Replies:
         caller = who(config)
         if not state["messages"] or not isinstance(state["messages"][-1], HumanMessage):
             raise InvalidInputError("The support graph's input must end with a message from the customer.")
-        self._backend.log.align(caller.thread_id, state["messages"], user_id=caller.user_id)
-        return {"queue": [], "said": [], "documents": [], "gate": None}
+        *earlier, asking = state["messages"]
+        update: dict[str, Any] = {"queue": [], "said": [], "documents": [], "gate": None, "recalled": None}
+        with self._backend.owners.writing(caller.user_id):
+            written = written_since(self._backend, caller.thread_id, earlier)
+            self._backend.log.align(caller.thread_id, [*earlier, *written, asking], user_id=caller.user_id)
+        if written:
+            update["messages"] = [RemoveMessage(REMOVE_ALL_MESSAGES), *earlier, *written, asking]
+        return update | {"quiet": False, "offer": None}
 
     def learn(self, state: State, config: RunnableConfig) -> dict[str, Any]:
         user_id, message = who(config).user_id, state["messages"][-1]
@@ -86,75 +105,131 @@ class Replies:
         return {"concise": style == "concise", "learned": [fact.key for fact in learned]}
 
     def clarify(self, state: State) -> dict[str, Any]:
+        text, misses = str(state["messages"][-1].text), state["misses"] + 1
+        if misses >= _PATIENCE:
+            said = [*state["said"], "I'm sorry, I still don't follow."]
+            return {"said": said, "misses": misses, "offer": {"text": text}, "open": [], "guess": None}
         if guess := state.get("guess"):
             workflow = self._catalogue.by_intent[guess["intent"]]
-            said = f"I'm not sure that I follow. Would you like to {workflow.description}?"
-        elif len(state["messages"][-1].text) > LONGEST_MESSAGE:
-            said = TOO_LONG
+            reply = f"I'm not sure that I follow. Would you like to {workflow.description}?"
+        elif len(text) > LONGEST_MESSAGE:
+            reply = TOO_LONG
         else:
-            said = "I didn't catch a clear answer." if state["open"] else f"I didn't catch that. {OFFER}"
-        return {"said": [*state["said"], said]}
+            reply = "I didn't catch a clear answer." if state["open"] else f"I didn't catch that. {OFFER}"
+        return {"said": [*state["said"], reply], "misses": misses}
 
     def answer(self, state: State, config: RunnableConfig) -> dict[str, Any]:
         """Anything that no workflow handles."""
-        caller, text, gate = who(config), str(state["messages"][-1].text), None
-        if asks_for_orders(text):
-            try:
+        caller, text = who(config), str(state["messages"][-1].text)
+        update: dict[str, Any] = {"misses": 0} if state["said"] else {"misses": 0, "topic": None}
+        try:
+            if asks_for_orders(text):
                 said = list_orders(self._shop.orders(caller.user_id))
-            except ShopError as error:
-                said = self._apology(error, state, caller)
-        elif self._model:
-            try:
-                message = self._model.with_config(tags=[TAG_NOSTREAM]).invoke([_SYSTEM, *state["messages"]])
-                said, gate = str(message.text), message.response_metadata["trimemory"]["gate"]
-            except Exception as error:
-                said = self._apology(error, state, caller)
-        elif learned := [_LEARNED[key] for key in state["learned"] if key in _LEARNED]:
-            said = learned[0]
-        elif stock := stock_reply(text):
-            said = stock
-        elif language.is_question(text):
-            found = remember(self._setting, state["messages"], caller, config)
+            elif self._model:
+                said = self._ask_model(self._model, state, caller, update)
+            else:
+                said = self._answer_by_rule(text, state, config, update)
+        except ShopError as error:
+            said = self._apology(error, state, caller)
+            update["offer"] = {"text": text}
+        if update["misses"] >= _PATIENCE:
+            update["offer"] = {"text": text}
+        return update | {"said": [*state["said"], said]}
+
+    def reply(self, state: State, config: RunnableConfig) -> dict[str, Any]:
+        caller, asking = who(config), state["messages"][-1]
+        waiting, offer, guess = open_cases(state), state.get("offer"), state.get("guess")
+        with self._backend.owners.writing(caller.user_id) as tx:
+            if (waiting or offer) and self._ledger.is_with_person(*caller):
+                waiting, offer = [], None
+            questions = _ask(waiting)
+            if offer and (questions or guess):  # a yes must not be open to two readings
+                questions.insert(0, "You can also ask me for a person.")
+            elif offer:
+                questions, guess = ["Would you like me to pass this to a person?"], {"intent": HUMAN, **offer}
+            notices = [] if state["quiet"] else self._ledger.take(caller.user_id, "notice")
+            text = " ".join([*notices, *dict.fromkeys(state["said"]), *questions])
+            details: dict[str, Any] = {
+                "intent": state["intent"],
+                "documents": state["documents"],
+                "gate": state["gate"],
+            }
+            if state["recalled"] is not None:
+                details["trimemory"] = {"gate": state["gate"], "recalled": state["recalled"]}
+            if relayed := self._ledger.take(caller.user_id, "unread"):
+                details["relayed"] = relayed
+            if not (text or state["quiet"]):
+                text = "Done."
+            message = AIMessage(text, id=f"reply:{asking.id}", response_metadata=details)
+            new = [*written_since(self._backend, caller.thread_id, state["messages"]), message]
+            logged = self._backend.log.align(caller.thread_id, [*state["messages"], *new], user_id=caller.user_id)
+            tx.execute(
+                "INSERT INTO trimemory_answered VALUES (?, ?, ?, ?) "
+                "ON CONFLICT (thread_id, message_id) DO UPDATE SET reply_id = excluded.reply_id",
+                (caller.thread_id, str(asking.id), caller.user_id, logged.ids[-1]),
+            )
+        older = [*state["messages"], *new][: -self._short_window]
+        return {
+            "messages": [*new, *(RemoveMessage(str(each.id)) for each in older)],
+            "open": [each.dump() for each in waiting],
+            "guess": guess,
+        }
+
+    def _ask_model(self, model: TriMemoryChatModel, state: State, caller: Who, update: dict[str, Any]) -> str:
+        try:
+            orders = [each.model_dump(mode="json", exclude_none=True) for each in self._shop.orders(caller.user_id)]
+            facts = f"The customer's latest orders, as data: {json.dumps(orders[-LISTED:], ensure_ascii=False)}"
+        except ShopError as error:
+            self._backend.failures.record_once(caller.thread_id, error, state["messages"], caller.user_id)
+            facts = "The customer's orders cannot be read just now."
+        prompt = [SystemMessage(f"{_SYSTEM}\n\n{facts}"), *(each for each in state["messages"] if each.text)]
+        try:
+            message = model.with_config(tags=[TAG_NOSTREAM]).invoke(prompt)
+        except Exception as error:
+            update["offer"] = {"text": str(state["messages"][-1].text)}
+            return self._apology(error, state, caller)
+        record = message.response_metadata["trimemory"]
+        update |= {"gate": record["gate"], "recalled": record["recalled"]}
+        return str(message.text)
+
+    def _answer_by_rule(self, text: str, state: State, config: RunnableConfig, update: dict[str, Any]) -> str:
+        """`update` takes what else of the state changes."""
+        if learned := [_LEARNED[key] for key in state["learned"] if key in _LEARNED]:
+            return learned[0]
+        if stock := stock_reply(text):
+            return stock
+        if language.is_question(text) and (not state["offer"] or language.asks_for_a_fact(text)):
+            found = remember(self._setting, state["messages"], who(config), config)
+            update |= {"gate": found.gate, "recalled": [each.passage.id for each in found.quotes]}
             quotes = [
                 f'On {day(each.passage.created_at)} you said: "{each.text}"'
                 for each in in_time_order(found.quotes)
                 if each.passage.created_at
             ]
-            said, gate = " ".join(quotes) or f"I have nothing on that in my memory. {OFFER}", found.gate
-        elif language.is_no(text) or language.is_yes(text):
-            said = "All right." if state["concise"] else f"All right. {OFFER}"
-        else:
-            said = "Noted." if state["concise"] else f"Thanks, I've noted that. {OFFER}"
-        return {"said": [*state["said"], said], "gate": gate, **({} if state["said"] else {"topic": None})}
-
-    def reply(self, state: State, config: RunnableConfig) -> dict[str, Any]:
-        """One question of each kind is asked at a time, so that an answer can only mean one thing."""
-        caller, waiting, questions = who(config), open_cases(state), dict[bool, str]()
-        for question in (record.question for record in waiting if record.question):
-            takes_yes = question.kind != "text"
-            question.asked = takes_yes not in questions
-            questions.setdefault(takes_yes, question.text)
-        asking = state["messages"][-1]
-        with self._backend.owners.writing(caller.user_id) as tx:
-            text = " ".join(
-                [*self._ledger.take_notices(caller.user_id), *dict.fromkeys(state["said"]), *questions.values()]
-            )
-            details = {"intent": state["intent"], "documents": state["documents"], "gate": state["gate"]}
-            message = AIMessage(text or "Done.", id=f"reply:{asking.id}", response_metadata=details)
-            row = self._backend.log.align(caller.thread_id, [*state["messages"], message], user_id=caller.user_id).ids[
-                -1
-            ]
-            tx.execute(
-                "INSERT INTO trimemory_answered VALUES (?, ?, ?, ?) "
-                "ON CONFLICT (thread_id, message_id) DO UPDATE SET reply_id = excluded.reply_id",
-                (caller.thread_id, str(asking.id), caller.user_id, row),
-            )
-        older = [*state["messages"], message][: -self._short_window]
-        return {
-            "messages": [*(RemoveMessage(str(each.id)) for each in older), message],
-            "open": [each.dump() for each in waiting],
-        }
+            if not quotes:
+                update["misses"] = state["misses"] + 1
+            is_offered = state["offer"] or update["misses"] >= _PATIENCE
+            return " ".join(quotes) or f"I have nothing on that in my memory. {'' if is_offered else OFFER}".strip()
+        if state["offer"]:
+            return "I'm sorry, that is not something I can settle myself."
+        if language.is_no(text) or language.is_yes(text):
+            return "All right." if state["concise"] else f"All right. {OFFER}"
+        if language.tells_something(text):
+            return "Noted." if state["concise"] else f"Thanks, I've noted that. {OFFER}"
+        update["misses"] = state["misses"] + 1
+        return "I'm sorry, I still don't follow." if update["misses"] >= _PATIENCE else f"I didn't catch that. {OFFER}"
 
     def _apology(self, error: Exception, state: State, caller: Who) -> str:
         self._backend.failures.record_once(caller.thread_id, error, state["messages"], caller.user_id)
-        return f"I'm sorry, I can't answer that just now, because of a problem on our side. {OFFER}"
+        return "I'm sorry, I can't answer that just now, because of a problem on our side."
+
+
+def _ask(waiting: list[CaseRecord]) -> list[str]:
+    """One question of each kind is asked at a time, so that an answer can only mean one thing."""
+    questions: dict[bool, str] = {}
+    for record in waiting:
+        if record.question:
+            takes_yes = record.question.kind != "text"
+            record.question.asked = takes_yes not in questions
+            questions.setdefault(takes_yes, record.question.text)
+    return list(questions.values())

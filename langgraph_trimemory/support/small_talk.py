@@ -7,9 +7,9 @@ from langgraph_trimemory.support.shop.interface import Order
 from langgraph_trimemory.support.understanding.language import plain
 from langgraph_trimemory.support.wording import listing, money
 
-OFFER = "I can help with refunds and invoices."
+OFFER = "I can help with orders, refunds and invoices, or pass you to a person."
 
-_LISTED = 20  # orders
+LISTED = 20  # orders
 _HELLO = r"hi+|hello|hey|hiya|good (?:morning|afternoon|evening)"
 _THANKS = r"(?:many )?thanks|thank you|thx|cheers"
 _BYE = r"(?:good ?)?bye|see you|that's all|have a (?:good|nice) day"
@@ -22,10 +22,6 @@ _REPLIES = {
     _ABOUT: f"I'm an automated assistant. {OFFER}",
     _HELLO: f"Hello. {OFFER}",
 }
-_FOR_A_PERSON = re.compile(
-    r"\b(?:(?:talk|speak|chat) (?:to|with)|(?:connect|transfer) me (?:to|with)|put me through to|get me) "
-    r"(?:(?:an?|the|your|real|live) )*(?:human|person|agent|operator|manager|representative|someone|somebody)\b"
-)
 _FOR_ORDERS = re.compile(
     r"\b(?:(?:list|show|see|what are)(?: me| all| of)* my (?:orders|purchases)"
     r"|(?:what|which) (?:orders|courses) (?:do|have|did) i|what (?:have|did) i (?:buy|bought|order|ordered)$)"
@@ -34,8 +30,6 @@ _FOR_ORDERS = re.compile(
 
 def stock_reply(text: str) -> str | None:
     words = plain(text)
-    if _FOR_A_PERSON.search(words):
-        return f"I'm an automated assistant, and I can't put you through to a person from here. {OFFER}"
     if not _ONLY_SMALL_TALK.fullmatch(f"{words} "):
         return None
     return next((reply for phrases, reply in _REPLIES.items() if re.search(rf"\b(?:{phrases})\b", words)), None)
@@ -48,5 +42,5 @@ def asks_for_orders(text: str) -> bool:
 def list_orders(orders: Sequence[Order]) -> str:
     if not orders:
         return "I can't find any orders on your account."
-    names = [f"{each.order_id} ({each.title}, {money(each.amount, each.currency)})" for each in orders[-_LISTED:]]
-    return f"{f'Your latest {_LISTED} orders' if orders[_LISTED:] else 'Your orders'}: {listing(names)}."
+    names = [f"{each.order_id} ({each.title}, {money(each.amount, each.currency)})" for each in orders[-LISTED:]]
+    return f"{f'Your latest {LISTED} orders' if orders[LISTED:] else 'Your orders'}: {listing(names)}."

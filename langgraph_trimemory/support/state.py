@@ -18,13 +18,18 @@ class State(MessagesState, total=False):
     order_id: str | None  # under discussion
     topic: str | None
     guess: Json | None  # what the agent asked whether the customer meant
+    last: Json | None  # the case of the previous turn, which "no, I meant ..." corrects
+    misses: int  # the messages in a row that were not understood
     # Within a turn.
     intent: str
+    quiet: bool  # a person has the thread
+    offer: Json | None  # the request for which the reply offers a person
     concise: bool
     learned: list[str]  # keys of the profile
     queue: list[Json]  # cases to run, the current one first
     said: list[str]
     documents: list[Json]
+    recalled: list[Any] | None  # the ids of the passages, if the turn searched memory
     gate: dict[str, float] | None
 
 

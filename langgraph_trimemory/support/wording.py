@@ -12,6 +12,10 @@ def money(amount: Decimal | str, currency: str) -> str:
     return f"{exact:,.{max(places, 2) if places else 0}f} {currency}"
 
 
+def counted(count: int, title: str) -> str:
+    return title if count == 1 else f"{count} × {title}"
+
+
 def days(count: int) -> str:
     return "1 day" if count == 1 else f"{count} days"
 

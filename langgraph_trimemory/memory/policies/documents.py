@@ -5,16 +5,19 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from datetime import date
 from decimal import Decimal, InvalidOperation
-from difflib import get_close_matches
+from difflib import SequenceMatcher, get_close_matches
 from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from langgraph_trimemory.errors import InvalidInputError
+from langgraph_trimemory.memory.policies.numbers import read_number
 from langgraph_trimemory.memory.values import Record, plain
 from langgraph_trimemory.stored_names import stored_in
 from langgraph_trimemory.text.dates import read_date
+
+APPROVAL = "approval_above"  # the rule that keeps a large refund from being paid unseen
 
 
 def fold(name: str) -> str:
@@ -24,6 +27,11 @@ def fold(name: str) -> str:
 
 def field_name(name: object) -> str:
     return re.sub(r"[\s-]+", "_", fold(str(name)))
+
+
+def spelt_like(name: str, rule: str) -> bool:
+    """Whether the name is the rule's, but for a slip of the keys."""
+    return SequenceMatcher(None, name.replace("_", ""), rule.replace("_", "")).ratio() >= 0.87
 
 
 def labels(value: object) -> object:
@@ -48,6 +56,8 @@ def _rules(value: object) -> object:
 def same_value(first: object, second: object) -> bool:
     """Whether two documents agree on a rule. A number that was saved as text is that number."""
     if first is second or first == second:  # first, because as a number even the name "Nan" differs from itself
+        return True
+    if (number := read_number(first)) is not None and number == read_number(second):
         return True
     try:
         return Decimal(str(first)) == Decimal(str(second))
@@ -124,6 +134,8 @@ def _read(place: str, record: object) -> PolicyDocument:
         place += f" ({str(fields['doc_id'])[:80]})" if fields.get("doc_id") else ""
         # Other fields are the business's own. But to pass over a misspelt link would change what is in force.
         for name in sorted(fields.keys() - PolicyDocument.model_fields.keys()):
+            if spelt_like(name, APPROVAL):
+                raise ValueError(f"{name!r} is a rule, and does nothing here. Move it under `rules`, as {APPROVAL!r}")
             meant = get_close_matches(name, PolicyDocument.model_fields.keys() - fields.keys(), 1, 0.8)
             if meant and not name.endswith("_by"):
                 raise ValueError(f"there is no field {name!r}. Write {meant[0]!r}")

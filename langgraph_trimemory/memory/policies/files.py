@@ -10,11 +10,13 @@ from typing import Any, NamedTuple
 import yaml
 
 from langgraph_trimemory.errors import InvalidInputError
+from langgraph_trimemory.memory.policies import slips
 from langgraph_trimemory.memory.policies.documents import field_name
 
 _LARGEST = 20 << 20  # bytes
 _MOST_VALUES = 1_000_000  # once YAML's aliases are expanded
 _DEEPEST = 50
+_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,30})(?:\.\d+)?")
 
 
@@ -23,16 +25,27 @@ class PolicyFile(NamedTuple):
     authorities: list[str] | None
 
 
+class _OddSpaceError(Exception):
+    """A space that YAML takes for a letter stands where it would have indented or parted something."""
+
+
 def read_file(path: Path) -> PolicyFile:
+    text = ""
     try:
-        values = _parse(_text(path), path.suffix.lower())
+        text = _text(path)
+        values = _parse(text, path.suffix.lower())
     except OSError as error:
         raise InvalidInputError(f"Cannot read {path}: {error.strerror}.") from None
     except json.JSONDecodeError as error:
-        raise InvalidInputError(f"{path}, line {error.lineno}: this is not valid JSON: {error.msg}.") from None
+        raise InvalidInputError(f"{path}, {slips.fence(text) or slips.json_fault(error)}.") from None
+    except _OddSpaceError:
+        raise InvalidInputError(f"{path}, {slips.odd_space(text)}.") from None
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InvalidInputError(f"{path}{line}: this is not valid YAML: {error.problem}.") from None
+        cause = slips.fence(text) or slips.foreign_comment(text)
+        raise InvalidInputError(
+            f"{path}, {cause}." if cause else f"{path}{line}: this is not valid YAML: {error.problem}."
+        ) from None
     except RecursionError:
         raise InvalidInputError(f"{path} is nested more than {_DEEPEST} levels deep. Flatten it.") from None
     except (ValueError, yaml.YAMLError) as error:
@@ -43,6 +56,8 @@ def read_file(path: Path) -> PolicyFile:
         if "doc_id" not in fields and fields.keys() & {"documents", "policies"}:
             value, authorities = fields.get("documents", fields.get("policies")), fields.get("authorities", authorities)
         records += value if isinstance(value, list) else [] if value is None else [value]
+    if not all(isinstance(record, dict) for record in records) and (cause := slips.fence(text)):
+        raise InvalidInputError(f"{path}, {cause}.")
     if not records:
         raise InvalidInputError(f"{path} holds no document.")
     return PolicyFile([(f"{path}, record {n}", record) for n, record in enumerate(records, 1)], authorities)
@@ -65,7 +80,7 @@ def _text(path: Path) -> str:
 
 def _parse(text: str, suffix: str) -> list[Any]:
     is_yaml = suffix in (".yaml", ".yml")
-    if text.lstrip().startswith(("{", "[")):
+    if text.lstrip().startswith(("{", "[", "//", "/*")):
         try:
             return list(_json_values(text))
         except json.JSONDecodeError:
@@ -73,14 +88,37 @@ def _parse(text: str, suffix: str) -> list[Any]:
                 raise
     elif suffix in (".json", ".jsonl", ".ndjson") and text.strip():
         return list(_json_values(text))
-    depth = 0
-    loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-    for event in yaml.parse(text, loader):  # first, because composing a deep file overflows the C stack
+    if slips.ODD_SPACE.search(text):
+        _refuse_odd_spaces(text)
+    _shape(text)  # first, because composing a deep file overflows the C stack
+    budget = iter(range(_MOST_VALUES))
+    return [_yaml_value(node, budget, typed=False) for node in yaml.compose_all(text, _LOADER)]
+
+
+def _shape(text: str) -> list[type]:
+    """The structure of a YAML text, without its values."""
+    depth, shape = 0, list[type]()
+    for event in yaml.parse(text, _LOADER):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
         if depth > _DEEPEST:
             raise RecursionError
-    budget = iter(range(_MOST_VALUES))
-    return [_yaml_value(node, budget, typed=False) for node in yaml.compose_all(text, loader)]
+        shape.append(type(event))
+    return shape
+
+
+def _refuse_odd_spaces(text: str) -> None:
+    """In a value they are welcome. As indentation they can leave valid YAML, in which the rules belong to nothing."""
+    plain = slips.ODD_SPACE.sub(" ", text)
+    if _is_yaml(plain) and (not _is_yaml(text) or _shape(text) != _shape(plain)):
+        raise _OddSpaceError
+
+
+def _is_yaml(text: str) -> bool:
+    try:
+        _shape(text)
+    except yaml.YAMLError:
+        return False
+    return True
 
 
 def _json_values(text: str) -> Iterator[Any]:
@@ -102,6 +140,18 @@ def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return fields
 
 
+def _join_thousands(node: yaml.MappingNode) -> list[tuple[yaml.Node, yaml.Node]]:
+    """To YAML, `{limit: 1,000}` is a limit of 1, and a rule named 000."""
+    pairs: list[tuple[yaml.Node, yaml.Node]] = []
+    for key, part in node.value:
+        earlier = pairs[-1][1] if pairs else None
+        if isinstance(earlier, yaml.ScalarNode) and part.value == "" and re.match(r"\d{2,3}\b", str(key.value)):
+            pairs[-1] = (pairs[-1][0], yaml.ScalarNode(earlier.tag, f"{earlier.value},{key.value}"))
+        else:
+            pairs.append((key, part))
+    return pairs
+
+
 def _yaml_value(node: yaml.Node, budget: Iterator[int], *, typed: bool) -> Any:
     """Only rules are `typed`. Elsewhere YAML would make 8 of the id 010, and false of the scope NO."""
     if next(budget, None) is None:
@@ -112,7 +162,7 @@ def _yaml_value(node: yaml.Node, budget: Iterator[int], *, typed: bool) -> Any:
         fields = _once_each(
             [
                 (str(key.value), _yaml_value(part, budget, typed=typed or field_name(key.value) == "rules"))
-                for key, part in node.value
+                for key, part in (_join_thousands(node) if typed and node.flow_style else node.value)
             ]
         )
         merged = fields.pop("<<", [])

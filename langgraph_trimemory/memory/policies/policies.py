@@ -1,5 +1,6 @@
 """The business's policy documents, which all users share."""
 
+import logging
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import date
@@ -12,11 +13,14 @@ from langgraph_trimemory.memory import values
 from langgraph_trimemory.memory.policies.documents import PolicyDocument, fold, labels, read_documents
 from langgraph_trimemory.memory.policies.files import read_file
 from langgraph_trimemory.memory.policies.packet import CompactMemoryPacket
+from langgraph_trimemory.memory.policies.refund_rules import doubts_about
 from langgraph_trimemory.memory.policies.rules import Rulebook
 from langgraph_trimemory.memory.policies.tables import PolicyTables
 from langgraph_trimemory.memory.relevance import relevance
 from langgraph_trimemory.memory.retrievers import Engine
 from langgraph_trimemory.text.dates import read_date
+
+logger = logging.getLogger(__name__)
 
 Scope = str | Sequence[str] | Mapping[str, str] | None
 
@@ -80,6 +84,9 @@ class Policies:
         read = read_documents(given)
         new = {key: document for key, (_, document) in read.items()}
         self._tables.write(new, {key: place for key, (place, _) in read.items()}, authorities)
+        for document in new.values():
+            for doubt in doubts_about(document):
+                logger.warning("%s", doubt)
         return list(new.values())
 
 

@@ -1,18 +1,24 @@
-"""What the agent needs from a business, and the guard that stands between the two."""
+"""What the agent needs from a business, and what more it can do for a shop that offers more."""
 
-import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future
-from contextvars import copy_context
+from collections.abc import Sequence
+from datetime import date
 from decimal import Decimal
-from typing import Protocol, TypeVar, runtime_checkable
+from typing import Protocol, runtime_checkable
 
-from pydantic import AwareDatetime, BaseModel, Field
+from pydantic import AwareDatetime, BaseModel, Field, field_validator
 
 from langgraph_trimemory.errors import WithheldError
 from langgraph_trimemory.stored_names import stored_in
 
-T = TypeVar("T")
+
+@stored_in("support.shop")
+class LineItem(BaseModel, frozen=True):
+    """A part of an order that can be refunded alone. Its id is unique in the order."""
+
+    item_id: str = Field(min_length=1)
+    title: str
+    price: Decimal = Field(ge=0, description="What the customer paid for one.")
+    quantity: int = Field(default=1, ge=1)
 
 
 @stored_in("support.shop")
@@ -26,6 +32,18 @@ class Order(BaseModel, frozen=True):
     currency: str = "USD"
     progress: float = Field(default=0, ge=0, le=100, description="How much of it was used, in percent.")
     shipped: bool = False
+    items: tuple[LineItem, ...] = ()
+    cancelled: bool = False
+    tracking: str | None = Field(default=None, description="The carrier's number, or a link.")
+    shipped_on: date | None = None
+    expected_on: date | None = Field(default=None, description="When it should be delivered.")
+
+    @field_validator("items")
+    @classmethod
+    def _ids_differ(cls, items: tuple[LineItem, ...]) -> tuple[LineItem, ...]:
+        if len({item.item_id for item in items}) < len(items):
+            raise ValueError("two line items have one item_id. Give each its own, or use quantity")
+        return items
 
 
 @stored_in("support.shop")
@@ -36,6 +54,7 @@ class Refund(BaseModel, frozen=True):
     order_id: str
     amount: Decimal
     paid_at: AwareDatetime
+    idempotency_key: str | None = None  # the key that it was paid under, if the agent paid it
 
 
 @stored_in("support.shop")
@@ -56,6 +75,7 @@ class Invoice(BaseModel, frozen=True):
     billing: BillingDetails
     issued_at: AwareDatetime
     seller: str
+    replaces: str | None = None  # the number of the invoice that this one corrects
 
 
 @runtime_checkable
@@ -78,52 +98,26 @@ class Shop(Protocol):
         """The invoice that was issued for the order, if any."""
 
 
+class PartialRefunds(Protocol):
+    """A shop with this method accepts several calls of `pay_refund` for one order, each for a part of it."""
+
+    def list_refunds(self, user_id: str, order_id: str) -> Sequence[Refund]:
+        """Every refund of the order, whoever paid it, each with its `idempotency_key` if it has one."""
+
+
+class Cancellations(Protocol):
+    """A shop with this method lets the agent cancel orders."""
+
+    def cancel_order(self, user_id: str, order_id: str, *, idempotency_key: str) -> bool:
+        """Stop the order, and pay nothing. True if it is cancelled now or was before, and False if it has shipped."""
+
+
+class InvoiceCorrections(Protocol):
+    """A shop with this method lets the agent correct an invoice's billing details."""
+
+    def replace_invoice(self, user_id: str, order_id: str, billing: BillingDetails, *, replaces: str) -> Invoice:
+        """Credit the invoice numbered `replaces`, and issue a new one. A second call returns the first call's."""
+
+
 class ShopError(WithheldError):
     """The shop raised `original`, or did not answer in time. The call may still have taken effect."""
-
-
-class GuardedShop:
-    """A shop whose every call ends within `timeout` seconds, and fails only with ShopError."""
-
-    def __init__(self, wrapped: Shop, timeout: float) -> None:
-        self._wrapped = wrapped
-        self._timeout = timeout
-
-    def orders(self, user_id: str) -> Sequence[Order]:
-        """Oldest first."""
-        return self._call(
-            "orders", lambda: sorted(self._wrapped.orders(user_id), key=lambda o: (o.purchased_at, o.order_id))
-        )
-
-    def pay_refund(self, user_id: str, order_id: str, amount: Decimal, *, idempotency_key: str) -> Refund:
-        def pay() -> Refund:
-            refund = self._wrapped.pay_refund(user_id, order_id, amount, idempotency_key=idempotency_key)
-            return Refund.model_validate(refund)
-
-        return self._call("pay_refund", pay)
-
-    def refund_status(self, user_id: str, order_id: str) -> Refund | None:
-        return self._call("refund_status", lambda: self._wrapped.refund_status(user_id, order_id))
-
-    def issue_invoice(self, user_id: str, order_id: str, billing: BillingDetails) -> Invoice:
-        return self._call("issue_invoice", lambda: self._wrapped.issue_invoice(user_id, order_id, billing))
-
-    def find_invoice(self, user_id: str, order_id: str) -> Invoice | None:
-        return self._call("find_invoice", lambda: self._wrapped.find_invoice(user_id, order_id))
-
-    def _call(self, method: str, call: Callable[[], T]) -> T:
-        result: Future[T] = Future()
-
-        def work() -> None:
-            try:
-                result.set_result(call())
-            except BaseException as error:
-                result.set_exception(error)
-
-        # A daemon and no pool: a call that hangs must hold up neither later calls nor the process's exit.
-        threading.Thread(target=copy_context().run, args=(work,), name=f"shop.{method}", daemon=True).start()
-        try:
-            return result.result(self._timeout)
-        except Exception as error:
-            late = TimeoutError(f"The shop's {method} gave no answer in {self._timeout:g} seconds.")
-            raise ShopError(f"The shop's {method}", error if result.done() else late) from None

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from typing import NamedTuple
 
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory import TriMemory
@@ -10,12 +11,22 @@ from langgraph_trimemory.support.shop.interface import BillingDetails, Invoice, 
 
 SAMPLE_USER = "u_001"
 
+_NUMBERING = "invoice numbers"  # a lock, because a database sequence would leave gaps
+
+
+class _InvoiceRow(NamedTuple):
+    number: int
+    issued_at: str
+    billing: str | None
+    replaces: int | None
+
 
 class LocalShop:
     """A `Shop` to try the agent on. The first one on a database gives `u_001` two orders, three days old."""
 
     def __init__(self, memory: TriMemory, *, seller: str = "Example Courses") -> None:
-        self._db = backend_of(memory).db
+        backend = backend_of(memory)
+        self._db, self._codec = backend.db, backend.codec
         self._seller = seller
         if not self.orders(SAMPLE_USER):
             with self._db.write() as tx:
@@ -27,6 +38,7 @@ class LocalShop:
     def put_order(self, user_id: str, order: Order) -> None:
         """Add an order, or replace the customer's order of that id."""
         with self._db.write() as tx:
+            tx.lock(f"order:{order.order_id}")
             written = tx.execute(
                 "INSERT INTO trimemory_orders VALUES (?, ?, ?) ON CONFLICT (order_id) "
                 "DO UPDATE SET record = excluded.record WHERE trimemory_orders.user_id = excluded.user_id",
@@ -41,50 +53,102 @@ class LocalShop:
         return sorted((Order.model_validate_json(record) for (record,) in rows), key=lambda o: o.order_id)
 
     def pay_refund(self, user_id: str, order_id: str, amount: Decimal, *, idempotency_key: str) -> Refund:
+        """An order's refunds never pass what it cost."""
         with self._db.write() as tx:
-            if not 0 <= amount <= self._order(user_id, order_id).amount:
-                raise InvalidInputError(f"A refund of {amount} is not within what {order_id!r} cost.")
-            tx.execute(
-                "INSERT INTO trimemory_refunds VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
-                (order_id, user_id, idempotency_key, str(amount), _now()),
+            tx.lock(f"order:{order_id}")
+            order, earlier = self._order(user_id, order_id), self._refunds(user_id, order_id)
+            for refund in earlier:
+                if refund.idempotency_key == idempotency_key or refund.amount == amount == order.amount:
+                    return refund
+            if not 0 <= amount <= order.amount - sum(refund.amount for refund in earlier):
+                raise InvalidInputError(f"A refund of {amount} is not within what {order_id!r} cost, less its refunds.")
+            written = tx.execute(
+                "INSERT INTO trimemory_refunds VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+                (order_id, user_id, idempotency_key, str(amount), _now(), len(earlier) + 1),
             )
-            refund = self.refund_status(user_id, order_id)
-        if refund is None:
-            raise InvalidInputError(f"The key {idempotency_key!r} paid another order. Make it from the order id.")
-        return refund
+            if not written:
+                raise InvalidInputError(f"The key {idempotency_key!r} paid another order. Make it from the order id.")
+            return self._refunds(user_id, order_id)[-1]
 
     def refund_status(self, user_id: str, order_id: str) -> Refund | None:
-        with self._db.read() as tx:
-            row = tx.one(
-                "SELECT amount, paid_at FROM trimemory_refunds WHERE user_id = ? AND order_id = ?",
-                (user_id, order_id),
-            )
-        if row is None:
-            return None
-        return Refund(refund_id=f"RF-{order_id}", order_id=order_id, amount=row[0], paid_at=row[1])
+        """The latest refund."""
+        refunds = self._refunds(user_id, order_id)
+        return refunds[-1] if refunds else None
+
+    def list_refunds(self, user_id: str, order_id: str) -> list[Refund]:
+        return self._refunds(user_id, order_id)
+
+    def cancel_order(self, user_id: str, order_id: str, *, idempotency_key: str) -> bool:
+        with self._db.write() as tx:
+            tx.lock(f"order:{order_id}")
+            order = self._order(user_id, order_id)
+            if order.shipped and not order.cancelled:
+                return False
+            self.put_order(user_id, order.model_copy(update={"cancelled": True}))
+        return True
 
     def issue_invoice(self, user_id: str, order_id: str, billing: BillingDetails) -> Invoice:
         with self._db.write() as tx:
             order = self._order(user_id, order_id)
-            tx.lock("invoice numbers")  # a database sequence would leave gaps
-            # An invoice whose billing details were erased takes new ones, and keeps its number.
-            [(number, issued_at, kept)] = tx.all(
-                "INSERT INTO trimemory_invoices "
-                "VALUES (?, ?, (SELECT COALESCE(MAX(number), 0) + 1 FROM trimemory_invoices), ?, ?) "
-                "ON CONFLICT (order_id) DO UPDATE SET billing = COALESCE(trimemory_invoices.billing, excluded.billing) "
-                "RETURNING number, issued_at, billing",
-                (order_id, user_id, _now(), billing.model_dump_json()),
-            )
-        return self._invoice(order, number, issued_at, kept)
+            tx.lock(_NUMBERING)
+            rows = self._invoices(user_id, order_id)
+            if not rows:
+                self._add_invoice(user_id, order_id, billing, None)
+            elif rows[-1].billing is None:  # its details were erased: it takes new ones, and keeps its number
+                sql = "UPDATE trimemory_invoices SET billing = ? WHERE number = ?"
+                tx.execute(sql, (self._codec.seal(billing.model_dump_json()), rows[-1].number))
+            return self._invoice(order, self._invoices(user_id, order_id)[-1])
 
     def find_invoice(self, user_id: str, order_id: str) -> Invoice | None:
+        """The one in force, if earlier ones were replaced."""
+        rows = self._invoices(user_id, order_id)
+        if not rows or rows[-1].billing is None:
+            return None
+        return self._invoice(self._order(user_id, order_id), rows[-1])
+
+    def replace_invoice(self, user_id: str, order_id: str, billing: BillingDetails, *, replaces: str) -> Invoice:
+        with self._db.write() as tx:
+            order = self._order(user_id, order_id)
+            tx.lock(_NUMBERING)
+            rows = self._invoices(user_id, order_id)
+            numbers = [_invoice_number(row.number) for row in rows]
+            if replaces not in numbers:
+                raise InvalidInputError(f"{order_id!r} has no invoice {replaces!r}. `find_invoice` gives its number.")
+            if replaces == numbers[-1]:
+                self._add_invoice(user_id, order_id, billing, rows[-1].number)
+            return self._invoice(order, self._invoices(user_id, order_id)[numbers.index(replaces) + 1])
+
+    def _refunds(self, user_id: str, order_id: str) -> list[Refund]:
         with self._db.read() as tx:
-            row = tx.one(
-                "SELECT number, issued_at, billing FROM trimemory_invoices "
-                "WHERE user_id = ? AND order_id = ? AND billing IS NOT NULL",
+            rows = tx.all(
+                "SELECT number, amount, paid_at, idempotency_key FROM trimemory_refunds "
+                "WHERE user_id = ? AND order_id = ? ORDER BY number",
                 (user_id, order_id),
             )
-        return None if row is None else self._invoice(self._order(user_id, order_id), *row)
+        refunds = []
+        for number, amount, paid_at, key in rows:
+            name = f"RF-{order_id}" if number == 1 else f"RF-{order_id}-{number}"
+            refunds.append(
+                Refund(refund_id=name, order_id=order_id, amount=amount, paid_at=paid_at, idempotency_key=key)
+            )
+        return refunds
+
+    def _invoices(self, user_id: str, order_id: str) -> list[_InvoiceRow]:
+        with self._db.read() as tx:
+            rows = tx.all(
+                "SELECT number, issued_at, billing, replaces FROM trimemory_invoices "
+                "WHERE user_id = ? AND order_id = ? ORDER BY number",
+                (user_id, order_id),
+            )
+        return [_InvoiceRow(*row) for row in rows]
+
+    def _add_invoice(self, user_id: str, order_id: str, billing: BillingDetails, replaces: int | None) -> None:
+        with self._db.write() as tx:
+            tx.execute(
+                "INSERT INTO trimemory_invoices "
+                "VALUES (?, ?, (SELECT COALESCE(MAX(number), 0) + 1 FROM trimemory_invoices), ?, ?, ?)",
+                (order_id, user_id, _now(), self._codec.seal(billing.model_dump_json()), replaces),
+            )
 
     def _order(self, user_id: str, order_id: str) -> Order:
         for order in self.orders(user_id):
@@ -92,13 +156,14 @@ class LocalShop:
                 return order
         raise InvalidInputError(f"The customer has no order {order_id!r}. `orders` lists those they have.")
 
-    def _invoice(self, order: Order, number: int, issued_at: str, billing: str) -> Invoice:
+    def _invoice(self, order: Order, row: _InvoiceRow) -> Invoice:
         return Invoice(
-            number=f"INV-{number:06}",
+            number=_invoice_number(row.number),
             order=order,
-            billing=BillingDetails.model_validate_json(billing),
-            issued_at=datetime.fromisoformat(issued_at),
+            billing=BillingDetails.model_validate_json(self._codec.unseal(row.billing or "")),
+            issued_at=datetime.fromisoformat(row.issued_at),
             seller=self._seller,
+            replaces=None if row.replaces is None else _invoice_number(row.replaces),
         )
 
 
@@ -122,6 +187,10 @@ def _sample_orders() -> list[Order]:
             shipped=True,
         ),
     ]
+
+
+def _invoice_number(number: int) -> str:
+    return f"INV-{number:06}"
 
 
 def _now() -> str:

@@ -13,7 +13,8 @@ _TAX_ID = re.compile(
 )
 _LABEL = re.compile(
     r"(?:\band )?(?:\b(?:my|our|the|new) )*\b(?:(?:billing|company|full|business) )?"
-    r"(?:(?P<name>name|company)|(?P<address>address)|e-?mail|phone)(?: ?[:=]| is\b| to\b)"
+    r"(?:(?P<name>name|company)|(?P<address>address)|e-?mail|phone)(?: on (?:the|my|our|this) invoice)?"
+    r"(?: ?[:=]| is\b| to\b| should (?:be|say|read)\b)"
     r"|(?:\band )?(?:\bplease )?\b(?P<payer>(?:bill(?:ed)?|address(?:ed)?|ma[dk]e)(?: it| this)?(?: out)? to\b:?)",
     re.IGNORECASE,
 )
@@ -27,7 +28,18 @@ _CHATTER = re.compile(
     r"\b(?:i|i'm|i'd|i've|me|my|you|your|is|are|was|have|want|need|don't|thanks|thank|hello|hi|yes|no(?! \d)|ok|okay|"
     r"sure|what|help|please|wait|sorry|by the way|never mind)\b"
 )
+_WRONG = re.compile(
+    r"\b(?:wrong|incorrect|not (?:right|correct)|miss?spel\w+|typo|mistake|missing|outdated|out of date"
+    r"|correct(?:ed)?|fix|change|update|amend|reissue|should (?:be|say|show|read))\b"
+)
+_DETAIL = re.compile(r"\b(?:name|address|company|details|vat|tax|invoice|bill|receipt)\b")
 _EDGES = " \t\r\n,;"
+
+
+def says_wrong(text: str) -> bool:
+    """Whether the text calls an invoice's details wrong, or asks to change them."""
+    words = plain(text)
+    return bool(_WRONG.search(words) and _DETAIL.search(words))
 
 
 def labelled_details(text: str) -> dict[str, str]:
@@ -65,6 +77,8 @@ def _read(text: str) -> tuple[dict[str, str], str]:
     labels = list(_LABEL.finditer(text))
     for label, end in zip(labels, [*(label.start() for label in labels[1:]), len(text)], strict=False):
         value = text[label.end() : end].strip(_EDGES)
+        if re.match(r"(?:wrong|incorrect|not|miss?spel\w+|missing|outdated)\b", plain(value)):  # "the name is wrong"
+            continue
         if value and label["address"]:
             details["address"] = value.removesuffix(".")
         elif value and (label["name"] or label["payer"]) and not _CHATTER.match(plain(value)):

@@ -15,13 +15,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from langgraph_trimemory.search.encoder import Encoder
+from langgraph_trimemory.support.understanding.spelling import Speller
 
 OTHER = "other"
+PROBLEM = "other_problem"  # no workflow handles it, but a person could
 
 _SHARPNESS = 2.0  # how fast likeness falls with the cosine
 _SPELLING = 0.4  # the weight of the 4-grams
 _RIDGE = 0.25
 _CLAIMED = 0.5  # the cosine at which a business's own example displaces one of ours for "other"
+_CLOSE = 0.55  # the cosine from which a business's example, if it is the closest of all, decides
 
 Examples = tuple[tuple[str, tuple[str, ...]], ...]
 Matrix = NDArray[np.float32]
@@ -44,8 +47,10 @@ class IntentClassifier:
         labels = np.array([label for label, group in examples for _ in group])
         vectors = np.concatenate([_embed_examples(group, encoder) for _, group in examples])  # [n, d]
         claimed = (vectors @ vectors[np.isin(labels, list(added))].T >= _CLAIMED).any(axis=1)
-        kept = ~(claimed & (labels == OTHER))
+        kept = ~(claimed & np.isin(labels, [OTHER, PROBLEM]))
         texts, labels, self._vectors = texts[kept], labels[kept], vectors[kept]
+        self._example_labels, self._is_added = labels, np.isin(labels, list(added))
+        self._speller = Speller(texts, encoder)
 
         counts = Counter(gram for text in texts for gram in _grams(text))
         self._columns = {gram: column for column, gram in enumerate(counts)}
@@ -55,7 +60,15 @@ class IntentClassifier:
         self._weights = np.linalg.solve(kernel, labels[:, None] == np.array(self.labels))  # [n, labels]
 
     def score(self, texts: Sequence[str]) -> list[dict[str, float]]:
-        scores = self._kernel(_embed(texts, self._encoder), self._spell(texts)) @ self._weights
+        texts = [self._speller.mend(text) for text in texts]
+        vectors = _embed(texts, self._encoder)
+        scores = self._kernel(vectors, self._spell(texts)) @ self._weights
+        # A few examples of a business's cannot outvote our many, so the nearest example of all is asked too.
+        cosines = vectors @ self._vectors.T + 1e-4 * self._is_added  # [texts, n]; a tie is theirs
+        for row, likeness in zip(scores, cosines, strict=True):
+            nearest = likeness.argmax()
+            if self._is_added[nearest] and likeness[nearest] >= _CLOSE:
+                row[self.labels.index(self._example_labels[nearest])] = max(row.max(), 0) + likeness[nearest]
         return [dict(zip(self.labels, row, strict=True)) for row in scores.tolist()]
 
     def _kernel(self, vectors: Matrix, spellings: Matrix) -> Matrix:

@@ -8,24 +8,39 @@ import re
 import unicodedata
 from decimal import Decimal
 
+from langgraph_trimemory.support.understanding import yes_no
 from langgraph_trimemory.support.understanding.references import id_pattern
 
 _MAX_CLAUSES = 8
 
+
+def plain(text: str) -> str:
+    """Lower-case words, one space apart."""
+    text = unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
+    return re.sub(r"\bdont\b", "don't", " ".join(re.findall(r"\w+(?:'\w+)?", text)))
+
+
+def _any_of(entries: str) -> str:
+    return "|".join(sorted({plain(entry) for entry in entries.split(",")}))
+
+
 _YES = r"yes+|yeah|yep|yup|y|go ahead|go for it|do it|please do|proceed|confirm|confirmed|i agree|absolutely|definitely"
+_YES += f"|{_any_of(yes_no.YES)}"
 # These also merely acknowledge ("ok, thanks"), so they are a yes only on their own.
 _WEAK_YES = r"ok|okay|sure|alright|all right|fine|of course|correct|sounds good|that's right"
 _FILLER = (
     r"please|pls|thanks|thank you|now|and|with|it|that|this|the|my|a|for|of|order|refund|money back|i|do|want|"
     r"i'm|am|i'd like|would like|you can|let's|just|process|pay|issue|send|great|good|perfect|that's|is|to|me|full"
 )
+_FILLER += f"|{_any_of(yes_no.COURTESIES)}"
 _CONSENT = re.compile(rf"(?:(?:{_YES}|{_WEAK_YES}|{_FILLER}) )+")
 _HEDGE = re.compile(
     r"\b(?:but|if|unless|first|before|after|later|wait|hold|only|not|no|never|don't|actually|instead)\b"
 )
 _DROP = r"never ?mind|forget (?:it|that|about it)|cancel(?: it| that)?|stop|leave it|skip it|not now|(?:maybe )?later"
 _NO = r"no|nope|nah|n|not yet|not really|don't(?: do it)?|do not|i'd rather not|i (?:have )?changed my mind"
-_POLITE = r"please|thanks|thank you|actually|oh|ok|sorry|just|wait"
+_NO += f"|{_any_of(yes_no.NO)}"
+_POLITE = rf"please|thanks|thank you|actually|oh|ok|sorry|just|wait|keep it|{_any_of(yes_no.COURTESIES)}"
 _RETRY = re.compile(
     r"\b(?:try (?:it |that |this |the \w+ |my \w+ )?(?:again|once more|now)|retry|finish (?:it|that|my|the))\b"
 )
@@ -36,8 +51,32 @@ _DECLINES_REFUND = re.compile(
       (?:want(?:ed)?|need|give\ me|send|issue|process|pay|ask(?:ed)?\ for)
       \ (?:(?:a|any|the|my|that|to|be|get)\ )*{_REFUND}
     | \b(?:cancel|withdraw|stop|forget|drop|retract)\ (?:about\ )?(?:my|the|that|this)
-      \ (?:request\ for\ (?:a\ )?)?{_REFUND}""",
+      \ (?:request\ for\ (?:a\ )?)?{_REFUND}
+    | (?<!why\ )(?<!you\ )\b(?:don't|do\ not)\ (?:want\ (?:you\ )?to\ )?cancel\b""",
     re.VERBOSE,
+)
+_ASKS_REFUND = re.compile(
+    r"(?:(?:and|but|so|please|just|only|can you|could you|i (?:just |only )?(?:want|need)|i'd like|a) )*"
+    r"(?:refund|reimburse|return) (?!request|isn't|is\b|not\b|needed)\w"
+)
+_ASKS_FOR_SOMETHING = re.compile(
+    r"\b(?:want|wanna|need|like (?:to|an?|my)|give|send|get me|cancel|refund|money back|invoice|receipt|track|status"
+    r"|talk|speak|human|person|agent|manager|someone|operator|representative|book|policy)\b"
+)
+_MEANT = re.compile(r"\b(?:i mean[t]?|meant|wrong (?:one|order|item)|not (?:that|this) (?:one|order)|the other)\b")
+_CORRECTS = re.compile(r"(?:no+|nope|sorry|oops|oh|wait|actually|not the|my (?:bad|mistake))\b")
+_COMPLAINS = re.compile(
+    r"\b(?:never (?:came|arrived|got|received|showed)|lost|stolen|missing|late|delayed|overdue|stuck|broken|damaged"
+    r"|(?:not|hasn't|haven't|didn't|hasnt|havent|didnt) (?:\w+ )?(?:arrived?|come|received?|got|get|here|delivered)"
+    r"|still (?:no|not|waiting|nothing)|wrong|faulty|defective|leak\w*|(?:not|doesn't|doesnt|won't|stopped) work\w*"
+    r"|charged|scam|fraud|complain\w*|problem|issue|error|hacked)\b"
+)
+_OBJECTS = re.compile(
+    r"\b(?:unfair|(?:not|isn't|isnt) (?:fair|right|true|correct|ok|okay|acceptable|good enough|happy)|unacceptable"
+    r"|ridiculous|absurd|outrageous|nonsense|rubbish|joke|scam|disagree|dispute|appeal|object|insist|reconsider"
+    r"|exception|(?:don't|do not|can't|won't) (?:care|agree|accept)|wrong|mistake|anyway|regardless|still want|come on"
+    r"|seriously|kidding|rights|illegal|law\w*|chargeback|sue|broken|faulty|damaged|defective|never|only|barely)\b"
+    r"|^but\b"
 )
 _QUESTION = re.compile(
     r"(?:(?:and|so|then|also|hey|hi|please|by the way) )*"
@@ -45,12 +84,6 @@ _QUESTION = re.compile(
     r"(?:do|did|can|could|would|will|have|are) (?:you|i|we)|(?:is|was|does) (?:my|it|there|the))\b"
 )
 _BREAK = re.compile(r"(?<=[.!?;])\s+|(?<=[。！？])|\n+|,?\s+(?=(?:and|but|also|plus|then)\s)|,\s+(?!\d)", re.IGNORECASE)
-
-
-def plain(text: str) -> str:
-    """Lower-case words, one space apart."""
-    text = unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
-    return re.sub(r"\bdont\b", "don't", " ".join(re.findall(r"\w+(?:'\w+)?", text)))
 
 
 def clauses(text: str) -> list[str]:
@@ -61,6 +94,30 @@ def clauses(text: str) -> list[str]:
 
 def is_question(text: str) -> bool:
     return "?" in text or "？" in text or bool(_QUESTION.match(plain(text)))
+
+
+def opens_with_question(text: str) -> bool:
+    """Unlike "It leaks, why does it do that?", which first tells something."""
+    return any(is_question(clause) for clause in clauses(text)[:1])
+
+
+def asks_for_something(text: str) -> bool:
+    """Whether the text has the form of a request. One that has not merely tells something."""
+    opens_as_question = bool(_QUESTION.match(plain(text)))
+    return opens_as_question or bool(_ASKS_FOR_SOMETHING.search(plain(text)))
+
+
+def asks_for_a_fact(text: str) -> bool:
+    return bool(re.match(r"(?:what|what's|whats|which|who|who's|where|when|remind me|do you remember)\b", plain(text)))
+
+
+def tells_something(text: str) -> bool:
+    """Whether the text has the form of a statement, as a fact to remember has, and a wish or a noise has not."""
+    words = plain(text)
+    has_subject = re.search(
+        r"\b(?:i|i'm|i've|i'll|we|we're|is|are|was|were|has|it's)\b|(?:^|\bway )(?:my|our|the)\b", words
+    )
+    return bool(has_subject) and len(words.split()) > 2 and not re.search(r"\b(?:i|we) (?:want|need|wanna)\b", words)
 
 
 def is_yes(text: str, order_id: str | None = None, amount: str | None = None) -> bool:
@@ -79,6 +136,20 @@ def is_yes(text: str, order_id: str | None = None, amount: str | None = None) ->
     if re.fullmatch(rf"(?:{_WEAK_YES})(?: please)?", words):
         return True
     return len(words) < 120 and bool(_CONSENT.fullmatch(words + " ") and re.search(rf"\b(?:{_YES})\b", words))
+
+
+def confirms_cancelling(text: str, order_id: str | None) -> bool:
+    """To "shall I cancel it?", the words "cancel it" are a yes. To any other question they are a no."""
+    words, count = re.subn(r"\bcancel\b", "confirm", text.casefold())
+    return (
+        count == 1 and not re.search(r"cancel (?:that|the refund|my refund)", plain(text)) and is_yes(words, order_id)
+    )
+
+
+def accepts(text: str) -> bool:
+    """A looser yes, for an offer that moves no money."""
+    words = plain(text)
+    return bool(re.match(rf"(?:{_YES}|{_WEAK_YES}|please)\b", words)) and not re.search(r"\b(?:no|not|thanks)\b", words)
 
 
 def after_yes(text: str) -> str | None:
@@ -107,6 +178,24 @@ def same_again(text: str) -> str | None:
     return found[1] if found else None
 
 
+def says_meant(text: str) -> bool:
+    return bool(_MEANT.search(plain(text)))
+
+
+def corrects(text: str) -> bool:
+    """Whether the text sets out to put the last request right: "no, sorry, ...", "I meant ..."."""
+    return says_meant(text) or bool(_CORRECTS.match(plain(text)))
+
+
+def complains(text: str) -> bool:
+    return bool(_COMPLAINS.search(plain(text)))
+
+
+def objects(text: str) -> bool:
+    """Whether the text, coming after a refusal, disputes it."""
+    return bool(_OBJECTS.search(plain(text))) and not drops_question(text)
+
+
 def is_no(text: str) -> bool:
     return _only(text, f"{_NO}|{_DROP}")
 
@@ -122,7 +211,26 @@ def asks_to_retry(text: str) -> bool:
 
 def declines_refund(text: str) -> bool:
     """An encoder reads "don't refund me" much as it reads "refund me", so negation is found by rule."""
-    return any(_DECLINES_REFUND.search(plain(clause)) for clause in clauses(text))
+    return any(_DECLINES_REFUND.search(plain(clause)) for clause in clauses(text)) and not asks_for_refund(text)
+
+
+def asks_for_refund(text: str) -> bool:
+    """Whether a clause plainly does, and no later one takes it back: "refund the socks, I'm keeping the jacket"."""
+    asks = False
+    for clause in map(plain, clauses(text)):
+        if _DECLINES_REFUND.search(clause):
+            asks = asks and bool(re.search(r"refund (?:for )?the \w+$", clause))
+        elif _ASKS_REFUND.match(clause):
+            asks = True
+    return asks
+
+
+def mentions_refund(text: str) -> bool:
+    return bool(re.search(_REFUND, plain(text)))
+
+
+def asks_to_cancel(text: str) -> bool:
+    return bool(re.search(r"(?<!not )(?<!n't )\b(?:cancel|call off)\b", plain(text)))
 
 
 def _only(text: str, phrases: str, besides: str = "please") -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from langgraph_trimemory.support.shop.interface import Order
-from langgraph_trimemory.text.keywords import keywords
+from langgraph_trimemory.support.understanding.titles import Phrase, matching, phrases_of, title_words
 
 _CURRENCY = r"(?:[$€£¥₹]|usd|eur|gbp|jpy|cad|aud|chf|inr)"
 _UNIT = r"(?:dollars?|bucks|euros?|pounds?|quid|yen|rupees?|cents?|percent|days?|hours?|minutes?|times)"
@@ -27,18 +27,11 @@ _NUMBER = re.compile(
 )
 _EXCLUDED = re.compile(r"\b(?:not|except|instead of|rather than|keep|keeping)(?: (?:for|the|my|order))* #?$")
 _THING = r"(?:one|order|course|purchase|item)"
-_OTHER = re.compile(rf"\b(?:other|another|different) {_THING}\b|\bthe other\W*$")
+_OTHER = re.compile(rf"\b(?:other|another|different|wrong) {_THING}\b|\bnot (?:that|this) {_THING}\b|\bthe other\W*$")
 _ALL = re.compile(rf"\bboth\b|\ball (?:of )?(?:my |the )?(?:them|{_THING}s)\b")
 _PLACES = {"first": 0, "1st": 0, "oldest": 0, "second": 1, "2nd": 1, "third": 2, "3rd": 2}
 _PLACES |= {"last": -1, "latest": -1, "newest": -1, "recent": -1}
 _PLACE = re.compile(rf"\b({'|'.join(_PLACES)})(?: {_THING}\b|\W*$)")
-# Words of a title that say nothing about which order is meant.
-_GENERIC = frozenset(
-    keywords(
-        "a an and at back bill by class course for from how i in invoice is it item me money my new no of on one "
-        "order plan purchase refund the to what with you your"
-    )
-)
 
 
 class Reference(NamedTuple):
@@ -59,8 +52,15 @@ def find_orders(text: str, orders: Sequence[Order], current: str | None = None) 
         own = {order.order_id: order for order in wanted if order is not None}
         return Reference(list(own.values()), unknown=None in wanted)
     excluded = [order for _, order in found if order is not None]
-    if titled := _by_title(text, [order for order in orders if order not in excluded]):
+    candidates, phrases = [order for order in orders if order not in excluded], phrases_of(text)
+    if titled := _by_title([each for each in phrases if not each.is_kept], candidates):
         return Reference(titled)
+    if titled := _by_title([each for each in phrases if not each.is_left_out], candidates):
+        return Reference(titled)
+    left_out = _by_title(phrases, candidates)
+    if any(len(order.items) > 1 or " and " in order.title for order in left_out):  # "everything except the jacket"
+        return Reference(left_out)
+    excluded += left_out
     if excluded or _OTHER.search(text):
         rest = [order for order in orders if order not in excluded and (excluded or order.order_id != current)]
         return Reference(rest) if len(rest) == 1 and len(orders) > 1 else Reference([], vague=True)
@@ -103,12 +103,7 @@ def _by_id(text: str, orders: Sequence[Order]) -> Iterator[tuple[int, Order | No
             yield match.start(), None
 
 
-def _by_title(text: str, orders: Sequence[Order]) -> list[Order]:
-    """The orders with a word in the text that no other order's title has."""
-    said = set(keywords(text)) - _GENERIC
-    shared = [said & set(keywords(order.title)) for order in orders]
-    return [
-        order
-        for index, order in enumerate(orders)
-        if shared[index] and not any(shared[index] <= words for words in shared[:index] + shared[index + 1 :])
-    ]
+def _by_title(phrases: Sequence[Phrase], orders: Sequence[Order]) -> list[Order]:
+    """The orders with a word in the phrases that no other order's title or items have."""
+    said = frozenset[str]().union(*(phrase.words for phrase in phrases))
+    return [orders[index] for index in matching(said, [title_words(order) for order in orders])]

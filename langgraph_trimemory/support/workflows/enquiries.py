@@ -1,61 +1,48 @@
 """Workflows of one step around a refund: its status, its rules, why it was decided so, and taking it back."""
 
 import re
+from decimal import Decimal
 
-from langgraph_trimemory.support.record import CaseRecord
-from langgraph_trimemory.support.shop.interface import Order
+from langgraph_trimemory.support.shop.interface import Order, Refund
+from langgraph_trimemory.support.understanding import language
 from langgraph_trimemory.support.understanding.classifier import phrases
 from langgraph_trimemory.support.wording import day, days, listing, money
-from langgraph_trimemory.support.workflows.case import NO_SUCH_ORDER, Case
-from langgraph_trimemory.support.workflows.terms import terms_in_force
+from langgraph_trimemory.support.workflows.case import Case, OtherCase
+from langgraph_trimemory.support.workflows.paying import PAYING_WORKFLOWS
 from langgraph_trimemory.support.workflows.workflow import Workflow
 
 _REFUSAL = re.compile(r"refus|reject|den[iy]|declin|turn\w* (?:\w+ )?down|n['’]?t\b|\bnot\b", re.IGNORECASE)
 
 
 def report_status(case: Case) -> None:
-    arrival = terms_in_force(case.memory).arrival
-    orders, named = _orders(case)
-    waiting = {each.order_id for each in _refunds(case._ledger.cases("waiting", case.user_id))}
-    unfinished = {each.order_id for each in _refunds(case._ledger.cases("unfinished", case.user_id))}
-    offered = {each.order_id for each in _refunds(case._others)}
-    for order in orders:
-        name = order.order_id
-        if refund := case.shop.refund_status(case.user_id, name):
-            paid = f"{money(refund.amount, order.currency)} for {name}"
-            case.say(
-                f"I refunded {paid} on {day(refund.paid_at)}. A refund arrives {arrival} from that day.",
-                f"Refunded {paid} on {day(refund.paid_at)}. It arrives {arrival}.",
-            )
-        elif name in waiting:
-            case.say(
-                f"The refund for {name} is waiting for approval, so nothing has been paid yet. "
-                f"Once paid, it arrives {arrival}."
-            )
-        elif name in unfinished:
-            case.say(
-                f"The refund for {name} is confirmed, but has not gone through yet. Once paid, it arrives {arrival}."
-            )
-        elif name in offered:
-            case.say(
-                f"Nothing has been paid yet for {name}. Once you confirm, the refund arrives {arrival}.",
-                f"Nothing is paid yet. Once confirmed, it arrives {arrival}.",
-            )
-        elif named:
-            case.say(f"No refund has been paid for {name}, and none is under way.")
-    if not case._said:
+    arrival, named = case.terms().arrival, case.named_orders()
+    under_way = _open_refunds(case)
+    reports = []
+    for order in named or case.shop.orders(case.user_id):
+        found = _reports(case, order, [each for each in under_way if each.order_id == order.order_id], arrival)
+        if named and not found:
+            case.say(f"No refund has been paid for {order.order_id}, and none is under way.")
+        reports += found
+    for report in reports:
+        case.say(*report)
+    if not (named or reports):
         case.say(
             f"No refund has been paid on your account, and none is under way. "
             f"A refund arrives {arrival} once it is paid."
         )
+    if language.complains(case.text) and not under_way:
+        case.offer_person()
     case.stop()
 
 
 def state_policy(case: Case) -> None:
-    terms = terms_in_force(case.memory)
-    progress = "" if terms.max_progress is None else f", if under {terms.max_progress:g}% is completed"
-    conditions = f"within {days(terms.refund_days)} of purchase{progress}"
+    terms = case.terms()
+    limits = [] if terms.refund_days is None else [f"within {days(terms.refund_days)} of purchase"]
+    limits += [] if terms.max_progress is None else [f"if under {terms.max_progress:g}% is completed"]
+    conditions = ", ".join(limits) or "if a person approves it"
     approval = "" if terms.approval_above is None else f" A person approves refunds above {terms.approval_above:,}."
+    if terms.doubts:
+        approval = " At the moment a person approves every refund."
     case.say(
         f"Under {terms.cited}, an order can be refunded in full {conditions}. The money goes back to "
         f"{terms.refund_method}, and arrives {terms.arrival}.{approval}",
@@ -66,8 +53,7 @@ def state_policy(case: Case) -> None:
 
 def recall_decision(case: Case) -> None:
     episodes = case.memory.episodes.search(case.user_id, None, limit=200)
-    orders, named = _orders(case)
-    if named:
+    if orders := case.named_orders():
         episodes = [each for each in episodes if any(order.order_id in each.summary for order in orders)]
     topic = next(
         (name for name in {each.topic for each in episodes} | {"refund"} if name in case.text.casefold()), None
@@ -77,6 +63,7 @@ def recall_decision(case: Case) -> None:
         episodes = [each for each in episodes if each.outcome in ("refused", "declined")] or episodes
     if not episodes:
         case.say("I have no record of an earlier decision on that.")
+        case.offer_person()
         case.stop()
     episode = episodes[0]
     cited = f" That followed {listing(episode.policies)}." if episode.policies else ""
@@ -85,31 +72,35 @@ def recall_decision(case: Case) -> None:
 
 
 def withdraw_request(case: Case) -> None:
-    orders, named = _orders(case)
-    names = {order.order_id for order in orders}
-    offered = [each for each in _refunds(case._others) if each.order_id in names or each.order_id is None]
-    case._dropped += [each.case_id for each in offered]
-    paid = [name for name in sorted(names) if case.shop.refund_status(case.user_id, name)]
-    open_cases = _refunds(
-        [*case._ledger.cases("waiting", case.user_id), *case._ledger.cases("unfinished", case.user_id)]
-    )
-    withdrawn = []
-    for record in (each for each in open_cases if each.order_id in names and each.order_id not in paid):
-        if not case._ledger.withdraw(case.user_id, record.case_id):
-            case.say(f"The refund for {record.order_id} has just been decided, so I can no longer withdraw it.")
-            continue
-        withdrawn.append(str(record.order_id))
-        # A payment that timed out may still arrive.
-        caveat = "I will not try to pay it again" if record.step == "pay" else "Nothing has been paid"
-        case.say(f"I have withdrawn your refund request for {record.order_id}. {caveat}.")
+    named = case.named_orders()
+    orders = {order.order_id: order for order in named or case.shop.orders(case.user_id)}
+    refunds = {name: case.shop.list_refunds(case.user_id, name) for name in orders}
+    under_way = [each for each in _open_refunds(case) if each.order_id is None or each.order_id in orders]
+    withdrawn, too_late = [], False
+    for other in under_way:
+        name = str(other.order_id)
+        if other.status == "asking":
+            case.withdraw(other)
+        elif _has_taken_effect(other, orders[name], refunds[name]):
+            case.say(f"Your request for {name} has already been carried out, so I can't take it back.")
+            too_late = True
+        elif case.withdraw(other):
+            withdrawn.append(name)
+            # A payment that timed out may still arrive.
+            caveat = "I will not try to pay it again" if other.step == "pay" else "Nothing has been paid"
+            case.say(f"I have withdrawn your refund request for {name}. {caveat}.")
+        else:
+            case.say(f"The refund for {name} has just been decided, so I can no longer withdraw it.")
+            too_late = True
     if withdrawn:
         case.finish("withdrawn", f"You withdrew the refund request for {listing(withdrawn)}.")
-    if paid and (named or not offered):
+    paid = sorted(name for name in orders if refunds[name])
+    if paid and not under_way:
         case.say(
             f"The refund for {listing(paid)} has already been paid, so I can't take it back. "
             f"I won't refund anything else."
         )
-    elif not case._said:
+    elif not too_late:
         case.say(
             "Understood: I won't refund anything. Nothing has been paid, and your order stays as it is.",
             "Understood. No refund, and nothing was paid.",
@@ -117,22 +108,50 @@ def withdraw_request(case: Case) -> None:
     case.stop()
 
 
-def _orders(case: Case) -> tuple[list[Order], bool]:
-    """The orders that are named or under discussion, and True. Failing that, all of them, and False."""
-    orders = list(case.shop.orders(case.user_id))
-    meant = case._reference(orders)
-    if meant.unknown:
-        case.say(NO_SUCH_ORDER)
-        if not meant.orders:
-            case.stop()
-    chosen = meant.orders or [order for order in orders if order.order_id == case._focus and not meant]
-    if len(chosen) == 1:
-        case._record.order_id = chosen[0].order_id
-    return chosen or orders, bool(chosen)
+def _reports(case: Case, order: Order, under_way: list[OtherCase], arrival: str) -> list[tuple[str, str | None]]:
+    """What there is to say of the order's refunds, each in full and in short."""
+    name, reports = order.order_id, list[tuple[str, str | None]]()
+    refunds = case.shop.list_refunds(case.user_id, name)
+    for refund in refunds:
+        paid = f"{money(refund.amount, order.currency)} for {name} on {day(refund.paid_at)}"
+        reports.append(
+            (f"I refunded {paid}. A refund arrives {arrival} from that day.", f"Refunded {paid}. It arrives {arrival}.")
+        )
+    statuses = {each.status for each in under_way if not _is_paid(each, refunds)}
+    more = " more" if refunds else ""
+    if "waiting" in statuses:
+        state = f"is waiting for approval, so nothing{more} has been paid yet"
+        reports.append((f"The refund for {name} {state}. Once paid, it arrives {arrival}.", None))
+    elif "unfinished" in statuses:
+        state = "is confirmed, but has not gone through yet"
+        reports.append((f"The refund for {name} {state}. Once paid, it arrives {arrival}.", None))
+    elif "asking" in statuses:
+        reports.append(
+            (
+                f"Nothing{more} has been paid yet for {name}. Once you confirm, the refund arrives {arrival}.",
+                f"Nothing{more} is paid yet. Once confirmed, it arrives {arrival}.",
+            )
+        )
+    return reports
 
 
-def _refunds(records: list[CaseRecord]) -> list[CaseRecord]:
-    return [record for record in records if record.workflow == "refund"]
+def _open_refunds(case: Case) -> list[OtherCase]:
+    return [
+        each
+        for each in case.other_cases()
+        if each.workflow in PAYING_WORKFLOWS and each.status in ("asking", "waiting", "unfinished")
+    ]
+
+
+def _is_paid(other: OtherCase, refunds: list[Refund]) -> bool:
+    """The case may have been cut short between the payment and its own end."""
+    amount = Decimal(other.data.get("amount", -1))
+    return other.status == "unfinished" and any(refund.amount == amount for refund in refunds)
+
+
+def _has_taken_effect(other: OtherCase, order: Order, refunds: list[Refund]) -> bool:
+    """A cancellation that has reached the shop must run to its end, or the order would be gone and not refunded."""
+    return _is_paid(other, refunds) or order.cancelled or other.step in ("stop_shipment", "refund_cancelled")
 
 
 ENQUIRIES = [

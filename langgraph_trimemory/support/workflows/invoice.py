@@ -1,10 +1,13 @@
-"""The invoice workflow. An order gets one invoice, which is sent again as often as it is asked for."""
+"""The invoice workflow. An order has one invoice in force, which is sent again as often as it is asked for.
 
-from langgraph_trimemory.support.documents import credit_note, invoice_document
-from langgraph_trimemory.support.shop.interface import BillingDetails
+An issued invoice is never edited. To correct one, the shop credits it and issues another.
+"""
+
+from langgraph_trimemory.support.documents import credit_note, invoice_document, reversing_credit_note
+from langgraph_trimemory.support.shop.interface import BillingDetails, Invoice
 from langgraph_trimemory.support.understanding import billing
 from langgraph_trimemory.support.understanding.classifier import phrases
-from langgraph_trimemory.support.wording import day, money
+from langgraph_trimemory.support.wording import day, listing, money
 from langgraph_trimemory.support.workflows.case import Case
 from langgraph_trimemory.support.workflows.workflow import Workflow
 
@@ -19,44 +22,46 @@ def find_order(case: Case) -> None:
 
 def billing_details(case: Case) -> None:
     order = case.order()
-    remembered = case.memory.profile.get(case.user_id).get(BILLING)
-    given = case.data.get(BILLING, {}) | billing.labelled_details(case.text)
+    given = dict(case.data.get(BILLING, {}))
+    for text in (case.text, *case.words[1:]):
+        given |= billing.labelled_details(text)
     if issued := case.shop.find_invoice(case.user_id, order.order_id):
-        case.data |= {BILLING: issued.billing.model_dump(), "again": True, "unchanged": bool(given)}
+        _correct_or_resend(case, issued, given)
         return
+    remembered = case.memory.profile.get(case.user_id).get(BILLING)
     details = dict(remembered.value) if remembered else {}
     if given.get("name", details.get("name")) != details.get("name"):  # another payer has another address
         details = {}
-    details |= given
-    for _ in range(_ATTEMPTS + 1):
-        details = {name: value for name, value in details.items() if len(value) <= billing.MAX_LENGTH}
-        if not (missing := [name for name in ("name", "address") if name not in details]):
-            if not remembered or details != remembered.value:
-                case.memory.profile.set(case.user_id, BILLING, details)
-            case.data[BILLING] = details
-            return
-        answer = case.ask(f"Which billing {' and '.join(missing)} should the invoice for {order.order_id} show?")
-        details |= billing.answered_details(answer, details)
-    case.say('I could not read those details. Ask again like this: "Invoice for my order. Name: ... Address: ..."')
-    case.stop()
+    if billing.says_wrong(case.text) and not given:
+        details = {}
+    case.data[BILLING] = _complete(case, details | given)
+    _remember(case)
 
 
 def issue(case: Case) -> None:
-    order = case.order()
-    refund = case.shop.refund_status(case.user_id, order.order_id)
-    invoice = case.shop.issue_invoice(case.user_id, order.order_id, BillingDetails(**case.data[BILLING]))
+    order, details = case.order(), BillingDetails(**case.data[BILLING])
+    refunds = case.shop.list_refunds(case.user_id, order.order_id)
+    if "replaces" in case.data:
+        wrong = Invoice.model_validate(case.data["replaces"])
+        invoice = case.shop.replace_invoice(case.user_id, order.order_id, details, replaces=wrong.number)
+        case.attach(reversing_credit_note(wrong, invoice))
+    else:
+        invoice = case.shop.issue_invoice(case.user_id, order.order_id, details)
     case.attach(invoice_document(invoice))
-    if refund:
+    for refund in refunds:
         case.attach(credit_note(invoice, refund))
     case.data |= {
+        BILLING: invoice.billing.model_dump(),
         "number": invoice.number,
         "total": money(order.amount, order.currency),
-        "refunded": refund and day(refund.paid_at),
+        "refunded": listing(dict.fromkeys(day(refund.paid_at) for refund in refunds)) if refunds else None,
+        "refunds": len(refunds),
+        "in_part": sum(refund.amount for refund in refunds) < order.amount,
     }
 
 
 def deliver(case: Case) -> None:
-    data, order_id = case.data, case._record.order_id
+    data, order_id = case.data, case.order_id
     again = " again" if data.get("again") else ""
     case.say(
         f"Here is invoice {data['number']} for {order_id}{again}. "
@@ -64,14 +69,74 @@ def deliver(case: Case) -> None:
         f"Invoice {data['number']} for {order_id}{again}: {data['total']}.",
     )
     if data["refunded"]:
-        case.say(f"The order was refunded on {data['refunded']}, so a credit note comes with it.")
+        notes = "a credit note comes with it" if data.get("refunds", 1) == 1 else "each refund has its credit note"
+        case.say(
+            f"{'Part of the' if data.get('in_part') else 'The'} order was refunded on {data['refunded']}, so {notes}."
+        )
     if data.get("unchanged"):
-        case.say("An issued invoice keeps its billing details.")
+        case.say("An issued invoice keeps its billing details, and I can't replace it myself.")
+        case.offer_person()
+    if "replaces" in data:
+        wrong = data["replaces"]["number"]
+        case.say(f"It replaces {wrong}, which the attached credit note cancels.")
+        case.finish("corrected", f"Invoice {data['number']} for {order_id} replaced {wrong}.", {"order_id": order_id})
     case.finish(
         "resent" if again else "issued",
         f"Invoice {data['number']} for {order_id} was sent{again}.",
         {"order_id": order_id},
     )
+
+
+def _correct_or_resend(case: Case, issued: Invoice, given: dict[str, str]) -> None:
+    stated = issued.billing.model_dump(exclude_none=True)
+    is_wrong = stated | given != stated or (billing.says_wrong(case.text) and not given)
+    if not is_wrong or not case.shop.can_replace_invoices:
+        case.data |= {BILLING: stated, "again": True, "unchanged": is_wrong}
+        return
+    if not given:
+        answer = case.ask(f"Invoice {issued.number} is made out to {_spelt_out(stated)}. What should it show instead?")
+        given = billing.answered_details(answer, {})
+    details = _complete(case, stated | given)
+    if details == stated:
+        case.data |= {BILLING: stated, "again": True}
+        return
+    question = (
+        f"Shall I cancel invoice {issued.number} with a credit note, and issue a new one to {_spelt_out(details)}?"
+    )
+    if not case.confirm(question):
+        case.say(f"All right, invoice {issued.number} stays as it is.")
+        case.stop()
+    case.data |= {BILLING: details, "replaces": issued.model_dump(mode="json")}
+    _remember(case)
+
+
+def _complete(case: Case, details: dict[str, str]) -> dict[str, str]:
+    """Ask for what is missing. After a few attempts the case ends."""
+    attempts = 0
+    while True:
+        details = {name: value for name, value in details.items() if len(value) <= billing.MAX_LENGTH}
+        missing = [name for name in ("name", "address") if name not in details]
+        if not missing:
+            return details
+        if attempts == _ATTEMPTS:
+            case.say("I could not read those details.")
+            case.say('Ask again like this: "Invoice for my order. Name: ... Address: ..."')
+            case.offer_person()
+            case.stop()
+        answer = case.ask(f"Which billing {' and '.join(missing)} should the invoice for {case.order_id} show?")
+        details |= billing.answered_details(answer, details)
+        attempts += 1
+
+
+def _remember(case: Case) -> None:
+    remembered = case.memory.profile.get(case.user_id).get(BILLING)
+    if not remembered or remembered.value != case.data[BILLING]:
+        case.memory.profile.set(case.user_id, BILLING, case.data[BILLING])
+
+
+def _spelt_out(details: dict[str, str]) -> str:
+    tax_id = f", tax ID {details['tax_id']}" if "tax_id" in details else ""
+    return f"{details['name']}, {details['address']}{tax_id}"
 
 
 INVOICE = Workflow(

@@ -1,116 +1,117 @@
-"""The refund workflow. Every figure in it comes from the order or from the policy in force."""
+"""The refund workflow. Every figure in it comes from the order, the policy in force, or a person's decision."""
 
 from datetime import UTC, datetime
 from decimal import Decimal
-from typing import NamedTuple
 
-from langgraph_trimemory.memory.profile.blacklist import Blacklist
-from langgraph_trimemory.memory.profile.extraction import TOPICS
-from langgraph_trimemory.support.record import Ending
-from langgraph_trimemory.support.shop.interface import Order
+from langgraph_trimemory.support.payments import whole_order_key
+from langgraph_trimemory.support.understanding import language
 from langgraph_trimemory.support.understanding.classifier import phrases
-from langgraph_trimemory.support.wording import day, days, money
+from langgraph_trimemory.support.wording import day, listing, money
+from langgraph_trimemory.support.workflows import paying
 from langgraph_trimemory.support.workflows.case import Case
-from langgraph_trimemory.support.workflows.terms import Terms, terms_in_force
+from langgraph_trimemory.support.workflows.claims import asks_for_whole, read_claim
+from langgraph_trimemory.support.workflows.eligibility import check_eligibility
+from langgraph_trimemory.support.workflows.paying import offered, offered_sum
+from langgraph_trimemory.support.workflows.terms import Terms
 from langgraph_trimemory.support.workflows.workflow import Workflow
 
 
 def read_order(case: Case) -> None:
-    order = case.order()
-    if refund := case.shop.refund_status(case.user_id, order.order_id):
-        case.say(
-            f"{order.order_id} was already refunded: {money(refund.amount, order.currency)} on {day(refund.paid_at)}."
-        )
+    order, balance = case.order(), case.balance()
+    if balance.refunds and not (balance.left and case.shop.can_refund_in_part):
+        paid = [f"{money(refund.amount, order.currency)} on {day(refund.paid_at)}" for refund in balance.refunds]
+        case.say(f"{order.order_id} was already refunded: {listing(paid)}.")
+        if balance.left:
+            case.offer_person()
         case.stop()
-    if any(
-        each.order_id == order.order_id
-        for each in case._ledger.cases("waiting", case.user_id)
-        if each.workflow == "refund"
-    ):
-        case.say(f"Your refund for {order.order_id} is already waiting for approval. Nothing has been paid yet.")
-        case.stop()
+    paying.stop_if_waiting(case)
+    can_be_stopped = case.shop.can_cancel and not (order.shipped or order.cancelled)
+    if can_be_stopped and language.asks_to_cancel(case.text) and asks_for_whole(case, order):
+        case.switch_to("order_cancel")  # or it would be refunded, and still ship
 
 
 def read_policy(case: Case) -> None:
-    case.data["terms"] = _terms(case).model_dump(mode="json")
+    case.data["terms"] = case.terms().model_dump(mode="json")
 
 
 def decide(case: Case) -> None:
     order, terms = case.order(), Terms.model_validate(case.data["terms"])
-    verdict = _check(case, order, terms, datetime.now(UTC))
-    case.data["amount"], case.data["currency"] = str(order.amount), order.currency
+    verdict = check_eligibility(case, order, terms, datetime.now(UTC))
+    claim = read_claim(case, order)
+    case.data |= {"amount": str(claim.amount), "currency": order.currency, "total": str(order.amount)}
+    case.data |= {"what": claim.what, "items": dict(claim.items), "needs_person": claim.needs_person}
+    paying.stop_if_declined(case)
+    if claim.needs_person:
+        case.say(f"{claim.needs_person}.")
+        return
+    refund = (
+        f"a full refund of {offered_sum(case)}" if claim.amount == order.amount else f"a refund of {offered_sum(case)}"
+    )
+    subject = f"{order.order_id} ({order.title})" if claim.what == order.order_id else claim.what
     case.say(
-        f"Good news: {order.order_id} ({order.title}) is eligible for a full refund of {_sum(case)}. "
+        f"Good news: {subject} is eligible for {refund}. "
         f"Under {terms.cited}, that is because {verdict.reasons}. The money would go back to {terms.refund_method}.",
-        f"{order.order_id} is eligible for {_sum(case)}: {verdict.figures}.",
+        f"{claim.what} is eligible for {offered_sum(case)}: {verdict.figures}.",
     )
 
 
 def confirm(case: Case) -> None:
-    order_id = case._record.order_id
-    if not case.confirm(f"Shall I refund {_sum(case)} for {order_id}?", amount=Decimal(case.data["amount"])):
+    action = "ask for a refund of" if case.data.get("needs_person") else "refund"
+    if not case.confirm(f"Shall I {action} {offered(case)}?", amount=Decimal(case.data["amount"])):
         case.say(
-            f"All right, I will not refund {order_id}. Nothing has been paid.",
-            f"{order_id} stays as it is. Nothing was paid.",
+            f"All right, I will not refund {case.order_id}. Nothing has been paid.",
+            f"{case.order_id} stays as it is. Nothing was paid.",
         )
-        case.finish("withdrawn", f"You chose not to go ahead with the refund of {order_id}.")
+        case.finish("withdrawn", f"You chose not to go ahead with the refund of {case.order_id}.")
     case.data.setdefault("confirmed_at", datetime.now(UTC).isoformat())
 
 
 def approve(case: Case) -> None:
-    amount, order_id = Decimal(case.data["amount"]), case._record.order_id
-    if case._record.decision is None:
-        limit = _terms(case).approval_above
-        if limit is None or amount <= limit:
-            return
-        case.say(
-            f"Refunds above {money(limit, case.data['currency'])} need approval from a person, so I have "
-            f"passed on your request for {_sum(case)} for {order_id}. Nothing has been paid yet. "
-            "I will tell you the outcome when you next write.",
-            f"The refund of {_sum(case)} for {order_id} awaits a person's approval. Nothing is paid yet.",
-        )
-    decision = case.approval(f"Refund {_sum(case)} for {order_id}", amount=amount, currency=case.data["currency"])
-    if not decision.approved:
-        summary = f"The refund of {_sum(case)} for {order_id} was declined by the person who reviewed it."
-        case.say(f"{summary} Nothing has been paid.")
-        case.finish("declined", summary, {"order_id": order_id, "decided_by": decision.by})
+    paying.seek_approval(case, "Refund", can_reduce=case.shop.can_refund_in_part)
 
 
 def pay(case: Case) -> None:
     """The order and the policy are checked again: either may have changed since the customer said yes."""
-    order, amount = case.order(), Decimal(case.data["amount"])
-    if not case.shop.refund_status(case.user_id, order.order_id):
-        terms = _terms(case)
+    order, balance, amount = case.order(), case.balance(), Decimal(case.data["amount"])
+    is_paid = balance.own is not None or any(refund.amount == amount == order.amount for refund in balance.refunds)
+    if not is_paid:
+        terms = case.terms()
+        confirmed_at = datetime.fromisoformat(case.data["confirmed_at"])
         case.data["terms"] = terms.model_dump(mode="json")
-        case.data["basis"] = _check(case, order, terms, datetime.fromisoformat(case.data["confirmed_at"])).basis
-        if (order.amount, order.currency) != (amount, case.data["currency"]):
-            summary = (
-                f"The amount of {order.order_id} changed after you confirmed {_sum(case)}, so I did not refund it."
-            )
-            case.say(f"{summary} Ask again, and I will check the new amount.")
-            case.finish("changed", summary)
-        case.shop.pay_refund(case.user_id, order.order_id, amount, idempotency_key=f"refund:{order.order_id}")
+        case.data["basis"] = check_eligibility(case, order, terms, confirmed_at).basis
+        paying.stop_if_changed(case, order)
+        if amount != order.amount and not case.shop.can_refund_in_part:
+            case.say(f"A refund of {offered(case)} was approved, but I can only pay back a whole order.")
+            case.hand_over(f"Pay {offered(case)} yourself: the shop cannot refund a part")
+    ceiling = Decimal(case.data["ceiling"]) if "ceiling" in case.data else None
+    refund = case.pay_refund(amount, items=case.data.get("items"), ceiling=ceiling)
+    if refund is None:
+        summary = f"Another refund for {order.order_id} came first, so I did not pay {offered_sum(case)}."
+        case.say(f"{summary} Ask again, and I will check what is left.")
+        case.offer_person()
+        case.finish("changed", summary)
+    case.data["key"] = refund.idempotency_key
 
 
 def explain(case: Case) -> None:
-    order_id, terms, decision = case._record.order_id, Terms.model_validate(case.data["terms"]), case._record.decision
+    terms, decision = Terms.model_validate(case.data["terms"]), case.decision
     opening = "Your request was approved, and " if decision else "Done: "
+    if "asked_for" in case.data:
+        opening = f"Your request for {money(case.data['asked_for'], case.data['currency'])} was approved in part, and "
     case.say(
-        f"{opening}I have refunded {_sum(case)} for {order_id} to {terms.refund_method}. "
-        f"It should arrive {terms.arrival}.",
-        f"{'Approved and refunded' if decision else 'Refunded'} {_sum(case)} for {order_id}. "
-        f"It arrives {terms.arrival}.",
+        f"{opening}I have refunded {offered(case)} to {terms.refund_method}. It should arrive {terms.arrival}.",
+        f"{'Approved and refunded' if decision else 'Refunded'} {offered(case)}. It arrives {terms.arrival}.",
     )
-    basis = {"order_id": order_id, **case.data.get("basis", {})} | ({"decided_by": decision.by} if decision else {})
-    # Two threads may both get here for one payment, so the episode is named after the order.
-    case._finish(
-        Ending(
-            outcome="refunded",
-            summary=f"{order_id} was refunded: {_sum(case)}.",
-            basis=basis,
-            task_id=f"refund:{order_id}",
-        )
-    )
+    basis = {"order_id": case.order_id, **case.data.get("basis", {})}
+    if decision:
+        basis["decided_by"] = decision.by
+    if case.data.get("items"):
+        basis["items"] = case.data["items"]
+    what = case.data.get("what", str(case.order_id))
+    what = what if what == case.order_id else what[0].upper() + what[1:]
+    # Two threads may both get here for one payment, so the episode is named after the payment.
+    key = case.data.get("key") or whole_order_key(str(case.order_id))
+    case.finish("refunded", f"{what} was refunded: {offered_sum(case)}.", basis, task_id=key)
 
 
 REFUND = Workflow(
@@ -121,65 +122,3 @@ REFUND = Workflow(
     description="ask for a refund",
     intent="refund_request",
 )
-
-
-class _Verdict(NamedTuple):
-    reasons: str
-    figures: str  # the same, in short
-    basis: dict[str, object]
-
-
-def _check(case: Case, order: Order, terms: Terms, when: datetime) -> _Verdict:
-    """Why the order qualifies. If it does not, the case ends here."""
-    age, limit = max((when - order.purchased_at).days, 0), terms.max_progress
-    ago = f"{days(age)} ago" if age else "less than a day ago"
-    conditions = [
-        (
-            age <= terms.refund_days,
-            f"you bought it {ago} (the limit is {days(terms.refund_days)})",
-            f"bought {ago} (limit {days(terms.refund_days)})",
-        )
-    ]
-    if limit is not None:
-        conditions.append(
-            (
-                order.progress < limit,
-                f"you have completed {order.progress:g}% of it (refunds need under {limit:g}%)",
-                f"{order.progress:g}% completed (must be under {limit:g}%)",
-            )
-        )
-    failed = [each for each in conditions if not each[0]]
-    basis = {
-        "order_id": order.order_id,
-        "days_since_purchase": age,
-        "refund_days": terms.refund_days,
-        "progress": order.progress,
-        "max_progress": limit,
-        "policies": terms.documents,
-    }
-    verdict = _Verdict(
-        " and ".join(each[1] for each in failed or conditions),
-        ", ".join(each[2] for each in failed or conditions),
-        basis,
-    )
-    if failed:
-        offer = terms.refund_alternative or ""
-        if not Blacklist.of(case.memory.profile.history(case.user_id, TOPICS), case.text).allows(offer):
-            offer = ""
-        case.say(
-            f"I'm sorry, but {order.order_id} ({order.title}) is not eligible for a refund. "
-            f"Under {terms.cited}, that is because {verdict.reasons}. {offer}".strip(),
-            f"{order.order_id} is not eligible for a refund: {verdict.figures}.",
-        )
-        case.finish("refused", f"The refund of {order.order_id} was refused: {verdict.figures}.", basis)
-    return verdict
-
-
-def _terms(case: Case) -> Terms:
-    terms = terms_in_force(case.memory)
-    case._record.policies = terms.documents
-    return terms
-
-
-def _sum(case: Case) -> str:
-    return money(case.data["amount"], case.data["currency"])

@@ -16,12 +16,13 @@ from langgraph_trimemory.support.record import CaseRecord, Ending, Question
 from langgraph_trimemory.support.state import State, current, open_cases, who
 from langgraph_trimemory.support.understanding.classifier import OTHER
 from langgraph_trimemory.support.understanding.requests import UNCLEAR
-from langgraph_trimemory.support.workflows.case import Case, Halt, Setting
+from langgraph_trimemory.support.workflows.case import Case, Effects, Halt, Setting
 from langgraph_trimemory.support.workflows.workflow import Catalogue, Workflow
 
 CASE = "trimemory_case"  # in `configurable`, on a case's own thread
 
 _TOPICS = {"refund_status": "refund", "refund_policy": "refund", "refund_cancel": "refund", "history": "refund"}
+_NAMES = {"order_cancel": "the cancellation", "order_status": "the delivery check", "human": "the hand-over"}
 _TRY_AGAIN = Question(kind="retry", text="Shall I try again?")
 
 
@@ -42,31 +43,29 @@ class Steps:
         self, workflow: Workflow, step: Callable[[Case], object], following: str | None
     ) -> Callable[..., Command[str]]:
         def run(state: State) -> Command[str]:
-            record = current(state)
+            record, effects = current(state), Effects()
             others = [each for each in open_cases(state) if each.case_id != record.case_id]
-            case = Case(record, self._setting, concise=state["concise"], focus=state.get("order_id"), others=others)
+            closed = self._catch_up(record)
+            case = Case(
+                record, self._setting, effects, concise=state["concise"], focus=state.get("order_id"), others=others
+            )
             confirmed = True in record.answers
             with suppress(Halt):
-                if record.durable and (closed := self._closed(record)):  # in another thread, since this one saw it
+                if closed:
                     case.say(closed)
                     case.stop()
                 step(case)
-            goes_on = following is not None and not (record.question or case._stopped)
+            goes_on = following is not None and not (record.question or effects.stopped)
             if goes_on:
                 record.step, record.answers = str(following), []
                 if (confirmed or record.durable) and not self._setting.ledger.save(record, "unfinished"):
-                    goes_on, case._stopped = False, True  # it was withdrawn, or finished by another worker
-                    case.say(self._closed(record))
-            if not (goes_on or record.question or case._stopped):
-                record.ending = Ending(outcome="done", summary=" ".join(case._said) or f"{workflow.name} was done.")
-            update: dict[str, Any] = {
-                "queue": [each.dump() for each in (record, *case._siblings)] + state["queue"][1:],
-                "open": [each for each in state.get("open", []) if each["case_id"] not in case._dropped],
-                "said": [*state["said"], *case._said],
-                "documents": [*state["documents"], *(each.model_dump() for each in case._documents)],
-            }
+                    goes_on, effects.stopped = False, True  # it was withdrawn, or finished by another worker
+                    case.say(self._catch_up(record))
+            if not (goes_on or record.question or effects.stopped):
+                record.ending = Ending(outcome="done", summary=" ".join(effects.said) or f"{workflow.name} was done.")
             return Command(
-                update=update, goto=self._catalogue.node(workflow, record.step) if goes_on else "write_episode"
+                update=self._apply(effects, record, state),
+                goto=self._catalogue.node(workflow, record.step) if goes_on else "write_episode",
             )
 
         return run
@@ -77,14 +76,15 @@ class Steps:
             raise error.error
         caller, record = who(config), current(state)
         self._setting.backend.failures.record_once(caller.thread_id, error.error, state["messages"], caller.user_id)
-        about = f"the {record.workflow.replace('_', ' ')}" + (f" for {record.order_id}" if record.order_id else "")
+        about = _NAMES.get(record.workflow, f"the {record.workflow.replace('_', ' ')}") + (
+            f" for {record.order_id}" if record.order_id else ""
+        )
         said = f"I'm sorry, I could not complete {about}, because of a problem on our side."
         if record.durable:
             said += " I can't confirm that anything was paid. The request stays open, and will never be paid twice."
         record.question = _TRY_AGAIN
-        return Command(
-            update={"queue": [record.dump(), *state["queue"][1:]], "said": [*state["said"], said]}, goto="write_episode"
-        )
+        update = {"queue": [record.dump(), *state["queue"][1:]], "said": [*state["said"], said]}
+        return Command(update=update | {"offer": {"text": record.text}}, goto="write_episode")
 
     def write_episode(self, state: State, config: RunnableConfig) -> dict[str, Any]:
         """Put the case away: as an episode, as an open question, or in a person's hands."""
@@ -96,12 +96,16 @@ class Steps:
         ]
         if record.workflow in _TOPICS and record.order_id:  # "yes" must not go to an order that is no longer in view
             waiting = waiting if any(each.order_id == record.order_id for each in waiting) else []
+        is_own_thread = CASE in config["configurable"]  # where nobody reads what is said
         if record.question is None:
             with self._setting.backend.owners.writing(record.user_id):
                 if record.ending:
-                    self._add_episode(record, record.ending)
-                if record.durable and ledger.save(record, "done") and CASE in config["configurable"]:
-                    ledger.post(record, " ".join(said))
+                    record.add_episode(self._setting.memory, record.ending, _topic(record))
+                if record.durable and ledger.save(record, "done") and is_own_thread:
+                    ledger.post(record, "notice", " ".join(said))
+        elif record.is_handed_over:
+            if ledger.hand_over(record) and is_own_thread:
+                ledger.post(record, "unread", " ".join(said))
         elif record.question.kind == "approval":
             if ledger.hand_over(record):
                 self._start_waiting(record)
@@ -111,7 +115,8 @@ class Steps:
             "queue": state["queue"][1:],
             "open": [each.dump() for each in waiting],
             "order_id": record.order_id or state.get("order_id"),
-            "topic": _TOPICS.get(record.workflow, record.workflow),
+            "topic": _topic(record),
+            "last": record.dump(),
         }
 
     def await_decision(self, state: State, config: RunnableConfig) -> dict[str, Any]:
@@ -135,23 +140,32 @@ class Steps:
         queue = [record.dump()] if status == "unfinished" else []
         return {"queue": queue, "said": [], "documents": [], "concise": bool(style and style.value == "concise")}
 
-    def _closed(self, record: CaseRecord) -> str:
-        """How the case ended, whoever withdrew or finished it. Empty while it is open."""
+    def _apply(self, effects: Effects, record: CaseRecord, state: State) -> dict[str, Any]:
+        queue = [record, *effects.siblings]
+        if effects.next_intent:
+            request = record.model_dump(include={"user_id", "thread_id", "text", "message", "corrections", "order_id"})
+            queue.insert(1, self._catalogue.open(effects.next_intent, **request))
+        update: dict[str, Any] = {
+            "queue": [each.dump() for each in queue] + state["queue"][1:],
+            "open": [each for each in state.get("open", []) if each["case_id"] not in effects.dropped],
+            "said": [*state["said"], *effects.said],
+            "documents": [*state["documents"], *(each.model_dump() for each in effects.documents)],
+        }
+        is_lost = record.question is not None and record.question.kind == "order" and bool(record.corrections)
+        if effects.offers_person or is_lost:
+            update["offer"] = {"text": "\n".join(record.words)}
+        return update
+
+    def _catch_up(self, record: CaseRecord) -> str:
+        """Take in what happened to the case elsewhere since this thread saw it. Says how it ended, if it has."""
+        if not record.durable:
+            return ""
         status, stored = self._setting.ledger.get(record.case_id)
+        record.decision = stored.decision or record.decision
         if status != "done":
             return ""
         return "That request is closed already." + (f" {stored.ending.summary}" if stored.ending else "")
 
-    def _add_episode(self, record: CaseRecord, ending: Ending) -> None:
-        self._setting.memory.episodes.add(
-            record.user_id,
-            topic=_TOPICS.get(record.workflow, record.workflow),
-            summary=ending.summary,
-            outcome=ending.outcome,
-            basis=ending.basis,
-            workflow=record.workflow,
-            version=record.version,
-            thread=record.thread_id,
-            policies=record.policies,
-            task_id=ending.task_id or record.case_id,
-        )
+
+def _topic(record: CaseRecord) -> str:
+    return _TOPICS.get(record.workflow, record.workflow)

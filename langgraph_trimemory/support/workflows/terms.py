@@ -1,13 +1,20 @@
 """The refund rules in force, read from the policy layer. No workflow holds a figure of its own."""
 
-from datetime import date
+import logging
+from datetime import UTC, date, datetime
 from decimal import Decimal
+from typing import Any
 
-from pydantic import BaseModel, Field, ValidationError, field_validator
+from pydantic import BaseModel, Field, ValidationError
 
 from langgraph_trimemory.errors import TriMemoryError
 from langgraph_trimemory.memory import TriMemory
+from langgraph_trimemory.memory.policies.numbers import read_number
+from langgraph_trimemory.memory.policies.packet import CompactMemoryPacket
+from langgraph_trimemory.memory.policies.refund_rules import DECIDING, DESCRIBING, Doubt, doubts_about
 from langgraph_trimemory.support.wording import listing
+
+logger = logging.getLogger(__name__)
 
 _DEFAULT_AUTHORITY = "Management"
 _DEFAULT_POLICY = {
@@ -37,9 +44,9 @@ class PolicyError(TriMemoryError):
 
 
 class Terms(BaseModel, frozen=True):
-    """Each field but `documents` is a rule of that name. A rule that no document names does not apply."""
+    """Each field but the last two is a rule of that name. A rule that no document names does not apply."""
 
-    refund_days: int = Field(ge=0)
+    refund_days: int | None = Field(default=None, ge=0)  # None only with doubts
     max_progress: float | None = Field(default=None, ge=0)
     approval_above: Decimal | None = None
     refund_method: str = "the original payment method"
@@ -47,11 +54,7 @@ class Terms(BaseModel, frozen=True):
     arrival_days_max: int | None = None
     refund_alternative: str | None = None
     documents: list[str] = []
-
-    @field_validator("max_progress", mode="before")
-    @classmethod
-    def _percent(cls, value: object) -> object:
-        return value.rstrip("% ") if isinstance(value, str) else value
+    doubts: list[str] = []  # slips in the policy. While there are any, a person approves every refund
 
     @property
     def arrival(self) -> str:
@@ -68,23 +71,56 @@ class Terms(BaseModel, frozen=True):
 
 
 def terms_in_force(memory: TriMemory) -> Terms:
-    packet = memory.policies.rules([name for name in Terms.model_fields if name != "documents"])
+    misspelt = {doubt.written for document in memory.policies.documents() for doubt in doubts_about(document)}
+    packet = memory.policies.rules({*DECIDING, *DESCRIBING, *misspelt})
+    doubts = _doubts_in_force(packet)
     for conflict in packet.conflicts:
-        if conflict.rule in Terms.model_fields:
+        if conflict.rule in (*DECIDING, *DESCRIBING) and all(doubt.written != conflict.rule for doubt in doubts):
             raise PolicyError(
                 f"{listing(sorted(conflict.values))} disagree on the rule {conflict.rule}. "
                 "Make one amend or supersede the other, or rank their authorities."
             )
-    facts = {rule: fact for rule, fact in packet.facts.items() if rule in Terms.model_fields}
-    used = {fact.doc_id for fact in facts.values()}
-    documents = [document.doc_id for document in packet.in_force if document.doc_id in used]
+    facts = {rule: fact for rule, fact in packet.facts.items() if rule in (*DECIDING, *DESCRIBING)}
+    if "refund_days" not in {*facts, *(doubt.meant for doubt in doubts)}:
+        raise PolicyError("No policy in force has the rule refund_days. Add a document that does.")
+    used = {each.doc_id for each in facts.values()} | {doubt.doc_id for doubt in doubts}
+    fields: dict[str, Any] = {
+        "documents": [document.doc_id for document in packet.in_force if document.doc_id in used],
+        "doubts": list(map(str, doubts)),
+    }
+    for rule, fact in facts.items():
+        if rule in DECIDING:
+            fields[rule] = read_number(fact.value)
+        elif fact.value is not None:
+            fields[rule] = fact.value
     try:
-        return Terms.model_validate({rule: fact.value for rule, fact in facts.items()} | {"documents": documents})
+        return Terms.model_validate(fields)
     except ValidationError as error:
         rule, cause = str(error.errors()[0]["loc"][0]), error.errors()[0]["msg"]
-        if rule not in facts:
-            raise PolicyError(f"No policy in force has the rule {rule}. Add a document that does.") from None
         raise PolicyError(f"Correct the rule {rule} in {facts[rule].doc_id}: {cause}.") from None
+
+
+def report_doubts(memory: TriMemory) -> None:
+    """Log the slips in the policies that are in force, or that will be."""
+    documents = memory.policies.documents()
+    today = datetime.now(UTC).date()
+    doubts = {doubt for document in documents for doubt in doubts_about(document)}
+    coming = {each.doc_id for each in documents if each.effective_date and each.effective_date > today}
+    in_force = _doubts_in_force(memory.policies.rules({doubt.written for doubt in doubts})) if doubts else []
+    for doubt in sorted(doubts):
+        if doubt in in_force or doubt.doc_id in coming:
+            logger.warning("%s", doubt)
+
+
+def _doubts_in_force(packet: CompactMemoryPacket) -> list[Doubt]:
+    """A blank or unreadable value does no harm once another document overrides it."""
+    doubts = []
+    for document in packet.in_force:
+        for doubt in doubts_about(document):
+            fact = packet.facts.get(doubt.written)
+            if fact is None or fact.doc_id == document.doc_id:
+                doubts.append(doubt)
+    return doubts
 
 
 def add_default_policy(memory: TriMemory) -> None:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from inspect import iscoroutinefunction
+from typing import Any, ClassVar
 
 from langgraph_trimemory.errors import InvalidInputError, TriMemoryError
 from langgraph_trimemory.memory import TriMemory
@@ -42,10 +43,12 @@ class Workflow:
     description: str = ""
     intent: str = ""
 
+    _FIRST_VERSION: ClassVar[int] = 1
+
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not _NAME.fullmatch(self.name):
             raise InvalidInputError(f"A workflow's name is one word, such as 'exchange', not {self.name!r}.")
-        if type(self.version) is not int or self.version < 1:
+        if type(self.version) is not int or self.version < self._FIRST_VERSION:
             raise InvalidInputError(
                 f"The version of {self.name!r} must be a whole number from 1, not {self.version!r}."
             )
@@ -58,6 +61,15 @@ class Workflow:
                 raise InvalidInputError(f"Each step of {self.name!r} must be a plain `def` function, not {step!r}.")
         if not self.steps or len(set(step_names(self))) < len(self.steps):
             raise InvalidInputError(f"The workflow {self.name!r} needs at least one step, each with its own name.")
+
+
+class DefaultWorkflow(Workflow):
+    """A built-in workflow whose name or intent a business may use for one of its own, which then takes its place.
+
+    Its version is 0, so that it never shares a version with theirs.
+    """
+
+    _FIRST_VERSION: ClassVar[int] = 0
 
 
 class VersionError(TriMemoryError):
@@ -82,8 +94,11 @@ class Catalogue:
                 raise InvalidInputError(
                     f"Version {workflow.version} of {workflow.name!r} already has other steps. Use a new version."
                 )
-        self.by_intent = {workflow.intent: workflow for workflow in newest.values()}
-        for workflow in newest.values():
+        offered = [workflow for workflow in newest.values() if workflow.version]
+        taken = {workflow.intent for workflow in offered}
+        offered += [workflow for workflow in newest.values() if not workflow.version and workflow.intent not in taken]
+        self.by_intent = {workflow.intent: workflow for workflow in offered}
+        for workflow in offered:
             if not workflow.examples:
                 raise InvalidInputError(f"No message can start {workflow.name!r}. Give it examples=[...].")
             if self.by_intent[workflow.intent] is not workflow or workflow.intent in ("other", "unclear"):
@@ -99,6 +114,13 @@ class Catalogue:
         return (
             step if self._uses[step] == 1 and step not in _RESERVED else f"{workflow.name}.v{workflow.version}.{step}"
         )
+
+    def open(self, intent: str, **fields: Any) -> CaseRecord:
+        """A new case, at the first step of the intent's workflow."""
+        if intent not in self.by_intent:
+            raise InvalidInputError(f"No workflow has the intent {intent!r}. Choose one of {sorted(self.by_intent)}.")
+        workflow = self.by_intent[intent]
+        return CaseRecord(workflow=workflow.name, version=workflow.version, step=step_names(workflow)[0], **fields)
 
     def of(self, record: CaseRecord) -> Workflow:
         """LangGraph would resume past a missing node in silence, so this is checked before every resumption."""

@@ -55,7 +55,7 @@ def test_odd_messages_get_a_sensible_reply(desk, text, said):
         ("hello, who are you?", "I'm an automated assistant. I can help"),
         ("Thanks for your help", "You're welcome."),
         ("thank you so much, bye", "Goodbye."),
-        ("I want to talk to a human", "I'm an automated assistant, and I can't put you through"),
+        ("I want to talk to a human", "I have passed this conversation to a person"),
         ("What orders do I have?", "Your orders: ORD-1001 (Python course, 299 USD) and ORD-1002 ("),
         ("list my orders", "Your orders: ORD-1001"),
         ("Hi, my dog is called Biscotti", "Thanks, I've noted that."),

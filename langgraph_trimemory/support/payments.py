@@ -1,0 +1,145 @@
+"""Setting money aside before the shop is asked to pay it.
+
+An idempotency key stops one payment from being made twice. It cannot stop two different payments from passing the
+order's total. So a case first reserves its amount here, under the user's lock. A reservation is never released,
+because a call that timed out may still pay.
+"""
+
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from typing import NamedTuple
+
+from pydantic import BaseModel
+
+from langgraph_trimemory.memory.backend import Backend
+from langgraph_trimemory.support.record import CaseRecord
+from langgraph_trimemory.support.shop.interface import Order, Refund
+
+
+class Balance(BaseModel, frozen=True):
+    """What has been paid back of an order, and what has not."""
+
+    refunds: list[Refund]  # oldest first
+    paid: Decimal
+    left: Decimal
+    items_left: dict[str, int]  # how many of each line item, by its id
+    itemized: bool  # each refund is known to be for certain items, so `items_left` can be trusted
+    own: Refund | None  # the one that the asking case paid, in an attempt that was cut short
+
+
+class Payment(NamedTuple):
+    case_id: str
+    key: str
+    amount: Decimal
+    items: dict[str, int]
+    refund_id: str | None = None
+
+    def among(self, refunds: Sequence[Refund]) -> Refund | None:
+        """The shop's record of this payment, if it was made."""
+        for refund in refunds:
+            is_whole = self.key == whole_order_key(refund.order_id) and refund.amount == self.amount
+            if is_whole or refund.idempotency_key == self.key or refund.refund_id == self.refund_id:
+                return refund
+        return None
+
+
+def whole_order_key(order_id: str) -> str:
+    return f"refund:{order_id}"
+
+
+class Payments:
+    def __init__(self, backend: Backend) -> None:
+        self._db, self._owners = backend.db, backend.owners
+
+    def balance(self, record: CaseRecord, order: Order, refunds: Sequence[Refund]) -> Balance:
+        payments = self._of(record.user_id, order.order_id)
+        made = [payment for payment in _distinct(payments) if payment.among(refunds)]
+        own = next((payment for payment in payments if payment.case_id == record.case_id), None)
+        paid = sum((refund.amount for refund in refunds), Decimal(0))
+        return Balance(
+            refunds=list(refunds),
+            paid=paid,
+            left=max(order.amount - paid, Decimal(0)),
+            items_left=dict(_items_left(order, made)),
+            itemized=sum(bool(payment.items) for payment in made) == len(refunds),
+            own=own.among(refunds) if own else None,
+        )
+
+    def reserve(
+        self,
+        record: CaseRecord,
+        order: Order,
+        refunds: Sequence[Refund],
+        amount: Decimal,
+        items: Mapping[str, int],
+        ceiling: Decimal,
+    ) -> Payment | None:
+        """The case's one payment. None if its items are taken, or if the order's refunds would pass `ceiling`.
+
+        `refunds` may be out of date by now. Whatever another case has paid since, it reserved first.
+        """
+        with self._owners.writing(record.user_id) as tx:
+            payments = self._of(record.user_id, order.order_id)
+            for payment in payments:
+                if payment.case_id == record.case_id:
+                    return payment
+            payment = _choose_key(record.case_id, order, amount, dict(items), payments, refunds)
+            others = [each for each in _distinct(payments) if each.key != payment.key]
+            ours = [each.among(refunds) for each in (payment, *payments)]
+            taken = sum(each.amount for each in others) + sum(each.amount for each in refunds if each not in ours)
+            if taken + amount > ceiling or Counter(items) - _items_left(order, others):
+                return None
+            tx.execute(
+                "INSERT INTO trimemory_payments VALUES (?, ?, ?, ?, ?, ?, NULL)",
+                (record.case_id, record.user_id, order.order_id, payment.key, str(amount), json.dumps(payment.items)),
+            )
+        return payment
+
+    def settle(self, user_id: str, payment: Payment, refund: Refund) -> None:
+        with self._owners.writing(user_id) as tx:
+            tx.execute(
+                "UPDATE trimemory_payments SET refund_id = ? WHERE user_id = ? AND idempotency_key = ?",
+                (refund.refund_id, user_id, payment.key),
+            )
+
+    def _of(self, user_id: str, order_id: str) -> list[Payment]:
+        with self._db.read() as tx:
+            rows = tx.all(
+                "SELECT case_id, idempotency_key, amount, items, refund_id FROM trimemory_payments "
+                "WHERE user_id = ? AND order_id = ?",
+                (user_id, order_id),
+            )
+        return [
+            Payment(case_id, key, Decimal(amount), json.loads(items), refund_id)
+            for case_id, key, amount, items, refund_id in rows
+        ]
+
+
+def _choose_key(
+    case_id: str,
+    order: Order,
+    amount: Decimal,
+    items: dict[str, int],
+    payments: Sequence[Payment],
+    refunds: Sequence[Refund],
+) -> Payment:
+    """A request that repeats one which is not known to be paid takes its key, so that only one of the two pays."""
+    if amount == order.amount:
+        return Payment(case_id, whole_order_key(order.order_id), amount, items)
+    for earlier in payments:
+        if (earlier.amount, earlier.items) == (amount, items) and not earlier.among(refunds):
+            return earlier._replace(case_id=case_id)
+    return Payment(case_id, f"{whole_order_key(order.order_id)}:{case_id}", amount, items)
+
+
+def _distinct(payments: Sequence[Payment]) -> list[Payment]:
+    return list({payment.key: payment for payment in payments}.values())
+
+
+def _items_left(order: Order, payments: Sequence[Payment]) -> Counter[str]:
+    left = Counter({item.item_id: item.quantity for item in order.items})
+    for payment in payments:
+        left -= Counter(payment.items)
+    return left

@@ -1,0 +1,151 @@
+"""The workflows about an order itself: where it is, and cancelling it before it ships."""
+
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import NoReturn
+
+from langgraph_trimemory.support.shop.interface import Order
+from langgraph_trimemory.support.understanding import language
+from langgraph_trimemory.support.understanding.classifier import phrases
+from langgraph_trimemory.support.wording import day, money
+from langgraph_trimemory.support.workflows import paying
+from langgraph_trimemory.support.workflows.case import Case
+from langgraph_trimemory.support.workflows.claims import asks_for_whole
+from langgraph_trimemory.support.workflows.eligibility import check_eligibility
+from langgraph_trimemory.support.workflows.paying import offered_sum
+from langgraph_trimemory.support.workflows.workflow import DefaultWorkflow
+
+_REPORTED = 3  # with more orders than this and none named, the customer is asked which
+
+
+def report_shipping(case: Case) -> None:
+    orders = case.named_orders() or list(case.shop.orders(case.user_id))
+    if not 0 < len(orders) <= _REPORTED:
+        orders = [case.order()]
+    for order in orders:
+        case.say(_whereabouts(order))
+        is_late = order.expected_on is not None and order.expected_on < datetime.now(UTC).date()
+        if not order.cancelled and (is_late or language.complains(case.text)):
+            case.offer_person()
+    case.stop()
+
+
+def check_cancellable(case: Case) -> None:
+    order = case.order()
+    if order.cancelled:
+        case.say(f"{order.order_id} ({order.title}) is cancelled already.")
+        if case.balance().left:
+            case.offer_person()
+        case.stop()
+    if order.shipped:
+        _too_late(case, order)
+    if not case.shop.can_cancel:
+        case.say(f"I can't cancel {order.order_id} ({order.title}) myself.")
+        case.hand_over(f"Cancel {order.order_id}: the shop has no way for the agent to")
+    if not asks_for_whole(case, order):
+        case.say(f"I can only cancel a whole order for a full refund, so I have left {order.order_id} as it is.")
+        case.offer_person()
+        case.stop()
+    paying.stop_if_waiting(case)
+    _check_if_used(case, order, datetime.now(UTC))
+    balance = case.balance()
+    # A shop without partial refunds cannot add to one that was paid.
+    amount = Decimal(0) if balance.refunds and not case.shop.can_refund_in_part else balance.left
+    case.data |= {"amount": str(amount), "currency": order.currency, "total": str(order.amount), "title": order.title}
+    paying.stop_if_declined(case)
+
+
+def confirm_cancellation(case: Case) -> None:
+    amount = Decimal(case.data["amount"])
+    refund = f" and refund {offered_sum(case)}" if amount else ""
+    question = f"{case.order_id} ({case.data['title']}) has not shipped. Shall I cancel it{refund}?"
+    if not case.confirm(question, amount=amount):
+        case.say(f"All right, {case.order_id} stays as it is.")
+        case.finish("withdrawn", f"You chose not to cancel {case.order_id}.")
+    case.data.setdefault("confirmed_at", datetime.now(UTC).isoformat())
+
+
+def approve_cancellation(case: Case) -> None:
+    """Ahead of the cancellation, so that a customer is never left with neither the goods nor the money."""
+    if Decimal(case.data["amount"]):
+        paying.seek_approval(case, "Cancel the order and refund", can_reduce=False)
+
+
+def stop_shipment(case: Case) -> None:
+    order = case.order()
+    if not order.cancelled:
+        paying.stop_if_changed(case, order)
+        _check_if_used(case, order, datetime.fromisoformat(case.data["confirmed_at"]))
+    case.data["arrival"] = case.terms().arrival
+    if not case.shop.cancel_order(case.user_id, order.order_id, idempotency_key=f"cancel:{order.order_id}"):
+        summary = f"{order.order_id} shipped before it could be cancelled."
+        case.say(f"I'm sorry: {summary} Nothing has been paid. You can ask me for a refund instead.")
+        case.finish("refused", summary, {"order_id": order.order_id})
+
+
+def refund_cancelled(case: Case) -> None:
+    order, balance = case.order(), case.balance()
+    amount = balance.own.amount if balance.own else min(Decimal(case.data["amount"]), balance.left)
+    summary = f"{order.order_id} is cancelled."
+    if amount:
+        refund = case.pay_refund(amount)
+        if refund is None:
+            case.say(f"{summary} Another refund for it is under way, so a person has to settle the rest.")
+            case.hand_over(f"{order.order_id} is cancelled: refund what is left of it")
+        summary = f"{order.order_id} is cancelled, and I have refunded {money(refund.amount, order.currency)}."
+        case.say(f"{summary} The money should arrive {case.data['arrival']}.", summary)
+    else:
+        case.say(f"{summary} It was refunded already." if balance.refunds else summary)
+        if balance.left:
+            case.offer_person()
+    basis = {"order_id": order.order_id} | ({"decided_by": case.decision.by} if case.decision else {})
+    case.finish("cancelled", summary, basis, task_id=f"cancel:{order.order_id}")
+
+
+ORDER_STATUS = DefaultWorkflow(
+    "order_status",
+    0,
+    [report_shipping],
+    examples=phrases("order_status"),
+    description="hear where an order is",
+)
+ORDER_CANCEL = DefaultWorkflow(
+    "order_cancel",
+    0,
+    [check_cancellable, confirm_cancellation, approve_cancellation, stop_shipment, refund_cancelled],
+    examples=phrases("order_cancel"),
+    description="cancel an order",
+)
+
+
+def _whereabouts(order: Order) -> str:
+    name = f"{order.order_id} ({order.title})"
+    if order.cancelled:
+        return f"{name} is cancelled."
+    if not order.shipped:
+        sentences = [f"{name} has not shipped yet."]
+    else:
+        sentences = [f"{name} shipped on {day(order.shipped_on)}." if order.shipped_on else f"{name} has shipped."]
+    if order.tracking:
+        sentences.append(f"You can track it with {order.tracking}.")
+    if order.expected_on:
+        sentences.append(f"Its delivery date is {day(order.expected_on)}.")
+    elif order.shipped:
+        sentences.append("I have no delivery date for it.")
+    return " ".join(sentences)
+
+
+def _check_if_used(case: Case, order: Order, when: datetime) -> None:
+    """A course never ships. Once it is begun, cancelling it is a refund, and must not get around the policy."""
+    if order.progress:
+        check_eligibility(case, order, case.terms(), when)
+
+
+def _too_late(case: Case, order: Order) -> NoReturn:
+    case.say(f"{order.order_id} ({order.title}) has shipped, so it can no longer be cancelled.")
+    if language.mentions_refund(case.text):
+        case.switch_to("refund_request")
+    case.say("You can ask me for a refund instead.")
+    case.finish(
+        "refused", f"{order.order_id} could not be cancelled, because it had shipped.", {"order_id": order.order_id}
+    )
