@@ -10,7 +10,7 @@ from tests import ROOT
 PACKAGE = ROOT / "langgraph_trimemory"
 MODULES = {file.relative_to(PACKAGE): ast.parse(file.read_bytes()) for file in PACKAGE.rglob("*.py")}
 
-BASE = {"errors", "lru", "keyed_lock", "asynchronous", "stored_names"}
+BASE = {"errors", "caches", "lru", "keyed_lock", "asynchronous", "stored_names"}
 MAY_IMPORT = {"text": set(), "db": set(), "search": {"text"}, "engine": {"search"}}
 MAY_IMPORT["checkpoint"] = MAY_IMPORT["store"] = {"db", "text"}
 MAY_IMPORT["memory"] = {"db", "text", "search", "checkpoint", "store"}

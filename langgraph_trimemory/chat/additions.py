@@ -67,7 +67,8 @@ def look_up(keys: Collection[int], conversation: Conversation, backend: Backend 
         return passages
     for found in backend.log.by_id([key for key in keys if 0 < key < UNLOGGED]):
         is_theirs = conversation.user_id is not None and found.user_id == conversation.user_id
-        if found.live and (is_theirs or found.session_id == conversation.thread_id):
+        is_in_view = found.live and not found.deleted and found.scope in (None, conversation.scope)
+        if is_in_view and (is_theirs or found.session_id == conversation.thread_id):
             passages[found.id] = logged_passage(found)
     if conversation.user_id and any(key < 0 for key in keys):
         for note in backend.notes.stored(conversation.user_id):

@@ -11,6 +11,7 @@ from base64 import b64decode
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
+from langgraph_trimemory.caches import erasable
 from langgraph_trimemory.lru import Lru
 
 _IMAGES = {"image", "image_url", "input_image"}
@@ -26,7 +27,7 @@ _MEDIA_TYPE = re.compile(r"(?:data:)?(image|audio|video|text|application)/")
 _BASE64 = re.compile(r"[A-Za-z0-9+/\n]{64}")
 _PDF_PAGE = re.compile(rb"/Type\s*/Page\b")
 
-_estimates: Lru[int] = Lru(1000)
+_estimates: Lru[int] = erasable(Lru(1000))
 
 
 def is_attachment(block: object) -> bool:

@@ -11,6 +11,7 @@ from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.policies.policies import Scope
 from langgraph_trimemory.memory.profile.blacklist import Blacklist
 from langgraph_trimemory.memory.profile.extraction import STYLE, TOPICS
+from langgraph_trimemory.memory.recall.conversation import Conversation
 from langgraph_trimemory.memory.retrievers import Engine
 
 _EPISODES = 3
@@ -47,18 +48,23 @@ class Background:
 
 
 def read_background(
-    backend: Backend, engine: Engine, user_id: str | None, question: str, subject: str, scope: Scope
+    backend: Backend, engine: Engine, conversation: Conversation, question: str, subject: str, policy_scope: Scope
 ) -> Background:
     """`subject` is what to look up in the episodes and the policies."""
-    profile = backend.slots.in_force(user_id) if user_id else {}
-    blacklist = Blacklist.of(backend.slots.history(user_id, TOPICS) if user_id and TOPICS in profile else [], question)
+    user_id, scope = conversation.user_id, conversation.scope
+    profile = backend.slots.in_force(user_id, scope) if user_id else {}
+    bans = backend.slots.history(user_id, TOPICS, scope) if user_id and TOPICS in profile else []
+    blacklist = Blacklist.of(bans, question)
     facts = [_fact(fact) for fact in profile.values() if fact.key != TOPICS]
     facts = [fact for fact in facts if blacklist.allows(fact, own_words=True)]
     if blacklist.topics:
         facts.insert(0, f"Asked not to hear about: {', '.join(blacklist.topics)}")
-    episodes = backend.episodes(engine).search(user_id, subject, limit=_EPISODES) if user_id and subject else []
+    episodes = []
+    if user_id and subject:
+        episodes = backend.episodes(engine).search(user_id, subject, limit=_EPISODES, scope=scope or "")
     summaries = list(filter(blacklist.allows, map(_episode, episodes)))
-    return Background(subject, blacklist, facts, summaries, backend.policies(engine).resolve(subject, scope=scope))
+    policies = backend.policies(engine).resolve(subject, scope=policy_scope)
+    return Background(subject, blacklist, facts, summaries, policies)
 
 
 def _fitting(entries: Iterable[str], room: float, counter: TokenCounter) -> tuple[list[str], float]:

@@ -3,24 +3,27 @@
 import asyncio
 import warnings
 from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
-from dataclasses import replace
+from contextlib import AbstractContextManager, asynccontextmanager, contextmanager, nullcontext, suppress
+from itertools import takewhile
 from typing import Any
 
 from langchain_core.callbacks import CallbackManagerForChainRun
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import get_callback_manager_for_config, patch_config, set_config_context
 from langchain_core.tracers import LangChainTracer
 
 from langgraph_trimemory.chat import authors
-from langgraph_trimemory.chat.caller import caller_of
+from langgraph_trimemory.chat.caller import Caller, caller_of
 from langgraph_trimemory.chat.prompt import PromptBuilder, Request
 from langgraph_trimemory.chat.recalling import REPORT
-from langgraph_trimemory.chat.record import RECORD
+from langgraph_trimemory.chat.record import RECORD, incognito_turns
+from langgraph_trimemory.chat.review import review_of
 from langgraph_trimemory.memory import ErasedError
 from langgraph_trimemory.memory.backend import Backend
-from langgraph_trimemory.memory.recall.passages import USER, passage_of, row_id
+from langgraph_trimemory.memory.identity import is_incognito
+from langgraph_trimemory.memory.recall.passages import UNRECALLED, USER, logged_passage, passage_of
+from langgraph_trimemory.memory.sessions.own_tools import has_forgotten
 
 
 class Call:
@@ -36,16 +39,22 @@ class Call:
         schemas: str,
         context: object = None,
     ) -> None:
-        self._backend = backend = builder.backend
+        backend = builder.backend
         self._caller = caller_of(config, context, has_memory=backend is not None)
+        self._is_incognito = is_incognito(config, context)
         # The log of the agent that delegated has the task and its result already.
         is_delegated = authors.is_delegated(config)
-        self._wants_record = record and not is_delegated
+        self._wants_record = record and not is_delegated and not self._is_incognito
+        self._backend = backend
         self._others = [] if is_delegated else authors.added_in_run(messages, config)
         self._given = authors.marked(messages, self._others, all_=is_delegated)
         self._run, self._run_id = authors.agent_run(config), _run_id(config)
-        self._guard = backend.owners.guard(self._caller.user_id) if backend else nullcontext()
+        self._guard: AbstractContextManager[object] = nullcontext()
+        if backend and not self._is_incognito:
+            self._guard = backend.owners.guard(self._caller.user_id)
+        self._review = review_of(backend, self._caller, config) if backend and self._wants_record else None
         self._rows: Sequence[int | None] = [None] * len(messages)
+        self._unlogged = incognito_turns(messages)
         self.replies: list[BaseMessage] = []
 
         self._trace = _start_trace(config, messages)
@@ -54,7 +63,10 @@ class Call:
             if backend:
                 with set_config_context(self.config) as inside:
                     inside.run(self._take_in, backend)
-            self.prompt = builder.build(Request(self._given, self._rows, self.config, self._caller, schemas))
+            caller = self._caller
+            if self._is_incognito:
+                builder, caller = builder.without_memory(), Caller(zone=caller.zone)
+            self.prompt = builder.build(Request(self._given, self._rows, self.config, caller, schemas))
         except Exception as error:
             self.fail(error)
             raise
@@ -62,8 +74,11 @@ class Call:
     @property
     def metadata(self) -> dict[str, Any]:
         """What goes on the reply."""
-        record = self.prompt.record.model_copy(update={"run": self._run, "others": self._others})
-        return {REPORT: self.prompt.report, RECORD: record.dump()}
+        known = {"run": self._run, "others": self._others, "incognito": self._is_incognito}
+        metadata = {REPORT: self.prompt.report, RECORD: self.prompt.record.model_copy(update=known).dump()}
+        turn = takewhile(lambda message: not isinstance(message, HumanMessage), reversed(self._given))
+        # "I have forgotten that you have diabetes" must not be what is recalled from now on.
+        return {**metadata, UNRECALLED: True} if any(map(has_forgotten, turn)) else metadata
 
     def stamp(self, reply: object) -> None:
         """Note a reply, and put the report and the record on it."""
@@ -73,19 +88,24 @@ class Call:
             self.replies.append(reply)
 
     def finish(self) -> None:
-        user_id, thread_id, *_ = self._caller
+        user_id, thread_id, _, scope = self._caller
         parent = next((row for row in reversed(self._rows) if row is not None), None)
         if self._backend and self._wants_record and parent is not None and self.replies:
             with suppress(ErasedError), self._guard:
-                self._backend.log.reply(thread_id, parent, self.replies, user_id=user_id, run_id=self._run_id)
+                logged = self._backend.log.reply(
+                    thread_id, parent, self.replies, user_id=user_id, run_id=self._run_id, scope=scope or ""
+                )
+                if self._review:
+                    self._review.expect(logged)
         if self._trace:
             self._trace.on_chain_end({"messages": self.replies, REPORT: self.prompt.report})
 
     def fail(self, error: BaseException) -> None:
         user_id, thread_id, *_ = self._caller
         if self._backend and thread_id and self._wants_record:
+            messages = [message for index, message in enumerate(self._given) if index not in self._unlogged]
             with self._guard:
-                self._backend.failures.record_once(thread_id, error, self._given, user_id, self._run_id)
+                self._backend.failures.record_once(thread_id, error, messages, user_id, self._run_id)
         if self._trace:
             self._trace.on_chain_error(error)
 
@@ -119,28 +139,43 @@ class Call:
                 )
         elif not self._wants_record:
             backend.owners.check(thread_id, user_id)
-            self._rows = backend.log.find(thread_id, self._given)
+            self._given = backend.log.without_removed(thread_id, self._given)
+            if not self._is_incognito:
+                self._rows = backend.log.find(thread_id, self._given)
         else:
             with self._guard:
-                self._rows, new = backend.log.align(thread_id, self._given, user_id=user_id, run_id=self._run_id)
-                if user_id:
-                    self._learn(backend, user_id, new)
+                self._log(backend, thread_id)
+
+    def _log(self, backend: Backend, thread_id: str) -> None:
+        user_id, scope = self._caller.user_id, self._caller.scope or ""
+        aligned = backend.log.align(
+            thread_id, self._given, user_id=user_id, run_id=self._run_id, scope=scope, unlogged=self._unlogged
+        )
+        self._rows, self._given = aligned.ids, aligned.messages
+        if self._review:
+            self._review.confirm(aligned.ids)
+        if aligned.replaced is not None:
+            backend.remover.withdraw(thread_id, [aligned.replaced], everywhere=False)
+        if aligned.has_returned:
+            backend.remover.redact_checkpoints(thread_id)
+        if user_id and aligned.new:
+            self._learn(backend, user_id, aligned.new)
 
     def _learn(self, backend: Backend, user_id: str, new: list[int]) -> None:
         """From those of the new messages that are the user's own."""
-        if not new:
-            return
-        looked_at = range(max(new[0] - 2, 0), len(self._given))
-        passages = {index: passage_of(self._given[index]) for index in looked_at}
-        own = [index for index, passage in passages.items() if passage.role == USER]
-        before, is_new = "", set(new)
-        for index in own:
-            row, said = self._rows[index], passages[index]
-            if index in is_new and row:
-                said = replace(said, id=said.id or row_id(row), thread_id=self._caller.thread_id)
+        rows = [self._rows[index] or 0 for index in new]
+        entries = {entry.id: entry for entry in backend.log.by_id(rows)}
+        own = {}
+        for index in range(max(min(new) - 2, 0), len(self._given)):
+            if index not in self._unlogged and (passage := passage_of(self._given[index])).role == USER:
+                own[index] = passage
+        before = ""
+        for index, passage in own.items():
+            if entry := entries.get(self._rows[index] or 0):
                 # A history that arrives all at once must not cost a model call for each of its messages.
-                backend.learner.observe(user_id, said, row=row, before=before, extract=index == own[-1])
-            before = said.text
+                is_last = index == next(reversed(own))
+                backend.learner.observe(user_id, logged_passage(entry), row=entry.id, before=before, extract=is_last)
+            before = passage.text
 
 
 def _run_id(config: RunnableConfig) -> object:

@@ -16,7 +16,9 @@ from langgraph_trimemory.chat.call import Call
 from langgraph_trimemory.chat.caller import caller_of
 from langgraph_trimemory.chat.counting import TokenCounter, spell_schemas
 from langgraph_trimemory.chat.prompt import DEFAULT_BUDGET, BudgetWarning, PromptBuilder
+from langgraph_trimemory.chat.review import review_of
 from langgraph_trimemory.memory import ErasedError, TriMemory
+from langgraph_trimemory.memory.identity import is_incognito
 from langgraph_trimemory.memory.memory import backend_of
 from langgraph_trimemory.memory.sessions.log import RECALLED
 
@@ -88,10 +90,14 @@ class TriMemoryMiddleware(AgentMiddleware[Any, Any, Any]):
 
     def _log_result(self, request: ToolCallRequest, result: ToolResult) -> None:
         backend, config = self._builder.backend, request.runtime.config
-        user_id, thread_id, *_ = caller_of(config, request.runtime.context, has_memory=True)
-        if backend and thread_id and isinstance(result, ToolMessage):
+        caller = caller_of(config, request.runtime.context, has_memory=True)
+        if not backend or not caller.thread_id or is_incognito(config, request.runtime.context):
+            return
+        if isinstance(result, ToolMessage):
             with suppress(ErasedError):
-                backend.log.result(thread_id, result, user_id=user_id)
+                logged = backend.log.result(caller.thread_id, result, user_id=caller.user_id)
+                if review := review_of(backend, caller, config):
+                    review.expect(logged)
 
 
 class _BudgetCheck(BaseCallbackHandler):

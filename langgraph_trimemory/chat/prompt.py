@@ -7,6 +7,7 @@ it, byte for byte, and then what is new. Only when that does not fit, or the one
 history compacted.
 """
 
+import copy
 import math
 import warnings
 from collections.abc import Sequence
@@ -74,6 +75,11 @@ class PromptBuilder:
         self.engine = backend.engine_for(engine) if backend else Engine(engine)
         self.counter: TokenCounter = counter or count_tokens
         self._reader = Reader(counter) if counter else _default_reader
+
+    def without_memory(self) -> "PromptBuilder":
+        builder = copy.copy(self)
+        builder.backend = None
+        return builder
 
     def count_schemas(self, schemas: str) -> int:
         return math.ceil(count_text(schemas, self.counter)) if schemas else 0

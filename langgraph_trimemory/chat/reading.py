@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from langchain_core.messages import BaseMessage
 
+from langgraph_trimemory.caches import erasable
 from langgraph_trimemory.chat.counting import TokenCounter
 from langgraph_trimemory.memory.recall.passages import Passage, passage_of
 
@@ -24,6 +25,10 @@ class Reader:
         self._recent: dict[Hashable, tuple[Passage, int]] = {}
         self._older: dict[Hashable, tuple[Passage, int]] = {}
         self._bytes = 0
+        erasable(self)
+
+    def clear(self) -> None:
+        self._recent, self._older, self._bytes = {}, {}, 0
 
     def read(self, messages: Sequence[BaseMessage]) -> Reading:
         if self._bytes > _REMEMBERED_BYTES:

@@ -146,9 +146,7 @@ class Recaller:
             # A message with hardly a word of its own leans on the one before.
             subject = asked[0] if len(content_words(asked[0])) > 1 else " ".join(asked[:2])
             scope = self._config.get("configurable", {}).get("policy_scope")
-            self._backgrounds[question] = read_background(
-                self.backend, self._engine, then.user_id, asked[0], subject, scope
-            )
+            self._backgrounds[question] = read_background(self.backend, self._engine, then, asked[0], subject, scope)
         return self._backgrounds.get(question)
 
 

@@ -6,7 +6,7 @@ and the rebuilt prompt must have the recorded digest.
 """
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import date
 from hashlib import blake2b
 from typing import Annotated, Any
@@ -45,6 +45,7 @@ class PromptRecord(BaseModel):
     added: AdditionRecord | None = None  # by this call, to the newest user message
     run: tuple[int, int] | None = None  # the agent's run, and its step
     others: list[str] = []  # the ids of messages in the user's role that this call found to have another author
+    incognito: bool = False  # so its turn must not be logged by a later call either
 
     def dump(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_defaults=True)
@@ -56,6 +57,23 @@ def record_of(message: BaseMessage) -> PromptRecord | None:
         return PromptRecord.model_validate(message.response_metadata[RECORD])
     except (KeyError, ValidationError):
         return None
+
+
+def incognito_turns(messages: Sequence[BaseMessage]) -> set[int]:
+    """The indexes of the replies that were given incognito, with what they answered and the results of their calls."""
+    hidden: set[int] = set()
+    since_reply, was_incognito = 0, False
+    for index, message in enumerate(messages):
+        record = message.response_metadata.get(RECORD)
+        if isinstance(record, dict):
+            was_incognito = bool(record.get("incognito"))
+            if was_incognito:
+                hidden.update(range(since_reply, index + 1))
+        elif was_incognito and message.type == "tool":
+            hidden.add(index)
+        if message.type == "ai" or record is not None:
+            since_reply = index + 1
+    return hidden
 
 
 def digest_of(schemas: str, messages: Iterable[BaseMessage]) -> str:

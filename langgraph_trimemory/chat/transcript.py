@@ -121,7 +121,9 @@ class _RecallReader:
         if record is None or record.added is None:
             return []
         keys = {reference[0] for reference in (*record.added.quotes, *record.added.wishes)}
-        passages = look_up(keys, Conversation([], [], 0, self._user_id, entry.session_id), self._backend)
+        passages = look_up(
+            keys, Conversation([], [], 0, self._user_id, entry.session_id, scope=entry.scope), self._backend
+        )
         wishes = [replace(quote, note="instruction") for quote in quotes_of(record.added.wishes, passages)]
         return [*wishes, *quotes_of(record.added.quotes, passages)]
 

@@ -11,10 +11,12 @@ from langgraph_trimemory.errors import TriMemoryError
 _COMMANDS = {
     "approvals": "approvals:approvals",
     "chat": "chat:chat",
+    "delete": "removing:delete",
     "demo": "demo:demo",
+    "expire": "removing:expire",
     "explain": "explain:explain",
     "export": "inspecting:export",
-    "forget": "upkeep:forget",
+    "forget": "removing:forget",
     "import": "importing:import_",
     "policies": "policies:policies",
     "prune": "upkeep:prune",
@@ -45,6 +47,6 @@ class _Commands(click.Group):
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="langgraph-trimemory")
+@click.version_option(package_name="langgraph_trimemory")
 def main() -> None:
     """A memory that lasts, for LangGraph agents."""

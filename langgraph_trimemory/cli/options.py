@@ -26,6 +26,7 @@ database_option = click.option(
     help="A SQLite file or a postgresql:// URL.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask for confirmation.")
 
 
 def serializer() -> "SerializerProtocol | None":
@@ -48,9 +49,14 @@ def open_memory(database: str, *, create: bool = False, user_id: str | None = No
 
     serde = serializer()
     with connect(database, create=create) as db, TriMemory(db, serde=serde) as memory:
-        if user_id is not None and user_id not in memory.users():
-            raise InvalidInputError(f"Nothing is remembered of {user_id!r}. `trimemory users` lists the users.")
+        if user_id is not None:
+            check_user(memory, user_id)
         yield memory
+
+
+def check_user(memory: "TriMemory", user_id: str) -> None:
+    if user_id not in memory.users():
+        raise InvalidInputError(f"Nothing is remembered of {user_id!r}. `trimemory users` lists the users.")
 
 
 def write_file(path: Path, text: str) -> None:

@@ -1,13 +1,11 @@
-"""The commands that change a database in bulk: prune and forget."""
+"""`trimemory prune`."""
 
 import click
 from rich.progress import track
 
-from langgraph_trimemory.cli.options import database_option, json_option, open_memory
-from langgraph_trimemory.cli.terminal import console, counted, print_json, print_table, printable
+from langgraph_trimemory.cli.options import database_option, json_option, open_memory, yes_option
+from langgraph_trimemory.cli.terminal import console, counted, print_json
 from langgraph_trimemory.errors import InvalidInputError
-
-yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask for confirmation.")
 
 
 @click.command()
@@ -41,25 +39,3 @@ def prune(
         print_json({"threads": len(chosen), "checkpoints": removed})
     else:
         click.echo(f"Removed {counted(removed, 'checkpoint')} from {counted(len(chosen), 'thread')}.")
-
-
-@click.command()
-@click.argument("user")
-@yes_option
-@database_option
-@json_option
-def forget(user: str, yes: bool, database: str, as_json: bool) -> None:
-    """Erase USER for good, and print a receipt."""
-    with open_memory(database, user_id=user) as memory:
-        if not yes:
-            theirs = counted(len(memory.threads(user)), "thread")
-            click.confirm(f"Erase {printable(user)} and their {theirs}? This cannot be undone.", abort=True, err=True)
-        with console(stderr=True).status("Erasing"):
-            receipt = memory.forget(user)
-    if as_json:
-        print_json(receipt.model_dump())
-    else:
-        print_table("Erased", ["what", "count"], receipt.removed.items())
-        print_table(
-            "Kept", ["what", "count", "why"], ([name, kept.count, kept.reason] for name, kept in receipt.kept.items())
-        )

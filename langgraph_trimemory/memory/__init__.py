@@ -1,6 +1,6 @@
 """The memory layers, and the records that they return."""
 
-from langgraph_trimemory.memory.control.erasure import Receipt
+from langgraph_trimemory.memory.control.receipt import Receipt
 from langgraph_trimemory.memory.episodes import Episode
 from langgraph_trimemory.memory.memory import TriMemory
 from langgraph_trimemory.memory.notes.note import Note

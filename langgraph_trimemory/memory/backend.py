@@ -3,12 +3,15 @@
 `TriMemory` is the promise to applications. Nothing here is, so it can change from one release to the next.
 """
 
+from collections.abc import Sequence
+
 from langchain_core.language_models import BaseChatModel
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from langgraph_trimemory.checkpoint import TriMemorySaver
 from langgraph_trimemory.db import Database
 from langgraph_trimemory.memory.checkpointer import OwnedSaver
+from langgraph_trimemory.memory.control.removal import Holders, Remover
 from langgraph_trimemory.memory.episodes import Episodes
 from langgraph_trimemory.memory.learning import Learner
 from langgraph_trimemory.memory.notes import tables as note_tables
@@ -17,15 +20,19 @@ from langgraph_trimemory.memory.owners import Owners
 from langgraph_trimemory.memory.policies.policies import Policies
 from langgraph_trimemory.memory.policies.tables import PolicyTables
 from langgraph_trimemory.memory.profile.slots import Slots
+from langgraph_trimemory.memory.profile.sources import Source, came_from
 from langgraph_trimemory.memory.recall.archive import Stores
 from langgraph_trimemory.memory.recall.chunk_store import ChunkStore
 from langgraph_trimemory.memory.recall.index_store import IndexStore
 from langgraph_trimemory.memory.recall.indexes import IndexCache
 from langgraph_trimemory.memory.recall.logged_index import Sources
+from langgraph_trimemory.memory.records import UserRecords
 from langgraph_trimemory.memory.retrievers import Engine
-from langgraph_trimemory.memory.sessions import failures, messages
+from langgraph_trimemory.memory.sessions import failures, messages, tombstones
 from langgraph_trimemory.memory.sessions.codec import Codec
 from langgraph_trimemory.memory.sessions.log import Log
+from langgraph_trimemory.memory.sessions.messages import Entry
+from langgraph_trimemory.memory.undoing import Undoing
 from langgraph_trimemory.store import TriMemoryStore
 
 
@@ -37,25 +44,33 @@ class Backend:
         self.engine = engine
         self.serde = serde or TriMemorySaver.serde
         self.codec = codec = Codec(self.serde)
-        self.owners = owners = Owners(db, [messages.adopt, failures.adopt, note_tables.adopt])
-        self.log = Log(db, owners, codec)
-        self.failures = failures.Failures(db, owners, codec)
-        self.checkpointer = OwnedSaver(db, serde, owners, self.failures)
+        self.owners = owners = Owners(db, [messages.adopt, failures.adopt, note_tables.adopt, tombstones.adopt])
+        self.records = TriMemoryStore(db)  # our own records never expire, and are not sent to an embedder
+        self.user_records = UserRecords(db, self.records, codec)
+        self.slots = Slots(self.user_records, owners)
+        self.log = Log(db, owners, codec, self.unlearn)
+        self.failures = failures.Failures(db, owners, codec, self.log.tombstones)
         sources = Sources(db, owners, self.log, ChunkStore(db, owners, self.serde), IndexStore(self.serde))
         self.indexes = IndexCache(sources)
         self.notes = NoteStore(sources, note_tables.NoteTables(self.serde))
         self.stores = Stores(self.indexes, self.notes)
-        self.records = TriMemoryStore(db)  # our own records never expire, and are not sent to an embedder
-        self.slots = Slots(self.records, owners)
-        self.learner = Learner(self.slots, self.notes, owners, extractor)
+        self.learner = Learner(self.slots, self.notes, self.log, owners, extractor)
+        self.remover = Remover(Holders(self.serde, codec, self.indexes, self.notes, self.slots, self.failures))
+        undoing = Undoing(self.log, self.remover)
+        self.checkpointer = OwnedSaver(db, serde, owners, self.failures, self.log.tombstones, undoing)
         self._policy_tables = PolicyTables(db)
+
+    def unlearn(self, user_id: str, entries: Sequence[Entry]) -> None:
+        """Take out of the profile what came from these messages."""
+        sources = [Source(entry.message.text, {entry.message_id, entry.message.id}) for entry in entries]
+        self.slots.unlearn(user_id, came_from(sources))
 
     def engine_for(self, given: object) -> Engine:
         """The engine that a caller chose, or else the memory's."""
         return self.engine if given is None else Engine(given)
 
     def episodes(self, engine: Engine) -> Episodes:
-        return Episodes(self.records, self.owners, engine)
+        return Episodes(self.user_records, self.owners, engine)
 
     def policies(self, engine: Engine) -> Policies:
         return Policies(self._policy_tables, engine)

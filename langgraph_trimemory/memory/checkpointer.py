@@ -1,7 +1,13 @@
-"""The checkpointer of a `TriMemory`: it keeps each thread to its owner, and records the runs that fail."""
+"""The checkpointer of a `TriMemory`.
 
+It keeps each thread to its owner, stores no message that was deleted, tells the log of what a graph has undone, and
+records the runs that fail.
+"""
+
+import heapq
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from datetime import datetime
 from itertools import islice
 from typing import Any
 
@@ -11,28 +17,45 @@ from langgraph.checkpoint.base import ChannelVersions, Checkpoint, CheckpointMet
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.checkpoint.serde.types import ERROR
 
+from langgraph_trimemory.caches import erasable
 from langgraph_trimemory.checkpoint.saver import TriMemorySaver, thread_of
 from langgraph_trimemory.db import Database
 from langgraph_trimemory.lru import Lru
-from langgraph_trimemory.memory.identity import resolve_user, running_thread
-from langgraph_trimemory.memory.owners import Owners
+from langgraph_trimemory.memory.identity import current_run, is_incognito, resolve_user, run_of
+from langgraph_trimemory.memory.owners import Owners, threads_of
 from langgraph_trimemory.memory.sessions.failures import Failures
+from langgraph_trimemory.memory.sessions.redaction import Redaction
+from langgraph_trimemory.memory.sessions.tombstones import Tombstones
+from langgraph_trimemory.memory.undoing import MESSAGES, Undoing, messages_in
 
 
 class OwnedSaver(TriMemorySaver):
-    def __init__(self, db: Database, serde: SerializerProtocol | None, owners: Owners, failures: Failures) -> None:
+    def __init__(
+        self,
+        db: Database,
+        serde: SerializerProtocol | None,
+        owners: Owners,
+        failures: Failures,
+        tombstones: Tombstones,
+        undoing: Undoing,
+    ) -> None:
         super().__init__(db, serde=serde)
         self._owners = owners
         self._failures = failures
-        self._early_errors: Lru[Sequence[BaseException]] = Lru(1000)
+        self._tombstones = tombstones
+        self._undoing = undoing
+        self._early_errors: Lru[Sequence[BaseException]] = erasable(Lru(1000))
+        erasable(self._threads.cache)
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        thread, user = thread_of(config), resolve_user(config)
+        run, user = run_of(config), resolve_user(config)
         saved = super().get_tuple(config)
         # Looking at an empty thread leaves no trace. The run's first write claims it.
-        owner = self._owners.claim(thread, user) if saved else self._owners.check(thread, user)
-        if running_thread() != thread:  # a run starts by reading its thread
-            self._owners.runs.put(thread, self._owners.guard(owner))
+        owner = self._owners.claim(run.thread_id, user) if saved else self._owners.check(run.thread_id, user)
+        if current_run() != run:  # a run starts by reading its thread
+            self._owners.runs.put(run, self._owners.guard(owner))
+        if saved and _is_root(config):
+            self._undoing.note(run.thread_id, saved.checkpoint)
         return saved
 
     def list(
@@ -47,9 +70,8 @@ class OwnedSaver(TriMemorySaver):
         user = resolve_user(config)
         if config and user and config.get("configurable", {}).get("thread_id") is not None:
             self._owners.check(thread_of(config), user)
-        elif user:
-            listed = super().list(config, filter=filter, before=before)
-            return islice((each for each in listed if self._owners.owner(thread_of(each.config)) == user), limit)
+        elif config and user:
+            return islice(self._list_of_user(user, config, filter, before), None if limit is None else max(limit, 0))
         return super().list(config, filter=filter, before=before, limit=limit)
 
     def put(
@@ -59,17 +81,23 @@ class OwnedSaver(TriMemorySaver):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
-        with self._as_owner(config):
-            saved = super().put(config, checkpoint, metadata, new_versions)
+        with self._as_owner(config) as redaction:
+            stored = checkpoint
+            if redaction:
+                stored = {**checkpoint, "channel_values": redaction(checkpoint["channel_values"])}
+            saved = super().put(config, stored, metadata, new_versions)
             for error in self._early_errors.pop(checkpoint["id"]) or ():
-                self._record(config, checkpoint, error)
+                self._record(config, stored, error)
+            if _is_root(config):
+                self._follow(config, saved, checkpoint, metadata)
             return saved
 
     def put_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
     ) -> None:
-        with self._as_owner(config):
-            super().put_writes(config, writes, task_id, task_path)
+        with self._as_owner(config) as redaction:
+            stored = [(channel, redaction(value)) for channel, value in writes] if redaction else writes
+            super().put_writes(config, stored, task_id, task_path)
             for error in (value for channel, value in writes if channel == ERROR):
                 if saved := super().get_tuple(config):
                     self._record(config, saved.checkpoint, error)
@@ -83,25 +111,79 @@ class OwnedSaver(TriMemorySaver):
             self._owners.claim(str(target_thread_id), source.owner)
             super().copy_thread(source_thread_id, target_thread_id)
 
+    def latest(self, thread_id: str, namespace: str = "") -> CheckpointTuple | None:
+        """Unlike `get_tuple`, this claims nothing and starts no run."""
+        return super().get_tuple({"configurable": {"thread_id": thread_id, "checkpoint_ns": namespace}})
+
     def latest_state(self, thread_id: str) -> dict[str, Any] | None:
-        """The values of the thread's latest checkpoint. Unlike `get_tuple`, this claims nothing and starts no run."""
-        saved = super().get_tuple({"configurable": {"thread_id": thread_id}})
+        saved = self.latest(thread_id)
         return saved.checkpoint["channel_values"] if saved else None
 
-    def drop_cached(self) -> None:
-        self._threads.cache.clear()
+    def messages_as_of(self, thread_id: str, moment: datetime) -> Sequence[BaseMessage]:
+        """Those of the last checkpoint before that moment."""
+        thread = RunnableConfig(configurable={"thread_id": thread_id, "checkpoint_ns": ""})
+        before = RunnableConfig(configurable={"checkpoint_id": _first_id_at(moment)})
+        for saved in super().list(thread, before=before, limit=1):
+            if datetime.fromisoformat(saved.checkpoint["ts"]) < moment:
+                return self._messages(saved)
+        return []
 
     @contextmanager
-    def _as_owner(self, config: RunnableConfig) -> Iterator[None]:
-        thread = thread_of(config)
-        guard = self._owners.runs.get(thread)
-        with guard or nullcontext(), self._owners.writing_thread(thread, resolve_user(config)) as locked:
-            yield
+    def _as_owner(self, config: RunnableConfig) -> Iterator[Redaction | None]:
+        """Gives what takes the thread's removed messages out of a value, if it has any."""
+        run = run_of(config)
+        guard = self._owners.runs.get(run)
+        with guard or nullcontext(), self._owners.writing_thread(thread_of(config), resolve_user(config)) as locked:
+            removed = self._tombstones.of_thread(locked)
+            yield Redaction(removed.in_state) if removed else None
             if locked.owner and not (guard and guard.user_id):
-                self._owners.runs.put(thread, self._owners.guard(locked.owner))
+                self._owners.runs.put(run, self._owners.guard(locked.owner))
+
+    def _list_of_user(
+        self, user: str, config: RunnableConfig, wanted: dict[str, Any] | None, before: RunnableConfig | None
+    ) -> Iterator[CheckpointTuple]:
+        """The addresses are merged first, so that only the checkpoints which are asked for are loaded."""
+        with self._db.read() as tx:
+            threads = [thread.thread_id for thread in threads_of(tx, user)]
+        configs = [
+            RunnableConfig(configurable={**config.get("configurable", {}), "thread_id": name}) for name in threads
+        ]
+        listed = [self._addresses(each, wanted, before) for each in configs]
+        for address in heapq.merge(*listed, key=lambda address: (address[2], *address[:2]), reverse=True):
+            if saved := self._load(*address):
+                yield saved
+
+    def _follow(
+        self, parent: RunnableConfig, saved: RunnableConfig, checkpoint: Checkpoint, metadata: CheckpointMetadata
+    ) -> None:
+        thread_id, parent_id = thread_of(parent), parent["configurable"].get("checkpoint_id")
+        is_update = metadata.get("source") == "update"
+        if MESSAGES in (metadata.get("counters_since_delta_snapshot") or ()):
+            # A DeltaChannel's value must be put together, which a run cannot afford at each step.
+            if is_update and parent_id and (old := super().get_tuple(parent)) and (new := super().get_tuple(saved)):
+                self._undoing.compare(thread_id, self._messages(old), self._messages(new), is_update=True)
+        else:
+            self._undoing.follow(thread_id, parent_id, checkpoint, is_update=is_update)
+
+    def _messages(self, saved: CheckpointTuple) -> Sequence[BaseMessage]:
+        values = saved.checkpoint["channel_values"]
+        if MESSAGES in values or MESSAGES not in saved.checkpoint["channel_versions"]:
+            return messages_in(values.get(MESSAGES))
+        history = self.get_delta_channel_history(config=saved.config, channels=[MESSAGES])[MESSAGES]
+        return messages_in(history.get("seed"), [value for _, _, value in history["writes"]])
 
     def _record(self, config: RunnableConfig, checkpoint: Checkpoint, error: BaseException) -> None:
-        held = checkpoint["channel_values"].get("messages")
-        messages = [each for each in held if isinstance(each, BaseMessage)] if isinstance(held, Sequence) else []
-        run_id = (config.get("metadata") or {}).get("run_id")
-        self._failures.record_once(thread_of(config), error, messages, resolve_user(config), run_id)
+        if not is_incognito(config):
+            messages = messages_in(checkpoint["channel_values"].get(MESSAGES))
+            run_id = (config.get("metadata") or {}).get("run_id")
+            self._failures.record_once(thread_of(config), error, messages, resolve_user(config), run_id)
+
+
+def _is_root(config: RunnableConfig) -> bool:
+    return not config["configurable"].get("checkpoint_ns")
+
+
+def _first_id_at(moment: datetime) -> str:
+    """A checkpoint's id is a version 6 UUID, which starts with its time in units of 100 ns since 1582."""
+    ticks = f"{max(int(moment.timestamp() * 10**7) + 0x01B21DD213814000, 0):015x}"
+    return f"{ticks[:8]}-{ticks[8:12]}-6{ticks[12:]}"

@@ -1,5 +1,6 @@
 """Episodic memory: one record for each finished task."""
 
+import heapq
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
@@ -9,14 +10,16 @@ from pydantic import Field
 
 from langgraph_trimemory.asynchronous import in_thread
 from langgraph_trimemory.memory import values
-from langgraph_trimemory.memory.identity import identifier, namespace
+from langgraph_trimemory.memory.identity import identifier, scope_of
 from langgraph_trimemory.memory.owners import Owners
+from langgraph_trimemory.memory.records import ALL, EPISODES, Place, UserRecords, visible
 from langgraph_trimemory.memory.relevance import relevance
 from langgraph_trimemory.memory.retrievers import Engine
 from langgraph_trimemory.memory.tracing import traced
-from langgraph_trimemory.store import TriMemoryStore
+from langgraph_trimemory.text.keywords import content_words
 
-_LAYER = "episodes"
+SEARCHED = ["topic", "outcome", "summary", "basis"]
+
 _BY_MEANING = 500  # the newest; older ones are found by their keywords
 
 
@@ -31,6 +34,7 @@ class Episode(values.Record):
     version: int | None = None
     thread: str | None = None
     policies: list[str] = []  # the ids of the documents that it used
+    scope: str | None = None
 
     @property
     def _text(self) -> str:
@@ -38,9 +42,11 @@ class Episode(values.Record):
 
 
 class Episodes:
-    def __init__(self, store: TriMemoryStore, owners: Owners, engine: Engine) -> None:
+    """A `scope` writes to that scope, and reads it and the unscoped. Within a graph run it defaults to the run's."""
+
+    def __init__(self, records: UserRecords, owners: Owners, engine: Engine) -> None:
         self._engine = engine
-        self._store = store
+        self._records = records
         self._owners = owners
 
     def add(
@@ -56,9 +62,10 @@ class Episodes:
         thread: str | None = None,
         policies: Sequence[str] = (),
         task_id: str | None = None,
+        scope: str | None = None,
     ) -> Episode:
         """Record a finished task. A second call with one `task_id` writes nothing, and returns the first record."""
-        user = identifier(user_id, "user_id")
+        place = Place(EPISODES, identifier(user_id, "user_id"), scope_of(scope))
         episode = values.build(
             Episode,
             id=uuid4().hex if task_id is None else identifier(task_id, "task_id"),
@@ -71,26 +78,30 @@ class Episodes:
             version=version,
             thread=thread,
             policies=policies,
+            scope=place.scope,
         )
         value = values.stored(episode)
-        with traced("add_episode", value), self._owners.writing(user):
-            if earlier := self._store.get(namespace(_LAYER, user), episode.id):
-                return Episode.model_validate(earlier.value)
-            self._store.put(namespace(_LAYER, user), episode.id, value, ["topic", "outcome", "summary", "basis"])
+        with traced("add_episode", value), self._owners.writing(place.user_id):
+            if earlier := self._records.get(place, episode.id):
+                return Episode.model_validate(earlier)
+            self._records.put(place, episode.id, value, SEARCHED)
         return episode
 
-    def latest(self, user_id: str, topic: str | None = None) -> Episode | None:
-        return next(iter(self._find(user_id, topic, 1)), None)
+    def latest(self, user_id: str, topic: str | None = None, *, scope: str | None = None) -> Episode | None:
+        return next(iter(self.search(user_id, None, topic, 1, scope=scope)), None)
 
-    def search(self, user_id: str, query: str | None, topic: str | None = None, limit: int = 5) -> list[Episode]:
+    def search(
+        self, user_id: str, query: str | None, topic: str | None = None, limit: int = 5, *, scope: str | None = None
+    ) -> list[Episode]:
         """Those that bear on the query, best first. With no query, the newest first."""
+        places = list(visible(EPISODES, identifier(user_id, "user_id"), scope_of(scope)))
+        wanted = {"topic": topic} if topic else {}
         if not query:
-            return self._find(user_id, topic, limit)
-        episodes = self._find(user_id, topic, _BY_MEANING)
+            return self._newest(places, wanted, limit)
+        episodes = self._newest(places, wanted, _BY_MEANING)
         if len(episodes) == _BY_MEANING:
-            episodes = list(
-                {each.id: each for each in episodes + self._find(user_id, topic, 4 * limit, query)}.values()
-            )
+            older = [episode for place in places for episode in self._by_keywords(place, wanted, query, 4 * limit)]
+            episodes = list({(each.scope, each.id): each for each in episodes + older}.values())
         if not episodes:
             return []
         scores = relevance(query, [episode._text for episode in episodes], self._engine.encoder)
@@ -101,7 +112,16 @@ class Episodes:
     alatest = in_thread(latest)
     asearch = in_thread(search)
 
-    def _find(self, user_id: str, topic: str | None, limit: int, query: str | None = None) -> list[Episode]:
-        place = namespace(_LAYER, identifier(user_id, "user_id"))
-        items = self._store.search(place, query=query, filter={"topic": topic} if topic else None, limit=limit)
-        return [Episode.model_validate(item.value) for item in items]
+    def _newest(self, places: Sequence[Place], wanted: dict[str, str], limit: int) -> list[Episode]:
+        stored = [value for place in places for value in self._records.newest(place, wanted, limit)]
+        episodes = list(map(Episode.model_validate, stored))
+        return sorted(episodes, key=lambda episode: episode.created_at, reverse=True)[:limit]
+
+    def _by_keywords(self, place: Place, wanted: dict[str, str], query: str, limit: int) -> list[Episode]:
+        if (stored := self._records.by_keywords(place, wanted, query, limit)) is not None:
+            return list(map(Episode.model_validate, stored))
+        words = set(content_words(query))
+        episodes = self._newest([place], wanted, ALL)
+        return heapq.nlargest(
+            limit, episodes, key=lambda episode: len(words.intersection(content_words(episode._text)))
+        )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from typing import NamedTuple
 from uuid import UUID
 
 from langchain_core.runnables import RunnableConfig
@@ -48,16 +49,47 @@ def setting(name: str, config: RunnableConfig | None, context: object = None) ->
     return in_config if in_context is None else in_context
 
 
-def running_thread() -> str | None:
-    """The thread of the graph that is running this code as one of its nodes."""
-    configurable = (var_child_runnable_config.get() or {}).get("configurable") or {}
-    return str(configurable.get("thread_id")) if RUNTIME_KEY in configurable else None
+def scope_of(given: object) -> str | None:
+    """The scope that a method was given, or else that of the graph run which calls it. "" asks for the unscoped."""
+    name = "scope"
+    if given is None:
+        given, name = setting("memory_scope", var_child_runnable_config.get()), "memory_scope"
+    return None if given == "" else optional_identifier(given, name)
 
 
-def encode_user(user_id: str) -> str:
-    """A user id as a namespace label, percent-encoded: `ana@example.com` becomes `ana@example%2Ecom`."""
-    return _RESERVED.sub(lambda c: f"%{ord(c[0]):02X}" if c[0] < "\x80" else f"%u{ord(c[0]):04X}", user_id)
+def is_incognito(config: RunnableConfig | None, context: object = None) -> bool:
+    value = setting("incognito", config, context)
+    if value not in (None, True, False):  # to read "false" as either would be a guess about privacy
+        raise InvalidInputError(f"incognito must be True or False, not {str(value)[:60]!r}.")
+    return bool(value)
+
+
+class Run(NamedTuple):
+    """One run of a graph on a thread. Calls outside any run, such as `update_state`, have no control."""
+
+    thread_id: str
+    control: object  # LangGraph makes one for each run, and hands it to every node
+
+
+def run_of(config: RunnableConfig) -> Run:
+    configurable = config.get("configurable") or {}
+    return Run(str(configurable.get("thread_id")), getattr(configurable.get(RUNTIME_KEY), "control", None))
+
+
+def current_run() -> Run | None:
+    """The run that this code is a node of."""
+    config = var_child_runnable_config.get() or {}
+    return run_of(config) if RUNTIME_KEY in (config.get("configurable") or {}) else None
+
+
+def encode_label(name: str) -> str:
+    """A user's id or a scope as a namespace label, percent-encoded: `ana@example.com` becomes `ana@example%2Ecom`."""
+    return _RESERVED.sub(lambda c: f"%{ord(c[0]):02X}" if c[0] < "\x80" else f"%u{ord(c[0]):04X}", name)
+
+
+def decode_label(label: str) -> str:
+    return re.sub("%u(.{4})|%(.{2})", lambda code: chr(int(code[1] or code[2], 16)), label)
 
 
 def namespace(layer: str, user_id: str) -> tuple[str, str, str]:
-    return ROOT, layer, encode_user(user_id)
+    return ROOT, layer, encode_label(user_id)

@@ -1,5 +1,7 @@
 """All the layers, on one database."""
 
+from collections.abc import Mapping
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 from langchain_core.language_models import BaseChatModel
@@ -13,26 +15,32 @@ from langgraph_trimemory.db.drop_in import Closing
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory import owners
 from langgraph_trimemory.memory.backend import Backend
-from langgraph_trimemory.memory.control import erasure
+from langgraph_trimemory.memory.control import deletion, erasure, expiry, restoring
 from langgraph_trimemory.memory.control.export import export_user
-from langgraph_trimemory.memory.identity import identifier, optional_identifier
+from langgraph_trimemory.memory.control.receipt import Receipt
+from langgraph_trimemory.memory.control.sealing import seal_old_records
+from langgraph_trimemory.memory.identity import identifier, optional_identifier, scope_of
 from langgraph_trimemory.memory.notes.notes import Notes
 from langgraph_trimemory.memory.procedures import Procedures
 from langgraph_trimemory.memory.profile.profile import Profile
-from langgraph_trimemory.memory.recall.search import Hit, Moment, read_filters, search
+from langgraph_trimemory.memory.recall.logged_index import Whose
+from langgraph_trimemory.memory.recall.search import Hit, Moment, check_query, hits, rank, read_filters
 from langgraph_trimemory.memory.retrievers import Engine
+from langgraph_trimemory.memory.sessions import messages
 from langgraph_trimemory.memory.sessions.sessions import Sessions
 from langgraph_trimemory.store import TriMemoryStore
 
 if TYPE_CHECKING:
+    from langchain_core.tools import BaseTool
+
     from langgraph_trimemory.engine import TriMemoryEngine
 
 
 class TriMemory(Closing):
     """A checkpointer, a store, a session log, profiles, notes, episodes, procedures and policies.
 
-    `conn` is what `TriMemorySaver` takes. `serde` covers checkpoints, the log, errors, notes and the search index;
-    values in the store stay readable. `index` and `ttl` apply to what the application puts in `store`. `extractor`
+    `conn` is what `TriMemorySaver` takes. `serde` covers all that users say, and all that is made of it. What the
+    application puts in `store` stays readable, and `index` and `ttl` apply to that alone. `extractor`
     is a chat model that learns open-ended facts, at the cost of one call for each user message. `engine` is what
     searches run on, unless a chat model is given its own.
     """
@@ -53,7 +61,7 @@ class TriMemory(Closing):
         self._db = db = connect(conn)
         self._owns_db = not isinstance(conn, Database)
         self._backend = backend = Backend(db, serde, extractor, chosen)
-        self.sessions = Sessions(backend.owners, backend.log, backend.failures, backend.indexes)
+        self.sessions = Sessions(backend.owners, backend.log, backend.failures, backend.indexes, backend.unlearn)
         self.checkpointer: TriMemorySaver = backend.checkpointer
         self.store = TriMemoryStore(db, index=index, ttl=ttl)
         self.profile = Profile(backend.slots, backend.learner)
@@ -61,6 +69,8 @@ class TriMemory(Closing):
         self.episodes = backend.episodes(chosen)
         self.procedures = Procedures(backend.records)
         self.policies = backend.policies(chosen)
+        if backend.codec.seals:
+            seal_old_records(backend)
 
     def search(
         self,
@@ -75,17 +85,24 @@ class TriMemory(Closing):
     ) -> list[Hit]:
         """The user's messages that bear on the query, best first. If nothing does, there are none.
 
-        `since` and `until` are inclusive, and in UTC unless they name a zone. A scope that holds nothing has no hits.
+        `since` and `until` are inclusive, and in UTC unless they name a zone. A `scope` is searched together with the
+        unscoped, but one in which nothing was ever stored has no hits.
         """
         user = identifier(user_id, "user_id")
-        if not isinstance(query, str) or not query.strip():
-            raise InvalidInputError("query must be text that says what to look for.")
+        check_query(query)
         if type(limit) is not int or limit < 1:
             raise InvalidInputError(f"limit must be a whole number above 0, not {limit!r}.")
         filters = read_filters(optional_identifier(thread_id, "thread_id"), since, until)
-        if optional_identifier(scope, "scope") is not None or not self._backend.log.holds_more(user, None, []):
+        whose = Whose(user, None, scope_of(scope))
+        if (scope and whose.scope not in self.scopes(user)) or not self._backend.log.holds_more(user, None, []):
             return []
-        return search(self._backend.stores, self._backend.engine.retriever, user, query, limit, filters)
+        return hits(rank(self._backend.stores, self._backend.engine.retriever, whose, query, filters), limit)
+
+    def tools(self) -> "list[BaseTool]":
+        """`search_memory`, `save_memory` and `forget_memory`, for an agent. The user and the scope are the run's."""
+        from langgraph_trimemory.memory.tools import memory_tools
+
+        return memory_tools(self._backend)
 
     def users(self) -> list[str]:
         """Everyone of whom something is remembered."""
@@ -97,11 +114,37 @@ class TriMemory(Closing):
         with self._db.read() as tx:
             return [thread.thread_id for thread in owners.threads_of(tx, identifier(user_id, "user_id"))]
 
+    def scopes(self, user_id: str) -> list[str]:
+        """Those in which something of the user's is stored."""
+        user, backend = identifier(user_id, "user_id"), self._backend
+        with self._db.read() as tx:
+            of_notes = {note.scope for note in backend.notes.stored(user) if note.scope}
+            return sorted(messages.scopes(tx, user) | backend.user_records.scopes(user) | of_notes)
+
+    def delete(self, user_id: str, id: str) -> Receipt:
+        """Remove a message, a note or an episode, and all that was derived from it. It does not come back.
+
+        A message leaves a visible mark in its thread. A note takes its sentence out of its message. An id that is
+        not this user's is an error, whether or not it is another's.
+        """
+        return deletion.delete(self._backend, identifier(user_id, "user_id"), identifier(id, "id"))
+
+    def expire(self, older_than: timedelta, *, user_id: str | None = None, dry_run: bool = False) -> Receipt:
+        """Delete the messages of that age, everyone's or one user's, and what came of them.
+
+        Threads that wait for someone stay, and so does what the application set. A dry run only counts.
+        """
+        return expiry.expire(self._backend, older_than, optional_identifier(user_id, "user_id"), dry_run=dry_run)
+
+    def restore(self, exported: Mapping[str, Any]) -> dict[str, int]:
+        """The inverse of `export`, all or nothing. What is there already stays. Counts what was new, by kind."""
+        return restoring.restore(self._backend, exported)
+
     def export(self, user_id: str) -> dict[str, Any]:
         """All that is stored of the user, ready for `json.dump`."""
         return export_user(self._backend, identifier(user_id, "user_id"))
 
-    def forget(self, user_id: str) -> erasure.Receipt:
+    def forget(self, user_id: str) -> Receipt:
         """Erase the user, all or nothing. On SQLite this rewrites the file, so that no trace stays in it."""
         return erasure.forget(self._backend, identifier(user_id, "user_id"))
 
@@ -116,6 +159,10 @@ class TriMemory(Closing):
     asearch = in_thread(search)
     ausers = in_thread(users)
     athreads = in_thread(threads)
+    ascopes = in_thread(scopes)
+    adelete = in_thread(delete)
+    aexpire = in_thread(expire)
+    arestore = in_thread(restore)
     aexport = in_thread(export)
     aforget = in_thread(forget)
 

@@ -8,18 +8,19 @@ which erasure deletes: a call notes the token as it starts, and its writes are r
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from secrets import token_hex
+from dataclasses import dataclass
+from secrets import randbits, token_hex
 from typing import NamedTuple, Self
 
 from langgraph_trimemory.db import Database, Transaction
 from langgraph_trimemory.errors import TriMemoryError
 from langgraph_trimemory.lru import Lru
-from langgraph_trimemory.memory.identity import identifier, optional_identifier, running_thread
+from langgraph_trimemory.memory.identity import current_run, identifier, optional_identifier
 from langgraph_trimemory.memory.values import timestamp
 
 Adopt = Callable[[Transaction, str, str], None]  # gives a thread's rows in another table to a user
 
-_RUNS = 100_000  # threads whose latest graph run this process keeps a guard for
+_RUNS = 50_000  # the latest graph runs, for each of which this process keeps a guard
 
 
 class OwnershipError(TriMemoryError):
@@ -45,16 +46,27 @@ class ErasureGuard(NamedTuple):
         _entered.set(_entered.get()[:-1])
 
 
-class LockedThread(NamedTuple):
+@dataclass
+class LockedThread:
     """A thread's row, with its lock held."""
 
     tx: Transaction
     id: str
     owner: str | None
     tip: int | None
+    removals: int | None  # random, and new after each removal. None if nothing was ever removed
+
+    def note_removal(self) -> None:
+        """Tell every process that what it has cached of the thread's messages is out of date."""
+        self.removals = randbits(62)
+        self.tx.execute(
+            "UPDATE trimemory_sessions SET removals = ?, epoch = ? WHERE session_id = ?",
+            (self.removals, token_hex(8), self.id),
+        )
 
     def set_tip(self, tip: int | None, *, new_epoch: bool = False) -> None:
         """A new epoch tells every process that the live branch has done something else than grow."""
+        self.tip = tip
         self.tx.execute(
             "UPDATE trimemory_sessions SET tip = ?, epoch = COALESCE(?, epoch), updated_at = ? WHERE session_id = ?",
             (tip, token_hex(8) if new_epoch else None, timestamp(), self.id),
@@ -131,15 +143,15 @@ class Owners:
         thread = identifier(thread_id, "thread_id")
         with self._db.write() as tx:
             held: str | bool | None = False
-            owner, tip = _read(tx, thread)
+            owner, tip, removals = _read(tx, thread)
             while owner != held:  # it may have been claimed or erased during the wait
                 held = owner
                 if owner is None:
                     tx.lock(f"session:{thread}")
                 else:
                     lock_user(tx, owner)
-                owner, tip = _read(tx, thread)
-            yield LockedThread(tx, thread, owner, tip)
+                owner, tip, removals = _read(tx, thread)
+            yield LockedThread(tx, thread, owner, tip, removals)
 
     @contextmanager
     def locked_archive(self, user_id: str | None, thread_id: str | None) -> Iterator[tuple[Transaction, str | None]]:
@@ -166,17 +178,17 @@ class Owners:
                 yield locked
             return
         with self.writing(user) as tx:
-            owner, tip = _read(tx, thread)
+            owner, tip, removals = _read(tx, thread)
             if owner is None:
                 tx.lock(f"session:{thread}")
-                owner, tip = _read(tx, thread)
+                owner, tip, removals = _read(tx, thread)
             _refuse_others(thread, owner, user)
             if owner is None:
                 _insert(tx, thread)
                 tx.execute("UPDATE trimemory_sessions SET user_id = ? WHERE session_id = ?", (user, thread))
                 for adopt in self._adopters:
                     adopt(tx, thread, user)
-            yield LockedThread(tx, thread, user, tip)
+            yield LockedThread(tx, thread, user, tip, removals)
 
     def _refuse_erased(self, user_id: str, token: str | None) -> None:
         if any(guard.user_id == user_id and guard.token != token for guard in self._guards()):
@@ -187,7 +199,7 @@ class Owners:
 
     def _guards(self) -> list[ErasureGuard]:
         """The guards that were entered, and that of the graph run which this code is a node of."""
-        guards = (*_entered.get(), self.runs.get(running_thread()))
+        guards = (*_entered.get(), self.runs.get(current_run()))
         return [guard for guard in guards if guard and guard.owners is self]
 
 
@@ -213,6 +225,14 @@ def heads(tx: Transaction, user_id: str | None, thread_id: str | None) -> dict[s
     return {thread: Head(epoch, tip) for thread, epoch, tip in tx.all(sql, (value,))}
 
 
+def removals_of(tx: Transaction, thread_id: str) -> int | None:
+    return _read(tx, thread_id)[2]
+
+
+def unowned_threads(tx: Transaction) -> list[str]:
+    return [name for (name,) in tx.all("SELECT session_id FROM trimemory_sessions WHERE user_id IS NULL")]
+
+
 def has_other_threads(tx: Transaction, user_id: str, thread_id: str | None) -> bool:
     sql = "SELECT 1 FROM trimemory_sessions WHERE user_id = ? AND session_id <> ? AND tip IS NOT NULL LIMIT 1"
     return bool(tx.one(sql, (user_id, thread_id or "")))
@@ -228,9 +248,10 @@ def _token(tx: Transaction, user_id: str) -> str | None:
     return row[0] if row else None
 
 
-def _read(tx: Transaction, thread_id: str) -> tuple[str | None, int | None]:
-    """The owner and the tip."""
-    return tx.one("SELECT user_id, tip FROM trimemory_sessions WHERE session_id = ?", (thread_id,)) or (None, None)
+def _read(tx: Transaction, thread_id: str) -> tuple[str | None, int | None, int | None]:
+    """The owner, the tip and the stamp of the removals."""
+    sql = "SELECT user_id, tip, removals FROM trimemory_sessions WHERE session_id = ?"
+    return tx.one(sql, (thread_id,)) or (None, None, None)
 
 
 def _insert(tx: Transaction, thread_id: str) -> None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from langgraph_trimemory.caches import erasable
 from langgraph_trimemory.lru import Lru
 from langgraph_trimemory.search.encoder import Encoder
 from langgraph_trimemory.search.vectors import Floats
@@ -27,7 +28,7 @@ class _Read(NamedTuple):
     vector: Floats  # zero for a script that the encoder does not understand
 
 
-by_text: Lru[_Read] = Lru(32 << 20)
+by_text: Lru[_Read] = erasable(Lru(32 << 20))
 
 
 def relevance(query: str, texts: Sequence[str], encoder: Encoder) -> list[float]:

@@ -60,6 +60,11 @@ def stored_forms(term: str) -> list[str]:
     return [term, *dict.fromkeys(term + particle[0] for particle in _PARTICLES)]
 
 
+def clear_cache() -> None:
+    """It holds the words that were read lately."""
+    _stem.cache_clear()
+
+
 @lru_cache(maxsize=1 << 15)
 def _stem(word: str) -> str:
     """Give the regular forms of an English word one spelling, which need not be a word."""

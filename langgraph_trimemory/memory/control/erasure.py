@@ -1,33 +1,24 @@
 """Forgetting a user: everything that they own goes in one transaction."""
 
-from datetime import datetime
-
 from langgraph_trimemory.checkpoint import upkeep
-from langgraph_trimemory.memory import owners, relevance, values
+from langgraph_trimemory.memory import owners
 from langgraph_trimemory.memory.backend import Backend
+from langgraph_trimemory.memory.control import chores, tool_calls
+from langgraph_trimemory.memory.control.receipt import Kept, Receipt, leave_no_trace, receipt
 from langgraph_trimemory.memory.control.user_tables import user_tables
 from langgraph_trimemory.memory.identity import ROOT, namespace
 from langgraph_trimemory.memory.notes import tables as note_tables
-from langgraph_trimemory.memory.recall import chunk_store, encoding, given_index, index_store
-from langgraph_trimemory.memory.sessions import failures, messages
+from langgraph_trimemory.memory.recall import chunk_store, index_store
+from langgraph_trimemory.memory.sessions import failures, messages, tombstones
 from langgraph_trimemory.store import records, tables
-from langgraph_trimemory.stored_names import stored_in
 
-LAYERS = ("profile", "episodes")  # those that live in the store
-
-
-@stored_in("memory.erasure")
-class Kept(values.Record):
-    count: int
-    reason: str
+_SCRUB_IS_DUE = "scrub is due"
 
 
-@stored_in("memory.erasure")
-class Receipt(values.Record):
-    user_id: str
-    erased_at: datetime
-    removed: dict[str, int]  # how many of each kind
-    kept: dict[str, Kept]
+def is_unfinished(backend: Backend) -> bool:
+    """Whether an erasure has deleted its rows, but was stopped before it could scrub the files."""
+    with backend.db.read() as tx:
+        return chores.is_noted(tx, _SCRUB_IS_DUE)
 
 
 def forget(backend: Backend, user_id: str) -> Receipt:
@@ -45,8 +36,10 @@ def forget(backend: Backend, user_id: str) -> Receipt:
         }
         archives = [index_store.archive_name(None, thread) for thread in threads]
         index_store.erase(tx, [index_store.archive_name(user_id, None), *archives])
-        for layer in LAYERS:
-            removed[layer] = tables.delete_under(tx, records.bounds(namespace(layer, user_id)))
+        tombstones.erase(tx, threads)
+        tool_calls.erase(tx, user_id)
+        removed |= backend.user_records.erase(user_id)
+        tables.delete_under(tx, records.bounds(namespace("imports", user_id)))
         for table in user_tables(tx):
             count = table.erase(tx, user_id)
             if table.kept_because is None:
@@ -57,15 +50,8 @@ def forget(backend: Backend, user_id: str) -> Receipt:
             reason = "The application's own namespaces may name this user. It must delete those items itself."
             kept["store"] = Kept(count=count, reason=reason)
         owners.erase_user(tx, user_id)
-    _drop_caches(backend, threads)
-    backend.db.scrub()
-    return Receipt(user_id=user_id, erased_at=values.now(), removed=removed, kept=kept)
-
-
-def _drop_caches(backend: Backend, threads: list[str]) -> None:
-    backend.log.drop_cached(threads)
-    backend.checkpointer.drop_cached()
-    backend.indexes.clear()
-    backend.notes.clear()
-    for cache in (relevance.by_text, encoding.by_text, given_index.recent):
-        cache.clear()
+        chores.note(tx, _SCRUB_IS_DUE)
+    leave_no_trace(backend, rewrite=True)
+    with backend.db.write() as tx:
+        chores.strike(tx, _SCRUB_IS_DUE)
+    return receipt(user_id, removed, kept)

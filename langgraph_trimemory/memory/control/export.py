@@ -1,6 +1,7 @@
 """Everything that is stored of one user, as JSON."""
 
 import dataclasses
+import logging
 import math
 from base64 import b64encode
 from collections.abc import Mapping
@@ -10,39 +11,76 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from langgraph_trimemory.checkpoint.export import stored_values
+from langgraph_trimemory.checkpoint import tables
+from langgraph_trimemory.checkpoint.export import pack_checkpoint, stored_values
 from langgraph_trimemory.db import Transaction
 from langgraph_trimemory.memory import values
 from langgraph_trimemory.memory.backend import Backend
-from langgraph_trimemory.memory.control.erasure import LAYERS
+from langgraph_trimemory.memory.control import tool_calls
 from langgraph_trimemory.memory.control.user_tables import user_tables
-from langgraph_trimemory.memory.identity import namespace
-from langgraph_trimemory.memory.notes.notes import best_effort_list
-from langgraph_trimemory.memory.owners import threads_of
+from langgraph_trimemory.memory.notes.notes import best_effort_list, public
+from langgraph_trimemory.memory.notes.selection import oldest_first
+from langgraph_trimemory.memory.owners import removals_of, threads_of
+from langgraph_trimemory.memory.records import EPISODES, PROFILE, Place
+
+logger = logging.getLogger(__name__)
+
+FORMAT = 2  # an export of release 0.1.0 names none
 
 
 def export_user(backend: Backend, user_id: str) -> dict[str, Any]:
     """One consistent view, however long it takes to read."""
-    notes = best_effort_list(backend.notes, user_id, backend.engine)
+    best_effort_list(backend.notes, user_id, backend.engine)  # finds the notes of the newest messages
     with backend.db.read() as tx:
-        found: dict[str, Any] = {"user_id": user_id, "exported_at": values.now(), "notes": notes}
-        for layer in LAYERS:
-            items = backend.records.search(namespace(layer, user_id), limit=1 << 30)
-            found[layer] = {item.key: item.value for item in reversed(items)}
-        found["episodes"] = list(found["episodes"].values())
-        found["threads"] = {each.thread_id: _thread(backend, tx, each.thread_id) for each in threads_of(tx, user_id)}
+        notes = [note for note in oldest_first(backend.notes.stored(user_id)) if note.is_sure]
+        found: dict[str, Any] = {
+            "format": FORMAT,
+            "user_id": user_id,
+            "exported_at": values.now(),
+            "notes": [{**dict(public(note)), "span": note.span} for note in notes],
+            **_records(backend, user_id, None),
+            "scopes": {
+                scope: _records(backend, user_id, scope) for scope in sorted(backend.user_records.scopes(user_id))
+            },
+            "threads": {each.thread_id: _thread(backend, tx, each.thread_id) for each in threads_of(tx, user_id)},
+            "tool_calls": tool_calls.of_user(tx, user_id),
+        }
         for table in user_tables(tx):
-            found[table.name] = table.export(tx, user_id)
+            found[table.name] = table.export(tx, backend.codec, user_id)
     return {name: jsonable(part) for name, part in found.items()}
 
 
+def _records(backend: Backend, user_id: str, scope: str | None) -> dict[str, Any]:
+    """Oldest first."""
+    profile = backend.user_records.items(Place(PROFILE, user_id, scope))
+    episodes = backend.user_records.items(Place(EPISODES, user_id, scope))
+    return {PROFILE: dict(reversed(profile.items())), EPISODES: list(reversed(episodes.values()))}
+
+
 def _thread(backend: Backend, tx: Transaction, thread_id: str) -> dict[str, Any]:
+    removed = backend.log.tombstones.read(tx, thread_id, removals_of(tx, thread_id))
     return {
         "messages": backend.log.entries(thread_id, forks=True),
         "errors": backend.failures.of_thread(thread_id),
         "state": backend.checkpointer.latest_state(thread_id),
         "checkpointed_values": stored_values(tx, thread_id, backend.checkpointer.serde),
+        "checkpoints": _checkpoints(backend, tx, thread_id),
+        # A key is in hexadecimal, since some readers of JSON would round such a number.
+        "tombstones": [[f"{each.key:x}", *each[1:]] for each in removed.tombstones],
     }
+
+
+def _checkpoints(backend: Backend, tx: Transaction, thread_id: str) -> dict[str, str]:
+    """The latest of each namespace."""
+    packed = {}
+    for namespace in tables.namespaces(tx, thread_id):
+        if saved := backend.checkpointer.latest(thread_id, namespace):
+            try:
+                packed[namespace] = pack_checkpoint(backend.checkpointer, saved)
+            except TypeError as error:
+                logger.warning("Thread %r can be restored only from its state as JSON. %s", thread_id, error)
+                return {}
+    return packed
 
 
 def jsonable(value: Any) -> Any:

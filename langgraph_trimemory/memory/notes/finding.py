@@ -59,7 +59,7 @@ def find_notes(
     head, encoder = retriever.gate.notes, retriever.encoder
     sentences = []
     for key, passage in passages.items():
-        if passage.role == USER:
+        if passage.role == USER and passage.spans:
             sentences += _sentences(encoder, key, passage, encoded[key])
     if head is None or not sentences:
         return []
@@ -75,8 +75,9 @@ def find_notes(
         confidence *= _credit(kind, sentence.text, passage.text, sentence.key in with_tasks)
         if confidence < _WORTH_KEEPING:
             continue
-        note = Noted(sentence.text, kind, subject, confidence, passage.created_at, thread_id=passage.thread_id)
-        notes.append(_with_vector(replace(note, message=sentence.key, span=sentence.span), sentence.tokens, encoder))
+        note = Noted(sentence.text, kind, subject, confidence, passage.created_at, scope=passage.scope)
+        note = replace(note, message=sentence.key, span=sentence.span, thread_id=passage.thread_id)
+        notes.append(_with_vector(note, sentence.tokens, encoder))
     return notes
 
 

@@ -8,6 +8,7 @@ from langgraph_trimemory.memory.values import Record
 from langgraph_trimemory.text.pieces import Span
 
 Kind = Literal["instruction", "fact", "preference"]
+Author = Literal["user", "application", "assistant"]
 
 # Junk costs room in every prompt, so the kinds that are always shown must be the surest.
 _SURE = {"instruction": 0.7, "fact": 0.7, "preference": 0.6}
@@ -23,6 +24,7 @@ class Note(Record):
     scope: str | None
     message_id: str | None  # the id of the `Hit` that it came from. None if the application added it
     thread_id: str | None
+    author: Author = "user"
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +43,7 @@ class Noted:
     span: Span = (0, 0)
     is_verbatim: bool = True  # its text is that span of its message
     thread_id: str | None = None
+    author: Author = "user"
     number: int = 0  # its row, once stored
 
     @property

@@ -9,7 +9,7 @@ from typing import get_args
 from langgraph_trimemory.asynchronous import in_thread
 from langgraph_trimemory.errors import InvalidInputError, TriMemoryError
 from langgraph_trimemory.memory import values
-from langgraph_trimemory.memory.identity import identifier, optional_identifier
+from langgraph_trimemory.memory.identity import identifier, scope_of
 from langgraph_trimemory.memory.notes.note import Kind, Note, Noted
 from langgraph_trimemory.memory.notes.selection import oldest_first
 from langgraph_trimemory.memory.notes.store import NoteStore
@@ -35,15 +35,12 @@ class Notes:
 
         Adding the same note again returns the first.
         """
-        user, scope = identifier(user_id, "user_id"), optional_identifier(scope, "scope")
+        user, scope = identifier(user_id, "user_id"), scope_of(scope)
         if kind not in get_args(Kind):
             raise InvalidInputError(f"kind must be 'fact', 'instruction' or 'preference', not {kind!r}.")
-        note = Noted(_checked(text), kind, "", 1.0, values.now(), scope=scope)
-        with traced("add_note", {"text": note.text, "kind": kind}), self._owners.writing(user) as tx:
-            for known in self._store.stored(user):
-                if known.message is None and (known.text, known.kind, known.scope) == (note.text, kind, scope):
-                    return public(known)
-            return public(replace(note, number=self._store.tables.insert(tx, user, note)))
+        note = Noted(checked_text(text), kind, "", 1.0, values.now(), scope=scope, author="application")
+        with traced("add_note", {"text": note.text, "kind": kind}):
+            return public(self._store.add(user, note))
 
     def list(self, user_id: str) -> builtins.list[Note]:
         """The user's notes of every scope, oldest first. Messages that were never read for notes are read now."""
@@ -54,12 +51,13 @@ class Notes:
 
     def update(self, user_id: str, note_id: str, text: str) -> Note:
         """Correct a note. It keeps its id and its kind, and counts as said now."""
-        user, text = identifier(user_id, "user_id"), _checked(text)
+        user, text = identifier(user_id, "user_id"), checked_text(text)
         with self._owners.writing(user) as tx:
             known = next((note for note in self._store.stored(user) if note.id == note_id and note.is_sure), None)
             if known is None:
                 raise InvalidInputError(f"{user!r} has no note {note_id!r}. `memory.notes.list` gives their ids.")
             note = replace(known, text=text, confidence=1.0, created_at=values.now(), encoder="", is_verbatim=False)
+            note = replace(note, author="application")
             self._store.tables.replace(tx, note)
         return public(note)
 
@@ -92,10 +90,11 @@ def public(note: Noted) -> Note:
         scope=note.scope,
         message_id=None if note.message is None else row_id(note.message),
         thread_id=note.thread_id,
+        author=note.author,
     )
 
 
-def _checked(text: object) -> str:
+def checked_text(text: object) -> str:
     if not isinstance(text, str) or not text.strip():
         raise InvalidInputError("A note's text must be a string that is not blank.")
     if len(text) > _LONGEST:

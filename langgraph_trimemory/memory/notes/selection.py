@@ -66,7 +66,9 @@ class NoteSelection:
     def core(self) -> list[Noted]:
         """Who the user is and how they live: health first, and then by nearness."""
         facts = [note for note in self._notes if note.kind == "fact" and note.is_sure]
-        core = [note for note in facts if note.subject in _CORE or note.message is None]
+        core = [
+            note for note in facts if note.subject in _CORE or (note.message is None and note.author != "assistant")
+        ]
         core.sort(key=lambda note: self.nearness(note) + _HEALTH_FIRST * (note.subject in VITAL), reverse=True)
         return core[:_MOST]
 

@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from typing import NamedTuple
 
+from langgraph_trimemory.caches import erasable
 from langgraph_trimemory.db.database import batches
 from langgraph_trimemory.lru import Lru
 from langgraph_trimemory.memory.notes.finding import find_notes, read_again
@@ -11,13 +13,14 @@ from langgraph_trimemory.memory.notes.note import Noted
 from langgraph_trimemory.memory.notes.tables import NoteTables
 from langgraph_trimemory.memory.owners import heads
 from langgraph_trimemory.memory.recall.encoding import Allowance
-from langgraph_trimemory.memory.recall.logged_index import Sources
+from langgraph_trimemory.memory.recall.logged_index import Sources, Whose
 from langgraph_trimemory.memory.recall.passages import USER, logged_passage
 from langgraph_trimemory.memory.sessions import messages
 from langgraph_trimemory.search.retriever import Retriever
 
 _CACHE_BYTES = 64 << 20
 _NOTE_BYTES = 1200  # in memory
+_SAME = attrgetter("text", "kind", "scope", "author")
 _PAGE = 500  # messages whose text is held at a time
 
 
@@ -33,17 +36,13 @@ class NoteStore:
     def __init__(self, sources: Sources, tables: NoteTables) -> None:
         self._sources = sources
         self.tables = tables
-        self._cache: Lru[_Loaded] = Lru(_CACHE_BYTES)
+        self._cache: Lru[_Loaded] = erasable(Lru(_CACHE_BYTES))
 
     def current(
-        self,
-        retriever: Retriever,
-        user_id: str | None,
-        thread_id: str | None,
-        last_rows: Mapping[str, int],
-        allowance: Allowance,
+        self, retriever: Retriever, whose: Whose, last_rows: Mapping[str, int], allowance: Allowance
     ) -> list[Noted]:
-        """The notes of the live messages and of the application, each with this encoder's vector."""
+        """The notes that this scope sees, of live messages and of the application, each with this encoder's vector."""
+        user_id, thread_id, scope = whose
         self.scan(retriever, user_id, thread_id, last_rows, allowance)
         loaded = self._load(user_id, thread_id)
         notes = dict(loaded.notes)
@@ -53,11 +52,14 @@ class NoteStore:
                 for note in read:
                     self.tables.replace(tx, note, loaded.stamps[note.number])
                     notes[note.number] = note
-        return self._live(list(notes.values()))
+        return self._live([note for note in notes.values() if note.scope in (None, scope)])
 
     def stored(self, user_id: str) -> list[Noted]:
         """Those that have been found or added so far. This needs no encoder."""
         return self._live(list(self._load(user_id, None).notes.values()))
+
+    def with_abandoned(self, user_id: str) -> list[Noted]:
+        return list(self._load(user_id, None).notes.values())
 
     def has_written(self, user_id: str) -> bool:
         """Whether the application has added or corrected any."""
@@ -97,18 +99,21 @@ class NoteStore:
             encoded |= self._sources.chunks.encode(retriever.encoder, new)
             self._save(user_id, thread_id, find_notes(retriever, wanted, encoded, allowance), reached)
 
+    def add(self, user_id: str, note: Noted) -> Noted:
+        """Store a note that has no message. If its author has added the same before, that one is returned."""
+        with self._sources.owners.writing(user_id) as tx:
+            for known in self.stored(user_id):
+                if known.message is None and _SAME(known) == _SAME(note):
+                    return known
+            return replace(note, number=self.tables.insert(tx, user_id, note))
+
     def confirm(self, user_id: str, notes: Sequence[Noted]) -> None:
         """Store what an extractor found. It has the last word on a sentence that the head was unsure of."""
         with self._sources.owners.writing(user_id) as tx:
-            kept = messages.existing(tx, [note.message for note in notes if note.message])
             for note in notes:
-                if note.message is None or note.message in kept:
-                    [known] = self.tables.read(tx, [self.tables.insert(tx, user_id, note)])
-                    if not known.is_sure:
-                        self.tables.replace(tx, replace(note, number=known.number))
-
-    def clear(self) -> None:
-        self._cache.clear()
+                [known] = self.tables.read(tx, [self.tables.insert(tx, user_id, note)])
+                if not known.is_sure:
+                    self.tables.replace(tx, replace(note, number=known.number))
 
     def _live(self, notes: list[Noted]) -> list[Noted]:
         if not notes:
@@ -128,14 +133,16 @@ class NoteStore:
         return sorted(rows)
 
     def _save(self, user_id: str | None, thread_id: str | None, notes: list[Noted], reached: dict[str, int]) -> None:
-        """Nothing is written for a thread that was cleared or erased meanwhile."""
+        """Nothing is written for a message that was deleted or cleared meanwhile."""
         if not reached:
             return
         with self._sources.owners.locked_archive(user_id, thread_id) as (tx, owner):
-            kept = messages.existing(tx, [*reached.values(), *(note.message or 0 for note in notes)])
+            entries = self._sources.log.by_id(list({note.message or 0 for note in notes}))
+            texts = {entry.id: logged_passage(entry).text for entry in entries}
             for note in notes:
-                if note.message in kept:
+                if texts.get(note.message or 0, "")[slice(*note.span)] == note.text:
                     self.tables.insert(tx, owner, note)
+            kept = messages.existing(tx, list(reached.values()))
             self.tables.advance(tx, owner, {name: row for name, row in reached.items() if row in kept})
 
     def _load(self, user_id: str | None, thread_id: str | None) -> _Loaded:

@@ -14,7 +14,7 @@ from langgraph_trimemory.db.database import batches, marks
 from langgraph_trimemory.db.driver import Row
 from langgraph_trimemory.memory.notes.note import Noted
 
-_SEALED = ("text", "kind", "subject", "confidence", "encoder", "scope", "is_verbatim")
+_SEALED = ("text", "kind", "subject", "confidence", "encoder", "scope", "is_verbatim", "author")
 
 
 class NoteTables:
@@ -52,6 +52,22 @@ class NoteTables:
         sql = "UPDATE trimemory_notes SET stamp = ?, type = ?, data = ? WHERE id = ? AND stamp = COALESCE(?, stamp)"
         tx.execute(sql, (*self._pack(note), note.number, stamp))
 
+    def of_messages(self, tx: Transaction, rows: Sequence[int]) -> list[Noted]:
+        sql = "SELECT id, session_id, entry_id, type, data FROM trimemory_notes WHERE entry_id IN"
+        return [self._unpack(row) for batch in batches(rows) for row in tx.all(f"{sql} ({marks(batch)})", batch)]
+
+    def move(self, tx: Transaction, notes: Sequence[Noted]) -> None:
+        """Store notes whose place has changed: to another span of their message, or to no message."""
+        sql = "UPDATE trimemory_notes SET session_id = ?, entry_id = ?, start = ? WHERE id = ?"
+        tx.executemany(sql, [(None, None, None, note.number) for note in notes])  # one may take another's start
+        for note in notes:
+            self.replace(tx, note)
+            if note.message is not None:
+                tx.execute(sql, (note.thread_id, note.message, note.span[0], note.number))
+
+    def delete(self, tx: Transaction, notes: Sequence[Noted]) -> None:
+        tx.executemany("DELETE FROM trimemory_notes WHERE id = ?", [(note.number,) for note in notes])
+
     def progress(self, tx: Transaction, user_id: str | None, thread_id: str | None) -> dict[str, int]:
         """For each thread, the last row that has been read for notes."""
         where, whose = _whose(user_id, thread_id)
@@ -74,6 +90,7 @@ class NoteTables:
     def _unpack(self, row: Row) -> Noted:
         number, thread_id, message, kind, data = row
         fields = json.loads(blobs.load(self._serde, (kind, data)))
+        fields.setdefault("author", "user" if message and fields["is_verbatim"] else "application")  # of an older note
         return Noted(
             **{name: fields[name] for name in _SEALED},
             created_at=fields["created_at"] and datetime.fromisoformat(fields["created_at"]),

@@ -5,13 +5,14 @@ two passing remarks make a fact. What was inferred loses half of its confidence 
 once it sinks below the threshold. What the user asked for outright, or the application set, does not fade.
 """
 
-from datetime import datetime, timedelta
-from typing import Any
+from bisect import insort
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
 from langgraph_trimemory.memory import values
-from langgraph_trimemory.memory.identity import namespace
 from langgraph_trimemory.memory.owners import Owners
 from langgraph_trimemory.memory.profile.extraction import (
     EXPLICIT,
@@ -21,11 +22,10 @@ from langgraph_trimemory.memory.profile.extraction import (
     Claim,
 )
 from langgraph_trimemory.memory.profile.topics import TopicWish, mentions
+from langgraph_trimemory.memory.records import PROFILE, Place, UserRecords, visible
 from langgraph_trimemory.memory.tracing import traced
-from langgraph_trimemory.store import TriMemoryStore
 from langgraph_trimemory.stored_names import stored_in
 
-_LAYER = "profile"
 _THRESHOLD = 0.6
 _HALF_LIFE = timedelta(days=365)
 _CANDIDATES = 8
@@ -40,6 +40,7 @@ class Fact(values.Record):
     updated_at: datetime
     source: str | None = None  # the user's own words; None if the application set it
     message_id: str | None = None
+    scope: str | None = None
 
     def _aged(self) -> "Fact":
         is_asked_for = self.key in (STYLE, NAME, TOPICS) and self.confidence >= EXPLICIT
@@ -63,65 +64,142 @@ class _Slot(BaseModel):
         if claim.confidence < _THRESHOLD:
             self.candidates = [*(fact for fact in self.candidates if fact not in same), claim][-_CANDIDATES:]
             return None
+        if self.history and self.history[-1].updated_at > claim.updated_at:  # an import of something older
+            insort(self.history, claim, key=lambda fact: fact.updated_at)
+            return None
         if self.history and self.history[-1].value == claim.value:
             self.history.pop()
         self.history, self.candidates = [*self.history, claim], []
         return claim
 
+    def without(self, is_doomed: Callable[[Fact], bool]) -> "_Slot":
+        doomed_ids = {fact.message_id for fact in (*self.history, *self.candidates) if is_doomed(fact)}
+        history: list[Fact] = []
+        unbanned: set[str] = set()
+        for before, fact in zip([None, *self.history], self.history, strict=False):
+            # Each list of topics repeats those of the one before it, so a topic must leave the later lists too.
+            added = set(fact.value).difference(before.value if before else ()) if fact.key == TOPICS else set()
+            if is_doomed(fact):
+                unbanned |= added
+                continue
+            unbanned -= added
+            if unbanned:
+                fact = fact.model_copy(update={"value": [topic for topic in fact.value if topic not in unbanned]})
+            history.append(fact)
+        candidates = [fact for fact in self.candidates if not is_doomed(fact)]
+        return _Slot(
+            history=history, candidates=candidates, seen=[each for each in self.seen if each not in doomed_ids]
+        )
+
+
+class Said(NamedTuple):
+    """The message that a claim comes from."""
+
+    message_id: str | None = None
+    created_at: datetime | None = None
+
 
 class Slots:
-    def __init__(self, store: TriMemoryStore, owners: Owners) -> None:
-        self._store = store
+    """A call in a scope writes to that scope's slots, and reads them over the unscoped ones."""
+
+    def __init__(self, records: UserRecords, owners: Owners) -> None:
+        self._records = records
         self._owners = owners
 
-    def in_force(self, user: str) -> dict[str, Fact]:
-        items = self._store.search(namespace(_LAYER, user), limit=1 << 30)
-        facts = (Fact.model_validate(fact)._aged() for item in items for fact in item.value["history"][-1:])
-        return {fact.key: fact for fact in facts if fact.confidence >= _THRESHOLD}
+    def in_force(self, user: str, scope: str | None = None) -> dict[str, Fact]:
+        facts: dict[str, Fact] = {}
+        for place in visible(PROFILE, user, scope):
+            for key, slot in self._records.items(place).items():
+                for fact in (Fact.model_validate(fact)._aged() for fact in slot["history"][-1:]):
+                    if fact.confidence >= _THRESHOLD:
+                        facts[key] = _over(facts.get(key), fact)
+        return facts
 
-    def history(self, user: str, key: str) -> list[Fact]:
-        return self._slot(user, key).history
+    def history(self, user: str, key: str, scope: str | None = None) -> list[Fact]:
+        facts: list[Fact] = []
+        for place in visible(PROFILE, user, scope):
+            unscoped = facts[-1] if facts else None
+            facts += [_over(unscoped, fact) for fact in self._slot(place, key).history]
+        return facts
 
-    def put(self, user: str, claim: Claim) -> Fact | None:
+    def put(self, user: str, claim: Claim, scope: str | None = None) -> Fact | None:
         with self._owners.writing(user):
-            return self._write(user, claim, None)
+            return self._write(Place(PROFILE, user, scope), claim, Said())
 
-    def delete(self, user: str, key: str) -> None:
-        self._store.delete(namespace(_LAYER, user), key)
+    def delete(self, user: str, key: str, scope: str | None = None) -> None:
+        self._records.delete(Place(PROFILE, user, scope), key)
 
-    def learn(self, user: str, claims: list[Claim], wishes: list[TopicWish], message_id: str | None) -> list[Fact]:
+    def learn(
+        self, user: str, scope: str | None, claims: list[Claim], wishes: list[TopicWish], said: Said
+    ) -> list[Fact]:
         """Weigh what one message says. Returns the facts that were written."""
         if not claims and not wishes:
             return []
+        place = Place(PROFILE, user, scope)
         with traced("write_profile", {"claims": [claim._asdict() for claim in claims]}) as outputs:
             with self._owners.writing(user):
-                claims = [*claims, *self._topics(user, wishes)]
-                written = [fact for claim in claims if (fact := self._write(user, claim, message_id))]
+                claims = [*claims, *self._topics(place, wishes)]
+                written = [fact for claim in claims if (fact := self._write(place, claim, said))]
             outputs["written"] = {fact.key: fact.value for fact in written}
         return written
 
-    def _topics(self, user: str, wishes: list[TopicWish]) -> list[Claim]:
+    def unlearn(self, user: str, is_doomed: Callable[[Fact], bool]) -> int:
+        """Remove these facts and candidates from every scope, and count them. The caller holds the user's lock."""
+        removed = 0
+        for place in self._records.places(PROFILE, user):
+            for key, stored in self._records.items(place).items():
+                slot = _Slot.model_validate(stored)
+                if doomed := sum(map(is_doomed, (*slot.history, *slot.candidates))):
+                    removed += doomed
+                    slot = slot.without(is_doomed)
+                    if slot.history or slot.candidates:
+                        self._records.put(place, key, values.stored(slot))
+                    else:
+                        self._records.delete(place, key)
+        return removed
+
+    def _topics(self, place: Place, wishes: list[TopicWish]) -> list[Claim]:
         """The list of topics to avoid, as these wishes leave it."""
-        before = self.in_force(user).get(TOPICS) if wishes else None
-        topics: list[str] = before.value if before else []
+        if not wishes:
+            return []
+        history = self._slot(place, TOPICS).history
+        topics: list[str] = history[-1].value if history else []
         for wish in wishes:
             topics = [
                 old for old in topics if not any(mentions(old, new) and mentions(new, old) for new in wish.topics)
             ]
             topics += [] if wish.lifted else wish.topics
-        return [Claim(TOPICS, topics, EXPLICIT, wishes[-1].sentence)] if topics or before else []
+        return [Claim(TOPICS, topics, EXPLICIT, wishes[-1].sentence)] if topics or history else []
 
-    def _write(self, user: str, claim: Claim, message_id: str | None) -> Fact | None:
-        slot = self._slot(user, claim.key)
-        if message_id is not None:
-            if message_id in slot.seen:
+    def _write(self, place: Place, claim: Claim, said: Said) -> Fact | None:
+        slot = self._slot(place, claim.key)
+        if said.message_id is not None:
+            if said.message_id in slot.seen:
                 return None
-            slot.seen = [*slot.seen, message_id][-_SEEN:]
-        fact = Fact(**claim._asdict(), updated_at=values.now(), message_id=message_id)
+            slot.seen = [*slot.seen, said.message_id][-_SEEN:]
+        when = _in_the_past(said.created_at)
+        if slot.history and (when is None or claim.key == TOPICS):  # a list of topics builds on the latest
+            when = max(when or values.now(), slot.history[-1].updated_at)
+        fact = Fact(**claim._asdict(), updated_at=when or values.now(), message_id=said.message_id, scope=place.scope)
         written = slot.weigh(fact, cumulative=claim.source is not None)
-        self._store.put(namespace(_LAYER, user), claim.key, values.stored(slot), index=False)
+        self._records.put(place, claim.key, values.stored(slot))
         return written
 
-    def _slot(self, user: str, key: str) -> _Slot:
-        item = self._store.get(namespace(_LAYER, user), key)
-        return _Slot.model_validate(item.value if item else {})
+    def _slot(self, place: Place, key: str) -> _Slot:
+        return _Slot.model_validate(self._records.get(place, key) or {})
+
+
+def checked_slot(stored: object) -> dict[str, Any]:
+    """A slot that comes from outside, such as from an export."""
+    return values.stored(_Slot.model_validate(stored))
+
+
+def _over(unscoped: Fact | None, fact: Fact) -> Fact:
+    """A scope's fact takes the place of the unscoped one. Topics to avoid add up."""
+    if unscoped is None or fact.key != TOPICS:
+        return fact
+    return fact.model_copy(update={"value": list(dict.fromkeys([*unscoped.value, *fact.value]))})
+
+
+def _in_the_past(moment: datetime | None) -> datetime | None:
+    return moment and min(moment.replace(tzinfo=moment.tzinfo or UTC), values.now())

@@ -9,6 +9,7 @@ from langgraph_trimemory.memory.recall.conversation import UNLOGGED, Conversatio
 from langgraph_trimemory.memory.recall.encoding import Allowance, encode_texts
 from langgraph_trimemory.memory.recall.given_index import GivenIndex, index_given
 from langgraph_trimemory.memory.recall.indexes import IndexCache
+from langgraph_trimemory.memory.recall.logged_index import Whose
 from langgraph_trimemory.memory.recall.passages import Passage, logged_passage
 from langgraph_trimemory.search.chunks import Chunk
 from langgraph_trimemory.search.index import ChunkIndex
@@ -37,7 +38,7 @@ class Archive:
         missing = [key for key in keys if key not in self._passages]
         if self._sources and missing:
             entries = self._sources.log.by_id(missing)
-            self._passages |= {entry.id: logged_passage(entry) for entry in entries if entry.live}
+            self._passages |= {entry.id: logged_passage(entry) for entry in entries if entry.live and not entry.deleted}
         return {key: self._passages[key] for key in keys if key in self._passages}
 
     def chunks(self, positions: Ints) -> list[Chunk]:
@@ -45,9 +46,11 @@ class Archive:
         columns = self.index.columns
         keys, parts = columns.message[positions].tolist(), columns.part[positions].tolist()
         self._load(set(columns.message[positions[columns.known[positions] > 0]].tolist()))
-        return [
-            self._encoded[key][part] if key in self._encoded else Chunk() for key, part in zip(keys, parts, strict=True)
-        ]
+        chunks = []
+        for key, part in zip(keys, parts, strict=True):
+            theirs = self._encoded.get(key, ())
+            chunks.append(theirs[part] if part < len(theirs) else Chunk())  # it may just have been deleted
+        return chunks
 
     def query_chunks(self, conversation: Conversation, parts: Mapping[int, list[int]]) -> dict[int, list[Chunk]]:
         """These parts of the conversation's messages, by the index of each. Only what is not stored is encoded."""
@@ -79,10 +82,11 @@ def open_archive(stores: Stores | None, retriever: Retriever, conversation: Conv
     given = index_given(retriever, conversation.unlogged(), conversation.thread_id, terms, allowance)
     index, notes = given.index, given.notes
     if stores and (conversation.user_id or conversation.thread_id):
-        whose, last_rows = (conversation.user_id, conversation.thread_id), conversation.last_rows()
-        index = stores.indexes.current(retriever, *whose, last_rows, terms, allowance)
+        whose = Whose(conversation.user_id, conversation.thread_id, conversation.scope)
+        last_rows = conversation.last_rows()
+        index = stores.indexes.current(retriever, whose, last_rows, terms, allowance)
         if len(given.index):
             index = index.extended(Segment.joined(given.index.segments))
-        stored = stores.notes.current(retriever, *whose, last_rows, allowance)
-        notes = [*(note for note in stored if note.scope in (None, conversation.scope)), *notes]
+        stored = stores.notes.current(retriever, whose, last_rows, allowance)
+        notes = [*stored, *notes]
     return Archive(retriever, index, notes, given, stores)

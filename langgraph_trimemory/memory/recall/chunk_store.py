@@ -8,10 +8,11 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph_trimemory.checkpoint import blobs
 from langgraph_trimemory.db import Database, Transaction
 from langgraph_trimemory.db.database import batches, marks
-from langgraph_trimemory.memory.owners import Owners
+from langgraph_trimemory.memory.owners import LockedThread, Owners
 from langgraph_trimemory.memory.recall.encoding import Encodings, are_of, encode_passages
-from langgraph_trimemory.memory.recall.passages import Passage
+from langgraph_trimemory.memory.recall.passages import Passage, logged_passage
 from langgraph_trimemory.memory.sessions import messages
+from langgraph_trimemory.memory.sessions.codec import Codec
 from langgraph_trimemory.search.chunks import Chunk
 from langgraph_trimemory.search.encoder import Encoder
 
@@ -23,6 +24,7 @@ class ChunkStore:
         self._db = db
         self._owners = owners
         self._serde = serde
+        self._codec = Codec(serde)
 
     def load(self, encoder: Encoder, rows: Sequence[int]) -> Encodings:
         """The chunks of those of these rows that have been encoded."""
@@ -49,13 +51,25 @@ class ChunkStore:
         for thread_id, rows in by_thread.items():
             stored = {row: self._serde.dumps_typed(list(map(list, encoded[row]))) for row in rows}
             with self._owners.locked(thread_id) as thread:
-                kept = messages.existing(thread.tx, rows)  # the others were erased meanwhile
+                kept = self._unchanged(thread, {row: passages[row] for row in rows})
                 thread.tx.executemany(
                     "INSERT INTO trimemory_chunks VALUES (?, ?, ?, ?, ?) ON CONFLICT (session_id, encoder, entry_id) "
                     "DO UPDATE SET type = excluded.type, data = excluded.data",
                     [(thread.id, _name(encoder), row, *stored[row]) for row in sorted(kept)],
                 )
         return encoded
+
+    def _unchanged(self, thread: LockedThread, passages: Mapping[int, Passage]) -> set[int]:
+        """The rows that have not been deleted since they were read, in whole or in part."""
+        if thread.removals is None:
+            return messages.existing(thread.tx, list(passages))
+        entries = messages.by_id(thread.tx, self._codec, list(passages))
+        return {entry.id for entry in entries if logged_passage(entry).text == passages[entry.id].text}
+
+
+def erase_rows(tx: Transaction, rows: Sequence[int]) -> int:
+    sql = "DELETE FROM trimemory_chunks WHERE entry_id IN"
+    return sum(tx.execute(f"{sql} ({marks(batch)})", batch) for batch in batches(rows))
 
 
 def erase(tx: Transaction, thread_ids: Sequence[str]) -> int:

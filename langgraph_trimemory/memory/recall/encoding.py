@@ -6,6 +6,7 @@ from hashlib import blake2b
 
 import numpy as np
 
+from langgraph_trimemory.caches import erasable
 from langgraph_trimemory.db.database import batches
 from langgraph_trimemory.lru import Lru
 from langgraph_trimemory.memory.recall.passages import TOOL, USER, Passage
@@ -26,7 +27,7 @@ _GIVEN_BULKY_BYTES = 32_000
 _USER_FIRST = 3.0  # what the user's own words are worth in the queue, on the scale of BM25
 _QUEUED = 20_000  # chunks; more than any allowance covers
 
-by_text: Lru[Chunk] = Lru(64 << 20)
+by_text: Lru[Chunk] = erasable(Lru(64 << 20))
 
 
 class Allowance:

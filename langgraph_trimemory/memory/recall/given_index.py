@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import islice
 
+from langgraph_trimemory.caches import erasable
 from langgraph_trimemory.lru import Lru
 from langgraph_trimemory.memory.notes.finding import find_notes
 from langgraph_trimemory.memory.notes.note import Noted
@@ -34,7 +35,7 @@ class GivenIndex:
         return self.index.nbytes + 14 * int(self.index.columns.size.sum()) + 1000 * len(self.passages)
 
 
-recent: Lru[GivenIndex] = Lru(_CACHE_BYTES)
+recent: Lru[GivenIndex] = erasable(Lru(_CACHE_BYTES))
 
 
 def index_given(

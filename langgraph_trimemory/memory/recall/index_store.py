@@ -6,11 +6,12 @@ be read is built again.
 
 import json
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from secrets import token_hex
 from typing import NamedTuple
 
+import numpy as np
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from safetensors import SafetensorError
 
@@ -86,13 +87,18 @@ class IndexStore:
         )
         return index
 
-    def remove_chunks(self, tx: Transaction, archive: str, doomed: Callable[[Columns], Mask]) -> None:
-        """Write each of the archive's indexes again without those chunks."""
+    def remove_chunks(
+        self, tx: Transaction, archive: str, doomed: Callable[[Columns], Mask], changed: Collection[int] = ()
+    ) -> None:
+        """Write each of the archive's indexes again without those chunks. The `changed` rows are then read anew."""
         for (name,) in tx.all("SELECT name FROM trimemory_indexes WHERE archive = ?", (archive,)):
             key = IndexKey(archive, name)
             index = self.load(tx, key, {})
             segments = [segment.without(doomed(segment.columns)) for segment in index.segments.values()]
-            self.save(tx, key, replace(index, segments=named(segments, index.segments)))
+            skipped = index.skipped
+            for segment in index.segments.values():
+                skipped = skipped.union(np.intersect1d(segment.columns.message, list(changed)).astype(int).tolist())
+            self.save(tx, key, replace(index, segments=named(segments, index.segments), skipped=skipped))
 
     def _segment(self, tx: Transaction, key: IndexKey, name: str) -> Segment:
         [typed] = tx.all(f"SELECT type, data FROM trimemory_segments WHERE {_AT} AND segment = ?", (*key, name))

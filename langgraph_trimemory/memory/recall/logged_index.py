@@ -5,9 +5,13 @@ for itself, and whichever finds it long enough stores it as one more segment. So
 most a tail's worth of messages.
 
 An edit changes no segment. The log says which rows are abandoned, and the index leaves those out.
+
+Each scope has an index of its own, with its messages and the unscoped, so that not even a score owes anything to
+another scope. It starts as a copy of the unscoped one.
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from langgraph_trimemory.db import Database, Transaction
@@ -41,13 +45,24 @@ class Sources(NamedTuple):
     indexes: IndexStore
 
 
-class LoggedIndex:
-    """Of the user's threads, or with no user, of one thread. Use it from one thread at a time."""
+class Whose(NamedTuple):
+    """What a call may recall from: a user's threads, or with no user, one thread."""
 
-    def __init__(self, sources: Sources, retriever: Retriever, user_id: str | None, thread_id: str | None) -> None:
+    user_id: str | None
+    thread_id: str | None
+    scope: str | None = None
+
+
+class LoggedIndex:
+    """Use it from one thread at a time."""
+
+    def __init__(self, sources: Sources, retriever: Retriever, whose: Whose) -> None:
         self._sources, self._retriever = sources, retriever
-        self._user_id, self._thread_id = user_id, thread_id
-        self._key = IndexKey(archive_name(user_id, thread_id), f"{retriever.index_name}/{FORMAT}")
+        self._user_id, self._thread_id, self._scope = whose
+        self._unscoped = IndexKey(archive_name(whose.user_id, whose.thread_id), f"{retriever.index_name}/{FORMAT}")
+        self._key = self._unscoped
+        if whose.scope is not None:
+            self._key = self._unscoped._replace(name=f"{self._unscoped.name}/{whose.scope}")
         self._empty = segment_of({}, retriever.encoder.width)
         self._heads: Mapping[str, Head] = {}
         self._abandoned: set[int] = set()
@@ -88,11 +103,20 @@ class LoggedIndex:
         """Go back to what is stored, if another process has changed it or a thread has done anything but grow."""
         before, self._heads = self._heads, heads(tx, self._user_id, self._thread_id)
         is_outdated = self._sources.indexes.revision(tx, self._key) != self._stored.revision
-        if is_outdated or not _only_grew(before, self._heads):
-            self._start_from(self._sources.indexes.load(tx, self._key, self._stored.segments))
+        if is_outdated or not before or not _only_grew(before, self._heads):
+            self._start_from(self._load(tx))
             self._abandoned = messages.abandoned(tx, list(self._heads))
         else:
             self._abandoned |= messages.abandoned(tx, list(self._heads.keys() - before.keys()))
+
+    def _load(self, tx: Transaction) -> StoredIndex:
+        stored = self._sources.indexes.load(tx, self._key, self._stored.segments)
+        if stored.revision is not None or self._scope is None or self._user_id is None:
+            return stored
+        unscoped = self._sources.indexes.load(tx, self._unscoped, self._stored.segments)
+        in_scope = messages.in_scope(tx, self._user_id, self._scope)
+        passed_over = [row for row, thread_id in in_scope if row <= unscoped.covered.get(thread_id, 0)]
+        return replace(unscoped, revision=None, skipped=unscoped.skipped.union(passed_over))
 
     def _take_due_rows(self, tx: Transaction, last_rows: Mapping[str, int]) -> list[int]:
         """The live rows that the index lacks. From here on they count as covered."""
@@ -119,7 +143,7 @@ class LoggedIndex:
             if len(rows) <= _PAGE and allowance.take_all(new.values()):
                 encoded |= self._sources.chunks.encode(encoder, new)
             self._append(segment_of(passages, encoder.width).with_chunks(encoded, self._retriever))
-        if len(self._tail) >= _TAIL or self._segments != list(self._stored.segments.values()):
+        if len(self._tail) >= _TAIL or len(rows) > _PAGE or self._segments != list(self._stored.segments.values()):
             self._store()
 
     def _append(self, new: Segment) -> None:
@@ -165,7 +189,8 @@ class LoggedIndex:
                 self._stored = self._sources.indexes.save(tx, self._key, index)
 
     def _passages(self, rows: Sequence[int]) -> dict[int, Passage]:
-        return {entry.id: logged_passage(entry) for entry in self._sources.log.by_id(rows)}
+        entries = self._sources.log.by_id(rows)
+        return {entry.id: logged_passage(entry) for entry in entries if entry.scope in (None, self._scope)}
 
 
 def _only_grew(before: Mapping[str, Head], after: Mapping[str, Head]) -> bool:

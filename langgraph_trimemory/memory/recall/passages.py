@@ -12,6 +12,9 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMe
 from langgraph_trimemory.memory.sessions.limits import LONGEST_TEXT
 from langgraph_trimemory.memory.sessions.log import is_logged
 from langgraph_trimemory.memory.sessions.messages import Entry
+from langgraph_trimemory.memory.sessions.messages import row_id as row_id
+from langgraph_trimemory.memory.sessions.own_tools import NAMES, is_own_result
+from langgraph_trimemory.memory.sessions.placeholders import is_placeholder
 from langgraph_trimemory.text.pieces import Span, piece_spans
 
 USER, ASSISTANT, TOOL = "user", "assistant", "tool"
@@ -20,6 +23,7 @@ SYSTEM = "system"  # whatever is sent as it is, and never recalled
 
 # In `additional_kwargs`. Middleware names itself under the first. deepagents' file reader sets the second.
 OTHER_AUTHOR = ("lc_source", "read_file_media_result")
+UNRECALLED = "trimemory_unrecalled"  # in `response_metadata`, on the answer to a request to forget something
 
 # Some chat templates open the tag themselves, and a reply that was cut short never closes it.
 _THINKING = re.compile(r"\A(?:(?!<think).)*?</think(?:ing)?>|<think(?:ing)?>.*?(?:</think(?:ing)?>|\Z)", re.DOTALL)
@@ -36,6 +40,8 @@ class Passage:
     id: str | None
     thread_id: str | None = None
     had_thinking: bool = False  # which is left out of `text`
+    scope: str | None = None
+    is_recalled: bool = True  # False for a placeholder, and for talk about the memory itself
 
     @property
     def speaker(self) -> str:
@@ -49,7 +55,7 @@ class Passage:
     @cached_property
     def spans(self) -> list[Span]:
         """Where each of its chunks starts and stops."""
-        return piece_spans(self.text[:LONGEST_TEXT])
+        return piece_spans(self.text[:LONGEST_TEXT]) if self.is_recalled else []
 
     def piece(self, part: int) -> str:
         start, stop = self.spans[part]
@@ -63,9 +69,12 @@ def passage_of(message: BaseMessage, entry: Entry | None = None) -> Passage:
     if had_thinking:
         text = _THINKING.sub("", text).strip()
     created_at, name = _moment(message.response_metadata.get("created_at")), message.id
+    thread_id = scope = None
     if entry:
         created_at, name = created_at or entry.created_at, name or row_id(entry.id)
-    return Passage(text, role, message.name, created_at, name, entry.session_id if entry else None, had_thinking)
+        thread_id, scope = entry.session_id, entry.scope
+    is_recalled = not (is_placeholder(message) or is_own_result(message) or UNRECALLED in message.response_metadata)
+    return Passage(text, role, message.name, created_at, name, thread_id, had_thinking, scope, is_recalled)
 
 
 def logged_passage(entry: Entry) -> Passage:
@@ -79,18 +88,15 @@ def local_day(moment: datetime, zone: tzinfo | None) -> date:
     return moment.astimezone(zone).date()
 
 
-def row_id(row: int) -> str:
-    """The id of a logged message, which no other message in the database ever has."""
-    return f"log:{row}"
-
-
 def _text(message: BaseMessage) -> str:
     """With an assistant's tool calls, and the JSON blocks of a tool's result."""
     if type(message.content) is str and not vars(message).get("tool_calls"):
         return message.content
     text = str(message.text)
     if isinstance(message, AIMessage):
-        calls = [f"[called {call['name']} {_json(call['args'])}]" for call in message.tool_calls]
+        calls = [
+            f"[called {call['name']} {_json(call['args'])}]" for call in message.tool_calls if call["name"] not in NAMES
+        ]
         return " ".join([text, *calls] if text else calls)
     if isinstance(message, ToolMessage) and not isinstance(message.content, str):
         for block in message.content:

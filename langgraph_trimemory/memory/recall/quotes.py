@@ -50,7 +50,8 @@ class Quote:
 
 def written_quote(note: Noted, score: float = 0.0) -> Quote:
     """A note that is no message's sentence. Its key is below zero, where no message's is."""
-    passage = Passage(note.text, "note", None, note.created_at, note.id, note.thread_id)
+    role = "assistant's note" if note.author == "assistant" else "note"
+    passage = Passage(note.text, role, None, note.created_at, note.id, note.thread_id)
     return Quote(-note.number, passage, frozenset([(0, len(note.text))]), score, note.kind)
 
 

@@ -4,18 +4,24 @@ from datetime import UTC, date, datetime, time
 from itertools import islice
 
 from langgraph_trimemory.errors import InvalidInputError
+from langgraph_trimemory.memory.notes.note import Noted
 from langgraph_trimemory.memory.recall.archive import Stores
 from langgraph_trimemory.memory.recall.conversation import Conversation
+from langgraph_trimemory.memory.recall.describing import microseconds
+from langgraph_trimemory.memory.recall.logged_index import Whose
 from langgraph_trimemory.memory.recall.passages import USER, Passage, row_id
 from langgraph_trimemory.memory.recall.quotes import Quote
+from langgraph_trimemory.memory.recall.ranking import Ranking
 from langgraph_trimemory.memory.recall.recall import Filters, recall
 from langgraph_trimemory.memory.values import Record
 from langgraph_trimemory.search.retriever import Retriever
 from langgraph_trimemory.text.dates import read_date
+from langgraph_trimemory.text.keywords import content_words
 
 Moment = datetime | date | str
 
 _LOOKED_AT = 100  # chunks beyond those that the hits may take
+_NEAR_NOTE = 0.3  # the cosine with the query
 _WHOLE_PIECES = 4  # a message with no more is given whole
 
 
@@ -28,16 +34,38 @@ class Hit(Record):
     thread_id: str
     created_at: datetime
     score: float  # in standard deviations over the user's messages
+    scope: str | None = None
 
 
-def search(stores: Stores, retriever: Retriever, user_id: str, query: str, limit: int, filters: Filters) -> list[Hit]:
-    conversation = Conversation([Passage(query, USER, None, None, None)], [None], 0, user_id)
-    ranking = recall(stores, retriever, conversation, filters=filters)
+def check_query(query: object) -> None:
+    if not isinstance(query, str) or not query.strip():
+        raise InvalidInputError("query must be text that says what to look for.")
+
+
+def rank(stores: Stores, retriever: Retriever, whose: Whose, query: str, filters: Filters) -> Ranking:
+    asked = Passage(query, USER, None, None, None)
+    conversation = Conversation([asked], [None], 0, whose.user_id, scope=whose.scope)
+    return recall(stores, retriever, conversation, filters=filters)
+
+
+def hits(ranking: Ranking, limit: int) -> list[Hit]:
     found: dict[int, Quote] = {}
     for position, quote in islice(ranking.best(), 2 * limit + _LOOKED_AT):
         if (quote.key in found or len(found) < limit) and (ranking.bears_on_question(position)):
             found[quote.key] = found.get(quote.key, quote).joined(quote)
     return [_hit(quote) for quote in sorted(found.values(), key=lambda quote: -quote.score)]
+
+
+def near_notes(ranking: Ranking, query: str, filters: Filters) -> list[Noted]:
+    """The notes that bear on the query, by meaning or by a word, nearest first."""
+    words, near = set(content_words(query)), []
+    for note in ranking.archive.notes:
+        is_near = ranking.notes.nearness(note) >= _NEAR_NOTE or not words.isdisjoint(content_words(note.text))
+        when = microseconds(note.created_at)
+        is_late = filters.until is not None and when > microseconds(filters.until)
+        if note.is_sure and is_near and when >= microseconds(filters.since) and not is_late:
+            near.append(note)
+    return sorted(near, key=ranking.notes.nearness, reverse=True)
 
 
 def read_filters(thread_id: str | None, since: Moment | None, until: Moment | None) -> Filters:
@@ -73,4 +101,5 @@ def _hit(quote: Quote) -> Hit:
         thread_id=str(passage.thread_id),
         created_at=created_at.replace(tzinfo=created_at.tzinfo or UTC),
         score=quote.score,
+        scope=passage.scope,
     )

@@ -9,22 +9,13 @@ Where two readings are possible, the one that abandons less wins: a message logg
 conversation dropped from recall.
 """
 
-import json
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
-from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, HumanMessage, ToolMessage
+from langgraph_trimemory.memory.sessions.marks import Mark
 
 _LONGEST_SUMMARY = 2  # messages that may stand in for a trimmed prefix when no id confirms what follows
-
-
-class Mark(NamedTuple):
-    """What alignment knows of a message. It holds none of the text."""
-
-    key: int  # a hash of role and content, good within one process
-    id: str | None
-    human: bool
 
 
 class Placement(NamedTuple):
@@ -39,6 +30,8 @@ class _Node(NamedTuple):
     mark: Mark
     depth: int
     turn: int  # user messages from the root to here
+    answers: int | None  # of a reply that came after later messages: its question
+    formerly: Collection[int]  # the keys that it had before it was deleted, in whole or in part
 
 
 class _Match(NamedTuple):
@@ -53,55 +46,6 @@ class _Match(NamedTuple):
         return self.confirmed, self.evidence, -self.lost_rows, len(self.rows)
 
 
-def mark(message: BaseMessage) -> Mark:
-    """Identify a message by role, text, attachments and tool calls. Names and metadata change in transit."""
-    content = message.content
-    kind = type(message)
-    # Exact types first: `isinstance` on pydantic models would be most of a warm call's time.
-    if type(content) is str:
-        if kind is HumanMessage:
-            return Mark(hash(("human", content)), message.id, True)
-        if kind is AIMessage and not message.tool_calls:  # type: ignore[attr-defined]
-            return Mark(hash(("ai", content)), message.id, False)
-    role = _role(message)
-    text, extras = _split(content)
-    if isinstance(message, AIMessage):  # its other blocks are reasoning, which clients drop, and these calls
-        extras = [[call["id"], call["name"], call["args"]] for call in message.tool_calls]
-    elif isinstance(message, ToolMessage):
-        extras.append(message.tool_call_id)
-    key = hash((role, text, _canonical(extras))) if extras else hash((role, text))
-    return Mark(key, message.id, role == "human")
-
-
-def _role(message: BaseMessage) -> str:
-    if isinstance(message, ChatMessage):
-        return {"user": "human", "assistant": "ai"}.get(message.role, message.role)
-    return message.type.removesuffix("MessageChunk").lower()
-
-
-def _split(content: str | list[Any]) -> tuple[str, list[Any]]:
-    if isinstance(content, str):
-        return str.__str__(content), []
-    texts, others = [], []
-    for block in content:
-        if isinstance(block, str):
-            texts.append(block)
-        elif block.get("type") == "text":
-            texts.append(str(block.get("text", "")))
-        else:
-            others.append(block)
-    return "".join(texts), others
-
-
-def _canonical(value: object) -> str:
-    try:
-        return json.dumps(value, sort_keys=True, default=repr)
-    except (TypeError, ValueError):  # keys that cannot be sorted, or a cycle
-        return repr(value)
-    except RecursionError:  # the log will refuse it
-        return ""
-
-
 class Tree:
     """The shape of one thread's log."""
 
@@ -110,6 +54,7 @@ class Tree:
         self.live: list[int] = []  # root first
         self._nodes: dict[int, _Node] = {}
         self._children: dict[tuple[int | None, int], int] = {}
+        self._late: dict[tuple[int, int], int] = {}  # by the question and the reply's key
         self._by_key: defaultdict[int, list[int]] = defaultdict(list)
         self._by_id: defaultdict[str, list[int]] = defaultdict(list)
 
@@ -120,7 +65,8 @@ class Tree:
         return row in self._nodes
 
     def child(self, parent: int, mark: Mark) -> int | None:
-        return self._children.get((parent, mark.key))
+        row = self._children.get((parent, mark.key))
+        return row if row and self.key(row) == mark.key else None
 
     @property
     def tip(self) -> int | None:
@@ -132,11 +78,29 @@ class Tree:
     def key(self, row: int) -> int:
         return self._nodes[row].mark.key
 
-    def add(self, row: int, parent: int | None, mark: Mark) -> None:
+    def is_human(self, row: int) -> bool:
+        return self._nodes[row].mark.human
+
+    def is_late(self, row: int) -> bool:
+        return self._nodes[row].answers is not None
+
+    def is_live(self, row: int) -> bool:
+        depth = self._nodes[row].depth
+        return depth < len(self.live) and self.live[depth] == row
+
+    def live_after(self, row: int) -> list[int]:
+        return self.live[self._nodes[row].depth + 1 :]
+
+    def add(
+        self, row: int, parent: int | None, mark: Mark, answers: int | None = None, formerly: Collection[int] = ()
+    ) -> None:
         depth = 0 if parent is None else self._nodes[parent].depth + 1
-        self._nodes[row] = _Node(parent, mark, depth, self.turn(parent) + mark.human)
-        self._children[parent, mark.key] = row
-        self._by_key[mark.key].append(row)
+        self._nodes[row] = _Node(parent, mark, depth, self.turn(parent) + mark.human, answers, formerly)
+        for key in (mark.key, *formerly):
+            self._children[parent, key] = row
+            self._by_key[key].append(row)
+            if answers is not None:
+                self._late[answers, key] = row
         if mark.id is not None:
             self._by_id[mark.id].append(row)
 
@@ -157,14 +121,14 @@ class Tree:
                 return Placement([*match.rows, *window], window[-1])
             return Placement([*match.rows], match.rows[-1])
         if marks[0].id in self._by_id:  # a known message with other content: an edit
-            edited = max(self._by_id[str(marks[0].id)], key=self._is_live)
+            edited = max(self._by_id[str(marks[0].id)], key=self.is_live)
             return Placement([], self._nodes[edited].parent)
         return self._after_unknown_start(marks, last_human) or Placement([], self.tip)
 
     def _best(self, marks: Sequence[Mark], last_human: int) -> _Match | None:
         """The most convincing run of rows that starts with the first message."""
         first = marks[0]
-        starts = [row for row in self._by_id.get(first.id or "", ()) if self.key(row) == first.key]
+        starts = [row for row in self._by_id.get(first.id or "", ()) if self._has_key(row, first.key)]
         if not starts:
             starts = self._by_key.get(first.key, [])
         if len(starts) > 1 and starts[0] == self.live[0]:  # the whole history again: nothing can beat it
@@ -180,7 +144,7 @@ class Tree:
         nodes, children = self._nodes, self._children
         row: int | None = None
         for key, message_id, _ in marks:
-            row = start if row is None else children.get((row, key))
+            row = start if row is None else children.get((row, key)) or self._late_reply(row, key, marks)
             if row is None:
                 break
             rows.append(row)
@@ -198,7 +162,7 @@ class Tree:
         if node.parent is None and last_human > 0:  # a history that agrees with the log on its opening
             return True
         said_again = None not in (marks[0].id, node.mark.id) and match.lost_rows  # answered, under another id
-        return self._is_live(match.rows[0]) and not match.lost_turns and not said_again
+        return self.is_live(match.rows[0]) and not match.lost_turns and not said_again
 
     def _after_opening(self, opening: _Match, marks: Sequence[Mark], last_human: int) -> list[int] | None:
         """The rows of a window that was trimmed behind the conversation's first message, which it keeps."""
@@ -225,14 +189,26 @@ class Tree:
         match = self._best(marks, last_human)
         return match if match and (match.confirmed or not match.lost_turns) else None
 
-    def _is_live(self, row: int) -> bool:
-        depth = self._nodes[row].depth
-        return depth < len(self.live) and self.live[depth] == row
+    def _late_reply(self, question: int, key: int, marks: Sequence[Mark]) -> int | None:
+        """A reply that was logged after messages which overtook it, for a history that never had those."""
+        reply = self._late.get((question, key))
+        if reply is None:
+            return None
+        given = {mark.key for mark in marks}
+        row = self._nodes[reply].parent
+        while row is not None and row != question:
+            if self.is_human(row) and self.key(row) in given:
+                return None
+            row = self._nodes[row].parent
+        return reply
+
+    def _has_key(self, row: int, key: int) -> bool:
+        return key == self.key(row) or key in self._nodes[row].formerly
 
     def _climb(self, row: int | None) -> tuple[list[int], int]:
         """The path from the live branch down to `row`, and the number of live rows above that path."""
         path = []
-        while row is not None and not self._is_live(row):
+        while row is not None and not self.is_live(row):
             path.append(row)
             row = self._nodes[row].parent
         return path[::-1], 0 if row is None else self._nodes[row].depth + 1

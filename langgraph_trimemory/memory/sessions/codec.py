@@ -28,11 +28,11 @@ from langgraph_trimemory.db.escaping import escape, unescape
 from langgraph_trimemory.errors import InvalidInputError, TriMemoryError
 
 _SERIALIZED = "$serialized"
-_SEALED = "$sealed"
-SEALED_START = '{"$sealed": '
+SEALED = "$sealed"
+_SEALED_START = '{"$sealed": '
 _DEEPEST = 100
 _EXACT_FLOATS = 1e16  # JSONB gives a larger one back as an integer
-_MESSAGE_TYPES: dict[str, type[BaseMessage]] = {
+MESSAGE_TYPES: dict[str, type[BaseMessage]] = {
     "human": HumanMessage,
     "ai": AIMessage,
     "system": SystemMessage,
@@ -51,25 +51,25 @@ class Codec:
         """What cannot be stored is an error if `strict`, and is otherwise replaced by the name of its type."""
         text = json.dumps(self._pack(value, strict, 0), ensure_ascii=False)
         # JSONB refuses JSON's own spelling of NUL, so the strings were escaped first. The transaction escapes again.
-        return json.dumps({_SEALED: self._serialize(text)}) if self.seals else unescape(text)
+        return json.dumps({SEALED: self._serialize(text)}) if self.seals else unescape(text)
 
     def loads(self, text: str) -> Any:
         text = escape(text) if "\x00" in text or "\uffff" in text else text
         value = json.loads(text)
-        if isinstance(value, dict) and _SEALED in value:
-            text = self._deserialize(value[_SEALED])
+        if isinstance(value, dict) and SEALED in value:
+            text = self._deserialize(value[SEALED])
             value = json.loads(text)
         return self._unpack(value) if "\uffff" in text or _SERIALIZED in text else value
 
     def seal(self, text: str) -> str:
         """Text as it is stored: encrypted if the serializer may encrypt, and else as it is."""
-        return json.dumps({_SEALED: self._serialize(escape(text))}) if self.seals else text
+        return json.dumps({SEALED: self._serialize(escape(text))}) if self.seals else text
 
     def unseal(self, stored: str) -> str:
         """Text that was stored before encryption covered it is returned as it is."""
-        if not stored.startswith(SEALED_START):
+        if not is_sealed(stored):
             return stored
-        return unescape(self._deserialize(json.loads(stored)[_SEALED]))
+        return unescape(self._deserialize(json.loads(stored)[SEALED]))
 
     def _pack(self, value: Any, strict: bool, depth: int) -> Any:
         if isinstance(value, str):
@@ -115,11 +115,15 @@ class Codec:
             ) from error
 
 
+def is_sealed(stored: str) -> bool:
+    return stored.startswith(_SEALED_START)
+
+
 def message_to_json(message: BaseMessage) -> dict[str, Any]:
     message = message_chunk_to_message(message)
     # A subclass with a type of its own is stored as the kind of message that it extends.
     kinds = (getattr(base, "model_fields", {}).get("type") for base in type(message).__mro__)
-    kind = next((field.default for field in kinds if field and field.default in _MESSAGE_TYPES), "chat")
+    kind = next((field.default for field in kinds if field and field.default in MESSAGE_TYPES), "chat")
     data = {"role": message.type, **dict(message)} if kind == "chat" else dict(message)
     return {"type": kind, "data": {**data, "type": kind}}
 
@@ -129,8 +133,8 @@ def message_from_json(value: dict[str, Any]) -> BaseMessage:
 
     A message can be changed after it is made. On a cache hit, LangChain itself sets a usage that it would refuse.
     """
-    return _MESSAGE_TYPES[value["type"]].model_construct(**value["data"])
+    return MESSAGE_TYPES[value["type"]].model_construct(**value["data"])
 
 
 def _is_plain_key(key: object) -> bool:
-    return isinstance(key, str) and key not in (_SERIALIZED, _SEALED)
+    return isinstance(key, str) and key not in (_SERIALIZED, SEALED)

@@ -2,7 +2,7 @@
 
 import logging
 import traceback
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from secrets import token_hex
 
@@ -16,11 +16,18 @@ from langgraph_trimemory.memory.owners import ErasedError, Owners, OwnershipErro
 from langgraph_trimemory.memory.sessions.codec import Codec, message_from_json, message_to_json
 from langgraph_trimemory.memory.sessions.limits import MessageLimitError, broken_limit
 from langgraph_trimemory.memory.sessions.log import is_logged
+from langgraph_trimemory.memory.sessions.own_tools import as_logged
+from langgraph_trimemory.memory.sessions.redaction import Redaction
+from langgraph_trimemory.memory.sessions.tombstones import Tombstones
 from langgraph_trimemory.memory.values import Record, timestamp
 from langgraph_trimemory.stored_names import stored_in
 
 logger = logging.getLogger(__name__)
 
+_INSERT = (
+    "INSERT INTO agent_memory_errors (session_id, user_id, run_id, error, messages, created_at) "
+    "VALUES (?, ?, ?, ?, ?, ?)"
+)
 _RECORDED = "_trimemory_recorded"
 # An interrupt is no failure. The others must leave nothing in the thread that refused them.
 _NOT_FAILURES = (GraphBubbleUp, ErasedError, OwnershipError, MessageLimitError)
@@ -47,10 +54,11 @@ class FailedRun(Record):
 
 
 class Failures:
-    def __init__(self, db: Database, owners: Owners, codec: Codec) -> None:
+    def __init__(self, db: Database, owners: Owners, codec: Codec, tombstones: Tombstones) -> None:
         self._db = db
         self._owners = owners
         self._codec = codec
+        self._tombstones = tombstones
 
     def record(
         self, thread_id: str, error: BaseException, messages: Iterable[BaseMessage], user_id: object, run_id: object
@@ -58,14 +66,12 @@ class Failures:
         """A message that is past the log's limits is left out."""
         stack = "".join(traceback.format_exception(error))
         info = {"name": type(error).__name__, "message": str(error), "stack": stack}
-        logged = [message_to_json(message) for message in messages if is_logged(message) and not broken_limit(message)]
-        columns = [self._codec.dumps(value, strict=False) for value in (info, logged)]
+        logged = [as_logged(message) for message in messages if is_logged(message) and not broken_limit(message)]
         with self._owners.writing_thread(thread_id, user_id) as thread:
-            thread.tx.execute(
-                "INSERT INTO agent_memory_errors (session_id, user_id, run_id, error, messages, created_at) "
-                "VALUES (?, ?, ?, ?, ?, ?)",
-                (thread.id, thread.owner, None if run_id is None else str(run_id), *columns, timestamp()),
-            )
+            # The run may have begun before one of its messages was deleted.
+            columns = self._columns(info, Redaction(self._tombstones.of_thread(thread).in_state)(logged))
+            run = None if run_id is None else str(run_id)
+            thread.tx.execute(_INSERT, (thread.id, thread.owner, run, *columns, timestamp()))
 
     def record_once(
         self,
@@ -87,6 +93,21 @@ class Failures:
         except TriMemoryError as refusal:
             logger.warning("A failed run of thread %r could not be recorded. %s", thread_id, refusal)
 
+    def restore(self, tx: Transaction, run: FailedRun) -> None:
+        columns = self._columns(dict(run.error), run.messages)
+        tx.execute(_INSERT, (run.session_id, run.user_id, run.run_id, *columns, timestamp(run.created_at)))
+
+    def redact(self, tx: Transaction, thread_id: str, redaction: Redaction) -> int:
+        """Returns the number of errors that it changed."""
+        changed = 0
+        for run in self.of_thread(thread_id):
+            before = [dict(run.error), run.messages]
+            if (after := redaction(before)) is not before:
+                columns = self._columns(*after)
+                tx.execute("UPDATE agent_memory_errors SET error = ?, messages = ? WHERE id = ?", (*columns, run.id))
+                changed += 1
+        return changed
+
     def of_thread(self, thread_id: str) -> list[FailedRun]:
         with self._db.read() as tx:
             rows = tx.all(
@@ -107,6 +128,9 @@ class Failures:
             for row, user, run, error, messages, created in rows
         ]
 
+    def _columns(self, error: Mapping[str, str], messages: Iterable[BaseMessage]) -> list[str]:
+        return [self._codec.dumps(value, strict=False) for value in (error, list(map(message_to_json, messages)))]
+
 
 def adopt(tx: Transaction, thread_id: str, user_id: str) -> None:
     tx.execute("UPDATE agent_memory_errors SET user_id = ? WHERE session_id = ?", (user_id, thread_id))
@@ -115,6 +139,11 @@ def adopt(tx: Transaction, thread_id: str, user_id: str) -> None:
 def erase(tx: Transaction, thread_ids: Sequence[str]) -> int:
     sql = "DELETE FROM agent_memory_errors WHERE session_id IN"
     return sum(tx.execute(f"{sql} ({marks(batch)})", batch) for batch in batches(thread_ids))
+
+
+def expire(tx: Transaction, thread_id: str, before: datetime) -> int:
+    sql = "DELETE FROM agent_memory_errors WHERE session_id = ? AND created_at < ?"
+    return tx.execute(sql, (thread_id, timestamp(before)))
 
 
 def count(tx: Transaction, thread_id: str) -> int:

@@ -1,22 +1,26 @@
 """The transcript of each thread: writing to its tree, and reading its live branch."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from secrets import token_hex
 from typing import Any, NamedTuple
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, RemoveMessage, SystemMessage, ToolMessage
 
+from langgraph_trimemory.caches import erasable
 from langgraph_trimemory.db import Database
 from langgraph_trimemory.lru import Lru
-from langgraph_trimemory.memory.identity import identifier
-from langgraph_trimemory.memory.owners import LockedThread, Owners, has_other_threads
+from langgraph_trimemory.memory.identity import identifier, scope_of
+from langgraph_trimemory.memory.owners import Owners, has_other_threads, removals_of
 from langgraph_trimemory.memory.sessions import messages as table
-from langgraph_trimemory.memory.sessions.alignment import Mark, Tree, mark
+from langgraph_trimemory.memory.sessions.branches import Branches, Unsaved
 from langgraph_trimemory.memory.sessions.codec import Codec, message_to_json
 from langgraph_trimemory.memory.sessions.limits import check_limits
-from langgraph_trimemory.memory.sessions.messages import Entry
+from langgraph_trimemory.memory.sessions.marks import Mark, mark
+from langgraph_trimemory.memory.sessions.messages import Entry, Origin
+from langgraph_trimemory.memory.sessions.own_tools import as_logged
+from langgraph_trimemory.memory.sessions.resent import place, without_removed
+from langgraph_trimemory.memory.sessions.tombstones import Reason, Tombstone, Tombstones
 from langgraph_trimemory.memory.sessions.trees import CachedTree
 from langgraph_trimemory.memory.values import timestamp
 
@@ -25,72 +29,115 @@ RECALLED = "trimemory_recalled"  # in `additional_kwargs`, on a message that was
 _CACHED_ROWS = 100_000  # about 60 MB
 _RECENT = 50  # rows beyond a call's own, among which `find` looks
 
+Unlearn = Callable[[str, Sequence[Entry]], object]  # is given a user, and messages of theirs that were abandoned
+
 
 class Alignment(NamedTuple):
     ids: list[int | None]  # the row of each message, or None for one that is not logged
-    new: list[int]  # the indexes of the messages that the log had never seen
-
-
-class _Unsaved(NamedTuple):
-    message: str
-    mark: Mark
-    created_at: str
+    new: list[int]  # the indexes of the messages that the live branch did not have
+    messages: list[BaseMessage]  # as they were given, but for a placeholder in place of each that was removed
+    replaced: int | None = None  # the row of the last reply, if that came back with its id and other words
+    has_returned: bool = False  # a removed message came again as if it were new, so a checkpoint may hold it
 
 
 class Log:
-    def __init__(self, db: Database, owners: Owners, codec: Codec) -> None:
+    """A `scope` of None is that of the graph run which makes the call, and "" is none."""
+
+    def __init__(self, db: Database, owners: Owners, codec: Codec, unlearn: Unlearn) -> None:
         self._db = db
         self._owners = owners
         self._codec = codec
-        self._trees: Lru[CachedTree] = Lru(_CACHED_ROWS)
+        self._unlearn = unlearn
+        self._trees: Lru[CachedTree] = erasable(Lru(_CACHED_ROWS))
+        self.tombstones = Tombstones(codec)
 
     def align(
-        self, session_id: object, messages: Sequence[BaseMessage], *, user_id: object, run_id: object = None
+        self,
+        session_id: object,
+        messages: Sequence[BaseMessage],
+        *,
+        user_id: object,
+        run_id: object = None,
+        scope: str | None = None,
+        unlogged: Collection[int] = (),
     ) -> Alignment:
-        """Log what is new among the messages, and make the last one the tip. Doing it again changes nothing."""
-        indexes = [index for index, message in enumerate(messages) if is_logged(message)]
-        given = [mark(messages[index]) for index in indexes]
+        """Log what is new among the messages, and make the last one the tip. Doing it again changes nothing.
+
+        `unlogged` are the indexes of messages that must not be logged.
+        """
+        loggable = [index for index, message in enumerate(messages) if is_logged(message) and index not in unlogged]
+        marks = {index: mark(messages[index]) for index in loggable}
         ids: list[int | None] = [None] * len(messages)
-        with self._open(session_id, user_id, len(given)) as (thread, cached):
-            if not given:
-                return Alignment(ids, [])
-            known, parent = cached.place(thread, given)
-            first_seen = _first_seen(thread, cached.tree, _move(thread, cached.tree, parent))
-            rows, new, now = [], [], timestamp()
-            for index, its_mark in zip(indexes[len(known) :], given[len(known) :], strict=True):
+        with self._open(session_id, user_id, len(marks)) as branches:
+            placed = place(branches, self.tombstones, messages, marks)
+            if not placed.known and not placed.unknown:
+                return Alignment(ids, [], placed.messages)
+            replaced = self._replaced_reply(branches, placed.parent, [marks[index] for index in placed.unknown[:1]])
+            branches.move(placed.parent)
+            new = [index for index, row in placed.known.items() if row in branches.joined]
+
+            earlier, rows = branches.origins_left(), []
+            scopes = self._scopes(branches, [marks[index] for index in placed.unknown], scope_of(scope))
+            for index, its_scope in zip(placed.unknown, scopes, strict=True):
                 # A message that follows an edit needs a row on the new branch, but was said when it was said.
-                dates = first_seen.get(its_mark.key)
-                if not dates:
+                origins = earlier.get(mark(placed.messages[index]).key)
+                if not origins:
                     new.append(index)
-                rows.append(self._unsaved(messages[index], dates.pop() if dates else now))
-            added = _extend(thread, cached, rows, run_id)
-        for index, row in zip(indexes, [*known, *added], strict=True):
+                origin = origins.pop() if origins else Origin(timestamp(), its_scope)
+                rows.append(self._unsaved(placed.messages[index], origin))
+            added = dict(zip(placed.unknown, branches.extend(rows, run_id), strict=True))
+            if placed.returned:
+                again = [each._replace(row=added[index]) for index, each in placed.returned.items()]
+                self.tombstones.add(branches.thread, again)
+        for index, row in (placed.known | added).items():
             ids[index] = row
-        return Alignment(ids, new)
+        return Alignment(ids, new, placed.messages, replaced, bool(placed.returned))
 
     def reply(
-        self, session_id: object, parent: int, messages: Sequence[BaseMessage], *, user_id: object, run_id: object
-    ) -> None:
-        """Log what answers the row `parent`, whatever has been logged since. An equal answer is not repeated."""
-        with self._open(session_id, user_id) as (thread, cached):
-            if not cached.holds(thread, parent):  # the session was cleared meanwhile
-                return
-            new = list(filter(is_logged, messages))
-            while new and (child := cached.tree.child(parent, mark(new[0]))):
-                parent, new = child, new[1:]
-            _move(thread, cached.tree, parent)
-            _extend(thread, cached, [self._unsaved(message, timestamp()) for message in new], run_id)
+        self,
+        session_id: object,
+        parent: int,
+        messages: Sequence[BaseMessage],
+        *,
+        user_id: object,
+        run_id: object,
+        scope: str | None = None,
+    ) -> dict[int, Mark]:
+        """Log what answers the row `parent`, and return the rows. An equal answer is not repeated.
 
-    def result(self, session_id: str, result: ToolMessage, *, user_id: object) -> None:
+        If the user has spoken again meanwhile, none of that is abandoned for the reply's sake.
+        """
+        with self._open(session_id, user_id) as branches:
+            if not branches.cached.holds(branches.thread, parent):  # the session was cleared meanwhile
+                return {}
+            tree, origin = branches.cached.tree, Origin(timestamp(), scope_of(scope))
+            rows = [self._unsaved(message, origin) for message in messages if is_logged(message)]
+            tip, since = tree.tip, tree.live_after(parent) if tree.is_live(parent) else []
+            if rows and since and (tree.is_human(since[0]) or tree.is_late(since[0])):
+                branches.extend([rows[0]._replace(answers=parent), *rows[1:]], run_id)
+                return branches.added
+            is_overtaken = not tree.is_live(parent) or any(map(tree.is_human, since))
+
+            logged = {}
+            while rows and (child := tree.child(parent, rows[0].mark)):
+                parent, logged[child] = child, rows.pop(0).mark
+            branches.move(parent)
+            branches.extend(rows, run_id)
+            if is_overtaken:  # its question was edited away, or the user went on from another answer
+                branches.move(tip)
+            return logged | branches.added
+
+    def result(self, session_id: str, result: ToolMessage, *, user_id: object) -> dict[int, Mark]:
         """Log a tool's result after the reply that called it, if that reply still ends the thread."""
-        with self._open(session_id, user_id) as (thread, cached):
-            for entry in reversed(table.latest(thread.tx, self._codec, thread.id, _RECENT)):
+        with self._open(session_id, user_id) as branches:
+            for entry in reversed(table.latest(branches.thread.tx, self._codec, branches.thread.id, _RECENT)):
                 message = entry.message
                 if not isinstance(message, ToolMessage) or message.tool_call_id == result.tool_call_id:
                     calls = message.tool_calls if isinstance(message, AIMessage) else []
                     if any(call["id"] == result.tool_call_id for call in calls):
-                        _extend(thread, cached, [self._unsaved(result, timestamp())], entry.run_id)
-                    return
+                        branches.extend([self._unsaved(result, Origin(timestamp(), entry.scope))], entry.run_id)
+                    break
+            return branches.added
 
     def append(
         self,
@@ -102,18 +149,34 @@ class Log:
         turn: int | None,
         metadata: Mapping[str, Any] | None,
         dates: Sequence[datetime] | None = None,
+        scope: str | None = None,
     ) -> list[int]:
         """Add the messages after the tip, whatever the log holds. `dates` are when each was said, if not now."""
         times = [timestamp()] * len(messages) if dates is None else list(map(timestamp, dates))
-        dated = zip(messages, times, strict=True)
-        rows = [self._unsaved(message, time, strict=True) for message, time in dated if is_logged(message)]
+        scope, rows = scope_of(scope), []
+        for message, time in zip(messages, times, strict=True):
+            if is_logged(message):
+                rows.append(self._unsaved(message, Origin(time, scope), strict=True))
         details = None if metadata is None else self._codec.dumps(dict(metadata), strict=True)
-        with self._open(session_id, user_id) as (thread, cached):
-            return _extend(thread, cached, rows, run_id, turn, details)
+        with self._open(session_id, user_id) as branches:
+            return branches.extend(rows, run_id, turn, details)
+
+    def rewind(self, session_id: object, row: int | None, *, user_id: object) -> None:
+        """End the live branch at this row, or with None, abandon all of it."""
+        with self._open(session_id, user_id) as branches:
+            if row is None:
+                branches.cached.read_whole(branches.thread)
+            if row is None or branches.cached.holds(branches.thread, row):
+                branches.move(row)
 
     def entries(self, session_id: object, *, forks: bool = False) -> list[Entry]:
         with self._db.read() as tx:
             return table.of_thread(tx, self._codec, identifier(session_id, "session_id"), forks=forks)
+
+    def latest(self, session_id: str, count: int) -> list[Entry]:
+        """The end of the live branch, oldest first."""
+        with self._db.read() as tx:
+            return table.latest(tx, self._codec, session_id, count)
 
     def by_id(self, rows: Sequence[int]) -> list[Entry]:
         """Those that still exist, oldest first."""
@@ -122,10 +185,14 @@ class Log:
 
     def find(self, session_id: str, messages: Sequence[BaseMessage]) -> list[int | None]:
         """The rows of messages that were logged lately, by someone else than the caller. Writes nothing."""
-        with self._db.read() as tx:
-            recent = table.latest(tx, self._codec, session_id, len(messages) + _RECENT)
-        rows = {mark(entry.message).key: entry.id for entry in recent}
+        rows = {mark(entry.message).key: entry.id for entry in self.latest(session_id, len(messages) + _RECENT)}
         return [rows.get(mark(message).key) if is_logged(message) else None for message in messages]
+
+    def without_removed(self, session_id: str, messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+        """With a placeholder in place of each that was removed, for a call that logs nothing."""
+        with self._db.read() as tx:
+            removed = self.tombstones.read(tx, session_id, removals_of(tx, session_id))
+        return without_removed(removed, messages)
 
     def holds_more(self, user_id: str | None, session_id: str | None, rows: Sequence[int | None]) -> bool:
         """Whether there is anything to recall beyond these live rows of the thread."""
@@ -139,17 +206,43 @@ class Log:
             self._trees.pop(thread_id)
 
     @contextmanager
-    def _open(self, session_id: object, user_id: object, given: int = 0) -> Iterator[tuple[LockedThread, CachedTree]]:
+    def _open(self, session_id: object, user_id: object, given: int = 0) -> Iterator[Branches]:
         """The locked thread and its tree. The tree is out of the cache meanwhile, so a failure drops it."""
         with self._owners.writing_thread(identifier(session_id, "session_id"), user_id) as thread:
-            cached = self._trees.pop(thread.id) or CachedTree(self._codec)
+            removed, cached = self.tombstones.of_thread(thread), self._trees.pop(thread.id)
+            if cached is None or cached.removed is not removed:
+                cached = CachedTree(self._codec, removed)
             cached.refresh(thread, given)
-            yield thread, cached
+            branches = Branches(thread, cached)
+            yield branches
+            if thread.owner and (unsaid := branches.unsaid()):
+                self._unlearn(thread.owner, table.by_id(thread.tx, self._codec, unsaid))
+            again = [each for each in branches.added.values() if removed.by_words(each) and not removed.by_id(each)]
+            if again := [each for each in again if each.human or each.id is None]:
+                self.tombstones.add(thread, [Tombstone(each.key, each.id, None, Reason.SPARED) for each in again])
             self._trees.put(thread.id, cached, min(len(cached.tree) + 1, _CACHED_ROWS))
 
-    def _unsaved(self, message: BaseMessage, created_at: str, *, strict: bool = False) -> _Unsaved:
+    def _replaced_reply(self, branches: Branches, parent: int | None, following: Sequence[Mark]) -> int | None:
+        tree = branches.cached.tree
+        if not following or following[0].id is None or parent is None or not tree.is_live(parent):
+            return None
+        if tree.tip is None or tree.live_after(parent) != [tree.tip]:
+            return None
+        [last] = table.by_id(branches.thread.tx, self._codec, [tree.tip])
+        return last.id if isinstance(last.message, AIMessage) and last.message.id == following[0].id else None
+
+    def _scopes(self, branches: Branches, new: Sequence[Mark], scope: str | None) -> list[str | None]:
+        """Of each new message. One that ends an earlier turn has the scope of that turn, whatever this call's is."""
+        tip = branches.cached.tree.tip
+        first_turn = next((at for at, each in enumerate(new) if each.human), 0)
+        if tip is None or first_turn == 0:
+            return [scope] * len(new)
+        earlier = table.origins(branches.thread.tx, [tip])[tip].scope
+        return [earlier] * first_turn + [scope] * (len(new) - first_turn)
+
+    def _unsaved(self, message: BaseMessage, origin: Origin, *, strict: bool = False) -> Unsaved:
         check_limits(message)
-        return _Unsaved(self._codec.dumps(message_to_json(message), strict=strict), mark(message), created_at)
+        return Unsaved(self._codec.dumps(message_to_json(as_logged(message)), strict=strict), mark(message), origin)
 
 
 def is_logged(message: BaseMessage) -> bool:
@@ -159,46 +252,3 @@ def is_logged(message: BaseMessage) -> bool:
     ):
         return False
     return RECALLED not in message.additional_kwargs
-
-
-def _move(thread: LockedThread, tree: Tree, tip: int | None) -> list[int]:
-    """End the live branch at `tip`. Returns the rows that this abandons."""
-    left, joined = tree.move(tip)
-    table.set_live(thread.tx, left, False)
-    table.set_live(thread.tx, joined, True)
-    if left or joined:
-        thread.set_tip(tip, new_epoch=True)
-    return left
-
-
-def _first_seen(thread: LockedThread, tree: Tree, rows: list[int]) -> dict[int, list[str]]:
-    """The dates of these rows by their message's key, latest first."""
-    dates: dict[int, list[str]] = {}
-    for row, created_at in sorted(table.dates(thread.tx, rows).items(), reverse=True):
-        dates.setdefault(tree.key(row), []).append(created_at)
-    return dates
-
-
-def _extend(
-    thread: LockedThread,
-    cached: CachedTree,
-    rows: list[_Unsaved],
-    run_id: object,
-    turn: int | None = None,
-    metadata: str | None = None,
-) -> list[int]:
-    """Add the rows after the tip. Returns their ids."""
-    tree, batch, run = cached.tree, token_hex(8), None if run_id is None else str(run_id)
-    parent, ids = tree.tip, []
-    for message, its_mark, created_at in rows:
-        its_turn = tree.turn(parent) + its_mark.human if turn is None else turn
-        new = table.NewRow(thread.id, thread.owner, run, its_turn, message, metadata, created_at, parent, batch)
-        row = table.insert(thread.tx, new)
-        tree.add(row, parent, its_mark)
-        ids.append(row)
-        parent = row
-    if ids:
-        cached.last = (ids[-1], batch)
-        tree.move(parent)
-        thread.set_tip(parent)
-    return ids

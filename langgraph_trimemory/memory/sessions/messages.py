@@ -1,4 +1,4 @@
-"""The table of logged messages, `agent_memory_messages`. A row is never changed, but for its owner and `live`."""
+"""The table of logged messages, `agent_memory_messages`. A message in it changes only by being removed."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -9,10 +9,11 @@ from langchain_core.messages import BaseMessage
 from langgraph_trimemory.db import Transaction
 from langgraph_trimemory.db.database import batches, marks
 from langgraph_trimemory.memory.sessions.codec import Codec, message_from_json
+from langgraph_trimemory.memory.sessions.placeholders import is_placeholder
 from langgraph_trimemory.memory.values import Record
 from langgraph_trimemory.stored_names import stored_in
 
-_COLUMNS = "id, session_id, user_id, run_id, turn, message, metadata, created_at, parent_id, live"
+_COLUMNS = "id, session_id, user_id, run_id, turn, message, metadata, created_at, parent_id, live, scope"
 
 
 @stored_in("memory.log")
@@ -29,6 +30,17 @@ class Entry(Record):
     created_at: datetime  # when the log first saw it
     parent_id: int | None
     live: bool  # False on an abandoned fork
+    scope: str | None = None
+
+    @property
+    def message_id(self) -> str:
+        """The id that a `Hit` of it has, and that `memory.delete` takes."""
+        return row_id(self.id)
+
+    @property
+    def deleted(self) -> bool:
+        """Whether only a mark is left, of a message that was deleted or has expired."""
+        return is_placeholder(self.message)
 
 
 class NewRow(NamedTuple):
@@ -41,6 +53,8 @@ class NewRow(NamedTuple):
     created_at: str
     parent_id: int | None
     batch: str
+    scope: str | None
+    answers: int | None
 
 
 class Link(NamedTuple):
@@ -50,7 +64,20 @@ class Link(NamedTuple):
     batch: str
     parent_id: int | None
     turn: int | None
+    answers: int | None
     message: str
+
+
+class Origin(NamedTuple):
+    """When and in which scope a message was said."""
+
+    created_at: str
+    scope: str | None
+
+
+def row_id(row: int) -> str:
+    """The id of a logged message, which no other message in the database ever has."""
+    return f"log:{row}"
 
 
 def insert(tx: Transaction, row: NewRow) -> int:
@@ -62,6 +89,11 @@ def insert(tx: Transaction, row: NewRow) -> int:
 def set_live(tx: Transaction, ids: Sequence[int], live: bool) -> None:
     for batch in batches(ids):
         tx.execute(f"UPDATE agent_memory_messages SET live = ? WHERE id IN ({marks(batch)})", (int(live), *batch))
+
+
+def replace(tx: Transaction, row: int, message: str) -> None:
+    """The application's metadata goes too, as it may repeat the message."""
+    tx.execute("UPDATE agent_memory_messages SET message = ?, metadata = NULL WHERE id = ?", (message, row))
 
 
 def adopt(tx: Transaction, thread_id: str, user_id: str) -> None:
@@ -95,9 +127,20 @@ def existing(tx: Transaction, ids: Sequence[int]) -> set[int]:
     return {row for batch in batches(ids) for (row,) in tx.all(f"{sql} ({marks(batch)})", batch)}
 
 
-def dates(tx: Transaction, ids: Sequence[int]) -> dict[int, str]:
-    sql = "SELECT id, created_at FROM agent_memory_messages WHERE id IN"
-    return {row: created for batch in batches(ids) for row, created in tx.all(f"{sql} ({marks(batch)})", batch)}
+def origins(tx: Transaction, ids: Sequence[int]) -> dict[int, Origin]:
+    sql = "SELECT id, created_at, scope FROM agent_memory_messages WHERE id IN"
+    rows = [row for batch in batches(ids) for row in tx.all(f"{sql} ({marks(batch)})", batch)]
+    return {row: Origin(created_at, scope) for row, created_at, scope in rows}
+
+
+def page(tx: Transaction, codec: Codec, thread_id: str, after: int, size: int) -> list[Entry]:
+    """The rows that follow the id `after`, abandoned or not."""
+    return _select(tx, codec, "session_id = ? AND id > ? ORDER BY id LIMIT ?", [thread_id, after, size])
+
+
+def scopes(tx: Transaction, user_id: str) -> set[str]:
+    sql = "SELECT DISTINCT scope FROM agent_memory_messages WHERE user_id = ? AND scope IS NOT NULL"
+    return {scope for (scope,) in tx.all(sql, (user_id,))}
 
 
 def links(tx: Transaction, thread_id: str, first: int, limit: int = 1 << 62) -> list[Link]:
@@ -116,6 +159,17 @@ def live_row_from_end(tx: Transaction, thread_id: str, steps: int) -> int | None
 def ids_between(tx: Transaction, thread_id: str, after: int, last: int) -> list[int]:
     sql = "SELECT id FROM agent_memory_messages WHERE session_id = ? AND id > ? AND id <= ?"
     return [row for (row,) in tx.all(sql, (thread_id, after, last))]
+
+
+def in_scope(tx: Transaction, user_id: str, scope: str) -> list[tuple[int, str]]:
+    """The id and the thread of each of the scope's rows."""
+    return tx.all("SELECT id, session_id FROM agent_memory_messages WHERE user_id = ? AND scope = ?", (user_id, scope))
+
+
+def newest(tx: Transaction) -> str | None:
+    """The message that was logged last, by anyone, as it is stored."""
+    row = tx.one("SELECT message FROM agent_memory_messages ORDER BY id DESC LIMIT 1")
+    return row[0] if row else None
 
 
 def abandoned(tx: Transaction, thread_ids: Sequence[str]) -> set[int]:
@@ -144,6 +198,7 @@ def _select(tx: Transaction, codec: Codec, where: str, params: Sequence[object])
             created_at=datetime.fromisoformat(created),
             parent_id=parent,
             live=live,
+            scope=scope,
         )
-        for row, thread, user, run, turn, message, metadata, created, parent, live in rows
+        for row, thread, user, run, turn, message, metadata, created, parent, live, scope in rows
     ]

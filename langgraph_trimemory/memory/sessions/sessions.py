@@ -11,21 +11,22 @@ from langgraph_trimemory.memory.identity import identifier
 from langgraph_trimemory.memory.notes.tables import erase as erase_notes
 from langgraph_trimemory.memory.owners import Owners
 from langgraph_trimemory.memory.recall.indexes import IndexCache
+from langgraph_trimemory.memory.sessions.clearing import empty_log
 from langgraph_trimemory.memory.sessions.failures import FailedRun, Failures
 from langgraph_trimemory.memory.sessions.failures import erase as erase_failures
-from langgraph_trimemory.memory.sessions.log import Log
+from langgraph_trimemory.memory.sessions.log import Log, Unlearn
 from langgraph_trimemory.memory.sessions.messages import Entry
-from langgraph_trimemory.memory.sessions.messages import erase as erase_messages
 
 
 class Sessions:
     """A session is a thread: its id is the `thread_id`. A write that names a user claims it, as any call does."""
 
-    def __init__(self, owners: Owners, log: Log, failures: Failures, indexes: IndexCache) -> None:
+    def __init__(self, owners: Owners, log: Log, failures: Failures, indexes: IndexCache, unlearn: Unlearn) -> None:
         self._owners = owners
         self._log = log
         self._failures = failures
         self._indexes = indexes
+        self._unlearn = unlearn
 
     def append(
         self,
@@ -36,6 +37,7 @@ class Sessions:
         run_id: str | None = None,
         turn: int | None = None,
         metadata: Mapping[str, Any] | None = None,
+        scope: str | None = None,
     ) -> list[int]:
         """Add messages to the end, all or none, with no other writer's in between. Returns their rows' ids.
 
@@ -46,7 +48,7 @@ class Sessions:
         if metadata is not None and not isinstance(metadata, Mapping):
             raise InvalidInputError(f"metadata must be a dict, not a {type(metadata).__name__}.")
         return self._log.append(
-            session_id, _messages(messages), user_id=user_id, run_id=run_id, turn=turn, metadata=metadata
+            session_id, _messages(messages), user_id=user_id, run_id=run_id, turn=turn, metadata=metadata, scope=scope
         )
 
     def load(self, session_id: str) -> list[BaseMessage]:
@@ -58,14 +60,17 @@ class Sessions:
         return self._log.entries(session_id, forks=forks)
 
     def clear(self, session_id: str) -> None:
-        """Delete the messages, their notes and the errors. The thread keeps its checkpoints and its owner."""
+        """Delete the messages, what was learned from them, and the errors. None of them is logged again.
+
+        The thread keeps its checkpoints and its owner.
+        """
         with self._owners.locked(identifier(session_id, "session_id")) as thread:
-            erase_messages(thread.tx, [thread.id])
+            entries = empty_log(self._log, thread)
+            if thread.owner:
+                self._unlearn(thread.owner, entries)
             erase_failures(thread.tx, [thread.id])
             erase_notes(thread.tx, None, thread.id)
             self._indexes.erase_thread(thread.tx, thread.id, thread.owner)
-            thread.set_tip(None, new_epoch=True)
-            self._log.drop_cached([thread.id])
 
     def record_error(
         self,

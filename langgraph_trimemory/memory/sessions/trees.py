@@ -8,8 +8,10 @@ from collections.abc import Sequence
 
 from langgraph_trimemory.memory.owners import LockedThread
 from langgraph_trimemory.memory.sessions import messages
-from langgraph_trimemory.memory.sessions.alignment import Mark, Placement, Tree, mark
+from langgraph_trimemory.memory.sessions.alignment import Placement, Tree
 from langgraph_trimemory.memory.sessions.codec import Codec, message_from_json
+from langgraph_trimemory.memory.sessions.marks import Mark, mark
+from langgraph_trimemory.memory.sessions.tombstones import Removed
 
 _END_ROWS = 500  # of the live branch, beyond twice what the call has given
 
@@ -17,8 +19,9 @@ _END_ROWS = 500  # of the live branch, beyond twice what the call has given
 class CachedTree:
     """Use it only while the thread is locked."""
 
-    def __init__(self, codec: Codec) -> None:
+    def __init__(self, codec: Codec, removed: Removed) -> None:
         self._codec = codec
+        self.removed = removed  # after the next removal, the tree is out of date
         self.tree = Tree()
         self.last = (0, "")  # the newest row's id and batch; a rollback can give its id to another row
         self._opening: Mark | None = None  # the thread's first message, if the tree starts after it
@@ -44,9 +47,13 @@ class CachedTree:
         self._read(thread, None)
         return self.tree.place(given)
 
-    def holds(self, thread: LockedThread, row: int) -> bool:
-        if row not in self.tree and self._opening:
+    def read_whole(self, thread: LockedThread) -> None:
+        if self._opening:
             self._read(thread, None)
+
+    def holds(self, thread: LockedThread, row: int) -> bool:
+        if row not in self.tree:
+            self.read_whole(thread)
         return row in self.tree
 
     def _read(self, thread: LockedThread, first: int | None) -> None:
@@ -57,7 +64,7 @@ class CachedTree:
             root = self._mark(links[0])
             self.tree = Tree(turns_before=(links[0].turn or 0) - root.human)
             self._opening = self._mark(messages.links(thread.tx, thread.id, 0, 1)[0])
-            self.tree.add(first, None, root)
+            self.tree.add(first, None, root, formerly=self._former_keys(first))
             self.last = (first, links.pop(0).batch)
         self._add(links)
         self.tree.move(thread.tip)
@@ -66,8 +73,11 @@ class CachedTree:
         for link in links:
             # A tree of the end has no place for a branch that left before it.
             if self._opening is None or link.parent_id in self.tree:
-                self.tree.add(link.id, link.parent_id, self._mark(link))
+                self.tree.add(link.id, link.parent_id, self._mark(link), link.answers, self._former_keys(link.id))
             self.last = (link.id, link.batch)
+
+    def _former_keys(self, row: int) -> tuple[int, ...]:
+        return tuple(tombstone.key for tombstone in self.removed.of_row(row))
 
     def _mark(self, link: messages.Link) -> Mark:
         return mark(message_from_json(self._codec.loads(link.message)))

@@ -13,6 +13,7 @@ from benchmarks import generated
 from langgraph_trimemory import TriMemory
 from langgraph_trimemory.memory.recall import encoding, logged_index
 from langgraph_trimemory.memory.recall.describing import term_keys
+from langgraph_trimemory.memory.recall.logged_index import Whose
 from langgraph_trimemory.memory.retrievers import Engine, default_encoder
 from langgraph_trimemory.memory.sessions import messages
 from tests.chat.test_prompt import DOG, calls, small_talk
@@ -33,7 +34,9 @@ def encoded(monkeypatch):
 
 def index_of(memory, user="u", retriever=None):
     allowance = encoding.Allowance(logged=True)
-    return memory._backend.indexes.current(retriever or Engine().retriever, user, None, {}, term_keys([]), allowance)
+    return memory._backend.indexes.current(
+        retriever or Engine().retriever, Whose(user, None), {}, term_keys([]), allowance
+    )
 
 
 @pytest.mark.parametrize("encrypted", [False, True])

@@ -1,0 +1,106 @@
+"""The shape of an export, against which one is checked before anything of it is restored."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from langchain_core.messages import BaseMessage
+from pydantic import AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from langgraph_trimemory.errors import InvalidInputError
+from langgraph_trimemory.memory.control.export import FORMAT
+from langgraph_trimemory.memory.episodes import Episode
+from langgraph_trimemory.memory.notes.note import Author, Kind
+from langgraph_trimemory.memory.profile.slots import checked_slot
+from langgraph_trimemory.memory.sessions.codec import MESSAGE_TYPES, message_from_json
+from langgraph_trimemory.memory.sessions.failures import ErrorInfo
+from langgraph_trimemory.memory.sessions.tombstones import Reason
+
+
+def is_message(value: object) -> bool:
+    return isinstance(value, dict) and value.get("type") in tuple(MESSAGE_TYPES) and "additional_kwargs" in value
+
+
+def read_message(value: Any) -> BaseMessage:
+    if not is_message(value):
+        raise ValueError("it is not a message")
+    # A logged usage may be one that LangChain would refuse, so that alone goes unchecked.
+    MESSAGE_TYPES[value["type"]].model_validate(
+        {name: part for name, part in value.items() if name != "usage_metadata"}
+    )
+    return message_from_json({"type": value["type"], "data": value})
+
+
+Name = Annotated[str, Field(min_length=1)]
+Message = Annotated[Any, BeforeValidator(read_message)]
+
+
+class ExportedEntry(BaseModel):
+    id: int
+    run_id: str | None
+    turn: int | None
+    message: Message
+    metadata: dict[str, Any] | None
+    created_at: AwareDatetime
+    parent_id: int | None
+    live: bool
+    scope: Name | None = None
+
+
+class ExportedError(BaseModel):
+    run_id: str | None
+    error: ErrorInfo
+    messages: list[Message]
+    created_at: AwareDatetime
+
+
+class ExportedThread(BaseModel):
+    messages: list[ExportedEntry]
+    errors: list[ExportedError]
+    state: dict[str, Any] | None
+    checkpoints: dict[str, str] = {}  # by namespace
+    tombstones: list[tuple[Annotated[str, Field(pattern="^[0-9a-f]{1,16}$")], str | None, int | None, Reason]] = []
+
+
+class ExportedNote(BaseModel):
+    id: str
+    text: str
+    kind: Kind
+    created_at: AwareDatetime
+    scope: Name | None
+    message_id: str | None
+    author: Author | None = None
+    span: tuple[int, int] | None = None
+
+
+class ExportedRecords(BaseModel):
+    profile: dict[str, Annotated[dict[str, Any], BeforeValidator(checked_slot)]]
+    episodes: list[Episode]
+
+
+class Export(ExportedRecords):
+    """Its other keys are the tables of the layers above, such as the support agent's cases."""
+
+    model_config = ConfigDict(extra="allow")
+
+    user_id: Name
+    threads: dict[Name, ExportedThread]
+    notes: list[ExportedNote] = []
+    scopes: dict[Name, ExportedRecords] = {}
+    tool_calls: list[tuple[str, str, str]] = []
+
+
+def read_export(exported: object) -> Export:
+    advice = "Pass what `memory.export` returned, or the JSON of `trimemory export` after `json.load`."
+    if not isinstance(exported, Mapping):
+        raise InvalidInputError(f"An export is a dict, not a {type(exported).__name__}. {advice}")
+    if exported.get("format", 1) not in range(1, FORMAT + 1):
+        raise InvalidInputError(
+            f"The export has format {str(exported['format'])[:20]}, and this release reads up to {FORMAT}. "
+            "Upgrade langgraph-trimemory."
+        )
+    try:
+        return Export.model_validate(dict(exported))
+    except ValidationError as error:  # its own text would quote the user
+        fault = error.errors()[0]
+        place = ".".join(map(str, fault["loc"]))
+        raise InvalidInputError(f"This is not a whole export. At {place}: {fault['msg']}. {advice}") from None

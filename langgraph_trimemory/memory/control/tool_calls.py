@@ -1,0 +1,32 @@
+"""Which calls of the memory's own tools repeat which messages and notes, in `trimemory_tool_calls`."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from langgraph_trimemory.db import Transaction
+from langgraph_trimemory.db.database import batches, marks
+
+
+def add(tx: Transaction, user_id: str, thread_id: str, call_id: str, sources: Iterable[str]) -> None:
+    rows = [(user_id, source, thread_id, call_id) for source in sources]
+    tx.executemany("INSERT INTO trimemory_tool_calls VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING", rows)
+
+
+def take(tx: Transaction, user_id: str, sources: Sequence[str]) -> dict[str, set[str]]:
+    """By thread, the ids of the calls that repeat any of these. They are no longer listed afterwards."""
+    calls = defaultdict(set)
+    for batch in batches(sources):
+        sql = f"DELETE FROM trimemory_tool_calls WHERE user_id = ? AND source IN ({marks(batch)})"
+        for thread_id, call_id in tx.all(f"{sql} RETURNING session_id, call_id", (user_id, *batch)):
+            calls[thread_id].add(call_id)
+    return calls
+
+
+def of_user(tx: Transaction, user_id: str) -> list[tuple[str, str, str]]:
+    """The source, the thread and the id of each call."""
+    sql = "SELECT source, session_id, call_id FROM trimemory_tool_calls WHERE user_id = ? ORDER BY 1, 2, 3"
+    return tx.all(sql, (user_id,))
+
+
+def erase(tx: Transaction, user_id: str) -> None:
+    tx.execute("DELETE FROM trimemory_tool_calls WHERE user_id = ?", (user_id,))

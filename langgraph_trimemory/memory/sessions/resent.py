@@ -1,0 +1,91 @@
+"""Placing a call's messages in a log from which some have been removed, so that none of those comes back.
+
+The user may always say a thing again. So the message that ends a call is new, unless its id is a removed one's.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from langchain_core.messages import BaseMessage
+
+from langgraph_trimemory.memory.sessions.branches import Branches
+from langgraph_trimemory.memory.sessions.marks import Mark, mark
+from langgraph_trimemory.memory.sessions.tombstones import NOTHING, Reason, Removed, Tombstone, Tombstones, current_turn
+
+
+class Placed(NamedTuple):
+    """Each message is named by its index in the call."""
+
+    messages: list[BaseMessage]  # with a placeholder in place of each that was removed
+    known: dict[int, int | None]  # the rows of those that need no new one
+    unknown: list[int]
+    parent: int | None  # the row under which those go
+    returned: dict[int, Tombstone]  # those among them that were removed
+
+
+def place(
+    branches: Branches, tombstones: Tombstones, messages: Sequence[BaseMessage], marks: Mapping[int, Mark]
+) -> Placed:
+    """`marks` are those of the messages that may be logged."""
+    thread, cached, removed = branches.thread, branches.cached, branches.cached.removed
+    indexes = list(marks)
+    found: dict[int, Tombstone | None] = {}
+    if removed:
+        cleared = {indexes[at] for at in removed.cleared(list(marks.values()))}
+        found = {index: removed.by_id(marks[index]) or removed.by_words(marks[index]) for index in cleared}
+        indexes = [index for index in indexes if index not in cleared]
+    rows, parent = cached.place(thread, [marks[index] for index in indexes]) if indexes else ([], None)
+    known = dict(zip(indexes, rows, strict=False))
+
+    if removed:
+        for index, row in known.items():
+            found[index] = next((each for each in removed.of_row(row or 0) if each.key == marks[index].key), None)
+        last = len(messages) - 1
+        if known.get(last) and found[last] and marks[last].human and not removed.by_id(marks[last]):
+            del known[last], found[last]
+            parent = rows[-2] if len(rows) > 1 else cached.tree.tip
+    unknown = [index for index in indexes if index not in known]
+
+    # A history that arrives all at once may be an old one, even of another thread.
+    earlier = _earlier_turns(unknown, marks, is_continued=bool(known))
+    elsewhere = tombstones.deleted_by(thread.tx, thread.owner) if earlier and thread.owner else NOTHING
+    returned, sent = {}, _with_stand_ins(removed, messages, found)
+    for index in unknown:
+        for source in (removed, elsewhere):
+            if same := source.by_id(marks[index]) or (index in earlier and source.by_words(marks[index])):
+                returned[index] = same._replace(message_id=marks[index].id)
+                sent[index] = source.stand_in(messages[index], same)
+                break
+    return Placed(sent, known, unknown, parent, returned)
+
+
+def without_removed(removed: Removed, messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """By their tombstones alone, with no log to place them in."""
+    if not removed:
+        return list(messages)
+    marks = list(map(mark, messages))
+    current = current_turn(marks)
+    found = {}
+    for index, each in enumerate(marks):
+        found[index] = removed.by_id(each) or (removed.by_words(each) if index < current else None)
+    return _with_stand_ins(removed, messages, found)
+
+
+def _with_stand_ins(
+    removed: Removed, messages: Sequence[BaseMessage], found: Mapping[int, Tombstone | None]
+) -> list[BaseMessage]:
+    """A turn that is still deleting things needs its request and its search, so those last until it ends."""
+    sent = list(messages)
+    current = current_turn(list(map(mark, messages))) if any(found.values()) else 0
+    for index, tombstone in found.items():
+        if tombstone and not (tombstone.reason == Reason.REPEATED and index >= current):
+            sent[index] = removed.stand_in(messages[index], tombstone)
+    return sent
+
+
+def _earlier_turns(unknown: list[int], marks: Mapping[int, Mark], *, is_continued: bool) -> set[int]:
+    """Those before the current turn, less any that only end the turn which the log has last."""
+    turns = [at for at, index in enumerate(unknown) if marks[index].human]
+    if not turns:
+        return set()
+    return set(unknown[turns[0] if is_continued else 0 : turns[-1]])

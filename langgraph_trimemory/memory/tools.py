@@ -1,0 +1,190 @@
+"""`memory.tools()`: searching, saving and forgetting, for an agent to do by itself.
+
+The user and the scope come from the run. No argument that a model writes can name another's.
+"""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from itertools import takewhile
+from typing import Annotated, Any, NamedTuple
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import BaseTool, StructuredTool, ToolException
+from langgraph.prebuilt import ToolRuntime
+
+from langgraph_trimemory.errors import InvalidInputError
+from langgraph_trimemory.memory import values
+from langgraph_trimemory.memory.backend import Backend
+from langgraph_trimemory.memory.control import tool_calls
+from langgraph_trimemory.memory.control.deletion import remove_by_id
+from langgraph_trimemory.memory.control.receipt import leave_no_trace
+from langgraph_trimemory.memory.control.removal import Doomed, Removal
+from langgraph_trimemory.memory.identity import is_incognito, optional_identifier, resolve_user, setting
+from langgraph_trimemory.memory.notes.note import Noted
+from langgraph_trimemory.memory.notes.notes import checked_text
+from langgraph_trimemory.memory.recall.logged_index import Whose
+from langgraph_trimemory.memory.recall.search import check_query, hits, near_notes, rank, read_filters
+from langgraph_trimemory.memory.sessions.messages import Entry
+from langgraph_trimemory.memory.sessions.own_tools import FORGOTTEN, FOUND
+from langgraph_trimemory.memory.sessions.tombstones import Reason
+from langgraph_trimemory.memory.undoing import MESSAGES, messages_in
+from langgraph_trimemory.text.keywords import content_words
+
+_HITS, _NOTES = 6, 4
+_LONGEST_RESULT = 600  # characters of one message
+
+_NO_RUNTIME: Any = None  # outside a graph. A tool's schema hides the argument only if it has the plain type
+
+
+class _Call(NamedTuple):
+    """Who calls a tool, and from where."""
+
+    user_id: str
+    scope: str | None
+    thread_id: str | None
+    id: str | None
+    turn: Sequence[BaseMessage]  # from the user's newest message on. Empty outside a graph
+
+
+def memory_tools(backend: Backend) -> list[BaseTool]:
+    def search_memory(
+        query: Annotated[str, "What to look for, as a question or in a few words."],
+        config: RunnableConfig,
+        since: Annotated[str | None, "The first day to search, such as 2026-03-01."] = None,
+        until: Annotated[str | None, "The last day to search."] = None,
+        runtime: ToolRuntime[Any, Any] = _NO_RUNTIME,
+    ) -> str:
+        """Search this user's earlier conversations and saved notes, and the results of earlier tool calls.
+
+        Each result has an id, a date and its author.
+        """
+        with _calling(config, runtime) as call:
+            return _search(backend, call, query, since, until)
+
+    def save_memory(
+        text: Annotated[str, "One sentence that will make sense by itself later."],
+        config: RunnableConfig,
+        runtime: ToolRuntime[Any, Any] = _NO_RUNTIME,
+    ) -> str:
+        """Keep a note about this user for later conversations.
+
+        What the user says is remembered anyway, so save only what you worked out, or are asked to keep.
+        """
+        with _calling(config, runtime) as call:
+            return _save(backend, call, text)
+
+    def forget_memory(
+        id: Annotated[str, "The id of one result of search_memory."],
+        config: RunnableConfig,
+        runtime: ToolRuntime[Any, Any] = _NO_RUNTIME,
+    ) -> str:
+        """Delete one message or note for good. Use it only when the user asks you to forget something.
+
+        Search first, and call this for each result that holds what is to be forgotten.
+        """
+        with _calling(config, runtime) as call:
+            return _forget(backend, call, id)
+
+    functions = (search_memory, save_memory, forget_memory)
+    return [StructuredTool.from_function(function, handle_tool_error=True) for function in functions]
+
+
+@contextmanager
+def _calling(config: RunnableConfig, runtime: ToolRuntime[Any, Any] | None) -> Iterator[_Call]:
+    """A fault of the application's is raised. One in the model's arguments goes back to the model."""
+    context = runtime.context if runtime else None
+    if (user_id := resolve_user(config, context)) is None:
+        raise InvalidInputError("The memory's tools need a user_id, in `configurable` or in the runtime context.")
+    if is_incognito(config, context):
+        raise ToolException("This conversation is incognito, so memory is neither read nor changed.")
+    call = _Call(
+        user_id,
+        optional_identifier(setting("memory_scope", config, context), "memory_scope"),
+        optional_identifier(config.get("configurable", {}).get("thread_id"), "thread_id"),
+        runtime.tool_call_id if runtime else None,
+        _current_turn(runtime.state) if runtime else [],
+    )
+    try:
+        yield call
+    except InvalidInputError as error:
+        raise ToolException(str(error)) from error
+
+
+def _search(backend: Backend, call: _Call, query: str, since: str | None, until: str | None) -> str:
+    check_query(query)
+    filters = read_filters(None, since or None, until or None)
+    found: dict[str, tuple[datetime | None, str, str]] = {}
+    if backend.log.holds_more(call.user_id, None, []) or backend.notes.stored(call.user_id):
+        whose = Whose(call.user_id, None, call.scope)
+        ranking = rank(backend.stores, backend.engine.retriever, whose, query, filters)
+        request = call.turn[0].text if call.turn else ""
+        messages = [hit for hit in hits(ranking, _HITS + 1) if hit.text != request][:_HITS]
+        for note in near_notes(ranking, query, filters):
+            is_repeat = note.text in (hit.text for hit in messages) or (note.message and note.text in request)
+            if len(found) < _NOTES and not is_repeat:
+                found[note.id] = (note.created_at, f"{note.author} (note)", note.text)
+        found |= {hit.id: (hit.created_at, hit.role, hit.text) for hit in messages}
+    if not found:
+        return f"{FOUND}\nNothing bears on that."
+    _register(backend, call, list(found))
+    return "\n".join([FOUND, *(_line(id_, *result) for id_, result in found.items())])
+
+
+def _save(backend: Backend, call: _Call, text: str) -> str:
+    """Always as a fact: an instruction could be one that a web page gave the model."""
+    note = Noted(checked_text(text), "fact", "", 1.0, values.now(), scope=call.scope, author="assistant")
+    saved = backend.notes.add(call.user_id, note)
+    _register(backend, call, [saved.id])
+    return f"Saved as {saved.id}."
+
+
+def _forget(backend: Backend, call: _Call, id_: str) -> str:
+    """The request goes too, since it names the very thing."""
+    with backend.remover.removing(call.user_id) as removal:
+        deleted = remove_by_id(backend, removal, call.user_id, id_.strip(), lambda scope: scope in (None, call.scope))
+        if call.thread_id and call.turn:
+            for entry in deleted:
+                _remove_echoes(backend, removal, entry, call.turn[0].text)
+            if backend.owners.claim(call.thread_id, call.user_id):
+                removal.remove(call.thread_id, Doomed(Reason.REPEATED, unlogged=call.turn))
+    leave_no_trace(backend, rewrite=False)
+    return f"{FORGOTTEN} Tell the user so, without repeating what it was."
+
+
+def _remove_echoes(backend: Backend, removal: Removal, deleted: Entry, request: str) -> None:
+    """The answers to a message, where they have the words by which the user asked to forget it."""
+    words = set(content_words(request)) & set(content_words(deleted.message.text))
+    later = (entry for entry in backend.log.entries(deleted.session_id) if entry.id > deleted.id)
+    answers = takewhile(lambda entry: not isinstance(entry.message, HumanMessage), later)
+    echoes = {
+        entry.id
+        for entry in answers
+        if isinstance(entry.message, AIMessage) and words <= set(content_words(entry.message.text))
+    }
+    if words and echoes:
+        removal.remove(deleted.session_id, Doomed(Reason.DELETED, echoes))
+
+
+def _register(backend: Backend, call: _Call, ids: list[str]) -> None:
+    """The thread now holds a copy of each, which must go when the original does."""
+    if call.thread_id and call.id:
+        with backend.owners.writing_thread(call.thread_id, call.user_id) as thread:
+            tool_calls.add(thread.tx, call.user_id, thread.id, call.id, ids)
+
+
+def _current_turn(state: object) -> list[BaseMessage]:
+    held = state.get(MESSAGES) if isinstance(state, dict) else getattr(state, MESSAGES, state)
+    messages = messages_in(held)
+    starts = [index for index, message in enumerate(messages) if isinstance(message, HumanMessage)]
+    return messages[starts[-1] :] if starts else []
+
+
+def _line(id_: str, created_at: datetime | None, author: str, text: str) -> str:
+    """As JSON, so that no text can pass for another result."""
+    if len(text) > _LONGEST_RESULT:
+        text = f"{text[:_LONGEST_RESULT]} […]"
+    day = created_at and created_at.date().isoformat()
+    return json.dumps({"id": id_, "date": day, "from": author, "text": text}, ensure_ascii=False)
