@@ -1,7 +1,7 @@
 """Reading the tables of SqliteSaver and PostgresSaver, without either being installed."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, cast
 
 import ormsgpack
@@ -22,12 +22,13 @@ _AT = "thread_id = ? AND checkpoint_ns = ? AND checkpoint_id = ?"
 _AT_ONCE = 20  # checkpoints in one transaction
 
 
-def copy_checkpoints(source: Database, target: Database, serde: SerializerProtocol | None) -> Iterator[tuple[int, int]]:
+def copy_checkpoints(
+    source: Database, target: Database, serde: SerializerProtocol, thread_ids: Sequence[str]
+) -> Iterator[tuple[int, int]]:
     """Yields the numbers of checkpoints read and written, after each transaction."""
     threads = Threads(target)
     with source.read() as tx:
-        reader = _Reader(tx, _verbatim(serde or JsonPlusSerializer()))
-        thread_ids = [row[0] for row in tx.all("SELECT DISTINCT thread_id FROM checkpoints")]
+        reader = _Reader(tx, verbatim(serde))
     for thread_id in thread_ids:
         with source.read() as tx:
             sql = "SELECT checkpoint_ns, checkpoint_id FROM checkpoints WHERE thread_id = ? ORDER BY 1, 2"
@@ -48,14 +49,17 @@ def copy_checkpoints(source: Database, target: Database, serde: SerializerProtoc
                         every = checkpoint.get("channel_versions", {})  # inherit nothing: copy what is there
                         rows.write_checkpoint(tx, thread, key, parent, checkpoint, metadata, every)
                         copied += 1
-                    rows.write_writes(tx, thread, key, reader.writes(theirs, address))
+                    # One that is here already may have had a message deleted from it.
+                    held = {(task, idx) for _, task, idx, *_ in tables.writes(tx, thread.items.thread, ns, [name])}
+                    new = [write for write in reader.writes(theirs, address) if (write.task_id, write.idx) not in held]
+                    rows.write_writes(tx, thread, key, new)
             yield len(batch), copied
 
 
-def _verbatim(serde: SerializerProtocol) -> SerializerProtocol:
+def verbatim(serde: SerializerProtocol) -> SerializerProtocol:
     """A serializer that leaves objects as the bytes they are. Their classes need not be importable here."""
     if type(serde) is EncryptedSerializer:
-        return EncryptedSerializer(serde.cipher, _verbatim(serde.serde))
+        return EncryptedSerializer(serde.cipher, verbatim(serde.serde))
     if type(serde) is JsonPlusSerializer:
         return JsonPlusSerializer(pickle_fallback=serde.pickle_fallback, __unpack_ext_hook__=ormsgpack.Ext)
     return serde

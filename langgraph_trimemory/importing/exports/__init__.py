@@ -1,0 +1,1 @@
+"""Reading the files that other products export. Nothing here writes."""
