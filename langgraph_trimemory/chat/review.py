@@ -43,16 +43,19 @@ class Review:
         # A state that has lost the user's messages too was trimmed, and nothing in it was blocked.
         if not gone or not (is_rewritten or any(isinstance(each, HumanMessage) for each in ending.messages)):
             return
-        user_id, thread_id, _, scope = self._caller
         with suppress(ErasedError), self._guard:
             # A run that was cut short may have a reply in its pending writes, and go on with it later.
-            tip = self._backend.remover.withdraw(str(thread_id), gone, everywhere=is_rewritten or ending.is_complete)
-            if tip is not None and (shown := self._shown_instead(tip, ending.messages[-1])):
-                self._backend.log.reply(thread_id, tip, [shown], user_id=user_id, run_id=None, scope=scope or "")
+            is_certain = is_rewritten or ending.is_complete
+            self._backend.remover.withdraw(str(self._caller.thread_id), gone, everywhere=is_certain)
+            self._log_shown(min(gone), ending.messages[-1])
 
-    def _shown_instead(self, tip: int, last: BaseMessage) -> BaseMessage | None:
-        is_logged = any(mark(entry.message).key == mark(last).key for entry in self._backend.log.by_id([tip]))
-        return last if isinstance(last, AIMessage | ToolMessage) and not is_logged else None
+    def _log_shown(self, withdrawn: int, last: BaseMessage) -> None:
+        """What the user got in the place of that row, if nothing else has been logged there."""
+        log, (user_id, thread_id, _, scope) = self._backend.log, self._caller
+        parents = [entry.parent_id for entry in log.by_id([withdrawn])]
+        for tip in log.latest(str(thread_id), 1):
+            if tip.id in parents and isinstance(last, AIMessage | ToolMessage) and mark(tip.message) != mark(last):
+                log.reply(thread_id, tip.id, [last], user_id=user_id, run_id=tip.run_id, scope=scope or "")
 
 
 def review_of(backend: Backend, caller: Caller, config: RunnableConfig) -> Review | None:

@@ -53,7 +53,7 @@ class OwnedSaver(TriMemorySaver):
         # Looking at an empty thread leaves no trace. The run's first write claims it.
         owner = self._owners.claim(run.thread_id, user) if saved else self._owners.check(run.thread_id, user)
         if current_run() != run:  # a run starts by reading its thread
-            self._owners.runs.put(run, self._owners.guard(owner))
+            self._owners.runs.put(run, self._owners.guard(owner or (user if run.control else None)))
         if saved and _is_root(config):
             self._undoing.note(run.thread_id, saved.checkpoint)
         return saved
@@ -157,13 +157,11 @@ class OwnedSaver(TriMemorySaver):
         self, parent: RunnableConfig, saved: RunnableConfig, checkpoint: Checkpoint, metadata: CheckpointMetadata
     ) -> None:
         thread_id, parent_id = thread_of(parent), parent["configurable"].get("checkpoint_id")
-        is_update = metadata.get("source") == "update"
-        if MESSAGES in (metadata.get("counters_since_delta_snapshot") or ()):
-            # A DeltaChannel's value must be put together, which a run cannot afford at each step.
-            if is_update and parent_id and (old := super().get_tuple(parent)) and (new := super().get_tuple(saved)):
-                self._undoing.compare(thread_id, self._messages(old), self._messages(new), is_update=True)
-        else:
-            self._undoing.follow(thread_id, parent_id, checkpoint, is_update=is_update)
+        if metadata.get("source") != "update":
+            self._undoing.follow(thread_id, parent_id, checkpoint)
+        elif parent_id and (old := super().get_tuple(parent)) and (new := super().get_tuple(saved)):
+            # This covers a DeltaChannel too, whose value a run cannot afford to put together at each step.
+            self._undoing.follow_update(thread_id, self._messages(old), self._messages(new))
 
     def _messages(self, saved: CheckpointTuple) -> Sequence[BaseMessage]:
         values = saved.checkpoint["channel_values"]

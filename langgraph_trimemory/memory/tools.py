@@ -121,7 +121,7 @@ def _search(backend: Backend, call: _Call, query: str, since: str | None, until:
         whose = Whose(call.user_id, None, call.scope)
         ranking = rank(backend.stores, backend.engine.retriever, whose, query, filters)
         request = call.turn[0].text if call.turn else ""
-        messages = [hit for hit in hits(ranking, _HITS + 1) if hit.text != request][:_HITS]
+        messages = [hit for hit in hits(ranking, _HITS + 1, _LONGEST_RESULT) if hit.text != request][:_HITS]
         for note in near_notes(ranking, query, filters):
             is_repeat = note.text in (hit.text for hit in messages) or (note.message and note.text in request)
             if len(found) < _NOTES and not is_repeat:

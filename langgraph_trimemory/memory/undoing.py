@@ -40,17 +40,16 @@ class Undoing:
         if messages := messages_in(checkpoint["channel_values"].get(MESSAGES)):
             self._outlines.put((thread_id, checkpoint["id"]), _outline(messages), min(len(messages), _CACHED_IDS))
 
-    def follow(self, thread_id: str, parent_id: str | None, checkpoint: Checkpoint, *, is_update: bool) -> None:
+    def follow(self, thread_id: str, parent_id: str | None, checkpoint: Checkpoint) -> None:
         before = self._outlines.pop((thread_id, parent_id))
         self.note(thread_id, checkpoint)
-        if before:
-            self._settle(thread_id, before, messages_in(checkpoint["channel_values"].get(MESSAGES)), is_update)
+        if before and MESSAGES in checkpoint["channel_values"]:
+            self._settle(thread_id, before, messages_in(checkpoint["channel_values"][MESSAGES]), is_update=False)
 
-    def compare(
-        self, thread_id: str, before: Sequence[BaseMessage], after: Sequence[BaseMessage], *, is_update: bool
-    ) -> None:
+    def follow_update(self, thread_id: str, before: Sequence[BaseMessage], after: Sequence[BaseMessage]) -> None:
+        """Of a change that was made from outside any run."""
         if before:
-            self._settle(thread_id, _outline(before), after, is_update)
+            self._settle(thread_id, _outline(before), after, is_update=True)
 
     def _settle(self, thread_id: str, before: _Outline, after: Sequence[BaseMessage], is_update: bool) -> None:
         if before.ids[-1] is None:

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from langgraph_trimemory.checkpoint import tables as checkpoint_tables
@@ -138,7 +138,7 @@ class Removal:
             spared = {each[:2] for each in marks.values() if each.key in rows}
 
             matcher = _Matcher(doomed, rows, {mark(message)[:2] for message in originals}, spared)
-            self._redact(thread, Redaction(matcher, _texts(originals, doomed)))
+            self._redact(thread, Redaction(matcher, _texts(originals, doomed), _calls(originals, doomed)))
             self._replace_rows(thread, chosen, doomed)
             if not is_copy:  # a run that is under way may yet store these
                 for message in doomed.unlogged:
@@ -211,11 +211,11 @@ class Remover:
             yield removal
             removal.finish()
 
-    def withdraw(self, thread_id: str, rows: Collection[int], *, everywhere: bool = True) -> int | None:
+    def withdraw(self, thread_id: str, rows: Collection[int], *, everywhere: bool = True) -> None:
         """Remove replies that were logged, and that middleware then redacted or blocked.
 
-        Returns the row at which the live branch now ends, if that has moved. Without `everywhere` only the log loses
-        them, and they may come again: that is for a caller who has not seen the graph's own state.
+        Without `everywhere` only the log loses them, and they may come again. That is for a caller who has not seen
+        the graph's own state.
         """
         with self.removing(None, thread_id) as removal:
             entries = [entry for entry in self._sources.log.by_id(list(rows)) if not entry.deleted]
@@ -226,7 +226,6 @@ class Remover:
             first = next((entry for entry in entries if entry.live), None)
             if first:
                 self._sources.log.rewind(thread_id, first.parent_id, user_id=None)
-        return first.parent_id if first else None
 
     def redact_checkpoints(self, thread_id: str) -> None:
         """Apply the thread's tombstones to what its checkpoints have stored already."""
@@ -237,14 +236,14 @@ class Remover:
 
 def _with_copies(entries: Sequence[Entry], marks: Mapping[int, Mark], doomed: Doomed) -> list[Entry]:
     """The doomed rows, and the other rows of the same messages: a branch repeats what followed its edit."""
-    given = {mark(message)[:2] for message in doomed.unlogged if message.id}
+    if doomed.reason in (Reason.WITHDRAWN, Reason.EXPIRED):  # each row is judged by itself
+        return [entry for entry in entries if entry.id in doomed.rows]
+    given = {mark(message)[:2] for message in doomed.unlogged}
     named = [
         entry
         for entry in entries
         if entry.id in doomed.rows or marks[entry.id][:2] in given or doomed.has_call_of(entry.message)
     ]
-    if doomed.reason in (Reason.WITHDRAWN, Reason.EXPIRED):  # each row is judged by itself
-        return named
     rows = {entry.id for entry in named}
     keys = {marks[row].key for row in rows}
     ids = {marks[row].id for row in rows} - {None}
@@ -271,3 +270,9 @@ def _texts(originals: Sequence[BaseMessage], doomed: Doomed) -> dict[str, str]:
         return {}
     spoken = [message for message in originals if not isinstance(message, ToolMessage)]
     return {str(message.text): str(doomed.replacement(message).text) for message in spoken}
+
+
+def _calls(originals: Sequence[BaseMessage], doomed: Doomed) -> list[ToolCall]:
+    if doomed.reason == Reason.WITHDRAWN:  # middleware may have changed only the text, and let the calls stand
+        return []
+    return [call for message in originals if isinstance(message, AIMessage) for call in message.tool_calls]

@@ -21,6 +21,7 @@ from langgraph_trimemory.text.keywords import content_words
 Moment = datetime | date | str
 
 _LOOKED_AT = 100  # chunks beyond those that the hits may take
+_LONGEST = 10_000  # characters of one hit
 _NEAR_NOTE = 0.3  # the cosine with the query
 _WHOLE_PIECES = 4  # a message with no more is given whole
 
@@ -48,12 +49,17 @@ def rank(stores: Stores, retriever: Retriever, whose: Whose, query: str, filters
     return recall(stores, retriever, conversation, filters=filters)
 
 
-def hits(ranking: Ranking, limit: int) -> list[Hit]:
+def hits(ranking: Ranking, limit: int, longest: int = _LONGEST) -> list[Hit]:
+    """A message of more than `longest` characters gives its best pieces, as many as fit and at least one."""
     found: dict[int, Quote] = {}
     for position, quote in islice(ranking.best(), 2 * limit + _LOOKED_AT):
-        if (quote.key in found or len(found) < limit) and (ranking.bears_on_question(position)):
-            found[quote.key] = found.get(quote.key, quote).joined(quote)
-    return [_hit(quote) for quote in sorted(found.values(), key=lambda quote: -quote.score)]
+        if not ranking.bears_on_question(position):
+            continue
+        if quote.key not in found and len(found) < limit:
+            found[quote.key] = quote
+        elif quote.key in found and len((more := found[quote.key].joined(quote)).text) <= longest:
+            found[quote.key] = more
+    return [_hit(quote, longest) for quote in sorted(found.values(), key=lambda quote: -quote.score)]
 
 
 def near_notes(ranking: Ranking, query: str, filters: Filters) -> list[Noted]:
@@ -90,10 +96,10 @@ def _moment(value: Moment | None, name: str, time_of_day: time) -> datetime | No
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-def _hit(quote: Quote) -> Hit:
+def _hit(quote: Quote, longest: int) -> Hit:
     passage = quote.passage
     created_at = passage.created_at or datetime.now(UTC)
-    is_short = len(passage.text) < 10_000 and len(passage.spans) <= _WHOLE_PIECES
+    is_short = len(passage.text) <= longest and len(passage.spans) <= _WHOLE_PIECES
     return Hit.model_construct(
         id=row_id(quote.key),
         text=passage.text if is_short else quote.text.strip(),

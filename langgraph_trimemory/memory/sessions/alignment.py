@@ -88,6 +88,9 @@ class Tree:
         depth = self._nodes[row].depth
         return depth < len(self.live) and self.live[depth] == row
 
+    def abandoned_with(self, key: int) -> list[int]:
+        return [row for row in self._by_key.get(key, ()) if not self.is_live(row)]
+
     def live_after(self, row: int) -> list[int]:
         return self.live[self._nodes[row].depth + 1 :]
 

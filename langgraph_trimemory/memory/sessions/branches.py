@@ -65,7 +65,8 @@ class Branches:
         return origins
 
     def unsaid(self) -> list[int]:
-        """The user's messages that were abandoned, and have no new row on the live branch."""
+        """All the rows of the user's messages that were abandoned, and have no new row on the live branch."""
         tree = self.cached.tree
         again = {tree.key(row) for row in (*self.added, *self.joined) if row not in self.left}
-        return [row for row in self.left if tree.is_human(row) and tree.key(row) not in again]
+        keys = {tree.key(row) for row in self.left if tree.is_human(row)} - again
+        return [row for key in keys for row in tree.abandoned_with(key)]

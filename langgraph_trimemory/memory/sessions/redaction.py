@@ -5,7 +5,7 @@ import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from langchain_core.messages import BaseMessage, HumanMessage, convert_to_messages
+from langchain_core.messages import BaseMessage, HumanMessage, ToolCall, convert_to_messages
 from langgraph.types import Send
 from pydantic import BaseModel
 
@@ -21,8 +21,12 @@ _DEEPEST = 100
 class Redaction:
     """Call it on a value. It changes nothing in place, and returns the very value if that holds nothing removed."""
 
-    def __init__(self, stand_in: StandIn, texts: Mapping[str, str] | None = None) -> None:
-        """`texts` are the words of removed messages, each with what replaces it outside of any message."""
+    def __init__(
+        self, stand_in: StandIn, texts: Mapping[str, str] | None = None, calls: Sequence[ToolCall] = ()
+    ) -> None:
+        """What removed messages held may stand outside of any message too: their `texts`, each with what replaces it,
+        and their tool `calls`, as tasks and as requests for approval."""
+        self._calls = calls
         self._stand_in = stand_in
         self._texts = {text: new for text, new in (texts or {}).items() if len(text) >= _DISTINCT or " " in text}
         self._distinct = sorted((text for text in self._texts if len(text) >= _DISTINCT), key=len, reverse=True)
@@ -40,6 +44,8 @@ class Redaction:
         if isinstance(value, list | tuple):
             return self._sequence(value, depth + 1)
         if isinstance(value, dict):
+            if self._is_removed_call(value):
+                return {**value, "args": {}, **dict.fromkeys(value.keys() & {"description"}, "")}
             changed = self._changed(value, depth + 1)
             return {**value, **changed} if changed else value
         return self._object(value, depth + 1)
@@ -52,6 +58,12 @@ class Redaction:
                 if removed in text:
                     text = text.replace(removed, self._texts[removed])
         return text
+
+    def _is_removed_call(self, value: dict[Any, Any]) -> bool:
+        if not isinstance(value.get("args"), dict) or not value["args"]:
+            return False
+        given = (value.get("name"), value["args"])
+        return any(given == (call["name"], call["args"]) and value.get("id") in (None, call["id"]) for call in self._calls)
 
     def _sequence(self, values: Sequence[Any], depth: int) -> Any:
         newest = next((at for at in reversed(range(len(values))) if _is_users(values[at])), 0)
