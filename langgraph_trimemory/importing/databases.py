@@ -125,8 +125,11 @@ def _claim(
 ) -> dict[str, str | None]:
     """The threads to copy, each with the user whose it is in the source."""
     others = {user for thread in threads for user in thread.users} - {user_id}
-    owners = {}
+    owners: dict[str, str | None] = {}
     for thread in threads:
+        if not thread.id:  # LangGraph's savers take the empty id, but nobody can own it
+            owners[thread.id] = None
+            continue
         owner = thread.users[0] if thread.users else None
         if owner is None and user_id and others:
             report.skipped.append(

@@ -13,6 +13,7 @@ from langgraph_trimemory.memory.recall.passages import USER, logged_passage
 from langgraph_trimemory.memory.sessions import messages
 
 _PAGE = 200  # messages whose text is held at a time
+_INDEXING = "Building the index"
 
 
 def fill_profile(backend: Backend, user_id: str, progress: Progress) -> None:
@@ -58,6 +59,7 @@ def find_notes(backend: Backend, user_id: str, progress: Progress) -> int:
 def build_index(backend: Backend, user_id: str, progress: Progress) -> None:
     """Do what the user's next turns would, each for its allowance, until nothing is left for them."""
     retriever, no_terms = backend.engine.retriever, np.zeros(0, np.int64)
+    progress(_INDEXING, 0, 1)
     backend.notes.current(retriever, Whose(user_id, None), {}, Allowance.unlimited())  # encodes the added notes
     with backend.db.read() as tx:
         scopes = sorted(messages.scopes(tx, user_id))
@@ -69,4 +71,4 @@ def build_index(backend: Backend, user_id: str, progress: Progress) -> None:
             if (encoded, len(index)) == before:
                 break
             before = (encoded, len(index))
-            progress("Building the index", encoded, len(index))
+            progress(_INDEXING, encoded + 1, len(index) + 1)  # the notes count as one

@@ -1,3 +1,4 @@
+import gzip
 import json
 import tracemalloc
 import zipfile
@@ -7,6 +8,7 @@ import pytest
 from langgraph_trimemory import TriMemoryError
 from langgraph_trimemory.importing import import_memory
 from langgraph_trimemory.importing.exports import streaming
+from tests import ROOT
 from tests.importing.samples import chatgpt, claude, logged, node, saved, zipped
 
 A, B = chatgpt("a", "Café ☕ 😀"), chatgpt("b", "Two")
@@ -120,3 +122,9 @@ def test_memory_does_not_follow_the_size_of_the_file(scratch, tmp_path, bring):
     finally:
         tracemalloc.stop()
     assert peak < path.stat().st_size / 2
+
+
+def test_an_export_of_the_first_release_is_told_and_restored(scratch, tmp_path):
+    exported = json.loads(gzip.decompress((ROOT / "tests/release/fixtures/0.1.0/memory.json.gz").read_bytes()))[0]
+    report = import_memory(saved(tmp_path / "old.json", exported), scratch)
+    assert (report.source, set(scratch.threads("u_001"))) == ("trimemory", set(exported["threads"]))

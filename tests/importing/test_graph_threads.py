@@ -10,6 +10,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph_trimemory import TriMemory
 from langgraph_trimemory.importing import import_database, import_memory
 from langgraph_trimemory.memory import OwnershipError
+from tests.checkpoint.test_contract import put
 from tests.databases import dump
 from tests.graphs import echo_graph, one_node, say, texts, thread
 from tests.importing.samples import logged, notes
@@ -110,3 +111,8 @@ def test_a_database_that_names_nobody_can_be_given_to_a_user(old, scratch):
     assert scratch.users() == []
     import_memory(old.path, scratch, user_id="ana")
     assert logged(scratch) == {"t": ["Hi", "re: Hi"]}
+
+
+def test_a_thread_with_the_empty_id_is_still_copied(old, scratch):
+    put(old, thread("", checkpoint_ns=""), {"x": 1})
+    assert import_memory(old.path, scratch).added == {"checkpoints": 1, "items": 0}

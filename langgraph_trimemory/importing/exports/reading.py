@@ -29,7 +29,7 @@ _FORMATS = [
     _Format("claude", "chat_messages", claude.read_conversation),
     _Format("mem0", "memory", mem0.read_memory),
 ]
-_OUR_KEYS = {"user_id", "exported_at", "threads"}
+_OUR_KEYS = {"user_id", "threads"}
 _MOST_UNKNOWN = 1000  # records at the start of a file, after which it counts as not understood
 
 
