@@ -13,6 +13,7 @@ from langgraph_trimemory.importing import chats, databases, learning
 from langgraph_trimemory.importing.exports.files import find_files, is_export
 from langgraph_trimemory.importing.exports.reading import Export, our_own, survey
 from langgraph_trimemory.importing.report import ImportReport, Progress, no_progress
+from langgraph_trimemory.memory.control.export_format import read_export
 from langgraph_trimemory.memory.identity import optional_identifier
 from langgraph_trimemory.memory.memory import TriMemory, backend_of
 from langgraph_trimemory.search.encoder import EncoderError
@@ -44,15 +45,23 @@ def checked_source(
         return
     files = find_files(path)
     if exported := our_own(files):
-        if user not in (None, exported["user_id"]):
-            raise InvalidInputError(
-                f"{path} is the memory of {exported['user_id']!r}, not of {user!r}. Name that user, or nobody."
-            )
-        yield partial(_restore, exported, progress)
+        owner = _owner_of(exported, files[0].name, user)
+        yield partial(_restore, exported, owner, progress)
     else:
         export = survey(files, progress)
         chats.check_user(export, user)
         yield partial(_import_export, export, user, progress)
+
+
+def _owner_of(exported: dict[str, Any], name: str, user_id: str | None) -> str:
+    """Refuses an export that is damaged, or that is another user's."""
+    try:
+        owner = read_export(exported).user_id
+    except InvalidInputError as error:
+        raise InvalidInputError(f"{name}: {error}") from None
+    if user_id not in (None, owner):
+        raise InvalidInputError(f"{name} is the memory of {owner!r}, not of {user_id!r}. Name that user, or nobody.")
+    return owner
 
 
 def _import_database(source: Database, user_id: str | None, progress: Progress, memory: TriMemory) -> ImportReport:
@@ -72,10 +81,10 @@ def _import_export(export: Export, user_id: str | None, progress: Progress, memo
         return _ready_for_recall(memory, [user_id] if user_id else sorted(export.users), report, progress)
 
 
-def _restore(exported: dict[str, Any], progress: Progress, memory: TriMemory) -> ImportReport:
+def _restore(exported: dict[str, Any], user_id: str, progress: Progress, memory: TriMemory) -> ImportReport:
     report = ImportReport("trimemory")
     report.added.update(memory.restore(exported))
-    return _ready_for_recall(memory, [exported["user_id"]], report, progress)
+    return _ready_for_recall(memory, [user_id], report, progress)
 
 
 def _ready_for_recall(

@@ -54,6 +54,7 @@ REFUSED = {
     "holds no message": lambda path: saved(path, []),
     "holds no message or": lambda path: saved(path, [chatgpt("c", node("user", "Hi", kind="something_new"))]),
     "first fault.*current_node": lambda path: saved(path, [{**A, "current_node": None}]),
+    "not a whole export": lambda path: saved(path, {"user_id": "ana", "threads": 3}),
     "not valid JSON": lambda path: written(path, "<html>"),
     "is empty": lambda path: written(path, ""),
     "cut short": lambda path: written(path, TEXT[:-30]),
