@@ -1,6 +1,5 @@
 """One call of a model, from the caller's messages to the logged reply."""
 
-import asyncio
 import warnings
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import AbstractContextManager, asynccontextmanager, contextmanager, nullcontext, suppress
@@ -13,6 +12,7 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import get_callback_manager_for_config, patch_config, set_config_context
 from langchain_core.tracers import LangChainTracer
 
+from langgraph_trimemory.asynchronous import to_thread
 from langgraph_trimemory.chat import authors
 from langgraph_trimemory.chat.caller import Caller, caller_of
 from langgraph_trimemory.chat.prompt import PromptBuilder, Request
@@ -123,9 +123,9 @@ class Call:
         try:
             yield
         except BaseException as error:
-            await asyncio.to_thread(self.fail, error)
+            await to_thread(self.fail, error)
             raise
-        await asyncio.to_thread(self.finish)
+        await to_thread(self.finish)
 
     def _take_in(self, backend: Backend) -> None:
         """Find the messages in the log, adding those that are new unless this is a side call."""

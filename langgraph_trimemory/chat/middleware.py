@@ -1,6 +1,5 @@
 """The prompt builder as a step of `create_agent`. It changes what the model is sent, never the agent's state."""
 
-import asyncio
 import warnings
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -12,6 +11,7 @@ from langchain_core.messages import AnyMessage, BaseMessage, HumanMessage, ToolM
 from langchain_core.runnables.config import ensure_config, merge_configs, var_child_runnable_config
 from langgraph.types import Command
 
+from langgraph_trimemory.asynchronous import to_thread
 from langgraph_trimemory.chat.call import Call
 from langgraph_trimemory.chat.caller import caller_of
 from langgraph_trimemory.chat.counting import TokenCounter, spell_schemas
@@ -55,7 +55,7 @@ class TriMemoryMiddleware(AgentMiddleware[Any, Any, Any]):
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
     ) -> ModelResponse[Any]:
-        call, check = await asyncio.to_thread(self._begin, request)
+        call, check = await to_thread(self._begin, request)
         async with call.arunning():
             with _watching(check):
                 return _stamped(call, await handler(_rewritten(request, call)))
@@ -71,7 +71,7 @@ class TriMemoryMiddleware(AgentMiddleware[Any, Any, Any]):
     ) -> ToolResult:
         result = await handler(request)
         if self._ends_the_run(request):
-            await asyncio.to_thread(self._log_result, request, result)
+            await to_thread(self._log_result, request, result)
         return result
 
     def _begin(self, request: ModelRequest[Any]) -> tuple[Call, "_BudgetCheck"]:

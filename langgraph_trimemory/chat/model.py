@@ -1,6 +1,5 @@
 """The wrapper: a chat model that hands each call to the one that it wraps, with a prompt of its own making."""
 
-import asyncio
 import warnings
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from functools import partial
@@ -14,6 +13,7 @@ from langchain_core.runnables import Runnable, RunnableBinding, RunnableConfig
 from langchain_core.runnables.config import ensure_config, merge_configs
 from pydantic import Field, PrivateAttr
 
+from langgraph_trimemory.asynchronous import to_thread
 from langgraph_trimemory.chat.call import Call
 from langgraph_trimemory.chat.counting import TokenCounter, spell_schemas
 from langgraph_trimemory.chat.likeness import class_like, innermost
@@ -78,7 +78,7 @@ class TriMemoryChatModel(BaseChatModel):
 
     def astream_events(self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         async def events() -> Any:
-            call = await asyncio.to_thread(self._begin, self._tools, input, config, kwargs)
+            call = await to_thread(self._begin, self._tools, input, config, kwargs)
             return await cast(Any, self.wrapped).astream_events(call.prompt.messages, _Ending(call).config(), **kwargs)
 
         return events() if kwargs.get("version") == "v3" else super().astream_events(input, config, **kwargs)

@@ -5,7 +5,6 @@ every stream of updates, and run before the hooks of the middleware that is list
 in the package, reaches the loop that runs the graph.
 """
 
-import asyncio
 import warnings
 from collections.abc import Callable
 from contextlib import AsyncExitStack, ExitStack
@@ -15,6 +14,7 @@ from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.errors import EmptyChannelError
 
+from langgraph_trimemory.asynchronous import to_thread
 from langgraph_trimemory.memory.undoing import MESSAGES, messages_in
 
 
@@ -48,6 +48,6 @@ def on_end(loop: Any, callback: Callable[[Ending], None]) -> None:
         callback(Ending(messages, loop.status == "done"))
 
     if isinstance(loop.stack, AsyncExitStack):
-        loop.stack.push_async_callback(asyncio.to_thread, end)
+        loop.stack.push_async_callback(to_thread, end)
     else:
         loop.stack.callback(end)

@@ -4,7 +4,6 @@ It starts no model run of its own. So callbacks see one, the wrapped model's, wi
 each token and each usage figure once.
 """
 
-import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from typing import Any
 
@@ -16,6 +15,7 @@ from langchain_core.outputs import LLMResult
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import merge_configs
 
+from langgraph_trimemory.asynchronous import to_thread
 from langgraph_trimemory.chat.call import Call
 
 Begin = Callable[[LanguageModelInput, RunnableConfig | None, Mapping[str, Any]], Call]
@@ -35,7 +35,7 @@ class PromptedRunnable(Runnable[LanguageModelInput, Any]):
             return replies.end(self._wrapped.invoke(call.prompt.messages, replies.config, **kwargs))
 
     async def ainvoke(self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        call = await asyncio.to_thread(self._begin, input, config, kwargs)
+        call = await to_thread(self._begin, input, config, kwargs)
         replies = _Replies(call, self._parses)
         async with call.arunning():
             return replies.end(await self._wrapped.ainvoke(call.prompt.messages, replies.config, **kwargs))
@@ -50,7 +50,7 @@ class PromptedRunnable(Runnable[LanguageModelInput, Any]):
     async def astream(
         self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any
     ) -> AsyncIterator[Any]:
-        call = await asyncio.to_thread(self._begin, input, config, kwargs)
+        call = await to_thread(self._begin, input, config, kwargs)
         replies = _Replies(call, self._parses)
         async with call.arunning():
             async for chunk in self._wrapped.astream(call.prompt.messages, replies.config, **kwargs):

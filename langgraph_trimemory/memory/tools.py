@@ -4,9 +4,10 @@ The user and the scope come from the run. No argument that a model writes can na
 """
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from functools import wraps
 from itertools import takewhile
 from typing import Annotated, Any, NamedTuple
 
@@ -15,6 +16,7 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from langgraph.prebuilt import ToolRuntime
 
+from langgraph_trimemory.asynchronous import to_thread
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory import values
 from langgraph_trimemory.memory.backend import Backend
@@ -88,8 +90,15 @@ def memory_tools(backend: Backend) -> list[BaseTool]:
         with _calling(config, runtime) as call:
             return _forget(backend, call, id)
 
-    functions = (search_memory, save_memory, forget_memory)
-    return [StructuredTool.from_function(function, handle_tool_error=True) for function in functions]
+    return [_tool(search_memory), _tool(save_memory), _tool(forget_memory)]
+
+
+def _tool(function: Callable[..., str]) -> BaseTool:
+    @wraps(function)
+    async def twin(*args: Any, **kwargs: Any) -> str:
+        return await to_thread(function, *args, **kwargs)
+
+    return StructuredTool.from_function(function, twin, handle_tool_error=True)
 
 
 @contextmanager

@@ -55,6 +55,19 @@ def test_of_users_who_race_for_a_thread_one_wins(memory):
     assert texts(echo_graph(memory.checkpointer)) == [winner, f"re: {winner}"]
 
 
+def test_a_users_checkpoints_are_listed_without_reading_anyone_elses(memory):
+    for name, user in [("a", "ana"), ("b", "bob"), ("c", "ana"), ("a", "ana"), ("d", "bob")]:
+        say(echo_graph(memory.checkpointer), "hi", thread(name, user_id=user))
+    everyones = [saved.config for saved in memory.checkpointer.list(None)]
+    hers = [config for config in everyones if config["configurable"]["thread_id"] in "ac"]
+    with memory._db.write() as tx:
+        others = "SELECT thread FROM trimemory_threads WHERE thread_id IN ('b', 'd')"
+        tx.execute(f"UPDATE trimemory_checkpoints SET body = ? WHERE thread IN ({others})", (b"unreadable",))
+    for limit in (1, 4, None):
+        listed = memory.checkpointer.list({"configurable": {"user_id": "ana"}}, limit=limit)
+        assert [saved.config for saved in listed] == hers[:limit]
+
+
 async def test_a_copy_keeps_its_owner_and_cannot_land_on_anothers_thread(memory):
     say(echo_graph(memory.checkpointer), "hi", thread(user_id="ana"))
     await memory.checkpointer.acopy_thread("t", "copy")

@@ -11,9 +11,10 @@ from langgraph.graph import MessagesState
 from langgraph.prebuilt import ToolNode
 from langgraph.types import Command
 
-from langgraph_trimemory import TriMemoryChatModel, TriMemoryError, TriMemoryMiddleware
+from langgraph_trimemory import TriMemory, TriMemoryChatModel, TriMemoryError, TriMemoryMiddleware
 from tests.graphs import one_node, thread
 from tests.memory.control.talk import DOOR, Scripted, agent, ana, asked, delete_hit, exported, tell
+from tests.test_examples import run  # noqa: F401
 
 
 def results(text):
@@ -121,3 +122,15 @@ def test_forget_that_i_have_diabetes(scratch, kind):
     assert "Quokka" in asked(scratch, "What is my hamster called?")
     graph.invoke({"messages": ["Thanks"]}, ana())
     assert llm.prompts[-1].count("diabetes") == 1  # in its own last answer
+
+
+@pytest.mark.parametrize("answer", ["y", "n"])
+def test_the_example_asks_before_it_forgets(run, openai_server, monkeypatch, answer):  # noqa: F811
+    questions = []
+    monkeypatch.setattr("builtins.input", lambda question: questions.append(question) or answer)
+    run("forgetting.py", "openai:gpt-4o-mini", "I have diabetes")
+    openai_server.script += [[("search_memory", {"query": "diabetes"})], [("forget_memory", {"id": "log:1"})], "Done."]
+    assert run("forgetting.py", "openai:gpt-4o-mini", "Forget that I have diabetes") == "Done.\n"
+    assert questions == ["Delete 'I have diabetes' for good? [y/N] "]
+    with TriMemory("assistant.db") as memory:
+        assert ("diabetes" in exported(memory)) == (answer == "n")

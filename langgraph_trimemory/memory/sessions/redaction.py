@@ -63,7 +63,9 @@ class Redaction:
         if not isinstance(value.get("args"), dict) or not value["args"]:
             return False
         given = (value.get("name"), value["args"])
-        return any(given == (call["name"], call["args"]) and value.get("id") in (None, call["id"]) for call in self._calls)
+        return any(
+            given == (call["name"], call["args"]) and value.get("id") in (None, call["id"]) for call in self._calls
+        )
 
     def _sequence(self, values: Sequence[Any], depth: int) -> Any:
         newest = next((at for at in reversed(range(len(values))) if _is_users(values[at])), 0)

@@ -155,7 +155,7 @@ def test_undoing_the_end_of_a_thread_abandons_it_and_trimming_does_not(scratch, 
         middleware = [TriMemoryMiddleware(memory=scratch)]
         graph = create_deep_agent(Scripted(), middleware=middleware, checkpointer=scratch.checkpointer)
     for text in ("My hamster is Quokka", DOOR):
-        messages = graph.invoke({"messages": [text]}, ana())["messages"]
+        messages = graph.invoke({"messages": [HumanMessage(text)]}, ana())["messages"]
     if by == "node":
         one_node(MessagesState, lambda state: {"messages": change(messages)}, scratch.checkpointer).invoke({}, ana())
     else:
