@@ -4,7 +4,9 @@ import ast
 import re
 from collections import defaultdict
 from graphlib import TopologicalSorter
+from importlib import import_module
 
+import langgraph_trimemory
 from tests import ROOT
 
 PACKAGE = ROOT / "langgraph_trimemory"
@@ -45,15 +47,31 @@ def imports():
             yield from ((file, name) for name in imported(at_run_time(tree)))
 
 
+def layer_of(name):
+    """Also of a class that is imported from the top of the package."""
+    if name[1] in langgraph_trimemory.__all__:
+        return getattr(langgraph_trimemory, name[1]).__module__.split(".")[1]
+    return name[1]
+
+
 def test_imports_go_down():
     assert {file.parts[0] for file, _ in imports()} == MAY_IMPORT.keys()
     assert any(len(file.parts) > 2 for file, _ in imports())
     upwards = {
-        (file.as_posix(), name[1])
+        (file.as_posix(), layer_of(name))
         for file, name in imports()
-        if name[0] == PACKAGE.name and name[1] not in {file.parts[0], *BASE, *MAY_IMPORT[file.parts[0]]}
+        if name[0] == PACKAGE.name and layer_of(name) not in {file.parts[0], *BASE, *MAY_IMPORT[file.parts[0]]}
     }
     assert upwards == {FALLBACK}
+
+
+def test_the_servers_use_the_public_api_alone():
+    used = {tuple(name) for file, name in imports() if file.parts[0] == "serve" and name[0] == PACKAGE.name}
+    from_others = {name for name in used if name[1] not in ("serve", "errors")}
+    assert from_others
+    assert {
+        name for name in from_others if name[-1] not in getattr(import_module(".".join(name[:-1])), "__all__", ())
+    } == set()
 
 
 def test_no_modules_import_each_other_in_a_circle():
@@ -74,6 +92,7 @@ def test_each_outside_library_stays_in_its_layers():
 
     assert users_of("sqlite", "psycopg") == {"db"}
     assert users_of("torch", "transformers") == {"engine"}
+    assert users_of("starlette", "uvicorn", "jinja2", "mcp") == {"serve"}
     assert users_of("onnxruntime") == {"search"}
     assert users_of("lang").isdisjoint({"engine", "search", "text", "db"})
 

@@ -1,11 +1,15 @@
 """A stored message or note, or what was quoted of one, for a person to read."""
 
+import json
 from datetime import UTC, datetime
+
+from langchain_core.messages import AIMessage
 
 from langgraph_trimemory.memory.recall.conversation import UNLOGGED
 from langgraph_trimemory.memory.recall.passages import Passage, logged_passage, row_id
 from langgraph_trimemory.memory.recall.quotes import Quote
 from langgraph_trimemory.memory.sessions.messages import Entry
+from langgraph_trimemory.memory.sessions.own_tools import NAMES
 from langgraph_trimemory.memory.values import Record
 
 
@@ -19,13 +23,23 @@ class Excerpt(Record):
     speaker: str  # the message's name, or else its role
     created_at: datetime | None
     text: str
+    scope: str | None
+    deleted: bool = False  # only a mark is left of it
     note: str | None = None  # the kind of note for which it was quoted
     score: float | None = None  # only an explanation has scores
 
 
 def of_entry(entry: Entry) -> Excerpt:
     passage = logged_passage(entry)
-    return _excerpt(entry.id, passage, passage.text)
+    # Recall leaves the calls of the memory's own tools out of a message's text, but a reader needs them.
+    calls = entry.message.tool_calls if isinstance(entry.message, AIMessage) else []
+    own = [
+        f"[called {call['name']} {json.dumps(call['args'], ensure_ascii=False)}]"
+        for call in calls
+        if call["name"] in NAMES
+    ]
+    text = " ".join(filter(None, [passage.text, *own]))
+    return _excerpt(entry.id, passage, text).model_copy(update={"deleted": entry.deleted})
 
 
 def of_quote(quote: Quote, score: float | None = None) -> Excerpt:
@@ -42,4 +56,5 @@ def _excerpt(key: int, passage: Passage, text: str) -> Excerpt:
         speaker=passage.speaker,
         created_at=said_at.replace(tzinfo=said_at.tzinfo or UTC) if said_at else None,
         text=text,
+        scope=passage.scope,
     )

@@ -28,6 +28,7 @@ class Explanation(Record):
 
     user_id: str
     thread_id: str | None
+    scope: str | None
     question: str
     gate: dict[str, float]
     tokens: list[tuple[str, dict[str, float]]]  # each token of the question, with its own gate
@@ -54,19 +55,20 @@ def explanation(backend: Backend, caller: Caller, question: str, budget: int, wh
 
     reasons = []
     if why is not None:
-        blacklist = Blacklist.of(backend.slots.history(user_id, TOPICS), question)
+        blacklist = Blacklist.of(backend.slots.history(user_id, TOPICS, caller.scope), question)
         for entry in _named(_logged(backend, user_id), why):
             if any(quote.key == entry.id for quote in quotes):
                 reason = "It was recalled."
             elif entry.id in window:
                 reason = "It is in the window, so it needs no recall."
             else:
-                reason = _why_not(entry, ranking, blacklist)
+                reason = _why_not(entry, caller.scope, ranking, blacklist)
             reasons.append((of_entry(entry), reason))
 
     return Explanation.model_construct(
         user_id=user_id,
         thread_id=thread_id,
+        scope=caller.scope,
         question=question,
         gate=ranking.gate,
         tokens=_tokens(ranking),
@@ -96,14 +98,22 @@ def _named(entries: list[Entry], wanted: str) -> list[Entry]:
     named = [entry for entry in entries if wanted in (row_id(entry.id), entry.message.id)]
     named = named or [entry for entry in entries if wanted.casefold() in logged_passage(entry).text.casefold()]
     if not named:
-        raise InvalidInputError(f"No message of this user's has the id or the words {wanted!r}. It was never logged.")
+        raise InvalidInputError(
+            f"No message of this user's has the id or the words {wanted!r}. It was never logged, or was deleted."
+        )
     return named[-_EXPLAINED:]
 
 
-def _why_not(entry: Entry, ranking: Ranking, blacklist: Blacklist) -> str:
+def _why_not(entry: Entry, scope: str | None, ranking: Ranking, blacklist: Blacklist) -> str:
     passage = logged_passage(entry)
     if not entry.live:
         return "It is on a branch that an edit or a regeneration abandoned."
+    if entry.deleted:
+        return "It was deleted, or has expired."
+    if entry.scope not in (None, scope):
+        return f"It is in the scope {entry.scope!r}, and the question is not."
+    if not passage.is_recalled:
+        return "It is about the memory itself, such as a search's results, and those are never recalled."
     if not blacklist.allows(passage.text, own_words=passage.role == USER):
         return f"The user asked not to hear about: {', '.join(blacklist.topics)}."
     return ranking.why_not(entry.id)

@@ -5,6 +5,7 @@ from datetime import datetime
 from langgraph_trimemory.asynchronous import in_thread
 from langgraph_trimemory.chat.caller import Caller
 from langgraph_trimemory.chat.explanation import Explanation, explanation
+from langgraph_trimemory.chat.prompt import DEFAULT_BUDGET
 from langgraph_trimemory.chat.transcript import TranscriptPage, transcript_page
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory import TriMemory
@@ -44,7 +45,7 @@ class Inspector:
         *,
         thread_id: str | None = None,
         scope: str | None = None,
-        token_budget: int = 2048,
+        token_budget: int = DEFAULT_BUDGET,
         why: str | None = None,
     ) -> Explanation:
         """The gate and the prompt for a question that comes next in the thread, or first in a new one.

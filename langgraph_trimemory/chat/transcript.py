@@ -21,8 +21,9 @@ from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.owners import threads_of
 from langgraph_trimemory.memory.recall.conversation import Conversation
 from langgraph_trimemory.memory.recall.passages import TOOL, logged_passage, row_id
-from langgraph_trimemory.memory.recall.quotes import Quote
+from langgraph_trimemory.memory.recall.quotes import Quote, written_quote
 from langgraph_trimemory.memory.sessions import messages
+from langgraph_trimemory.memory.sessions.placeholders import DELETED_SENTENCE
 from langgraph_trimemory.memory.values import Record
 
 _LAST_ROW = 2**63 - 1
@@ -121,16 +122,23 @@ class _RecallReader:
         if record is None or record.added is None:
             return []
         keys = {reference[0] for reference in (*record.added.quotes, *record.added.wishes)}
-        passages = look_up(
-            keys, Conversation([], [], 0, self._user_id, entry.session_id, scope=entry.scope), self._backend
-        )
+        conversation = Conversation([], [], 0, self._user_id, entry.session_id, scope=entry.scope)
+        passages = look_up(keys, conversation, self._backend)
         wishes = [replace(quote, note="instruction") for quote in quotes_of(record.added.wishes, passages)]
-        return [*wishes, *quotes_of(record.added.quotes, passages)]
+        quotes = [*wishes, *quotes_of(record.added.quotes, passages)]
+        return [quote.whole() if _has_changed(quote) else quote for quote in quotes]
 
     @cached_property
     def _whole_messages(self) -> dict[str | None, Excerpt]:
-        """For replies that have a report but no record, as those of release 0.1.0 do."""
+        """With the notes. For replies that have a report but no record: the support agent's, and release 0.1.0's."""
         with self._backend.db.read() as tx:
             threads = [thread.thread_id for thread in threads_of(tx, self._user_id)]
-            excerpts = [of_entry(entry) for thread_id in threads for entry in self._backend.log.entries(thread_id)]
+            entries = [entry for thread_id in threads for entry in self._backend.log.entries(thread_id)]
+        excerpts = [of_entry(entry) for entry in entries if not entry.deleted]
+        excerpts += [of_quote(written_quote(note)) for note in self._backend.notes.stored(self._user_id)]
         return {excerpt.id: excerpt for excerpt in excerpts}
+
+
+def _has_changed(quote: Quote) -> bool:
+    """Whether its spans may no longer fit: a note can be corrected, and a message can lose a sentence."""
+    return quote.passage.role == "note" or DELETED_SENTENCE in quote.passage.text

@@ -11,6 +11,7 @@ from langgraph_trimemory.errors import TriMemoryError
 _COMMANDS = {
     "approvals": "approvals:approvals",
     "chat": "chat:chat",
+    "console": "serving:console",
     "delete": "removing:delete",
     "demo": "demo:demo",
     "expire": "removing:expire",
@@ -18,6 +19,7 @@ _COMMANDS = {
     "export": "inspecting:export",
     "forget": "removing:forget",
     "import": "importing:import_",
+    "mcp": "serving:mcp",
     "policies": "policies:policies",
     "prune": "upkeep:prune",
     "search": "search:search",

@@ -18,7 +18,8 @@ def page(inspector: "Inspector", found: "Explanation", layers: Mapping[str, Any]
     places |= {quote.message_id: "recalled" for quote in found.recalled if quote.message_id}
     timeline = {}  # for each thread, its runs of messages that have one place in the prompt
     for thread_id in reversed(inspector.activity(found.user_id)):
-        messages = inspector.transcript(found.user_id, thread_id, page_size=sys.maxsize).messages
+        logged = inspector.transcript(found.user_id, thread_id, page_size=sys.maxsize).messages
+        messages = [each for each in logged if each.scope in (None, found.scope) or each.message_id in places]
         runs = groupby(messages, lambda message: places.get(str(message.message_id), ""))
         if messages:
             timeline[thread_id] = [(place, list(run)) for place, run in runs]

@@ -32,7 +32,7 @@ def counted(count: int, noun: str) -> str:
 
 def spelled(value: object) -> str:
     """Text as it is, and any other value as JSON."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
 def _local(moment: datetime) -> datetime:

@@ -2,32 +2,10 @@
 
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
-from langchain_core.runnables import RunnableLambda
 
-from langgraph_trimemory import TriMemoryChatModel
 from langgraph_trimemory.chat import Inspector
 from langgraph_trimemory.errors import InvalidInputError
-
-DOG, WISH = "My dog is called Biscotti.", "Always answer in Spanish."
-
-
-class Chat:
-    """A thread through the chat layer, which keeps each prompt that its model was sent."""
-
-    def __init__(self, memory, thread, user="ana", budget=8192, **settings):
-        self.history, self.prompts, self.replies = [], [], []
-        self.config = {"configurable": {"user_id": user, "thread_id": thread, **settings}}
-        self.model = TriMemoryChatModel(RunnableLambda(self._answer), memory=memory, token_budget=budget)
-
-    def say(self, *messages):
-        for message in messages:
-            self.history.append(HumanMessage(message) if isinstance(message, str) else message)
-            self.history.append(self.model.invoke(self.history, self.config))
-        return self
-
-    def _answer(self, prompt):
-        self.prompts.append(prompt)
-        return self.replies.pop() if self.replies else AIMessage("Noted.")
+from tests.serve.chats import DOG, WISH, Chat
 
 
 def recalls(inspector, thread, **options):
@@ -60,19 +38,33 @@ def test_what_is_gone_is_counted_and_not_shown(scratch):
     Chat(scratch, "old").say(DOG)
     Chat(scratch, "new").say("What is my dog called?")
     [before] = recalls(Inspector(scratch), "new")
-    scratch.sessions.clear("old")
+    scratch.delete("ana", before.quotes[0].message_id)
     [after] = recalls(Inspector(scratch), "new")
-    assert (before.missing, after.quotes, after.missing) == (0, [], len(before.quotes))
-    assert before.quotes
+    assert (before.quotes[0].text, before.missing, after.quotes, after.missing) == (DOG, 0, before.quotes[1:], 1)
+    assert [message.deleted for message in Inspector(scratch).transcript("ana", "old").messages] == [True, False]
+
+
+def test_a_scope_is_explained_as_a_call_in_it_would_recall(scratch):
+    Chat(scratch, "old", memory_scope="home").say(DOG)
+    Chat(scratch, "new", memory_scope="home").say("What is my dog called?")
+    inspector = Inspector(scratch)
+    assert [(quote.text, quote.scope) for quote in recalls(inspector, "new")[0].quotes[:1]] == [(DOG, "home")]
+    inside, outside = (inspector.explain("ana", "My dog?", scope=scope, why="Biscotti") for scope in ("home", None))
+    assert (DOG in inside.prompt[-1].text, DOG in outside.prompt[-1].text) == (True, False)
+    assert (inside.why[0][1], outside.why[0][1]) == (
+        "It was recalled.",
+        "It is in the scope 'home', and the question is not.",
+    )
 
 
 def test_a_turn_with_tools_shows_its_recall_once(scratch):
     Chat(scratch, "old").say(DOG)
     chat = Chat(scratch, "new")
-    chat.replies.append(AIMessage("", tool_calls=[{"name": "vet", "args": {}, "id": "1"}]))
+    chat.replies.append(AIMessage("", tool_calls=[{"name": "save_memory", "args": {"text": "Vet"}, "id": "1"}]))
     chat.say("Book the vet for my dog", ToolMessage("Booked", tool_call_id="1"))
     page = Inspector(scratch).transcript("ana", "new")
     assert [message.role for message in page.messages] == ["user", "assistant", "tool", "assistant"]
+    assert page.messages[1].text == '[called save_memory {"text": "Vet"}]'
     assert list(page.recalls) == [page.messages[1].message_id]
 
 
@@ -99,7 +91,7 @@ async def test_pages_cover_the_live_branch(memory):
 
 def test_an_explanation_has_the_prompt_that_the_next_call_sends(scratch):
     Chat(scratch, "old").say(DOG, WISH)
-    chat = Chat(scratch, "new", budget=2048).say("Hello")
+    chat = Chat(scratch, "new").say("Hello")
     found = Inspector(scratch).explain("ana", "What is my dog called?", thread_id="new")
     assert (len(found.window), len(scratch.sessions.load("new"))) == (2, 2)
     chat.say("What is my dog called?")
