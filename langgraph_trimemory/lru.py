@@ -2,9 +2,10 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import Generic, TypeVar
 
+K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 
 
@@ -23,6 +24,16 @@ class Lru(Generic[V]):
                 return None
             self._entries.move_to_end(key)
             return self._entries[key][0]
+
+    def get_many(self, keys: Iterable[K]) -> dict[K, V]:
+        """Those that it holds."""
+        found = {}
+        with self._lock:
+            for key in keys:
+                if key in self._entries:
+                    self._entries.move_to_end(key)
+                    found[key] = self._entries[key][0]
+        return found
 
     def put(self, key: Hashable, value: V, weight: int = 1) -> None:
         with self._lock:

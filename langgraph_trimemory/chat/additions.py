@@ -20,6 +20,9 @@ class Addition:
     background_room: int = 0
     today: date | None = None
 
+    def __bool__(self) -> bool:
+        return bool(self.background or self.quotes or self.wishes)
+
     def text(self, zone: tzinfo | None) -> str:
         blocks = []
         if self.background or self.quotes:

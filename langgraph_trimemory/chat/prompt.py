@@ -180,7 +180,7 @@ def _compacted(history: History, recaller: Recaller, room: int, *, is_full: bool
     elif room >= _SMALL:
         free = min(free, _MOST_RECALL)
     recalled = Recalled() if history.question is None else recaller.recall(window, [], free, free)
-    if _is_as_given(history, window) and not recaller.backend and not recalled.addition.text(None):
+    if _is_as_given(history, window) and not recaller.backend and not recalled.addition:
         window = Window()
     return Layout(window).with_addition(history.question or 0, recalled.addition), recalled
 
@@ -196,7 +196,7 @@ def _assemble(request: Request, history: History, layout: Layout, recalled: Reca
     record = PromptRecord(
         given=len(history), digest=digest_of(request.schemas, messages), window=layout.window.record()
     )
-    if recalled.is_new and recalled.addition.text(None):
+    if recalled.is_new and recalled.addition:
         record.added = recalled.addition.record()
     return Prompt(messages, recalled.report(), record, history.whole(layout.window), recalled)
 

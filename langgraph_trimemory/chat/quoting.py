@@ -78,6 +78,7 @@ class _Chooser:
         self._room = limits.room - count_text(memory_block([], date.min), limits.counter)
         self._reach = limits.reach - (limits.room - self._room)
         self._days: set[str] = set()
+        self._headings: dict[int, str] = {}  # by key
         self._has_best = False
         self._held: dict[int, Quote] = {}
         for quote in limits.held:
@@ -89,14 +90,13 @@ class _Chooser:
     def add_wishes(self, notes: Sequence[Noted], share: float) -> None:
         left = min(max(share * self._limits.room, _LEAST_SHARE), self._limits.room)
         for group in self._with_later(notes):
-            self.relevant += group
             new = [quote for quote in group if self._lacks(quote)]
             cost = sum(count_text(f"> {quote.words}\n", self._limits.counter) for quote in new)
             if new and not self.wishes:
                 cost += count_text(wishes_block([]), self._limits.counter)
             if cost > left:
-                del self.relevant[-len(group) :]
                 continue
+            self.relevant += group
             self.wishes += new
             for quote in new:
                 self._held[quote.key] = self._held.get(quote.key, quote).joined(quote)
@@ -178,7 +178,7 @@ class _Chooser:
             if is_new:
                 self._room -= price
                 self.quotes[quote.key] = self.quotes.get(quote.key, quote).joined(quote)
-                self._days.add(heading(quote, self._limits.zone))
+                self._days.add(self._day(quote))
         return True
 
     def _lacks(self, quote: Quote) -> bool:
@@ -188,8 +188,13 @@ class _Chooser:
         counter = self._limits.counter
         if earlier := self.quotes.get(quote.key):
             return count_text(earlier.joined(quote).text, counter) - count_text(earlier.text, counter)
-        day = heading(quote, self._limits.zone)
+        day = self._day(quote)
         return count_text(f"> {entry(quote)}\n" if day in self._days else f">> {day}\n> {entry(quote)}\n", counter)
+
+    def _day(self, quote: Quote) -> str:
+        if quote.key not in self._headings:
+            self._headings[quote.key] = heading(quote, self._limits.zone)
+        return self._headings[quote.key]
 
     def _allows(self, quote: Quote) -> bool:
         return self._limits.blacklist.allows(quote.text, own_words=quote.passage.role == USER)

@@ -66,7 +66,7 @@ def build_index(backend: Backend, user_id: str, progress: Progress) -> None:
     for scope in (None, *scopes):
         whose, before = Whose(user_id, None, scope), None
         while True:
-            index = backend.indexes.current(retriever, whose, {}, no_terms, Allowance(logged=True))
+            index, _ = backend.indexes.current(retriever, whose, {}, no_terms, Allowance(logged=True))
             encoded = len(index) - int(index.columns.unread.sum())
             if (encoded, len(index)) == before:
                 break

@@ -29,7 +29,7 @@ from langgraph_trimemory.memory.notes.note import Noted
 from langgraph_trimemory.memory.notes.notes import checked_text
 from langgraph_trimemory.memory.recall.logged_index import Whose
 from langgraph_trimemory.memory.recall.search import check_query, hits, near_notes, rank, read_filters
-from langgraph_trimemory.memory.sessions.messages import Entry
+from langgraph_trimemory.memory.sessions.messages import Entry, row_id
 from langgraph_trimemory.memory.sessions.own_tools import FORGOTTEN, FOUND
 from langgraph_trimemory.memory.sessions.tombstones import Reason
 from langgraph_trimemory.memory.undoing import MESSAGES, messages_in
@@ -136,9 +136,9 @@ def _search(backend: Backend, call: _Call, query: str, since: str | None, until:
             if len(found) < _NOTES and not is_repeat:
                 found[note.id] = (note.created_at, f"{note.author} (note)", note.text)
         found |= {hit.id: (hit.created_at, hit.role, hit.text) for hit in messages}
+    _register(backend, call, list(found))
     if not found:
         return f"{FOUND}\nNothing bears on that."
-    _register(backend, call, list(found))
     return "\n".join([FOUND, *(_line(id_, *result) for id_, result in found.items())])
 
 
@@ -178,10 +178,11 @@ def _remove_echoes(backend: Backend, removal: Removal, deleted: Entry, request: 
 
 
 def _register(backend: Backend, call: _Call, ids: list[str]) -> None:
-    """The thread now holds a copy of each, which must go when the original does."""
+    """The call repeats each of these, and maybe the user's request, so it must go when one of them does."""
     if call.thread_id and call.id:
         with backend.owners.writing_thread(call.thread_id, call.user_id) as thread:
-            tool_calls.add(thread.tx, call.user_id, thread.id, call.id, ids)
+            request = [row_id(row) for row in backend.log.find(thread.id, call.turn)[:1] if row]
+            tool_calls.add(thread.tx, call.user_id, thread.id, call.id, [*ids, *request])
 
 
 def _current_turn(state: object) -> list[BaseMessage]:

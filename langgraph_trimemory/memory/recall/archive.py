@@ -7,9 +7,10 @@ from langgraph_trimemory.memory.notes.note import Noted
 from langgraph_trimemory.memory.notes.store import NoteStore
 from langgraph_trimemory.memory.recall.conversation import UNLOGGED, Conversation
 from langgraph_trimemory.memory.recall.encoding import Allowance, encode_texts
+from langgraph_trimemory.memory.recall.fetched import Fetched
 from langgraph_trimemory.memory.recall.given_index import GivenIndex, index_given
 from langgraph_trimemory.memory.recall.indexes import IndexCache
-from langgraph_trimemory.memory.recall.logged_index import Whose
+from langgraph_trimemory.memory.recall.logged_index import Sources, Whose
 from langgraph_trimemory.memory.recall.passages import Passage, logged_passage
 from langgraph_trimemory.search.chunks import Chunk
 from langgraph_trimemory.search.index import ChunkIndex
@@ -27,18 +28,27 @@ class Stores(NamedTuple):
 
 class Archive:
     def __init__(
-        self, retriever: Retriever, index: ChunkIndex, notes: list[Noted], given: GivenIndex, stores: Stores | None
+        self,
+        retriever: Retriever,
+        index: ChunkIndex,
+        notes: list[Noted],
+        given: GivenIndex,
+        sources: Sources | None,
+        fetched: Fetched,
     ) -> None:
         self.retriever, self.index, self.notes = retriever, index, notes
-        self._sources = stores.indexes.sources if stores else None
+        self._sources, self._fetched = sources, fetched
         self._passages, self._encoded = dict(given.passages), dict(given.encoded)  # what is at hand, by key
 
     def passages(self, keys: Collection[int]) -> dict[int, Passage]:
         """Those that are still live. The log has the last word, whatever the index holds."""
+        self._passages |= self._fetched.passages.get_many(key for key in keys if key not in self._passages)
         missing = [key for key in keys if key not in self._passages]
         if self._sources and missing:
             entries = self._sources.log.by_id(missing)
-            self._passages |= {entry.id: logged_passage(entry) for entry in entries if entry.live and not entry.deleted}
+            read = {entry.id: logged_passage(entry) for entry in entries if entry.live and not entry.deleted}
+            self._fetched.add_passages(read)
+            self._passages |= read
         return {key: self._passages[key] for key in keys if key in self._passages}
 
     def chunks(self, positions: Ints) -> list[Chunk]:
@@ -67,11 +77,14 @@ class Archive:
         return chunks
 
     def _load(self, keys: set[int]) -> None:
+        self._encoded |= self._fetched.chunks.get_many(keys.difference(self._encoded))
         missing = sorted(keys.difference(self._encoded))
         if not self._sources or not missing:
             return
         store, encoder = self._sources.chunks, self.retriever.encoder
-        self._encoded |= store.load(encoder, missing)
+        read = store.load(encoder, missing)
+        self._encoded |= read
+        self._fetched.add_chunks(read)
         if dropped := [key for key in missing if key not in self._encoded]:  # the table is only a cache
             self._encoded |= store.encode(encoder, self.passages(dropped))
 
@@ -80,13 +93,13 @@ def open_archive(stores: Stores | None, retriever: Retriever, conversation: Conv
     """The log as the conversation's user may see it, and the conversation's own messages that are not in the log."""
     allowance = Allowance(logged=stores is not None)
     given = index_given(retriever, conversation.unlogged(), conversation.thread_id, terms, allowance)
-    index, notes = given.index, given.notes
+    index, notes, fetched = given.index, given.notes, Fetched()
     if stores and (conversation.user_id or conversation.thread_id):
         whose = Whose(conversation.user_id, conversation.thread_id, conversation.scope)
         last_rows = conversation.last_rows()
-        index = stores.indexes.current(retriever, whose, last_rows, terms, allowance)
+        index, fetched = stores.indexes.current(retriever, whose, last_rows, terms, allowance)
         if len(given.index):
             index = index.extended(Segment.joined(given.index.segments))
         stored = stores.notes.current(retriever, whose, last_rows, allowance)
         notes = [*stored, *notes]
-    return Archive(retriever, index, notes, given, stores)
+    return Archive(retriever, index, notes, given, stores.indexes.sources if stores else None, fetched)

@@ -11,6 +11,7 @@ from langgraph_trimemory.lru import Lru
 from langgraph_trimemory.memory.recall import chunk_store, index_store
 from langgraph_trimemory.memory.recall.describing import hash_of
 from langgraph_trimemory.memory.recall.encoding import Allowance
+from langgraph_trimemory.memory.recall.fetched import Fetched
 from langgraph_trimemory.memory.recall.index_store import archive_name
 from langgraph_trimemory.memory.recall.logged_index import LoggedIndex, Sources, Whose
 from langgraph_trimemory.search.index import ChunkIndex
@@ -28,7 +29,7 @@ class IndexCache:
 
     def current(
         self, retriever: Retriever, whose: Whose, last_rows: Mapping[str, int], terms: Ints, allowance: Allowance
-    ) -> ChunkIndex:
+    ) -> tuple[ChunkIndex, Fetched]:
         archive = archive_name(whose.user_id, whose.thread_id)
         key = (archive, whose.scope, retriever.index_name)
         with self._locks.of(archive):
@@ -36,7 +37,7 @@ class IndexCache:
             logged = self._cache.pop(key) or LoggedIndex(self.sources, retriever, whose)
             index = logged.updated(last_rows, terms, allowance)
             self._cache.put(key, logged, logged.nbytes)
-        return index
+        return index, logged.fetched
 
     def erase_rows(self, tx: Transaction, owner: str | None, rows: Mapping[str, Sequence[int]]) -> int:
         """Delete what was derived from these rows of each thread, and count their encodings.

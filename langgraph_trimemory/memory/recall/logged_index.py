@@ -20,6 +20,7 @@ from langgraph_trimemory.memory.owners import Head, Owners, heads
 from langgraph_trimemory.memory.recall.chunk_store import ChunkStore
 from langgraph_trimemory.memory.recall.describing import segment_of
 from langgraph_trimemory.memory.recall.encoding import Allowance
+from langgraph_trimemory.memory.recall.fetched import Fetched
 from langgraph_trimemory.memory.recall.index_store import FORMAT, IndexKey, IndexStore, StoredIndex, archive_name, named
 from langgraph_trimemory.memory.recall.passages import Passage, logged_passage
 from langgraph_trimemory.memory.sessions import messages
@@ -66,12 +67,13 @@ class LoggedIndex:
         self._empty = segment_of({}, retriever.encoder.width)
         self._heads: Mapping[str, Head] = {}
         self._abandoned: set[int] = set()
+        self.fetched = Fetched()
         self._start_from(StoredIndex())
 
     @property
     def nbytes(self) -> int:
         bookkeeping = 300 * len(self._heads) + 100 * (len(self._abandoned) + len(self._skipped))
-        return 4000 + bookkeeping + (self._index.nbytes if self._index else 0)
+        return 4000 + bookkeeping + self.fetched.nbytes + (self._index.nbytes if self._index else 0)
 
     def updated(self, last_rows: Mapping[str, int], terms: Ints, allowance: Allowance) -> ChunkIndex:
         """The index as the log now stands. The threads in `last_rows` are read no further than those rows.
@@ -103,6 +105,8 @@ class LoggedIndex:
         """Go back to what is stored, if another process has changed it or a thread has done anything but grow."""
         before, self._heads = self._heads, heads(tx, self._user_id, self._thread_id)
         is_outdated = self._sources.indexes.revision(tx, self._key) != self._stored.revision
+        if not _only_grew(before, self._heads):  # a row may have been abandoned or deleted
+            self.fetched = Fetched()
         if is_outdated or not before or not _only_grew(before, self._heads):
             self._start_from(self._load(tx))
             self._abandoned = messages.abandoned(tx, list(self._heads))

@@ -43,7 +43,7 @@ class Passage:
     scope: str | None = None
     is_recalled: bool = True  # False for a placeholder, and for talk about the memory itself
 
-    @property
+    @cached_property
     def speaker(self) -> str:
         return " ".join((self.name or "").split())[:_LONGEST_NAME] or self.role
 

@@ -77,7 +77,7 @@ class Codec:
         if value is None or isinstance(value, int) or (isinstance(value, float) and abs(value) < _EXACT_FLOATS):
             return value
         if depth < _DEEPEST and isinstance(value, list | tuple):
-            return [self._pack(item, strict, depth + 1) for item in value]
+            return [item if type(item) is int else self._pack(item, strict, depth + 1) for item in value]
         if depth < _DEEPEST and isinstance(value, dict) and all(map(_is_plain_key, value)):
             return {escape(key): self._pack(item, strict, depth + 1) for key, item in value.items()}
         try:

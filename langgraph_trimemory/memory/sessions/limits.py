@@ -30,9 +30,11 @@ def broken_limit(message: BaseMessage) -> str | None:
     for _ in range(_DEEPEST):
         inner: list[object] = []
         for value in level:
+            if value is None or type(value) is int:  # most values are, and the checks below are slow
+                continue
             if isinstance(value, str | bytes):
                 size += len(value)
-            elif isinstance(value, Mapping | list | tuple):
+            elif isinstance(value, list | tuple | Mapping):
                 inner += [*value, *value.values()] if isinstance(value, Mapping) else value
                 size += _VALUE_SIZE * len(value)
             if size > _LARGEST:

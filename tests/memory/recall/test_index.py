@@ -36,7 +36,7 @@ def index_of(memory, user="u", retriever=None):
     allowance = encoding.Allowance(logged=True)
     return memory._backend.indexes.current(
         retriever or Engine().retriever, Whose(user, None), {}, term_keys([]), allowance
-    )
+    )[0]
 
 
 @pytest.mark.parametrize("encrypted", [False, True])
