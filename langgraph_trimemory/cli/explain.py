@@ -51,10 +51,10 @@ def explain(
         raise click.UsageError("Give --thread or --new-thread, not both.")
     with open_memory(database, user_id=user) as memory:
         thread = chosen_thread(thread_usage(backend_of(memory), user), thread)
-        inspector, asked_in = Inspector(memory), None if new_thread else thread
-        found = inspector.explain(user, question, thread_id=asked_in, scope=scope, token_budget=budget, why=why)
+        asked_in = None if new_thread else thread
+        found = Inspector(memory).explain(user, question, thread_id=asked_in, scope=scope, token_budget=budget, why=why)
         if file:
-            write_file(file, page(inspector, found, snapshot_with_notes(backend_of(memory), user, thread)))
+            write_file(file, page(memory, found, snapshot_with_notes(backend_of(memory), user, thread)))
     if as_json:
         print_json(_as_json(found))
         return

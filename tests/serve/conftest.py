@@ -32,7 +32,7 @@ def serve():
 
 
 @pytest.fixture(scope="module")  # no longer, since Playwright keeps an event loop running, and async tests need theirs
-def browser():
+def tab():
     chromium = shutil.which("chromium")
     if chromium is None:
         if os.environ.get("TRIMEMORY_REQUIRE_CHROMIUM"):
@@ -41,17 +41,23 @@ def browser():
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
         launched = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", *OFFLINE])
-        yield launched
+        yield launched.new_page()
         launched.close()
 
 
 @pytest.fixture
-def page(browser, serve):
-    """A tab. Its test fails if a page asks another server for anything, or breaks its own security policy."""
-    with browser.new_context(viewport=LAPTOP) as context:
-        tab, requests, logged = context.new_page(), [], []
-        tab.on("request", lambda request: requests.append(request.url))
-        tab.on("console", lambda message: logged.append(message.text))
-        yield tab
-    assert [url for url in requests if not url.startswith(("http://127.0.0.1:", "file:", "data:"))] == []
+def page(tab, serve):
+    """The module's tab. A test fails if a page asks another server for anything, or breaks its own security policy."""
+    tab.set_viewport_size(LAPTOP)
+    requests, logged = [], []
+    listeners = {
+        "request": lambda request: requests.append(request.url),
+        "console": lambda line: logged.append(line.text),
+    }
+    for event, listener in listeners.items():
+        tab.on(event, listener)
+    yield tab
+    for event, listener in listeners.items():
+        tab.remove_listener(event, listener)
+    assert [url for url in requests if not url.startswith(("http://127.0.0.1:", "data:"))] == []
     assert [text for text in logged if "Content Security Policy" in text] == []

@@ -112,6 +112,20 @@ def test_a_database_that_cannot_be_read_gives_its_cause(client, serve, tmp_path,
     assert (response.status_code, str(refusal.value) in html.unescape(response.text)) == (500, True)
 
 
+def test_a_user_can_be_read_and_erased_with_no_encoder(client, serve, scratch, tmp_path, monkeypatch):
+    scratch.sessions.append("t", ["I am allergic to kiwis."], user_id="ana")
+    monkeypatch.setenv("TRIMEMORY_ENCODER", str(tmp_path))
+    monkeypatch.setitem(sys.modules, "transformers", None)  # it would only fail more slowly
+    address = serve(scratch) + "users/ana"
+    notes = client.get(address, timeout=60).text
+    assert ('role="alert"' in notes, "users/ana/erase" in notes, "No notes" in notes) == (True, True, False)
+    assert "kiwis" in client.get(f"{address}/threads/t").text
+    client.post(
+        f"{address}/erase", data={"action": "erase", "confirmation": "ana"}, headers={"Origin": origin_of(address)}
+    )
+    assert scratch.users() == []
+
+
 def test_the_demo_prints_its_address_and_stops_on_ctrl_c(client, tmp_path):
     command = [sys.executable, "-m", "langgraph_trimemory", "console", "--demo", "--port", "0"]
     with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:

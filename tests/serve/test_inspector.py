@@ -6,6 +6,7 @@ from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langgraph_trimemory.chat import Inspector
 from langgraph_trimemory.errors import InvalidInputError
 from tests.serve.chats import DOG, WISH, Chat
+from tests.support.desk import Desk
 
 
 def recalls(inspector, thread, **options):
@@ -76,6 +77,14 @@ def test_a_report_with_no_record_is_looked_up_among_the_users_own_messages(scrat
     scratch.sessions.append("new", ["Dog?", AIMessage("Biscotti", response_metadata=report), broken], user_id="ana")
     [recall] = recalls(Inspector(scratch), "new")
     assert ([quote.text for quote in recall.quotes], recall.missing) == ([DOG], 2)
+
+
+def test_the_support_agents_answer_from_memory_shows_its_quote(scratch):
+    desk = Desk(scratch)
+    desk.say(DOG, thread="old", user="ana")
+    desk.say("What is my dog called?", thread="new", user="ana")
+    [recall] = recalls(Inspector(scratch), "new")
+    assert [(quote.text, quote.thread_id) for quote in recall.quotes] == [(DOG, "old")]
 
 
 async def test_pages_cover_the_live_branch(memory):

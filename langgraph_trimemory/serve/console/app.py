@@ -78,7 +78,10 @@ def _act(visit: Visit, action: Handler, show: Handler) -> Response:
         else:
             site.unseen = change, response
             return response
-    return show(visit)
+    try:
+        return show(visit)
+    except HTTPException:  # the screen is gone too, as when a colleague has decided its case
+        raise HTTPException(409, visit.error) from None
 
 
 def _described(error: Exception) -> tuple[int, str, str]:

@@ -30,8 +30,6 @@ def case(visit: Visit) -> Response:
     for pending in visit.site.approvals.pending():
         if pending.case_id == visit.ids["case"]:
             return visit.show("case.html", case=pending)
-    if visit.error:  # a colleague was quicker
-        return listing(visit)
     raise HTTPException(404, "No such case is waiting. It may have been decided, or withdrawn by the customer.")
 
 

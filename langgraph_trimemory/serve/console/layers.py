@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 
 from starlette.responses import Response
 
-from langgraph_trimemory import TriMemory
+from langgraph_trimemory import TriMemory, TriMemoryError
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory import Fact
 from langgraph_trimemory.serve.console.users import receipt_notice
@@ -17,7 +17,11 @@ _ALL = 1 << 30
 def notes(visit: Visit) -> Response:
     user_id = visit.known_user()
     wanted = visit.query.get("q", "").strip().casefold()
-    found = [note for note in reversed(visit.memory.notes.list(user_id)) if wanted in note.text.casefold()]
+    try:
+        listed = visit.memory.notes.list(user_id)
+    except TriMemoryError as error:  # it may need the encoder, and a user's other screens are reached from here
+        visit.error, listed = str(error), []
+    found = [note for note in reversed(listed) if wanted in note.text.casefold()]
     return visit.show("notes.html", user=user_id, page=visit.paged(found))
 
 
