@@ -44,9 +44,10 @@ def threads(user: str | None, database: str, as_json: bool) -> None:
 @click.command()
 @click.argument("user")
 @click.option("--thread", help="The thread whose short-term memory to show.  [default: the latest]")
+@click.option("--scope", help="Show the profile and the episodes as this scope sees them.")
 @database_option
 @json_option
-def show(user: str, thread: str | None, database: str, as_json: bool) -> None:
+def show(user: str, thread: str | None, scope: str | None, database: str, as_json: bool) -> None:
     """Show USER's four layers, errors and storage."""
     from langgraph_trimemory.memory.control.export import jsonable
     from langgraph_trimemory.memory.control.snapshot import snapshot_with_notes
@@ -55,7 +56,7 @@ def show(user: str, thread: str | None, database: str, as_json: bool) -> None:
 
     with open_memory(database, user_id=user) as memory:
         storage = thread_usage(backend_of(memory), user)
-        layers = snapshot_with_notes(backend_of(memory), user, chosen_thread(storage, thread))
+        layers = snapshot_with_notes(backend_of(memory), user, chosen_thread(storage, thread), scope or None)
         failed = [run for each in storage if each["errors"] for run in memory.sessions.errors(each["thread_id"])]
     if as_json:
         print_json({**layers, "errors": jsonable(failed), "storage": storage})

@@ -103,15 +103,17 @@ def _tool(function: Callable[..., str]) -> BaseTool:
 
 @contextmanager
 def _calling(config: RunnableConfig, runtime: ToolRuntime[Any, Any] | None) -> Iterator[_Call]:
-    """A fault of the application's is raised. One in the model's arguments goes back to the model."""
-    context = runtime.context if runtime else None
-    if (user_id := resolve_user(config, context)) is None:
+    """A fault of the application's is raised. One in the model's arguments goes back to the model.
+
+    The context is read through the config, since outside a `ToolNode` a model could fill `runtime` itself.
+    """
+    if (user_id := resolve_user(config)) is None:
         raise InvalidInputError("The memory's tools need a user_id, in `configurable` or in the runtime context.")
-    if is_incognito(config, context):
+    if is_incognito(config):
         raise ToolException("This conversation is incognito, so memory is neither read nor changed.")
     call = _Call(
         user_id,
-        optional_identifier(setting("memory_scope", config, context), "memory_scope"),
+        optional_identifier(setting("memory_scope", config), "memory_scope"),
         optional_identifier(config.get("configurable", {}).get("thread_id"), "thread_id"),
         runtime.tool_call_id if runtime else None,
         _current_turn(runtime.state) if runtime else [],
@@ -159,7 +161,7 @@ def _forget(backend: Backend, call: _Call, id_: str) -> str:
                 _remove_echoes(backend, removal, entry, call.turn[0].text)
             if backend.owners.claim(call.thread_id, call.user_id):
                 removal.remove(call.thread_id, Doomed(Reason.REPEATED, unlogged=call.turn))
-    leave_no_trace(backend, rewrite=False)
+    leave_no_trace(backend)
     return f"{FORGOTTEN} Tell the user so, without repeating what it was."
 
 

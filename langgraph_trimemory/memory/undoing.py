@@ -28,6 +28,7 @@ class _Outline(NamedTuple):
 
     ids: list[str | None]
     last_reply: Mark | None  # if a reply ends them
+    last_text: int  # a hash of the last one's text
 
 
 class Undoing:
@@ -57,7 +58,8 @@ class Undoing:
         last = next((message for message in reversed(after) if message.id == before.ids[-1]), None)
         if last is None:
             self._abandon_undone(thread_id, before, after, is_update)
-        elif before.last_reply and not is_update and mark(last) != before.last_reply:  # a guard has rewritten it
+        elif before.last_reply and not is_update and hash(last.text) != before.last_text:
+            # A guard has rewritten it. A person's edit of a tool call leaves the text, and is no reason to delete.
             entries = self._log.latest(thread_id, _RECENT)
             if rows := [
                 entry.id for entry in entries if not entry.deleted and mark(entry.message) == before.last_reply
@@ -92,4 +94,5 @@ def messages_in(value: Any, writes: Iterable[Any] = ()) -> list[BaseMessage]:
 
 def _outline(messages: Sequence[BaseMessage]) -> _Outline:
     last = messages[-1]
-    return _Outline([message.id for message in messages], mark(last) if isinstance(last, AIMessage) else None)
+    reply = mark(last) if isinstance(last, AIMessage) else None
+    return _Outline([message.id for message in messages], reply, hash(last.text))

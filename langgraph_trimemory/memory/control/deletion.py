@@ -23,8 +23,7 @@ InView = Callable[[str | None], bool]  # whether the caller may see a scope
 def delete(backend: Backend, user_id: str, id_: str) -> Receipt:
     with backend.remover.removing(user_id) as removal:
         remove_by_id(backend, removal, user_id, id_, lambda scope: True)
-    leave_no_trace(backend, rewrite=False)
-    return receipt(user_id, {"messages": 0, "notes": 0, **+removal.removed}, {})
+    return receipt(user_id, {"messages": 0, "notes": 0, **+removal.removed}, leave_no_trace(backend))
 
 
 def remove_by_id(backend: Backend, removal: Removal, user_id: str, id_: str, in_view: InView) -> list[Entry]:

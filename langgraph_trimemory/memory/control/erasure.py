@@ -4,7 +4,7 @@ from langgraph_trimemory.checkpoint import upkeep
 from langgraph_trimemory.memory import owners
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.control import chores, tool_calls
-from langgraph_trimemory.memory.control.receipt import Kept, Receipt, leave_no_trace, receipt
+from langgraph_trimemory.memory.control.receipt import Kept, Receipt, clear_caches, receipt
 from langgraph_trimemory.memory.control.user_tables import user_tables
 from langgraph_trimemory.memory.identity import ROOT, namespace
 from langgraph_trimemory.memory.notes import tables as note_tables
@@ -51,7 +51,8 @@ def forget(backend: Backend, user_id: str) -> Receipt:
             kept["store"] = Kept(count=count, reason=reason)
         owners.erase_user(tx, user_id)
         chores.note(tx, _SCRUB_IS_DUE)
-    leave_no_trace(backend, rewrite=True)
+    clear_caches()
+    backend.db.scrub()
     with backend.db.write() as tx:
         chores.strike(tx, _SCRUB_IS_DUE)
     return receipt(user_id, removed, kept)

@@ -44,9 +44,9 @@ def expire(backend: Backend, older_than: timedelta, user_id: str | None, *, dry_
         expiry.of_user(user)
     for thread_id in unowned:
         expiry.of_threads(None, [thread_id], set())
-    if not dry_run:
-        leave_no_trace(backend, rewrite=False)
-    kept = {"threads": Kept(count=expiry.open_threads, reason=_OPEN)} if expiry.open_threads else {}
+    kept = {} if dry_run else leave_no_trace(backend)
+    if expiry.open_threads:
+        kept["threads"] = Kept(count=expiry.open_threads, reason=_OPEN)
     return receipt(user_id or "", {**dict.fromkeys(_KINDS, 0), **+expiry.removed}, kept)
 
 

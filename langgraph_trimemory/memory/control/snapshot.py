@@ -10,7 +10,7 @@ from langgraph_trimemory.memory.procedures import registered
 _MESSAGES, _EPISODES = 12, 20
 
 
-def snapshot(backend: Backend, user_id: str, thread_id: str | None) -> dict[str, Any]:
+def snapshot(backend: Backend, user_id: str, thread_id: str | None, scope: str | None = None) -> dict[str, Any]:
     """Only reads. A thread that was never checkpointed shows the end of its log as its short-term memory."""
     state: dict[str, Any] | None = {}
     if thread_id is not None and backend.owners.check(thread_id, user_id):
@@ -27,14 +27,16 @@ def snapshot(backend: Backend, user_id: str, thread_id: str | None) -> dict[str,
             "order_id": state.get("order_id"),
             "open": state.get("open", []),
         },
-        "long_term": backend.slots.in_force(user_id),
-        "episodic": backend.episodes(backend.engine).search(user_id, None, limit=_EPISODES),
+        "long_term": backend.slots.in_force(user_id, scope),
+        "episodic": backend.episodes(backend.engine).search(user_id, None, limit=_EPISODES, scope=scope or ""),
         "procedural": registered(backend.records),
     }
     return {name: jsonable(layer) for name, layer in layers.items()}
 
 
-def snapshot_with_notes(backend: Backend, user_id: str, thread_id: str | None) -> dict[str, Any]:
+def snapshot_with_notes(
+    backend: Backend, user_id: str, thread_id: str | None, scope: str | None = None
+) -> dict[str, Any]:
     """Listing the notes reads any new messages for them, and so may load the encoder."""
-    layers = snapshot(backend, user_id, thread_id)
+    layers = snapshot(backend, user_id, thread_id, scope)
     return layers | {"notes": jsonable(best_effort_list(backend.notes, user_id, backend.engine))}

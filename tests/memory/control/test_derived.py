@@ -5,12 +5,20 @@ from threading import Event
 
 import pytest
 from deepagents import create_deep_agent
-from langchain.agents.middleware import PIIDetectionError, PIIMiddleware, after_agent, after_model, wrap_model_call
+from langchain.agents.middleware import (
+    HumanInTheLoopMiddleware,
+    PIIDetectionError,
+    PIIMiddleware,
+    after_agent,
+    after_model,
+    wrap_model_call,
+)
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
+from langgraph.types import Command
 
 from benchmarks.spy import Spy
 from langgraph_trimemory import TriMemoryChatModel, TriMemoryMiddleware
@@ -132,6 +140,20 @@ def test_the_state_keeps_a_reply_that_was_only_reworded_for_one_prompt_or_left_u
     graph.invoke(None, ana())
     graph.invoke({"messages": ["Two"]}, ana())
     assert texts(graph) == ["One", "Noted.", "Two", "Noted."]
+
+
+def test_a_persons_edit_of_a_tool_call_leaves_the_threads_history_whole(scratch):
+    def pay(amount: int) -> str:
+        """Pay."""
+        return f"Paid {amount}"
+
+    graph = agent(scratch, Scripted(script=[("pay", {"amount": 9})]), [pay], [HumanInTheLoopMiddleware({"pay": True})])
+    graph.invoke({"messages": ["Pay"]}, ana())
+    waiting = graph.get_state(ana()).config
+    edit = {"type": "edit", "edited_action": {"name": "pay", "args": {"amount": 5}}}
+    graph.invoke(Command(resume={"decisions": [edit]}), ana())
+    assert graph.get_state(waiting).values["messages"][-1].tool_calls[0]["args"] == {"amount": 9}
+    assert "Paid 5" in logged(scratch)[2]
 
 
 def without(messages):
