@@ -1,9 +1,9 @@
 import contextlib
 import io
+import json
 import os
 import runpy
 import shutil
-import socket
 import subprocess
 import sys
 import time
@@ -14,6 +14,7 @@ import pytest
 from langgraph_trimemory import TriMemory
 from langgraph_trimemory.engine import TriMemoryEngine
 from tests import ROOT
+from tests.postgres import free_port
 
 EXAMPLES = ROOT / "examples"
 
@@ -81,44 +82,79 @@ def test_postgres_workers(postgres_url):
     assert (first != second, "Shall I refund" in asked, "I have refunded" in paid, again) == (True, True, True, paid)
 
 
-def test_langgraph_dev_serves_the_agent_with_our_checkpointer_and_store(tmp_path):
-    folder = shutil.copytree(EXAMPLES / "server", tmp_path / "server")
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    quiet = {
-        "LANGGRAPH_CLI_NO_ANALYTICS": "1",
-        "LANGGRAPH_NO_VERSION_CHECK": "true",
-        "TRIMEMORY_DB": str(tmp_path / "a.db"),
-    }
+DELTA_GRAPH = """
+from typing import Annotated, TypedDict
+
+from langgraph.channels import DeltaChannel
+from langgraph.graph import START, StateGraph
+
+
+def extend(held, writes):
+    return [*held, *(entry for write in writes for entry in write)]
+
+
+class State(TypedDict):
+    log: Annotated[list, DeltaChannel(extend)]
+
+
+def count(state):
+    return {"log": [len(state["log"])]}
+
+
+graph = StateGraph(State).add_node(count).add_edge(START, "count").compile()
+"""
+
+
+@contextlib.contextmanager
+def langgraph_dev(folder, database):
+    """A client of the server that `folder` describes."""
+    port, log_file = free_port(), folder.parent / "log"
+    settings = {"LANGGRAPH_CLI_NO_ANALYTICS": "1", "LANGGRAPH_NO_VERSION_CHECK": "true", "TRIMEMORY_DB": str(database)}
     command = [sys.executable, "-m", "langgraph_cli", "dev", "--no-browser", "--no-reload", "--port", str(port)]
     with (
-        (tmp_path / "log").open("w") as log,
-        subprocess.Popen(command, cwd=folder, env=os.environ | quiet, stdout=log, stderr=log) as server,
+        log_file.open("w") as log,
+        subprocess.Popen(command, cwd=folder, env=os.environ | settings, stdout=log, stderr=log) as server,
         httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False) as client,
     ):
         try:
-            thread_id, deadline = None, time.monotonic() + 120
-            while thread_id is None:
-                assert server.poll() is None, (tmp_path / "log").read_text()[-3000:]
+            deadline = time.monotonic() + 120
+            while True:
+                assert server.poll() is None, log_file.read_text()[-3000:]
                 assert time.monotonic() < deadline
                 with contextlib.suppress(httpx.ConnectError):
-                    thread_id = client.post("/threads", json={}).json()["thread_id"]
+                    client.get("/ok")
+                    break
                 time.sleep(0.2)
-            for text in ("Can I get a refund for ORD-1001?", "yes"):
-                request = {
-                    "assistant_id": "support",
-                    "input": {"messages": [{"role": "user", "content": text}]},
-                    "context": {"user_id": "u_001"},
-                }
-                state = client.post(f"/threads/{thread_id}/runs/wait", json=request).json()
-                assert "messages" in state, state
-            client.put("/store/items", json={"namespace": ["notes"], "key": "k", "value": {"n": 1}}).raise_for_status()
+            yield client
         finally:
             server.terminate()
-    assert "I have refunded 299 USD" in state["messages"][-1]["content"]
-    with TriMemory(tmp_path / "a.db") as memory:
-        assert (
-            len(memory.checkpointer.get({"configurable": {"thread_id": thread_id}})["channel_values"]["messages"]) == 4
-        )
-        assert (memory.threads("u_001"), memory.store.get(("notes",), "k").value) == ([thread_id], {"n": 1})
+
+
+def run_on(client, thread_id, graph, given):
+    request = {"assistant_id": graph, "input": given, "context": {"user_id": "u_001"}}
+    return client.post(f"/threads/{thread_id}/runs/wait", json=request).raise_for_status().json()
+
+
+def test_langgraph_dev_serves_the_agent_and_a_pruned_delta_channel_with_our_checkpointer_and_store(tmp_path):
+    folder = shutil.copytree(EXAMPLES / "server", tmp_path / "server")
+    (folder / "delta.py").write_text(DELTA_GRAPH)
+    settings = json.loads((folder / "langgraph.json").read_text())
+    settings["graphs"]["delta"] = "./delta.py:graph"
+    (folder / "langgraph.json").write_text(json.dumps(settings))
+
+    with langgraph_dev(folder, tmp_path / "a.db") as client, TriMemory(tmp_path / "a.db") as memory:
+        refund, delta = (client.post("/threads", json={}).json()["thread_id"] for _ in range(2))
+        for text in ("Can I get a refund for ORD-1001?", "yes"):
+            state = run_on(client, refund, "support", {"messages": [{"role": "user", "content": text}]})
+            assert "messages" in state, state
+        assert "I have refunded 299 USD" in state["messages"][-1]["content"]
+        client.put("/store/items", json={"namespace": ["notes"], "key": "k", "value": {"n": 1}}).raise_for_status()
+        assert len(memory.checkpointer.get({"configurable": {"thread_id": refund}})["channel_values"]["messages"]) == 4
+        assert (memory.threads("u_001"), memory.store.get(("notes",), "k").value) == ([refund], {"n": 1})
+
+        for entry in "abc":
+            run_on(client, delta, "delta", {"log": [entry]})
+        memory.checkpointer.prune([delta])
+        assert client.get(f"/threads/{delta}/state").json()["values"] == {"log": ["a", 1, "b", 3, "c", 5]}
+        assert len(client.post(f"/threads/{delta}/history", json={}).json()) == 1
+        assert run_on(client, delta, "delta", {"log": ["d"]}) == {"log": ["a", 1, "b", 3, "c", 5, "d", 7]}

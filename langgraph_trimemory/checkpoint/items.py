@@ -13,15 +13,16 @@ from typing import Any, cast
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 
-from langgraph_trimemory.checkpoint import blobs, tables
-from langgraph_trimemory.checkpoint.snapshots import images, restore, snapshot
+from langgraph_trimemory.checkpoint import blobs, messages, tables
+from langgraph_trimemory.checkpoint.snapshots import Snapshots, can_have_one
 from langgraph_trimemory.db import Transaction
 from langgraph_trimemory.db.database import batches
 
 Page = tuple[int, ...]
 
 _PAGE_TYPE = "page"
-_OVERHEAD = 400  # bytes of Python objects around each known item
+_OVERHEAD = 700  # bytes of Python objects around each known item
+_FIRST_TURN_ITEMS = 32
 _UNREAD = object()
 
 
@@ -35,6 +36,9 @@ class _Serialized:
         return data
 
 
+_IN_THE_CLEAR = cast(SerializerProtocol, _Serialized())
+
+
 class Items:
     """Hold `lock` and call `check` before any other use."""
 
@@ -44,51 +48,85 @@ class Items:
         self.stamp: int | None = None
         self.weight = _OVERHEAD
         self._key = bytes.fromhex(cast(str, blobs.load(serde, blobs.unpack(secret))))
-        self._inner, self._cipher = serde, cast(SerializerProtocol, _Serialized())
+        self._inner, self._cipher = serde, _IN_THE_CLEAR
         if type(serde) is EncryptedSerializer:
             self._inner, self._cipher = serde.serde, EncryptedSerializer(serde.cipher, self._cipher)
+        self._load = messages.load if messages.is_standard(self._inner) else blobs.load
         self._next: int | None = None
-        self._held: dict[int, bytes | Page | blobs.Typed] = {}  # a snapshot, a page, or else serialized
         self._by_digest: dict[bytes, int] = {}
-        self._by_content: dict[bytes | Page | None, int] = {}  # snapshots and pages
+        self._weights: dict[int, int] = {}  # of every item whose digest is known
+        self._snapshots = Snapshots()
+        self._serialized: dict[int, blobs.Typed] = {}
+        self._pages: dict[int, Page] = {}
+        self._by_page: dict[Page | None, int] = {}
 
     def check(self, tx: Transaction, stamp: int) -> bool:
         """Drop what is no longer stored. Returns whether the thread is as it was last seen."""
         if stamp == self.stamp:
             return True
-        if self._held:
-            for digest, number in self._by_digest.items() - tables.digests(tx, self.thread, min(self._held)):
+        if self._weights:
+            for digest, number in self._by_digest.items() - tables.digests(tx, self.thread, min(self._weights)):
                 del self._by_digest[digest]
-                held = self._held.pop(number)
-                self._by_content.pop(held, None)  # type: ignore[arg-type]
-                self.weight -= _weight(held)
+                self._snapshots.drop(number)
+                self._serialized.pop(number, None)
+                self._by_page.pop(self._pages.pop(number, None), None)
+                self.weight -= self._weights.pop(number)
         self.stamp, self._next = stamp, None
         return False
 
+    def learn_first_digests(self, tx: Transaction) -> None:
+        """A graph writes a few constants in every turn, which its first turn stored and no checkpoint holds.
+
+        Taking one for new would make a write from the cache fail, and be made again.
+        """
+        for digest, number in tables.first_digests(tx, self.thread, _FIRST_TURN_ITEMS):
+            self._by_digest[digest], self._weights[number] = number, _OVERHEAD
+            self.weight += _OVERHEAD
+
+    def continue_after(self, highest: int | None) -> None:
+        """Take note of the thread's highest item number, so that the next write need not ask for it."""
+        self._next = (highest or 0) + 1
+
     def read(self, tx: Transaction, numbers: Sequence[int]) -> list[Any]:
-        """A fresh value for each number. A page comes back as its tuple of numbers."""
+        """A fresh value for each number."""
+        others = set(numbers).difference(self._snapshots.held)
+        if not others:
+            return self._snapshots.restore(numbers)
         loaded = {}
-        for number, digest, data in tables.items(tx, self.thread, set(numbers).difference(self._held)):
+        for number, digest, data in tables.items(tx, self.thread, others.difference(self._serialized)):
             typed = blobs.unpack(data)
-            loaded[number] = value = page_of(typed) or blobs.load(self.serde, typed)
+            if self._inner is not self.serde:
+                typed = blobs.load(self._cipher, typed)
+            loaded[number] = value = self._load(self._inner, typed)
             self._learn(number, digest, typed, value)
-        return [loaded.pop(number) if number in loaded else self._fresh(self._held[number]) for number in numbers]
+        self._snapshots.expect(numbers)
+        return [loaded.pop(number) if number in loaded else self._fresh(number) for number in numbers]
+
+    def read_pages(self, tx: Transaction, numbers: Sequence[int]) -> list[Page]:
+        for number, digest, data in tables.items(tx, self.thread, set(numbers).difference(self._pages)):
+            typed = blobs.unpack(data)
+            self._learn(number, digest, typed, page_of(typed))
+        return [self._pages[number] for number in numbers]
 
     def write(self, tx: Transaction, values: Sequence[Any]) -> list[int]:
         """The number of each value, storing those that are new."""
-        taken = images(values)
-        numbers = [self._by_content.get(image, 0) for image in taken]
+        numbers = self._snapshots.find(values)
         if all(numbers):
             return numbers
         digests, new = {}, {}
         for index in [index for index, number in enumerate(numbers) if not number]:
             typed = self._inner.dumps_typed(values[index])
             digests[index] = digest = self._digest(typed)
-            if digest not in self._by_digest and digest not in new:
-                # A snapshot must be of what a cold read gives. Other values are not read back at all.
-                echo = blobs.load(self._inner, typed) if taken[index] else _UNREAD
-                new[digest] = (self._cipher.dumps_typed(typed), echo)
-        self._insert(tx, new)
+            number = self._by_digest.get(digest)
+            if digest in new or number in self._snapshots.held or number in self._serialized:
+                continue
+            # A snapshot must be of what a cold read gives. Other values are not read back at all.
+            echo = self._load(self._inner, typed) if can_have_one(values[index]) else _UNREAD
+            if number:
+                self._learn(number, digest, typed, echo)
+            else:
+                new[digest] = (typed, echo)
+        self._insert(tx, new, self._cipher)
         for index, digest in digests.items():
             numbers[index] = self._by_digest[digest]
         return numbers
@@ -96,42 +134,43 @@ class Items:
     def write_pages(self, tx: Transaction, pages: Sequence[Page]) -> list[int]:
         new = {}
         for page in pages:
-            if page not in self._by_content:
+            if page not in self._by_page:
                 typed = (_PAGE_TYPE, ",".join(map(str, page)).encode())
                 new[self._digest(typed)] = (typed, page)
-        self._insert(tx, new)
-        return [self._by_content[page] for page in pages]
+        self._insert(tx, new, _IN_THE_CLEAR)
+        return [self._by_page[page] for page in pages]
 
     def _digest(self, typed: blobs.Typed) -> bytes:
         digest = blake2b(typed[0].encode() + b"\x00", key=self._key, digest_size=16)
         digest.update(typed[1])
         return digest.digest()
 
-    def _insert(self, tx: Transaction, new: dict[bytes, tuple[blobs.Typed, Any]]) -> None:
+    def _insert(self, tx: Transaction, new: dict[bytes, tuple[blobs.Typed, Any]], cipher: SerializerProtocol) -> None:
         for batch in batches(list(new), 200):
             if self._next is None:
                 self._next = tables.highest_item(tx, self.thread) + 1
-            rows = [(self._next + offset, digest, blobs.pack(new[digest][0])) for offset, digest in enumerate(batch)]
+            rows = [
+                (number, digest, blobs.pack(cipher.dumps_typed(new[digest][0])))
+                for number, digest in enumerate(batch, start=self._next)
+            ]
             self._next += len(batch)
-            numbers = tables.put_items(tx, self.thread, rows)
-            for digest, number in numbers.items():
+            for digest, number in tables.put_items(tx, self.thread, rows).items():
                 self._learn(number, digest, *new[digest])
 
     def _learn(self, number: int, digest: bytes, typed: blobs.Typed, value: Any) -> None:
-        content = value if typed[0] == _PAGE_TYPE else snapshot(value)
-        if content:
-            self._by_content[content] = number
-        self._held[number], self._by_digest[digest] = content or typed, number
-        self.weight += _weight(content or typed)
+        if typed[0] == _PAGE_TYPE:
+            self._pages[number], self._by_page[value] = value, number
+        elif not self._snapshots.add(number, value):
+            self._serialized[number] = typed
+        self._by_digest[digest] = number
+        weight = _OVERHEAD + len(typed[1])
+        self.weight += weight - self._weights.get(number, 0)
+        self._weights[number] = weight
 
-    def _fresh(self, held: Any) -> Any:
-        if type(held) is bytes:
-            return restore(held)
-        return held if type(held[0]) is int else blobs.load(self.serde, held)
-
-
-def _weight(held: Any) -> int:
-    return _OVERHEAD + len(held[1] if type(held[0]) is str else held)
+    def _fresh(self, number: int) -> Any:
+        if number in self._serialized:
+            return self._load(self._inner, self._serialized[number])
+        return self._snapshots.restore([number])[0]
 
 
 def page_of(typed: blobs.Typed) -> Page | None:

@@ -39,11 +39,16 @@ def read_body(serde: SerializerProtocol, body: bytes) -> tuple[dict[str, Any], C
 
 
 def read_checkpoint(
-    tx: Transaction, thread: Thread, key: Key, layout: bytes, body: bytes
+    tx: Transaction, thread: Thread, key: Key, layout: bytes, body: bytes | None
 ) -> tuple[Checkpoint, CheckpointMetadata]:
-    fields, metadata = read_body(thread.items.serde, body)
+    """One without a body is hidden, and has nothing left but what a DeltaChannel is rebuilt from."""
     shapes = Layout.unpack(layout).shapes
-    thread.head = Head(key, dict(fields.get("channel_versions", {})), shapes)
+    fields: dict[str, Any]
+    if body is None:
+        fields, metadata = {"v": 4, "ts": "", "channel_versions": {}, "versions_seen": {}}, CheckpointMetadata()
+    else:
+        fields, metadata = read_body(thread.items.serde, body)
+        thread.head = Head(key, dict(fields.get("channel_versions", {})), shapes)
     values = {channel: join(tx, thread.items, shape) for channel, shape in shapes.items()}
     return cast(Checkpoint, {**fields, "id": key[1], "channel_values": values}), metadata
 

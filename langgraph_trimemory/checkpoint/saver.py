@@ -2,8 +2,9 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, cast
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import (
@@ -20,12 +21,19 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from langgraph_trimemory.asynchronous import in_thread
 from langgraph_trimemory.checkpoint import rows, tables, upkeep
-from langgraph_trimemory.checkpoint.threads import Threads
-from langgraph_trimemory.db import Target
+from langgraph_trimemory.checkpoint.threads import Thread, Threads
+from langgraph_trimemory.db import Target, Transaction
 from langgraph_trimemory.db.drop_in import DropIn
 from langgraph_trimemory.errors import InvalidInputError
 
 _LISTED = 500  # checkpoints whose keys `list` reads at a time
+
+
+class _Parent(dict[str, Any]):
+    """A `parent_config`. Unlike the same config from elsewhere, it also finds a checkpoint that pruning has hidden.
+
+    LangGraph's server rebuilds a `DeltaChannel` by following these with `aget_tuple`, and needs the hidden ones.
+    """
 
 
 class TriMemorySaver(DropIn, BaseCheckpointSaver[Any]):
@@ -42,7 +50,7 @@ class TriMemorySaver(DropIn, BaseCheckpointSaver[Any]):
         self._clones: dict[object, BaseCheckpointSaver[Any]] = {}
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        return self._load(*_address(config))
+        return self._load(*_address(config), hidden_too=isinstance(config, _Parent))
 
     def list(
         self,
@@ -81,6 +89,7 @@ class TriMemorySaver(DropIn, BaseCheckpointSaver[Any]):
         self._threads.write(
             thread_id,
             self.serde,
+            key,
             lambda tx, thread: rows.write_checkpoint(tx, thread, key, parent_id, checkpoint, metadata, new_versions),
         )
         return _config(thread_id, *key)
@@ -96,17 +105,19 @@ class TriMemorySaver(DropIn, BaseCheckpointSaver[Any]):
             for index, (channel, value) in enumerate(writes)
         ]
         key = (ns, checkpoint_id)
-        self._threads.write(thread_id, self.serde, lambda tx, thread: rows.write_writes(tx, thread, key, numbered))
+        self._threads.write(
+            thread_id, self.serde, (key, task_id), lambda tx, thread: rows.write_writes(tx, thread, key, numbered)
+        )
 
     def get_delta_channel_history(
         self, *, config: RunnableConfig, channels: Sequence[str]
     ) -> Mapping[str, DeltaChannelHistory]:
         thread_id, ns, checkpoint_id = _address(config)
         with self._db.read() as tx:
-            if not (row := tables.find(tx, "parent_id", thread_id, ns, checkpoint_id)):
+            if not (found := tables.find(tx.all, thread_id, ns, checkpoint_id)):
                 return {channel: {"writes": []} for channel in channels}
-            with self._threads.reading(tx, thread_id, row[:3], self.serde) as thread:
-                return rows.read_history(tx, thread, ns, row[3], channels)
+            with self._threads.reading(tx, thread_id, found.thread, self.serde) as thread:
+                return rows.read_history(tx, thread, ns, found.parent_id, channels)
 
     def delete_thread(self, thread_id: str) -> None:
         self.prune([thread_id], strategy="delete")
@@ -151,16 +162,22 @@ class TriMemorySaver(DropIn, BaseCheckpointSaver[Any]):
     acopy_thread = in_thread(copy_thread)  # type: ignore[arg-type]
     aprune = in_thread(prune)  # type: ignore[arg-type]
 
-    def _load(self, thread_id: str, ns: str, checkpoint_id: str | None) -> CheckpointTuple | None:
-        with self._db.read() as tx:
-            if not (row := tables.find(tx, "checkpoint_id, parent_id, layout, body", thread_id, ns, checkpoint_id)):
+    def _load(self, thread_id: str, ns: str, name: str | None, *, hidden_too: bool = False) -> CheckpointTuple | None:
+        if self._threads.is_cached(thread_id, self.serde):
+            found = tables.find(self._db.query, thread_id, ns, name, hidden_too=hidden_too)
+            if found is None:
                 return None
-            name, parent, layout, body = row[3:]
-            with self._threads.reading(tx, thread_id, row[:3], self.serde) as thread:
-                checkpoint, metadata = rows.read_checkpoint(tx, thread, (ns, name), layout, body)
-                writes = rows.read_writes(tx, thread, ns, {name: None})[name]
-        parent_config = _config(thread_id, ns, parent) if parent else None
-        return CheckpointTuple(_config(thread_id, ns, name), checkpoint, metadata, parent_config, writes)
+            read = partial(_read, thread_id, ns, found)
+            if not found.has_writes and (
+                saved := self._threads.read_from_cache(thread_id, found.thread, self.serde, read)
+            ):
+                return saved
+        with self._db.read() as tx:
+            found = tables.find(tx.all, thread_id, ns, name, hidden_too=hidden_too)
+            if found is None:
+                return None
+            with self._threads.reading(tx, thread_id, found.thread, self.serde) as thread:
+                return _read(thread_id, ns, found, tx, thread)
 
     def _addresses(
         self, config: RunnableConfig | None, wanted: dict[str, Any] | None, before: RunnableConfig | None
@@ -186,6 +203,14 @@ class TriMemorySaver(DropIn, BaseCheckpointSaver[Any]):
             last = page[-1]
 
 
+def _read(thread_id: str, ns: str, found: tables.Found, tx: Transaction, thread: Thread) -> CheckpointTuple:
+    thread.items.continue_after(found.highest_item)
+    checkpoint, metadata = rows.read_checkpoint(tx, thread, (ns, found.name), found.layout, found.body)
+    writes = rows.read_writes(tx, thread, ns, {found.name: None})[found.name] if found.has_writes else []
+    parent = cast(RunnableConfig, _Parent(_config(thread_id, ns, found.parent_id))) if found.parent_id else None
+    return CheckpointTuple(_config(thread_id, ns, found.name), checkpoint, metadata, parent, writes)
+
+
 def thread_of(config: RunnableConfig) -> str:
     thread_id = (config.get("configurable") or {}).get("thread_id")
     if thread_id is None:
@@ -200,9 +225,8 @@ def _address(config: RunnableConfig) -> tuple[str, str, str | None]:
     return thread_id, ns or "", str(name) if name else None
 
 
-def _config(*address: str) -> RunnableConfig:
-    names = ("thread_id", "checkpoint_ns", "checkpoint_id")
-    return {"configurable": dict(zip(names, address, strict=True))}
+def _config(thread_id: str, ns: str, name: str) -> RunnableConfig:
+    return {"configurable": {"thread_id": thread_id, "checkpoint_ns": ns, "checkpoint_id": name}}
 
 
 def _keys(ids: Iterable[object], name: str) -> Sequence[str]:

@@ -59,7 +59,7 @@ def join(tx: Transaction, items: Items, shape: Shape) -> Any:
     if kind == _LIST:
         numbers: list[int] = []
         for leftover in reversed(parts):
-            numbers = [*chain.from_iterable(items.read(tx, numbers)), *accumulate(leftover)]
+            numbers = [*chain.from_iterable(items.read_pages(tx, numbers)), *accumulate(leftover)]
         return items.read(tx, numbers)
     first, *others = (join(tx, items, part) for part in parts)
     if kind == _SLICED:
@@ -89,5 +89,7 @@ def _split_list(tx: Transaction, items: Items, values: list[Any]) -> Shape:
     while numbers:
         paged = len(numbers) - len(numbers) % _PAGE
         shape.append([later - earlier for earlier, later in pairwise([0, *numbers[paged:]])])
+        if not paged:
+            break
         numbers = items.write_pages(tx, [tuple(numbers[at : at + _PAGE]) for at in range(0, paged, _PAGE)])
     return shape

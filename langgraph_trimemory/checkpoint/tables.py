@@ -1,7 +1,7 @@
 """Every statement on the checkpointer's four tables. docs/storage.md describes what their bytes hold."""
 
 import secrets
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from langgraph_trimemory.db import Database, StorageError, Transaction
@@ -10,7 +10,8 @@ from langgraph_trimemory.db.driver import Insert, Row
 
 Key = tuple[str, str]  # a checkpoint's namespace and id
 
-STAMPS = 1 << 62
+_STAMP_BITS = 62
+STAMPS = 1 << _STAMP_BITS
 
 _AT_CHECKPOINT = "thread = ? AND checkpoint_ns = ? AND checkpoint_id = ?"
 _BY_NAME = "JOIN trimemory_threads USING (thread)"
@@ -31,6 +32,10 @@ class Locked(NamedTuple):
 
 
 # Threads
+
+
+def new_stamp() -> int:
+    return secrets.randbits(_STAMP_BITS)
 
 
 def lock(tx: Transaction, thread_id: str) -> Locked | None:
@@ -111,15 +116,34 @@ def usage(tx: Transaction, thread_id: str) -> tuple[int, int]:
 # Checkpoints
 
 
-def find(tx: Transaction, columns: str, thread_id: str, ns: str, name: str | None) -> Row | None:
-    """The thread's number, stamp and secret, then these columns of the checkpoint, or of the latest."""
+class Found(NamedTuple):
+    """A checkpoint, and how its thread stood at the same moment."""
+
+    thread: Row  # its number, stamp and secret
+    name: str
+    parent_id: str | None
+    layout: bytes
+    body: bytes | None  # None if it is hidden
+    has_writes: bool
+    highest_item: int | None
+
+
+def find(
+    query: Callable[[str, Row], list[Row]], thread_id: str, ns: str, name: str | None, *, hidden_too: bool = False
+) -> Found | None:
+    """The checkpoint, or the latest. It takes one statement, so `query` need not be a transaction's."""
+    visible = "" if hidden_too else "AND body IS NOT NULL"
     which = "AND checkpoint_id = ?" if name else "ORDER BY checkpoint_id DESC LIMIT 1"
-    # Through the subquery, a planner sees one thread, and walks the primary key backwards instead of sorting.
-    return tx.one(
-        f"SELECT thread, stamp, secret, {columns} {_VISIBLE} AND checkpoint_ns = ? "
+    # Through the last subquery, a planner sees one thread, and walks the primary key backwards instead of sorting.
+    rows = query(
+        "SELECT thread, stamp, secret, checkpoint_id, parent_id, layout, body, "
+        "EXISTS (SELECT 1 FROM trimemory_writes WHERE thread = this.thread AND checkpoint_ns = this.checkpoint_ns "
+        "AND checkpoint_id = this.checkpoint_id), (SELECT MAX(number) FROM trimemory_items WHERE thread = this.thread) "
+        f"FROM trimemory_checkpoints AS this {_BY_NAME} WHERE checkpoint_ns = ? {visible} "
         f"AND thread = (SELECT thread FROM trimemory_threads WHERE thread_id = ?) {which}",
         (ns, thread_id, name) if name else (ns, thread_id),
     )
+    return Found(rows[0][:3], *rows[0][3:]) if rows else None
 
 
 def page(tx: Transaction, conditions: Mapping[str, str], after: Row | None, size: int) -> list[Row]:
@@ -258,6 +282,10 @@ def all_items(tx: Transaction, thread_id: str) -> list[bytes]:
 def digests(tx: Transaction, thread: int, first: int = 0) -> list[Row]:
     """The digest and number of each item from the number `first` on."""
     return tx.all("SELECT digest, number FROM trimemory_items WHERE thread = ? AND number >= ?", (thread, first))
+
+
+def first_digests(tx: Transaction, thread: int, count: int) -> list[Row]:
+    return tx.all("SELECT digest, number FROM trimemory_items WHERE thread = ? AND number <= ?", (thread, count))
 
 
 def highest_item(tx: Transaction, thread: int) -> int:

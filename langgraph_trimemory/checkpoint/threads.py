@@ -1,10 +1,13 @@
 """Opening a thread: its row, its lock, and what this process has cached of it."""
 
 import secrets
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+import threading
+import time
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import NamedTuple, NoReturn, cast
+from typing import NamedTuple, TypeVar, cast
+from weakref import WeakValueDictionary
 
 import ormsgpack
 from langgraph.checkpoint.base import ChannelVersions
@@ -12,14 +15,15 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from langgraph_trimemory.checkpoint import blobs, tables
 from langgraph_trimemory.checkpoint.items import Items
+from langgraph_trimemory.checkpoint.plans import Plan, Queue, UnplannableError, Waiting
 from langgraph_trimemory.checkpoint.shapes import Shape
 from langgraph_trimemory.db import Database, Transaction
-from langgraph_trimemory.db.driver import Insert, Row
-from langgraph_trimemory.keyed_lock import KeyedLock
+from langgraph_trimemory.db.driver import Row
 from langgraph_trimemory.lru import Lru
 
+T = TypeVar("T")
+
 _CACHE_BYTES = 128 << 20
-_PLANNED_ROWS = 64
 
 
 class Layout(NamedTuple):
@@ -50,26 +54,7 @@ class Thread:
     head: Head | None = None
 
 
-class _UnplannableError(Exception):
-    """The write needs to read, or is too large for one statement."""
-
-
-class _Plan:
-    """Stands in for a transaction, and collects the inserts of a write that needs nothing from the database."""
-
-    def __init__(self) -> None:
-        self.inserts: list[Insert] = []
-
-    def insert(self, table: str, rows: Sequence[Row], conflict: str) -> int:
-        self.inserts.append(Insert(table, rows, conflict))
-        if sum(len(insert.rows) for insert in self.inserts) > _PLANNED_ROWS:
-            raise _UnplannableError
-        return len(rows)
-
-    def all(self, *query: object) -> NoReturn:
-        raise _UnplannableError
-
-    one = all
+Change = Callable[[Transaction, Thread], None]
 
 
 class Threads:
@@ -78,7 +63,8 @@ class Threads:
     def __init__(self, db: Database) -> None:
         self.cache: Lru[Thread] = Lru(_CACHE_BYTES)
         self._db = db
-        self._locks = KeyedLock()
+        self._queues: WeakValueDictionary[Hashable, Queue] = WeakValueDictionary()
+        self._queues_lock = threading.Lock()
 
     @contextmanager
     def reading(self, tx: Transaction, thread_id: str, row: Row, serde: SerializerProtocol) -> Iterator[Thread]:
@@ -88,6 +74,9 @@ class Threads:
         thread = self.cache.get(key)
         if thread is None or (thread.items.thread, thread.items.secret) != (number, secret):
             thread = Thread(Items(number, secret, serde))
+            thread.items.stamp = stamp
+            if stamp:  # a new thread has 0, and no items
+                thread.items.learn_first_digests(tx)
         with thread.items.lock:
             if not thread.items.check(tx, stamp):
                 thread.head = None
@@ -96,34 +85,86 @@ class Threads:
             finally:
                 self.cache.put(key, thread, thread.items.weight)
 
+    def is_cached(self, thread_id: str, serde: SerializerProtocol) -> bool:
+        return self.cache.get((thread_id, id(serde))) is not None
+
+    def read_from_cache(
+        self, thread_id: str, row: Row, serde: SerializerProtocol, read: Callable[[Transaction, Thread], T]
+    ) -> T | None:
+        """What `read` gives, if the thread is as it was last seen and all that it needs is cached."""
+        thread = self.cache.get((thread_id, id(serde)))
+        if thread is None:
+            return None
+        items = thread.items
+        with items.lock:
+            if (items.thread, items.stamp, items.secret) != row:
+                return None
+            try:
+                return read(cast(Transaction, Plan()), thread)
+            except UnplannableError:
+                return None
+
     @contextmanager
     def writing(self, tx: Transaction, thread_id: str, serde: SerializerProtocol) -> Iterator[Thread]:
         """Lock the thread, making it if it is new."""
+        made = None
         while not (locked := tables.lock(tx, thread_id)):
-            tables.add_thread(tx, thread_id, 0, blobs.pack(serde.dumps_typed(secrets.token_hex(16))))
+            made = tables.add_thread(tx, thread_id, 0, blobs.pack(serde.dumps_typed(secrets.token_hex(16))))
         with self.reading(tx, thread_id, (locked.number, locked.stamp_before, locked.secret), serde) as thread:
             thread.items.stamp = locked.stamp  # never seen again, unless this transaction commits
+            if made:
+                thread.items.continue_after(0)
             yield thread
 
-    def write(self, thread_id: str, serde: SerializerProtocol, change: Callable[[Transaction, Thread], None]) -> None:
-        """Make a change that can safely be made twice: from the cache if that is current, or else in a transaction."""
-        alone = not self._db.in_transaction
-        with self._locks.of(thread_id) if alone else nullcontext():
-            if not (alone and self._write_from_cache((thread_id, id(serde)), change)):
-                with self._db.write() as tx, self.writing(tx, thread_id, serde) as thread:
-                    change(tx, thread)
+    def write(self, thread_id: str, serde: SerializerProtocol, subject: Hashable, change: Change) -> None:
+        """Make a change that can safely be made twice: from the cache if that is current, or else in a transaction.
 
-    def _write_from_cache(self, key: object, change: Callable[[Transaction, Thread], None]) -> bool:
-        """One statement, which takes effect only if the thread is as it was last seen and the new items are new."""
+        `subject` names the rows that it writes.
+        """
+        if self._db.in_transaction:
+            self._write_in_transaction(thread_id, serde, change)
+            return
+        key, call = (thread_id, id(serde)), Waiting(subject, change)
+        with self._queues_lock:
+            queue = self._queues.get(key) or self._queues.setdefault(key, Queue())
+        queue.waiting.append(call)
+        had_to_wait = queue.lock.locked()
+        with queue.lock:
+            queue.waiting.remove(call)
+            if had_to_wait and not call.saved:
+                time.sleep(0)  # the graph's next checkpoint waited for the same commit: let it join this one
+            if not call.saved:
+                self._write_together(key, queue.along_with(call))
+            if not call.saved:
+                self._write_in_transaction(thread_id, serde, change)
+
+    def _write_in_transaction(self, thread_id: str, serde: SerializerProtocol, change: Change) -> None:
+        with self._db.write() as tx, self.writing(tx, thread_id, serde) as thread:
+            change(tx, thread)
+
+    def _write_together(self, key: Hashable, calls: Sequence[Waiting]) -> None:
         if (thread := self.cache.get(key)) is None:
-            return False
-        items, plan, stamp = thread.items, _Plan(), secrets.randbelow(tables.STAMPS)
+            return
+        try:
+            saved = self._write_from_cache(key, thread, calls)
+        except Exception:
+            if len(calls) == 1:
+                raise
+            return  # each now goes by itself, so that the error reaches the call that caused it
+        for call in calls:
+            call.saved = saved
+
+    def _write_from_cache(self, key: Hashable, thread: Thread, calls: Sequence[Waiting]) -> bool:
+        """One statement, which takes effect only if the thread is as it was last seen and the new items are new."""
+        items, plan, stamp = thread.items, Plan(), tables.new_stamp()
         with items.lock:
-            before, items.stamp = items.stamp, stamp
+            before, items.stamp, weight = items.stamp, stamp, items.weight
             try:
-                change(cast(Transaction, plan), thread)
-            except _UnplannableError:
+                for call in calls:
+                    call.context.run(call.change, plan, thread)
+            except UnplannableError:
                 items.stamp = stamp if plan.inserts else before
                 return False
-            self.cache.put(key, thread, items.weight)
-        return tables.insert_if_unchanged(self._db, items.thread, before, stamp, plan.inserts)
+            if items.weight != weight:
+                self.cache.put(key, thread, items.weight)
+        return tables.insert_if_unchanged(self._db, items.thread, before, stamp, list(plan.inserts.values()))

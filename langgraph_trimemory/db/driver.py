@@ -1,6 +1,7 @@
 """What a database must provide for transactions and migrations to be written once above it."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from itertools import chain
 from typing import Any, NamedTuple, Protocol
 
@@ -20,7 +21,13 @@ class Insert(NamedTuple):
 
 
 def values(rows: Sequence[Row]) -> str:
-    return "VALUES " + ", ".join([f"({', '.join('?' * len(rows[0]))})"] * len(rows))
+    return _values(len(rows), len(rows[0]))
+
+
+@lru_cache(maxsize=256)
+def _values(count: int, width: int) -> str:
+    row = ", ".join("?" * width)
+    return "VALUES " + ", ".join([f"({row})"] * count)
 
 
 class Transaction(Protocol):

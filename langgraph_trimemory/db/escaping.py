@@ -28,7 +28,10 @@ def unescape(text: str) -> str:
 
 
 def escaped(params: Sequence[Any]) -> Row:
-    return tuple([escape(value) if isinstance(value, str) else value for value in params])
+    for value in params:
+        if isinstance(value, str) and (not value.isascii() or "\x00" in value):
+            return tuple([escape(each) if isinstance(each, str) else each for each in params])
+    return tuple(params)
 
 
 def unescaped(rows: list[Row]) -> list[Row]:

@@ -14,7 +14,6 @@ from contextlib import suppress
 from functools import lru_cache
 from itertools import count
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import psycopg
 from psycopg.pq import TransactionStatus
@@ -54,7 +53,7 @@ class PostgresDriver:
         self._source: OwnPool | OneConnection | ConnectionPool[Any]
         self._search_path: str | None = None
         self._schema: str | None = None
-        self._pooled: WeakKeyDictionary[Connection, bool] = WeakKeyDictionary()
+        self._sessions: dict[Connection, _Session] = {}
         self.name = "the given PostgreSQL connection"
         if isinstance(source, ConnectionPool):
             self._source = source
@@ -65,7 +64,7 @@ class PostgresDriver:
             self._source = OwnPool(conninfo, options)
             self.name = self._source.name + (f"?schema={self._schema}" if self._schema else "")
 
-    def begin(self, write: bool) -> "_PostgresTransaction":
+    def begin(self, write: bool) -> "_Session":
         # After a restart of the server, every idle connection of the pool is dead.
         spare = self._source.max_size
         while True:
@@ -134,51 +133,60 @@ class PostgresDriver:
         finally:
             session.release()
 
-    def _session(self) -> "_PostgresTransaction":
+    def _session(self) -> "_Session":
         try:
-            return _PostgresTransaction(self._source.getconn(), self._source.putconn, self.name)
+            connection = self._source.getconn()
         except psycopg.Error as error:
             raise _explain(error, self.name) from None
+        session = self._sessions.get(connection)
+        if session is None:
+            for known in self._sessions.copy():
+                if known.closed:
+                    self._sessions.pop(known, None)
+            session = self._sessions[connection] = _Session(connection, self._source.putconn, self.name)
+        session.borrow()
+        return session
 
-    def _adapt(self, session: "_PostgresTransaction") -> None:
+    def _adapt(self, session: "_Session") -> None:
         """Find out, once for each connection, whether it leads to a pooler."""
         connection = session.connection
-        pooled = self._pooled.get(connection)
-        if pooled is None:
+        if session.pooled is None:
             # A pooler greets its client with a process id of its own making.
             pooled = session.run("SELECT pg_backend_pid()").fetchone() != (connection.info.backend_pid,)
             if self._search_path and not pooled:
                 session.run(f"SELECT set_config('search_path', {quote(self._search_path)}, false)")
-            self._pooled[connection] = pooled
-        if pooled:
-            session.prepare_nothing()
+            session.pooled = pooled
+        if session.pooled:
+            connection.prepare_threshold = None
 
-    def _begin(self, session: "_PostgresTransaction", write: bool) -> None:
+    def _begin(self, session: "_Session", write: bool) -> None:
         if session.pooled and self._search_path:
             session.run(f"{_BEGIN[write]}; SELECT set_config('search_path', {quote(self._search_path)}, true)")
         else:
             session.execute(_BEGIN[write])
 
 
-class _PostgresTransaction(Transaction):
+class _Session(Transaction):
+    """One connection. It may be the application's, so `release` leaves it as `borrow` found it."""
+
     def __init__(self, connection: Connection, give_back: Callable[[Connection], None], name: str) -> None:
         self.connection = connection
-        self.pooled = False
+        self.pooled: bool | None = None
+        self.joined = False
         self._give_back = give_back
         self._name = name
-        self._threshold = connection.prepare_threshold
+        self._cursor = psycopg.RawCursor(connection, row_factory=tuple_row)
+        self._cursor.adapters.register_loader("jsonb", TextLoader)
+
+    def borrow(self) -> None:
+        connection = self.connection
         status = connection.pgconn.transaction_status
         self.joined = status in (TransactionStatus.INTRANS, TransactionStatus.INERROR)
+        self._threshold = connection.prepare_threshold
         # Otherwise psycopg would send a BEGIN of its own before ours.
         self._manual = status == TransactionStatus.IDLE and not connection.autocommit
         if self._manual:
             connection.autocommit = True
-        self._cursor = psycopg.RawCursor(connection, row_factory=tuple_row)
-        self._cursor.adapters.register_loader("jsonb", TextLoader)
-
-    def prepare_nothing(self) -> None:
-        self.pooled = True
-        self.connection.prepare_threshold = None
 
     def release(self) -> None:
         try:

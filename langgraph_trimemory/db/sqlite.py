@@ -66,8 +66,7 @@ class SqliteDriver(Transaction):
         self._in_transaction = False
         try:
             if isinstance(source, sqlite3.Connection):
-                self._db = _wrap(source)
-                self._db.execute("PRAGMA secure_delete = ON")
+                self._adopt(source)
             else:
                 self._connect()
         except sqlite3.Error as error:
@@ -79,15 +78,20 @@ class SqliteDriver(Transaction):
         )
         self._disconnect = weakref.finalize(self, connection.close)
         self._disconnect.atexit = False  # a daemon thread may still be in the middle of a statement
-        self._db = _wrap(connection)
         try:
+            self._adopt(connection)
             self._db.execute("PRAGMA synchronous = FULL")
-            self._db.execute("PRAGMA secure_delete = ON")
             self._db.execute(f"PRAGMA wal_autocheckpoint = {_LOG_PAGES}")
             self._db.execute(f"PRAGMA journal_size_limit = {2 * 4096 * _LOG_PAGES}")
         except sqlite3.Error:
             self._disconnect()
             raise
+
+    def _adopt(self, connection: sqlite3.Connection) -> None:
+        self._db = _wrap(connection)
+        self._db.execute("PRAGMA secure_delete = ON")
+        self._cursor = connection.cursor()
+        self._cursor.row_factory = None  # whatever the application chose for its own queries
 
     def begin(self, write: bool) -> "SqliteDriver":
         if self._process != os.getpid():
@@ -122,7 +126,8 @@ class SqliteDriver(Transaction):
 
     def execute(self, sql: str, params: Sequence[Any] = ()) -> int:
         try:
-            return self._cursor(sql, params).rowcount
+            self._require_transaction()
+            return self._cursor.execute(sql, params).rowcount
         except sqlite3.Error as error:
             raise self._explain(error) from error
 
@@ -135,7 +140,8 @@ class SqliteDriver(Transaction):
 
     def all(self, sql: str, params: Sequence[Any] = ()) -> list[Row]:
         try:
-            return self._cursor(sql, params).fetchall()
+            self._require_transaction()
+            return self._cursor.execute(sql, params).fetchall()
         except sqlite3.Error as error:
             raise self._explain(error) from error
 
@@ -144,12 +150,6 @@ class SqliteDriver(Transaction):
 
     def columns(self, table: str) -> list[str]:
         return [name for (name,) in self.all("SELECT name FROM pragma_table_info(?)", (table,))]
-
-    def _cursor(self, sql: str, params: Sequence[Any]) -> sqlite3.Cursor:
-        self._require_transaction()
-        cursor: sqlite3.Cursor = self._db.execute(sql, params)
-        cursor.row_factory = None  # whatever the application chose for its own queries
-        return cursor
 
     def _require_transaction(self) -> None:
         # After some errors SQLite rolls back by itself, and would commit each later statement on its own.

@@ -1,4 +1,5 @@
 import pytest
+from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.types import Command
 
 from langgraph_trimemory import TriMemoryError, TriMemorySaver
@@ -59,5 +60,18 @@ def test_a_delta_channel_stays_whole(saver, database_url, snapshot_frequency, du
     with TriMemorySaver(database_url) as cold:
         for name in ("t", "copy"):
             assert delta_graph(cold, snapshot_frequency).get_state(thread(name)).values["log"] == expected
+            # LangGraph's own walk over `get_tuple`, which its server falls back on.
+            walked = BaseCheckpointSaver.get_delta_channel_history(cold, config=thread(name), channels=["log"])
+            assert walked == cold.get_delta_channel_history(config=thread(name), channels=["log"])
     saver.delete_for_runs(["run 5", "run 7"])
     assert [count(saver, table) for table in TABLES] == [0, 0, 0, 0]
+
+
+def test_a_pruned_checkpoint_is_not_found_by_its_id_even_if_a_delta_channel_needs_it(saver):
+    graph = delta_graph(saver, 1000)
+    for turn in range(2):
+        graph.invoke({"log": [turn], "note": "private"}, thread())
+    _, *pruned = [saved.config for saved in saver.list(thread())]
+    saver.prune(["t"])
+    assert {saver.get_tuple(config) for config in pruned} == {None}
+    assert "private" not in repr(saver.get_tuple(saver.get_tuple(thread()).parent_config))
