@@ -161,7 +161,7 @@ class Items:
         if typed[0] == _PAGE_TYPE:
             self._pages[number], self._by_page[value] = value, number
         elif not self._snapshots.add(number, value):
-            self._serialized[number] = typed
+            self._serialized[number] = (typed[0], bytes(typed[1]))  # a bytearray is still its owner's
         self._by_digest[digest] = number
         weight = _OVERHEAD + len(typed[1])
         self.weight += weight - self._weights.get(number, 0)

@@ -23,7 +23,7 @@ FIELD_NAMES = {kind: tuple(kind.model_fields) for kind in KINDS}
 
 _FIELD_SETS = {kind: set(names) for kind, names in FIELD_NAMES.items()}
 _BY_NAME = {(kind.__module__, kind.__name__): kind for kind in KINDS}
-_HEADER_BYTES = {b"\xc7": 3, b"\xc8": 4, b"\xc9": 6}  # of a MessagePack extension, by its first; the last is its code
+_HEADER_BYTES = {0xC7: 3, 0xC8: 4, 0xC9: 6}  # of a MessagePack extension, by its first; the last is its code
 _MOST_FORMS = 1000
 
 _set_fields, _set_extra, _set_given, _set_private = (
@@ -71,8 +71,8 @@ def load(serde: SerializerProtocol, typed: blobs.Typed) -> Any:
 def _stored_message(typed: blobs.Typed) -> tuple[type[BaseMessage], Fields, Hashable] | None:
     """The class, the fields and the form of a message that holds only built-ins. None for any other value."""
     encoding, data = typed
-    start = _HEADER_BYTES.get(data[:1])
-    if encoding != "msgpack" or start is None or data[start - 1] != EXT_PYDANTIC_V2:
+    start = _HEADER_BYTES.get(data[0]) if encoding == "msgpack" and data else None
+    if start is None or data[start - 1] != EXT_PYDANTIC_V2:
         return None
     try:
         module, name, fields, _ = ormsgpack.unpackb(data[start:])  # fails on an object inside

@@ -1,6 +1,5 @@
 """LangGraph's checkpointer contract, on top of the rows of a thread."""
 
-import asyncio
 from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
@@ -19,7 +18,7 @@ from langgraph.checkpoint.base import (
 )
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
-from langgraph_trimemory.asynchronous import in_thread
+from langgraph_trimemory.asynchronous import in_thread, to_thread
 from langgraph_trimemory.checkpoint import rows, tables, upkeep
 from langgraph_trimemory.checkpoint.threads import Thread, Threads
 from langgraph_trimemory.db import Target, Transaction
@@ -73,7 +72,7 @@ class TriMemorySaver(DropIn, BaseCheckpointSaver[Any]):
         limit: int | None = None,
     ) -> AsyncIterator[CheckpointTuple]:
         listed = self.list(config, filter=filter, before=before, limit=limit)
-        while saved := await asyncio.to_thread(next, listed, None):
+        while saved := await to_thread(next, listed, None):
             yield saved
 
     def put(

@@ -1,9 +1,9 @@
 """How programs open and close LangGraph's own savers and stores, so that those lines need not change."""
 
-import asyncio
 from collections.abc import Generator
 from typing import Any, Self
 
+from langgraph_trimemory.asynchronous import to_thread
 from langgraph_trimemory.db.database import Database
 from langgraph_trimemory.db.targets import Target, connect
 
@@ -32,7 +32,7 @@ class Closing:
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        await asyncio.to_thread(self.close)
+        await to_thread(self.close)
 
 
 class DropIn(Closing):

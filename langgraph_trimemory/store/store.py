@@ -18,6 +18,7 @@ from langgraph.store.base import (
     validate_op_namespace,
 )
 
+from langgraph_trimemory.asynchronous import to_thread
 from langgraph_trimemory.db import Target, Transaction
 from langgraph_trimemory.db.drop_in import Done, DropIn
 from langgraph_trimemory.errors import InvalidInputError
@@ -74,12 +75,12 @@ class TriMemoryStore(DropIn, BaseStore):
         return self._run(batch, embedded)
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
-        batch = await asyncio.to_thread(_Batch, ops, self._fields)
+        batch = await to_thread(_Batch, ops, self._fields)
         embedded: list[list[float]] = []
         if self.embeddings:
             embedded.extend(await self.embeddings.aembed_documents(batch.texts) if batch.texts else [])
             embedded += await asyncio.gather(*map(self.embeddings.aembed_query, batch.queries))
-        return await asyncio.to_thread(self._run, batch, embedded)
+        return await to_thread(self._run, batch, embedded)
 
     def sweep_ttl(self) -> Done:
         """Delete the expired items, which no read shows in any case. Returns their number."""
