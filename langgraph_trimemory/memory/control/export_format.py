@@ -82,6 +82,7 @@ class Export(ExportedRecords):
 
     model_config = ConfigDict(extra="allow")
 
+    format: int = Field(default=1, ge=1, le=FORMAT)
     user_id: Name
     threads: dict[Name, ExportedThread]
     notes: list[ExportedNote] = []
@@ -93,10 +94,10 @@ def read_export(exported: object) -> Export:
     advice = "Pass what `memory.export` returned, or the JSON of `trimemory export` after `json.load`."
     if not isinstance(exported, Mapping):
         raise InvalidInputError(f"An export is a dict, not a {type(exported).__name__}. {advice}")
-    if exported.get("format", 1) not in range(1, FORMAT + 1):
+    version = exported.get("format", 1)
+    if isinstance(version, int) and version > FORMAT:
         raise InvalidInputError(
-            f"The export has format {str(exported['format'])[:20]}, and this release reads up to {FORMAT}. "
-            "Upgrade langgraph-trimemory."
+            f"The export has format {version}, and this release reads up to {FORMAT}. Upgrade langgraph-trimemory."
         )
     try:
         return Export.model_validate(dict(exported))
