@@ -1,7 +1,8 @@
 """How well SupportAgent, with no model, tells what a first message asks for.
 
-Give it the CSV files of Bitext's customer support set and of Banking77. The score is the mean of the classes'
-recalls. Messages go through the whole agent, each on a thread of its own.
+Give it the CSV files of Bitext's customer support set and of Banking77. `shoppers.csv`, beside this file, has short,
+misspelt messages that are model-written and model-labelled. The score is the mean of the classes' recalls. Messages go
+through the whole agent, each on a thread of its own.
 """
 
 import csv
@@ -24,8 +25,14 @@ EXPECTED = {
     "Refund_not_showing_up": {"refund_status"},
     "get_invoice": {"invoice"},
     "check_invoice": {"invoice"},
+    "track_order": {"order_status"},
+    "delivery_period": {"order_status"},
+    "cancel_order": {"order_cancel"},
+    "contact_human_agent": {"human"},
+    "contact_customer_service": {"human"},
 }
-WORKFLOWS = set().union(*EXPECTED.values())
+# Any other text must start none of these.
+ABOUT_MONEY = {"refund_request", "refund_policy", "refund_status", "invoice"}
 
 
 def read(path: Path) -> list[tuple[str, str]]:
@@ -55,7 +62,7 @@ def main(files: tuple[Path, ...]) -> None:
                         intent in EXPECTED[label]
                     )
                 else:
-                    marks["unrelated"].append(intent not in WORKFLOWS)
+                    marks["unrelated"].append(intent not in ABOUT_MONEY)
                     routed.append(intent not in ("other", "unclear"))
         classes = ", ".join(f"{name} {mean(hits):.2f}" for name, hits in sorted(marks.items()))
         rows.append(
@@ -68,7 +75,7 @@ def main(files: tuple[Path, ...]) -> None:
             ]
         )
     report.print_table(
-        "Intents", ["File", "Score", "Unrelated, to these four", "To any workflow", "Recall by class"], rows
+        "Intents", ["File", "Score", "Unrelated, to refunds or invoices", "To any workflow", "Recall by class"], rows
     )
 
 

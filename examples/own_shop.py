@@ -1,10 +1,10 @@
-"""A business's own shop, and a third workflow, with no change to the package."""
+"""A business's own shop, and a workflow of its own, with no change to the package."""
 
 from datetime import UTC, datetime
 from decimal import Decimal
 
 from langgraph_trimemory import TriMemory
-from langgraph_trimemory.support import BillingDetails, Case, Invoice, Order, Refund, SupportAgent, Workflow
+from langgraph_trimemory.support import BillingDetails, Case, Invoice, LineItem, Order, Refund, SupportAgent, Workflow
 
 
 class BikeShop:
@@ -18,7 +18,19 @@ class BikeShop:
             currency="EUR",
             purchased_at=datetime.now(UTC),
         )
-        self.sold = {"ana": [bike]}
+        parts = [
+            LineItem(item_id="H", title="Helmet", price=Decimal(60)),
+            LineItem(item_id="L", title="Lock", price=Decimal(25)),
+        ]
+        extras = Order(
+            order_id="B-18",
+            title="Accessories",
+            amount=Decimal(85),
+            currency="EUR",
+            purchased_at=datetime.now(UTC),
+            items=parts,
+        )
+        self.sold = {"ana": [bike, extras]}
         self.refunds: dict[str, Refund] = {}
         self.invoices: dict[str, Invoice] = {}
         self.services: dict[str, str] = {}
@@ -27,11 +39,21 @@ class BikeShop:
         return self.sold.get(user_id, [])
 
     def pay_refund(self, user_id: str, order_id: str, amount: Decimal, *, idempotency_key: str) -> Refund:
-        refund = Refund(refund_id=f"R-{order_id}", order_id=order_id, amount=amount, paid_at=datetime.now(UTC))
+        refund = Refund(
+            refund_id=f"R-{len(self.refunds) + 1}",
+            order_id=order_id,
+            amount=amount,
+            paid_at=datetime.now(UTC),
+            idempotency_key=idempotency_key,
+        )
         return self.refunds.setdefault(idempotency_key, refund)
 
     def refund_status(self, user_id: str, order_id: str) -> Refund | None:
-        return next((refund for refund in self.refunds.values() if refund.order_id == order_id), None)
+        return next(iter(self.list_refunds(user_id, order_id)), None)
+
+    def list_refunds(self, user_id: str, order_id: str) -> list[Refund]:
+        """Optional. With it, the agent can refund a part of an order."""
+        return [refund for refund in self.refunds.values() if refund.order_id == order_id]
 
     def issue_invoice(self, user_id: str, order_id: str, billing: BillingDetails) -> Invoice:
         [order] = [order for order in self.orders(user_id) if order.order_id == order_id]
@@ -77,5 +99,7 @@ SERVICE = Workflow(
 
 with TriMemory(":memory:") as memory:
     agent = SupportAgent(memory, shop=shop, workflows=[SERVICE])
-    for text in ["Could I book my bike in for a repair?", "Tuesday", "Yes", "Actually I want a refund", "Yes please"]:
+    service = ["Could I book my bike in for a repair?", "Tuesday", "Yes"]
+    refunds = ["Actually I want a refund", "Yes please", "Refund the lock too, I'm keeping the helmet", "Yes"]
+    for text in [*service, *refunds]:
         print(f"> {text}\n{agent.chat(text, user_id='ana', thread_id='1').text}")

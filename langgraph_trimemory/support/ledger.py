@@ -42,8 +42,12 @@ class Ledger:
     def save(self, record: CaseRecord, status: Status) -> bool:
         """False if the case is done, which is final."""
         record.durable = True
-        stored = self._codec.seal(records.dumps(record.dump(), "A case"))
         with self._owners.writing(record.user_id) as tx:
+            if record.decision and not record.is_handed_over:  # the graph's copy of it has no note
+                row = tx.one("SELECT record FROM trimemory_cases WHERE case_id = ?", (record.case_id,))
+                earlier = self._read(row[0]).decision if row else None
+                record.decision = earlier or record.decision
+            stored = self._codec.seal(records.dumps(record.model_dump(), "A case"))
             written = tx.execute(
                 "INSERT INTO trimemory_cases AS old (case_id, user_id, status, record, opened_at) "
                 "VALUES (?, ?, ?, ?, ?) ON CONFLICT (case_id) "

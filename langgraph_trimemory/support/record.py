@@ -100,4 +100,8 @@ class CaseRecord(BaseModel):
         )
 
     def dump(self) -> dict[str, Any]:
-        return stored(self)
+        """For the graph's state, which a client may be sent. So it has no note: those stay in the ledger."""
+        fields = stored(self)
+        if self.decision:
+            fields["decision"]["note"] = None
+        return fields

@@ -14,10 +14,12 @@ from langgraph_trimemory.support.answers import Answers
 from langgraph_trimemory.support.record import LONGEST_MESSAGE, CaseRecord
 from langgraph_trimemory.support.small_talk import asks_for_orders, stock_reply
 from langgraph_trimemory.support.state import State, Who, open_cases, who
-from langgraph_trimemory.support.understanding import language
+from langgraph_trimemory.support.understanding import billing, language
 from langgraph_trimemory.support.understanding.classifier import OTHER
 from langgraph_trimemory.support.understanding.requests import HUMAN, UNCLEAR, VAGUE, Examples, Model, Request
+from langgraph_trimemory.support.understanding.titles import praises, without_titles
 from langgraph_trimemory.support.workflows.case import Setting
+from langgraph_trimemory.support.workflows.paying import PAYING_WORKFLOWS
 from langgraph_trimemory.support.workflows.workflow import Catalogue
 
 _ASIDES = {"refund_status", "refund_policy", "history", "refund_cancel"}
@@ -36,13 +38,13 @@ class Routing:
             return {"intent": HUMAN, "quiet": True, "open": [], "guess": None, "last": None, "misses": 0}
         last = CaseRecord.model_validate(state["last"]) if state.get("last") else None
         answered, requests = self._understand(text, waiting, last, state, caller)
-        disputed = not answered and self._disputes(text, requests, last)
+        disputed = not answered and not state["learned"] and self._disputes(text, requests, last)
         if answered:
             requests = [each for each in requests if each.intent not in VAGUE]
         elif disputed:
-            requests = [each for each in requests if each.intent == "history"] or [
-                Request(OTHER, text, is_problem=True)
-            ]
+            # A request in new words is looked at again. To an objection, the same rules would be no answer.
+            heard = {"history"} if language.objects(text) else self._catalogue.by_intent.keys()
+            requests = [each for each in requests if each.intent in heard] or [Request(OTHER, text, is_problem=True)]
             waiting = []
         elif waiting and language.leans_yes(text) and all(each.intent in VAGUE for each in requests):
             requests = [Request(UNCLEAR, "")]
@@ -50,6 +52,7 @@ class Routing:
             waiting = []
 
         new = [self._open(each, text, caller) for each in requests if each.intent in self._catalogue.by_intent]
+        new = [self._with_context(record, state) for record in new]
         queue = [*([answered] if answered else []), *new]
         intent = self._catalogue.of(queue[0]).intent if queue else requests[0].intent
         if not (language.declines_refund(text) or intent == "refund_cancel" or language.is_no(text)):
@@ -79,23 +82,33 @@ class Routing:
         for record in asked or ([last] if last else []):
             if corrected := self._answers.correction(text, requests, record):
                 waiting[:] = [each for each in waiting if each is not record]
+                if record.durable and record.question and language.says_meant(text):  # it waits for an approval
+                    self._setting.ledger.withdraw(caller.user_id, record.case_id)
                 return corrected, []
         answered = self._answers.in_words(text, requests, waiting)
         return answered, [] if answered else requests
 
     def _disputes(self, text: str, requests: list[Request], last: CaseRecord | None) -> bool:
-        """Whether the customer objects to a refusal. Going through the same rules again would not help them."""
-        intents = {each.intent for each in requests}
+        """Whether the customer will not leave it at a refusal."""
+        intents, objects = {each.intent for each in requests}, language.objects(text)
         if intents == {"history"}:
-            return language.objects(text)
-        is_refusal = last is not None and last.ending is not None and last.ending.outcome in ("refused", "declined")
-        if last is None or not (is_refusal or last.workflow == "history") or not language.objects(text):
+            return objects
+        if last is None:
             return False
-        if not intents <= {*VAGUE, *_ASIDES, "refund_request", "order_cancel"}:
+        is_refusal = last.ending is not None and last.ending.outcome in ("refused", "declined")
+        if not (is_refusal or (last.workflow == "history" and objects)):
             return False
-        is_same = last.workflow != "order_cancel" or "refund_request" not in intents
-        named = self._answers.named(last.user_id, text, last.order_id)
-        return is_same and all(order.order_id == last.order_id for order in named.orders)
+        if intents <= VAGUE:
+            is_aside = language.asks_for_a_fact(text) or stock_reply(text) or asks_for_orders(text)
+            insists = objects or not (is_aside or language.is_no(text) or language.accepts(text))
+        elif intents <= _ASIDES or (last.workflow == "history" and intents <= {"refund_request", "order_cancel"}):
+            insists = objects
+        else:
+            is_again = intents == {"order_cancel" if last.workflow == "order_cancel" else "refund_request"}
+            insists = is_again and text != last.text
+        if not insists:
+            return False
+        return all(each.order_id == last.order_id for each in self._answers.named(last.user_id, text).orders)
 
     def _requests(self, text: str, state: State, caller: Who) -> list[Request]:
         topic, guess = state.get("topic"), state.get("guess")
@@ -107,7 +120,13 @@ class Routing:
             return [Request(OTHER if guess["intent"] == HUMAN else UNCLEAR, text)]
         if language.is_yes(text):
             return [Request("refund_status" if topic == "refund" and not state.get("open") else OTHER, text)]
+        if language.is_no(text) and (state.get("open") or not language.asks_to_cancel(text)):
+            return [Request(OTHER, text)]
+        if language.is_no(text) and topic == "refund":  # "cancel it"
+            return [Request("refund_cancel", text)]
         requests = self._read(text, topic, state["messages"], caller)
+        if topic == "invoice" and not state.get("open") and requests[0].intent in VAGUE and billing.corrects(text):
+            return [Request("invoice", text)]
         if guess and guess["intent"] == HUMAN and language.accepts(text) and requests[0].intent in (*VAGUE, HUMAN):
             return [Request(HUMAN, f"{guess['text']}\n{text}", is_earlier=True)]
         if language.declines_refund(text):
@@ -127,12 +146,25 @@ class Routing:
                 return self._model.read([*messages[:-1], messages[-1].model_copy(update={"content": text})])
             except Exception as error:  # recorded, and the examples then do the model's work
                 self._setting.backend.failures.record_once(caller.thread_id, error, messages, caller.user_id)
-        if stock_reply(text) or language.is_no(text):
+        if stock_reply(text):
             return [Request(OTHER, text)]
         requests = self._examples.read(text, topic)
         if asks_for_orders(text) and all(each.intent in (*VAGUE, "order_status") for each in requests):
             return [Request(OTHER, text)]
+        if requests[0].intent in VAGUE and not requests[0].is_chat:
+            return [self._read_as_about_order(requests[0], topic, caller)]
         return requests
+
+    def _read_as_about_order(self, request: Request, topic: str | None, caller: Who) -> Request:
+        """A product's name can outweigh the rest of a short message, so the message is read again without it."""
+        orders = self._answers.named(caller.user_id, request.text).orders
+        if not orders or praises(request.text):
+            return request
+        intent = self._examples.read(without_titles(request.text, orders), topic)[0].intent
+        if intent not in VAGUE:
+            return Request(intent, request.text)
+        # Whatever else it says of their purchase, only a person can act on.
+        return request._replace(is_problem=request.intent == OTHER)
 
     def _open(self, request: Request, message: str, caller: Who) -> CaseRecord:
         return self._catalogue.open(
@@ -143,6 +175,16 @@ class Routing:
             hints=list(request.hints),
             data=dict(request.data),
         )
+
+    def _with_context(self, record: CaseRecord, state: State) -> CaseRecord:
+        """After "the socks have holes" and the offer of a person, "just refund them" is about the socks."""
+        guess = state.get("guess")
+        if not guess or guess["intent"] != HUMAN or record.workflow not in PAYING_WORKFLOWS:
+            return record
+        if self._answers.named(record.user_id, record.text):
+            return record
+        earlier = guess["text"]
+        return record.model_copy(update={"message": earlier, "corrections": record.words, "hints": [earlier]})
 
     def _unfinished(self, caller: Who, queue: list[CaseRecord]) -> list[CaseRecord]:
         """Confirmed cases that a crash or an outage cut short. Any message of the customer's takes them up again."""

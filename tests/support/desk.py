@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
-from langgraph_trimemory.support import LocalShop, Order, SupportAgent
+from langgraph_trimemory.support import LineItem, LocalShop, Order, Shop, SupportAgent
 
 USER = "u_001"
 
@@ -11,7 +11,7 @@ USER = "u_001"
 class Till(LocalShop):
     """Writes down each payment, and honours nothing but the idempotency key, as a payment provider does."""
 
-    before_paying = after_paying = staticmethod(lambda: None)
+    before_paying = after_paying = before_cancelling = after_cancelling = staticmethod(lambda: None)
 
     def __init__(self, memory):
         super().__init__(memory)
@@ -29,11 +29,30 @@ class Till(LocalShop):
         self.after_paying()
         return refund
 
+    def cancel_order(self, user_id, order_id, *, idempotency_key):
+        self.before_cancelling()
+        cancelled = super().cancel_order(user_id, order_id, idempotency_key=idempotency_key)
+        self.after_cancelling()
+        return cancelled
+
+
+class Basic:
+    """A shop with the five methods of release 0.1.0, and none of the optional ones."""
+
+    def __init__(self, wrapped):
+        for name in vars(Shop):
+            if not name.startswith("_"):
+                setattr(self, name, getattr(wrapped, name))
+
+
+def items(**prices):
+    return [LineItem(item_id=name, title=name.title(), price=Decimal(price)) for name, price in prices.items()]
+
 
 class Desk:
-    def __init__(self, memory, **options):
+    def __init__(self, memory, *, basic=False, **options):
         self.memory, self.shop = memory, Till(memory)
-        self.agent = SupportAgent(memory, shop=self.shop, **options)
+        self.agent = SupportAgent(memory, shop=Basic(self.shop) if basic else self.shop, **options)
 
     def say(self, *texts, thread="t", user=USER, **options):
         """The reply to the last of the texts."""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from decimal import Decimal
+from decimal import ROUND_UP, Context, Decimal
 
 from langgraph_trimemory.memory.policies.numbers import read_number
 from langgraph_trimemory.support.shop.interface import Order
@@ -42,9 +42,10 @@ _PROGRESS = re.compile(
 _ASKS = re.compile(
     r"\b(?:re?f[a-z]{1,3}d\w*|reimburs\w*|back|want|give me|pay me|send me|owe|just|only|make it|meant?)\b"
 )
-_TELLS = re.compile(r"\b(?:paid|costs?|spent|charged|worth|price|now|dropped|sale|was|were|off)\b")
-_LEADS_TO_SUM = re.compile(r"(?:re?f[a-z]{1,3}d\w*|reimburse|want|need|get|just|only|me|it|back|of|meant?|like) $")
-_ENDS_SUM = re.compile(r"$|(?:back|refund\w*|please|pls|for|of|on|from|to|instead|only|is|would|will)\b")
+_TELLS = re.compile(r"\b(?:paid|costs?|spent|charged|worth|(?<!the )price|now|dropped|sale|was|were|off)\b")
+_LEADS_TO_SUM = re.compile(r"(?:re?f[a-z]{1,3}d\w*|reimburse|want|or|get|just|only|me|it|back|of|meant?|like) $")
+_ENDS_SUM = re.compile(r"$|(?:back|refund\w*|please|pls|for|of|on|from|to|instead|only|or|is|would|will)\b")
+_UP = Context(prec=15, rounding=ROUND_UP)  # so that a third of 210, rounded down to the cent, is 70
 
 
 @dataclass
@@ -65,7 +66,7 @@ def read_sums(phrases: Sequence[str], order: Order, *, is_answer: bool) -> Sums:
     sums = Sums()
     for phrase in phrases:
         is_short = len(phrase.split()) <= 3
-        is_request = (is_answer or is_short or bool(_ASKS.search(phrase))) and not _TELLS.search(phrase)
+        is_request = is_answer or ((is_short or bool(_ASKS.search(phrase))) and not _TELLS.search(phrase))
         if not _PROGRESS.search(phrase) or re.search(r"refund|back", phrase):
             _add_shares(sums, phrase, order, is_request)
         sums.unreadable |= bool(_SPELT_SUM.search(phrase))
@@ -102,7 +103,7 @@ def _add_shares(sums: Sums, phrase: str, order: Order, is_request: bool) -> None
     ]
     for found in _FRACTION.finditer(phrase):
         if found[0] not in order.title.casefold():
-            shares.append(1 / Decimal({"third": 3, "quarter": 4}.get(found[2], 2)))
+            shares.append(_UP.divide(1, {"third": 3, "quarter": 4}.get(found[2], 2)))
     shares = [share for share in shares if share < 1]
     if _OTHER_FRACTION.search(phrase) or (shares and (not is_request or _PROGRESS.search(phrase))):
         sums.unreadable = True

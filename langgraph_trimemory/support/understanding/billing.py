@@ -33,6 +33,7 @@ _WRONG = re.compile(
     r"|correct(?:ed)?|fix|change|update|amend|reissue|should (?:be|say|show|read))\b"
 )
 _DETAIL = re.compile(r"\b(?:name|address|company|details|vat|tax|invoice|bill|receipt)\b")
+_DETAIL_WORDS = {"name": r"\bname\b", "address": r"\baddress\b", "tax_id": r"\b(?:vat|tax|gst)\b"}
 _EDGES = " \t\r\n,;"
 
 
@@ -40,6 +41,21 @@ def says_wrong(text: str) -> bool:
     """Whether the text calls an invoice's details wrong, or asks to change them."""
     words = plain(text)
     return bool(_WRONG.search(words) and _DETAIL.search(words))
+
+
+def corrects(text: str) -> bool:
+    """Whether the text, just after an invoice was sent, puts one of its details right."""
+    return says_wrong(text) and not re.search(r"\b(?:deliver|ship|e ?mail|account)", plain(text))
+
+
+def corrected_details(answer: str, complaint: str) -> dict[str, str]:
+    """The details in an answer to "what should it show instead?". The complaint may say which one it is."""
+    named = [name for name, words in _DETAIL_WORDS.items() if re.search(words, plain(complaint))]
+    details = answered_details(answer, {})
+    gives_both = named == ["name"] and len(details) > 1
+    if len(named) == 1 and details and not gives_both and not labelled_details(answer):
+        return {named[0]: _LEAD_IN.sub("", answer).strip(_EDGES)}
+    return details
 
 
 def labelled_details(text: str) -> dict[str, str]:

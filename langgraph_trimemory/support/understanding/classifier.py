@@ -21,10 +21,12 @@ OTHER = "other"
 PROBLEM = "other_problem"  # no workflow handles it, but a person could
 
 _SHARPNESS = 2.0  # how fast likeness falls with the cosine
-_SPELLING = 0.4  # the weight of the 4-grams
-_RIDGE = 0.25
+_SPELLING = 0.3  # the weight of the 4-grams
+_RIDGE = 0.4
 _CLAIMED = 0.5  # the cosine at which a business's own example displaces one of ours for "other"
 _CLOSE = 0.55  # the cosine from which a business's example, if it is the closest of all, decides
+
+_ORDER_ID = re.compile(r"\b(?:(?:my |the )?order )?(?!inv-)[a-z]{1,5}-\d{2,}\b", re.IGNORECASE)
 
 Examples = tuple[tuple[str, tuple[str, ...]], ...]
 Matrix = NDArray[np.float32]
@@ -102,7 +104,8 @@ def _grams(text: str) -> set[str]:
 
 
 def _embed(texts: Sequence[str], encoder: Encoder) -> Matrix:
-    return encoder.embed([re.sub(r"\d{3,}", "1000", text) for text in texts])  # no id may sway it
+    """No id may sway the result, or any text with one would be closest to the examples that have one."""
+    return encoder.embed([re.sub(r"\d{3,}", "1000", _ORDER_ID.sub("my order", text)) for text in texts])
 
 
 _embed_examples = lru_cache(maxsize=64)(_embed)

@@ -55,13 +55,24 @@ _DECLINES_REFUND = re.compile(
     | (?<!why\ )(?<!you\ )\b(?:don't|do\ not)\ (?:want\ (?:you\ )?to\ )?cancel\b""",
     re.VERBOSE,
 )
+_DECLINES_PERSON = re.compile(
+    r"\b(?:don't|do not|no) (?:need|want)(?: (?:to (?:talk|speak) (?:to|with)|for))?"
+    r" (?:an? )?(?:human|person|agent|anyone)"
+)
 _ASKS_REFUND = re.compile(
     r"(?:(?:and|but|so|please|just|only|can you|could you|i (?:just |only )?(?:want|need)|i'd like|a) )*"
     r"(?:refund|reimburse|return) (?!request|isn't|is\b|not\b|needed)\w"
 )
+_DEMANDS_REFUND = re.compile(
+    r"\b(?:want|demand|give me|issue|like(?: to (?:get|have|be issued))?|(?:can|do) i (?:get"
+    r"|have)) (?:a (?:full )?refund"
+    r"|back my money)|\b(?:want|give me) my money back"
+)
+_EARLIER_REFUND = re.compile(r"\b(?:(?:my|the|this|that) refund|already|requested|asked|promised|returned|when)\b")
 _ASKS_FOR_SOMETHING = re.compile(
     r"\b(?:want|wanna|need|like (?:to|an?|my)|give|send|get me|cancel|refund|money back|invoice|receipt|track|status"
-    r"|talk|speak|human|person|agent|manager|someone|operator|representative|book|policy)\b"
+    r"|talk|speak|human|person|agent|manager|someone|customer (?:service|care|support)"
+    r"|operator|representative|book|policy|call me|connect|transfer me|put me through)\b"
 )
 _MEANT = re.compile(r"\b(?:i mean[t]?|meant|wrong (?:one|order|item)|not (?:that|this) (?:one|order)|the other)\b")
 _CORRECTS = re.compile(r"(?:no+|nope|sorry|oops|oh|wait|actually|not the|my (?:bad|mistake))\b")
@@ -69,7 +80,7 @@ _COMPLAINS = re.compile(
     r"\b(?:never (?:came|arrived|got|received|showed)|lost|stolen|missing|late|delayed|overdue|stuck|broken|damaged"
     r"|(?:not|hasn't|haven't|didn't|hasnt|havent|didnt) (?:\w+ )?(?:arrived?|come|received?|got|get|here|delivered)"
     r"|still (?:no|not|waiting|nothing)|wrong|faulty|defective|leak\w*|(?:not|doesn't|doesnt|won't|stopped) work\w*"
-    r"|charged|scam|fraud|complain\w*|problem|issue|error|hacked)\b"
+    r"|charged|scam|fraud|complain\w*|problem|issue|error|hacked|useless|terrible|awful|worst|angry)\b"
 )
 _OBJECTS = re.compile(
     r"\b(?:unfair|(?:not|isn't|isnt) (?:fair|right|true|correct|ok|okay|acceptable|good enough|happy)|unacceptable"
@@ -115,7 +126,7 @@ def tells_something(text: str) -> bool:
     """Whether the text has the form of a statement, as a fact to remember has, and a wish or a noise has not."""
     words = plain(text)
     has_subject = re.search(
-        r"\b(?:i|i'm|i've|i'll|we|we're|is|are|was|were|has|it's)\b|(?:^|\bway )(?:my|our|the)\b", words
+        r"\b(?:i|i'm|i've|i'll|we|we're|is|are|was|were|has|it's)\b|\b(?:my|our|the)(?: \S+){3}", words
     )
     return bool(has_subject) and len(words.split()) > 2 and not re.search(r"\b(?:i|we) (?:want|need|wanna)\b", words)
 
@@ -140,16 +151,15 @@ def is_yes(text: str, order_id: str | None = None, amount: str | None = None) ->
 
 def confirms_cancelling(text: str, order_id: str | None) -> bool:
     """To "shall I cancel it?", the words "cancel it" are a yes. To any other question they are a no."""
-    words, count = re.subn(r"\bcancel\b", "confirm", text.casefold())
-    return (
-        count == 1 and not re.search(r"cancel (?:that|the refund|my refund)", plain(text)) and is_yes(words, order_id)
-    )
+    if not re.search(r"\bcancel (?:it|(?:the|my) order|\w* ?\d)|^(?:yes|please)\b.* cancel\b", plain(text)):
+        return False  # "cancel" alone may as well mean "stop asking"
+    return not declines_refund(text) and is_yes(re.sub(r"\bcancel\b", "confirm", text.casefold()), order_id)
 
 
 def accepts(text: str) -> bool:
     """A looser yes, for an offer that moves no money."""
     words = plain(text)
-    return bool(re.match(rf"(?:{_YES}|{_WEAK_YES}|please)\b", words)) and not re.search(r"\b(?:no|not|thanks)\b", words)
+    return bool(re.match(rf"(?:{_YES}|{_WEAK_YES})\b", words)) and not re.search(r"\b(?:no|not|thanks)\b", words)
 
 
 def after_yes(text: str) -> str | None:
@@ -214,6 +224,10 @@ def declines_refund(text: str) -> bool:
     return any(_DECLINES_REFUND.search(plain(clause)) for clause in clauses(text)) and not asks_for_refund(text)
 
 
+def declines_person(text: str) -> bool:
+    return bool(_DECLINES_PERSON.search(plain(text)))
+
+
 def asks_for_refund(text: str) -> bool:
     """Whether a clause plainly does, and no later one takes it back: "refund the socks, I'm keeping the jacket"."""
     asks = False
@@ -225,8 +239,14 @@ def asks_for_refund(text: str) -> bool:
     return asks
 
 
+def demands_new_refund(text: str) -> bool:
+    """Whether the text asks for a refund, and speaks of none that is under way."""
+    words = plain(text)
+    return bool(_DEMANDS_REFUND.search(words)) and not _EARLIER_REFUND.search(words)
+
+
 def mentions_refund(text: str) -> bool:
-    return bool(re.search(_REFUND, plain(text)))
+    return bool(re.search(rf"{_REFUND}|\b(?:back|return) (?:my|the) money", plain(text)))
 
 
 def asks_to_cancel(text: str) -> bool:

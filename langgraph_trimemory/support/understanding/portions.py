@@ -29,10 +29,14 @@ _PART = re.compile(
     r"|overcharg\w+|overpa\w+|(?:charged|billed|paid|debited)(?: me)? (?:twice|double|too much|more|extra)|duplicate"
     r"|double[ -]charg\w+|extra (?:charge|fee|amount)|pro[ -]?rat\w+"
     r"|unused (?:\w+ )?(?:months?|days?|part|time|lessons?)"
-    r"|remaining (?:months?|days?|lessons?)|price (?:drop\w*|match\w*|adjust\w*|went down)|cheaper|minus|deduct\w*"
+    r"|remaining (?:months?|days?|lessons?)|price (?:drop\w*|match\w*|adjust\w*|went down)|knock \w+ off"
+    r"|cheaper|minus|deduct\w*"
     rf"|{_REFUND}(?: me)?(?: for| on| of)? (?:shipping|delivery|tax|vat))\b"
 )
-_A_PART = re.compile(r"\b(?:partial\w*|partly|parcial|partiel\w*|teil\w*|one of|one (?:item|thing|piece|month))\b")
+_A_PART = re.compile(
+    r"\b(?:partial\w*|partly|parcial|partiel\w*|teil\w*|one of|(?:one|first|second|third) (?:item|piece"
+    r"|month)|one thing)\b"
+)
 _ONLY = re.compile(rf"\b{_REFUND} (?:me |for )?(?:only|just)\b|(?<!money )\bonly$|\bonly (?:\w+ )?{_REFUND}")
 _WHOLE = re.compile(
     r"\b(?:whole|entire|everything|all of (?:it|them)|it all|the lot|(?:full|complete) (?:order|amount)|in full)\b"
@@ -41,16 +45,20 @@ _WHOLE = re.compile(
 _REST = re.compile(r"\b(?:the rest|remainder|everything|what'?s left|all(?: of it)?$)")
 _OBJECT = re.compile(
     rf"(?:\b{_REFUND}(?: me)?(?: (?:for|on|of|just|only))*|^(?:(?:no|yes|but|and) )?(?:just|only)(?: for)?)"
-    r" (?:the|my|one|this|that|these|those|(?<=for )an?) (?P<thing>.+?)"
-    r"(?= (?:for|on|in|of|from|to|i|we|you|that|which|as|since|so|it|is|was|now|please|back)\b|$)"
+    r"(?: what i paid for)?(?: (?:the|my|one|this|that|these|those|(?<=for )an?)|(?<=for)) (?P<thing>.+?)"
+    r"(?= (?:for|on|in|of|from|to|at|i|we|you|that|which|as|since|it|is|was|now|please|pls|plz|back|asap|today|too"
+    r"|again|then|thanks|anyway|instead|right|\w+ly)\b|$)"
 )
-# What people call an order, or its money, whatever it holds.
-_ANY_ORDER = GENERIC | frozenset(
+# What people call an order, whatever it holds, and what they call its money.
+_AN_ORDER = frozenset(keywords("class course goods order package parcel product purchase stuff thing"))
+_ITS_MONEY = GENERIC | frozenset(
     keywords(
-        "account amount asap cash card charge delivered everything first full goods last latest lot morning other "
-        "package parcel payment please price product rest second stuff sum thing time total transaction week whole"
+        "account afternoon all amount card cash charge complete entire everything first full last latest lot morning "
+        "original other payment please price rest same second sum that them these third this time total transaction "
+        "week whole"
     )
 )
+_LINKS = re.compile(r"\b(?:with|from|in|of|that|which|is|are|was|were|or|keep\w*)\b")
 _FILLERS = GENERIC | frozenset(keywords("all also as both please pls plus thanks too well pair two three four five"))
 
 
@@ -138,6 +146,8 @@ def _read(phrases: list[Phrase], order: Order, is_answer: bool) -> Portion | Non
         return Portion("part" if says(KEEPS) or says(_ONLY) else "unclear")
     if chosen:
         return chosen
+    if says(_WHOLE, [phrase for phrase in phrases if phrase.is_left_out]):
+        return Portion("part")
     if says(KEEPS) or says(_A_PART) or _names_part_of_title(phrases, order):
         return Portion("part")
     if says(_WHOLE) or says(_REST) or sums.asked:
@@ -161,6 +171,8 @@ def _items(phrases: list[Phrase], order: Order) -> Portion | None:
         named = matching(phrase.words, titles)
         if not named and matching(phrase.words, [set[str]().union(*titles)]):
             return Portion("part")  # "the socks", of which there are two kinds
+        if len(named) > 1 and not phrase.is_kept and _LINKS.search(phrase.text):
+            return Portion("part")  # "the socks that came with the jacket"
         is_bare = all(word in _FILLERS or word.isdigit() or any(word in t for t in titles) for word in phrase.words)
         if phrase.is_kept:
             group = kept
@@ -204,8 +216,11 @@ def _priced(counts: dict[str, int], order: Order) -> Portion:
 def _names_something_else(phrase: Phrase, order: Order) -> bool:
     """As in "refund the laces", of an order for shoes."""
     for found in _OBJECT.finditer(phrase.text):
-        thing = set(keywords(found["thing"]))
-        if not (thing & _ANY_ORDER or matching(thing, [title_words(order)]) or re.search(r"\d", found["thing"])):
+        words = keywords(found["thing"])
+        if amounts.mentions_a_sum(found["thing"]) or _ITS_MONEY.issuperset(words) or words[-1] in _AN_ORDER:
+            continue
+        is_in_title = matching(set(words), [title_words(order)])
+        if not (is_in_title and (words[-1] in GENERIC or matching({words[-1]}, [title_words(order)]))):
             return True
     return False
 
@@ -214,7 +229,9 @@ def _names_part_of_title(phrases: list[Phrase], order: Order) -> bool:
     """As in "the socks", of an order for "Jacket and socks" that has no line items."""
     parts = [set(keywords(part)) - GENERIC for part in re.split(r"[,+&;]| and | with ", order.title.casefold())]
     parts = [part for part in parts if part]
-    named = {index for phrase in phrases if not phrase.is_kept for index in matching(phrase.words, parts)}
-    if len(parts) < 2 or any(_WHOLE.search(phrase.text) for phrase in phrases if not phrase.is_kept):
-        return len(parts) > 1 and any(phrase.is_kept and matching(phrase.words, parts) for phrase in phrases)
-    return 0 < len(named) < len(parts) or any(phrase.is_kept and matching(phrase.words, parts) for phrase in phrases)
+    if len(parts) < 2:
+        return False
+    if any(phrase.is_kept and matching(phrase.words, parts) for phrase in phrases):
+        return True
+    named = {index for phrase in phrases for index in matching(phrase.words, parts)}
+    return 0 < len(named) < len(parts) and not any(_WHOLE.search(phrase.text) for phrase in phrases)

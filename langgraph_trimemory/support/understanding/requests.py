@@ -22,12 +22,17 @@ VAGUE = frozenset({OTHER, UNCLEAR})  # the intents that start no workflow
 _SURE, _UNSURE = 0.35, 0.2  # the score at which a message starts a workflow, and at which the agent asks
 _SURE_OF_A_CLAUSE = 0.45
 _MOST_REQUESTS = 4
-# Phrases that name nothing, with the topic in which they mean something, and what they then mean.
-_FOLLOW_UPS = {
-    "follow_up_status": ("refund", "refund_status"),
-    "follow_up_why": ("refund", "history"),
-    "follow_up_cancel": ("refund", "refund_cancel"),
-    "follow_up_again": ("invoice", "invoice"),
+# Phrases that name nothing, with what they mean under each topic. None is a conversation that has no topic.
+_FOLLOW_UPS: dict[str, dict[str | None, str]] = {
+    "follow_up_status": {
+        "refund": "refund_status",
+        "order_cancel": "refund_status",
+        "order_status": "order_status",
+        None: "order_status",
+    },
+    "follow_up_why": {"refund": "history", "order_cancel": "history"},
+    "follow_up_cancel": {"refund": "refund_cancel", "order_status": "order_cancel", None: "order_cancel"},
+    "follow_up_again": {"invoice": "invoice"},
 }
 _ABOUT_ONE_REFUND = {"refund_request", "refund_status", "refund_policy", "refund_cancel", "history", "order_cancel"}
 _SHOWN_EXAMPLES = 3  # of each of a business's workflows, to a model
@@ -45,6 +50,7 @@ class Request(NamedTuple):
     hints: Sequence[str] = ()
     data: Mapping[str, Any] = {}
     is_problem: bool = False  # no workflow handles it, so a person is offered
+    is_chat: bool = False  # it is much like the examples of talk that needs nothing done
     is_earlier: bool = False  # it is from an earlier message, and this one only says yes to it
 
 
@@ -73,14 +79,20 @@ class Examples:
     def read(self, text: str, topic: str | None) -> list[Request]:
         """An `UNCLEAR` request has the likeliest intent as its hint."""
         parts = language.clauses(text)
+        if any(map(language.declines_person, parts)):  # the encoder would miss the negation
+            rest = ", ".join(part for part in parts if not language.declines_person(part))
+            return self.read(rest, topic) if rest else [Request(OTHER, text, is_chat=True)]
         classifier = fitted_classifier(self._examples, self._added, self._engine.encoder)
         scores = classifier.score([text, *parts] if parts[1:] else [text])
-        (intent, score), *clauses = (_best(each, topic) for each in scores)
-        starts = [
-            (at, found)
-            for at, (found, sure) in enumerate(clauses)
-            if found not in (OTHER, PROBLEM) and sure >= _SURE_OF_A_CLAUSE
-        ]
+        (intent, score), *clauses = (
+            _best(each, topic, part, self._added) for each, part in zip(scores, [text, *parts], strict=False)
+        )
+        starts = []
+        for at, (found, sure) in enumerate(clauses):
+            # "It never came" and "the seller won't answer" are reasons for a request, and not requests.
+            only_tells = found in ("order_status", HUMAN) and not language.asks_for_something(parts[at])
+            if found not in (OTHER, PROBLEM) and sure >= _SURE_OF_A_CLAUSE and not only_tells:
+                starts.append((at, found))
         if requests := _several(text, parts, starts):
             return requests
         # The reason, or what is to be kept, may outweigh the request in the whole text's vector.
@@ -94,7 +106,8 @@ class Examples:
         if intent not in (OTHER, PROBLEM) and score >= _UNSURE:
             return [Request(UNCLEAR, text, [intent])]
         is_problem = any(found == PROBLEM and sure >= _UNSURE for found, sure in [(intent, score), *clauses])
-        return [Request(OTHER, text, is_problem=is_problem or language.complains(text))]
+        is_chat = intent == OTHER and score >= _SURE_OF_A_CLAUSE
+        return [Request(OTHER, text, is_problem=is_problem or language.complains(text), is_chat=is_chat)]
 
 
 class Model:
@@ -134,11 +147,6 @@ class Model:
 
 def _several(text: str, parts: list[str], starts: list[tuple[int, str]]) -> list[Request]:
     """One request for each subject, if the text has several. `starts` are the clauses that ask for something."""
-    # "It never came, so refund it" asks for one thing. The first clause is its reason.
-    if any(intent != "order_status" for _, intent in starts):
-        starts = [
-            (at, intent) for at, intent in starts if intent != "order_status" or language.asks_for_something(parts[at])
-        ]
     firsts: list[tuple[int, str]] = []
     for at, intent in starts:
         if not firsts or _family(firsts[-1][1]) != _family(intent):
@@ -152,10 +160,18 @@ def _several(text: str, parts: list[str], starts: list[tuple[int, str]]) -> list
     return requests[:_MOST_REQUESTS]
 
 
-def _best(scores: dict[str, float], topic: str | None) -> tuple[str, float]:
+def _best(scores: dict[str, float], topic: str | None, text: str, added: frozenset[str]) -> tuple[str, float]:
     merged = {label: score for label, score in scores.items() if label not in _FOLLOW_UPS}
-    for label, (about, intent) in _FOLLOW_UPS.items():
-        merged[intent if about == topic else OTHER] += max(scores[label], 0)
+    for label, meanings in _FOLLOW_UPS.items():
+        merged[meanings.get(topic, OTHER)] += max(scores[label], 0)
+    if language.mentions_refund(text):  # a late order, or a wish to cancel, is then only the reason
+        reasons = {"order_status", "order_cancel"}
+        about_money = max(["refund_request", "refund_status"], key=lambda intent: merged.get(intent, -1))
+        if language.demands_new_refund(text):
+            about_money = "refund_request"
+            reasons.add("refund_status")
+        for intent in (reasons & merged.keys()) - added if about_money in merged else ():
+            merged[about_money] += max(merged.pop(intent), 0)
     return max(merged.items(), key=lambda pair: pair[1])
 
 

@@ -7,13 +7,14 @@ from collections.abc import Iterable
 from langgraph_trimemory.search.encoder import Encoder
 
 _WORD = re.compile(r"(?<![\w'’-])[a-z]{3,24}(?![\w'’-])")
+_COMMON = 25  # times among the examples
 _SHORTHAND = {"u": "you", "ur": "your", "pls": "please", "plz": "please", "thx": "thanks", "wanna": "want to"}
 _SHORTHAND |= {"dont": "don't", "cant": "can't", "didnt": "didn't", "hasnt": "hasn't", "havent": "haven't"}
 _SHORTHAND |= {"wheres": "where is", "whats": "what is", "im": "i'm", "acct": "account", "cust": "customer"}
 
 
 class Speller:
-    """Knows the words of the examples. It changes only a word that neither they nor the encoder's vocabulary have."""
+    """Knows the words of the examples. It changes only a word that they do not have."""
 
     def __init__(self, examples: Iterable[str], encoder: Encoder) -> None:
         self._encoder = encoder
@@ -29,9 +30,12 @@ class Speller:
         return _WORD.sub(lambda found: self._mend_word(found[0]), text)
 
     def _mend_word(self, word: str) -> str:
-        if word in self._counts or len(self._encoder.tokenize(word)) == 1:
+        if word in self._counts:
             return word
         near = {known for remainder in _remainders(word) for known in self._by_remainder.get(remainder, ())}
+        if len(self._encoder.tokenize(word)) == 1:  # a real word, but "oder" is hardly the river
+            meant = [known for known in near if len(known) > len(word) > 3 and self._counts[known] >= _COMMON]
+            return min(meant, default=word)
         choices = {known: float(self._counts[known]) for known in near if len(known) > 3 or len(word) < 5}
         for cut in range(1, len(word) - 1):  # a missing space
             first, second = word[:cut], word[cut:]

@@ -18,16 +18,20 @@ GENERIC = frozenset(
 )
 KEEPS = re.compile(r"\bkeep(?:ing)?\b(?! (?:\w+ing|me|on|(?:it|this|your \w+) (?:short|brief))\b)")
 
-_NOT_THIS = r"not(?= (?:for )?(?:the|my|that)\b)|except|apart from|other than|instead of|rather than|excluding|without"
+_NOT_THIS = (
+    r"not(?= (?:for )?(?:the|my|that|all|everything)\b)|except|apart from|other than"
+    r"|instead of|rather than|excluding|without"
+)
 _LEAVES_OUT = re.compile(rf"^(?:{_NOT_THIS})\b|\b(?:don'?t|do not|no) (?:\w+ )?refund")
 _PRAISES = re.compile(
     r"\b(?:is|are|was|were|fits?|works?|looks?) (?:\w+ly )?(?:fine|great|good|ok|okay|perfect\w*|lovely|well)\b"
     r"|\b(?:i|we) (?:love|like)\b|\bcan stay\b"
 )
+_NOT = re.compile(r"\b(?:not|never|no|hardly)\b|n'?t (?:fit|work|look)")
 _WONT_KEEP = re.compile(r"\b(?:don'?t|not|no longer|won'?t|can'?t|cannot)(?: \w+){0,2} keep(?:ing)?\b")
 _BREAK = re.compile(
-    rf"([.,](?!\d)|[;:!?()\n]| [-–—] |\b(?:and|but|because|though|while)\b|&)|(?=\b(?:{_NOT_THIS})\b)"
-    r"|(?<=\w )(?=(?:i'?m |i am |i'?ll |i will |i )keep)"
+    rf"([.,](?!\d)|[;:!?()\n]| [-–—] |\b(?:and|but|because|though|while|so)\b|&)|(?=\b(?:{_NOT_THIS})\b)"
+    r"|(?<=\w )(?=i(?:'?m|'?ll|'d)? (?:\w+ ){0,2}keep)"
 )
 _TYPO = 0.88  # the likeness at which a word of five letters or more is a misspelling
 
@@ -49,7 +53,7 @@ def phrases_of(text: str) -> list[Phrase]:
     for separator, piece in zip(pieces[::2], pieces[1::2], strict=True):
         if piece := " ".join(piece.split()):
             is_left_out = bool(_LEAVES_OUT.search(piece))
-            is_kept = is_left_out or bool(KEEPS.search(piece) or _PRAISES.search(piece))
+            is_kept = is_left_out or bool(KEEPS.search(piece) or (_PRAISES.search(piece) and not _NOT.search(piece)))
             phrases.append(Phrase(piece, frozenset(keywords(piece)), is_kept, is_left_out, separator in ("and", "&")))
     return phrases
 
@@ -57,6 +61,17 @@ def phrases_of(text: str) -> list[Phrase]:
 def title_words(order: Order) -> set[str]:
     """Those of its items too."""
     return set(keywords(" ".join([order.title, *(item.title for item in order.items)]))) - GENERIC
+
+
+def without_titles(text: str, orders: Sequence[Order]) -> str:
+    """The text with "order" where it names one of these: "my order never came", for "my red kettle never came"."""
+    known = set[str]().union(*map(title_words, orders))
+    text = re.sub(r"\w+", lambda word: "order" if known.intersection(keywords(word[0])) else word[0], text)
+    return re.sub(r"\border(?: order)+\b", "order", text)
+
+
+def praises(text: str) -> bool:
+    return bool(_PRAISES.search(text.casefold()) or re.search(r"\b(?:thank|enjoy|lov|finished)", text.casefold()))
 
 
 def matching(said: Set[str], titles: Sequence[Set[str]]) -> list[int]:

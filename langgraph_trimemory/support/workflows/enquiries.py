@@ -1,7 +1,6 @@
 """Workflows of one step around a refund: its status, its rules, why it was decided so, and taking it back."""
 
 import re
-from decimal import Decimal
 
 from langgraph_trimemory.support.shop.interface import Order, Refund
 from langgraph_trimemory.support.understanding import language
@@ -145,8 +144,11 @@ def _open_refunds(case: Case) -> list[OtherCase]:
 
 def _is_paid(other: OtherCase, refunds: list[Refund]) -> bool:
     """The case may have been cut short between the payment and its own end."""
-    amount = Decimal(other.data.get("amount", -1))
-    return other.status == "unfinished" and any(refund.amount == amount for refund in refunds)
+    if other.status != "unfinished":
+        return False
+    is_whole = other.data.get("total", other.data.get("amount")) == other.data.get("amount")
+    has_its_key = any(str(refund.idempotency_key).endswith(other.case_id) for refund in refunds)
+    return other.step == "explain" or has_its_key or (is_whole and bool(refunds))
 
 
 def _has_taken_effect(other: OtherCase, order: Order, refunds: list[Refund]) -> bool:

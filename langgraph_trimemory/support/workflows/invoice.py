@@ -95,7 +95,7 @@ def _correct_or_resend(case: Case, issued: Invoice, given: dict[str, str]) -> No
         return
     if not given:
         answer = case.ask(f"Invoice {issued.number} is made out to {_spelt_out(stated)}. What should it show instead?")
-        given = billing.answered_details(answer, {})
+        given = billing.corrected_details(answer, case.text)
     details = _complete(case, stated | given)
     if details == stated:
         case.data |= {BILLING: stated, "again": True}

@@ -44,14 +44,15 @@ def decide(case: Case) -> None:
     if claim.needs_person:
         case.say(f"{claim.needs_person}.")
         return
-    refund = (
-        f"a full refund of {offered_sum(case)}" if claim.amount == order.amount else f"a refund of {offered_sum(case)}"
-    )
-    subject = f"{order.order_id} ({order.title})" if claim.what == order.order_id else claim.what
+    if claim.what == order.order_id:
+        news = f"{order.order_id} ({order.title}) is eligible for a full refund of {offered_sum(case)}"
+        short = f"{order.order_id} is eligible for {offered_sum(case)}"
+    else:
+        news, short = f"you can have a refund of {offered(case)}", f"You can have {offered(case)}"
     case.say(
-        f"Good news: {subject} is eligible for {refund}. "
+        f"Good news: {news}. "
         f"Under {terms.cited}, that is because {verdict.reasons}. The money would go back to {terms.refund_method}.",
-        f"{claim.what} is eligible for {offered_sum(case)}: {verdict.figures}.",
+        f"{short}: {verdict.figures}.",
     )
 
 
@@ -107,11 +108,11 @@ def explain(case: Case) -> None:
         basis["decided_by"] = decision.by
     if case.data.get("items"):
         basis["items"] = case.data["items"]
-    what = case.data.get("what", str(case.order_id))
-    what = what if what == case.order_id else what[0].upper() + what[1:]
+    is_whole = case.data.get("what", case.order_id) == case.order_id
+    summary = f"{case.order_id} was refunded: {offered_sum(case)}." if is_whole else f"I refunded {offered(case)}."
     # Two threads may both get here for one payment, so the episode is named after the payment.
     key = case.data.get("key") or whole_order_key(str(case.order_id))
-    case.finish("refunded", f"{what} was refunded: {offered_sum(case)}.", basis, task_id=key)
+    case.finish("refunded", summary, basis, task_id=key)
 
 
 REFUND = Workflow(

@@ -21,7 +21,8 @@ def act(url, action, argument, *, dies=None, barrier=None):
     if dies:
         setattr(desk.shop, dies, lambda: os.kill(os.getpid(), signal.SIGKILL))
     if barrier:
-        desk.shop.before_paying = lambda: barrier.wait(120)
+        meetings = [barrier]  # only at its first payment: it may also take up the other's case
+        desk.shop.before_paying = lambda: meetings and meetings.pop().wait(120)
     if action == "approve":
         assert desk.agent.resolve(argument, approved=True, by="sam") == "refunded"
     else:

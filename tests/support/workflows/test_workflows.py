@@ -116,10 +116,10 @@ def test_a_case_finishes_under_the_version_that_it_began_on(desk):
 
 def test_each_layer_changes_an_answer(quick):
     memory, ask = quick.memory, quick.say
-    # Short-term: the follow-up knows its order.
-    assert "ORD-1001" in ask("Refund ORD-1001", "When will it arrive?").text
+    # Short-term: the follow-up knows its subject.
+    assert "refund arrives" in ask("Refund ORD-1001", "When will it arrive?").text
     memory.checkpointer.delete_thread("t")
-    assert "ORD-1001" not in ask("When will it arrive?").text
+    assert "refund" not in ask("When will it arrive?").text
     # Long-term: the style, and a topic to avoid.
     detailed = ask("Refund ORD-1002").text
     assert ("upgrades" in detailed, "upgrades" in ask("Stop mentioning upgrades", "Refund ORD-1002").text) == (
