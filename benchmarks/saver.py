@@ -29,6 +29,17 @@ from tests.postgres import Server, find_programs
 _letters = Random(0)
 WORDS = ["".join(_letters.choices("etaoinshrdlucmfwyp", k=_letters.randint(2, 9))) for _ in range(5000)]
 AROUND = 50  # turns, whose median is the time at the last of them
+COLD = 30  # turns, each after opening the database, whose median is the time at the first of them
+# With --metadata, each reply has these, as a provider's does.
+METADATA = {
+    "response_metadata": {"model_name": "a-model-2027-01-01", "model_provider": "some", "finish_reason": "stop"},
+    "usage_metadata": {
+        "input_tokens": 1200,
+        "output_tokens": 120,
+        "total_tokens": 1320,
+        "input_token_details": {"cache_read": 1024},
+    },
+}
 
 
 class DoesNothing(BaseCheckpointSaver):
@@ -55,11 +66,12 @@ def prose(seed: object, characters: int) -> str:
     return " ".join(Random(str(seed)).choices(WORDS, k=characters // 4))[:characters]
 
 
-def turn_of(saver: BaseCheckpointSaver) -> Callable[[str, int], float]:
+def turn_of(saver: BaseCheckpointSaver, metadata: bool = False) -> Callable[[str, int], float]:
     """A function that runs one turn of 700 characters, and returns its milliseconds."""
 
     def answer(state):
-        return {"messages": [AIMessage(prose(state["messages"][-1].content, 500))]}
+        text = prose(state["messages"][-1].content, 500)
+        return {"messages": [AIMessage(text, **METADATA) if metadata else AIMessage(text)]}
 
     graph = StateGraph(MessagesState).add_node(answer).add_edge(START, "answer").compile(checkpointer=saver)
 
@@ -97,7 +109,7 @@ def databases(kind: str) -> Iterator[list[str]]:
         raise click.ClickException("PostgreSQL's programs (initdb, pg_ctl) are not installed.")
 
 
-def measure(kind: str, turns: int) -> tuple[list[list[float]], list[list[float]]]:
+def measure(kind: str, turns: int, metadata: bool) -> tuple[list[list[float]], list[list[float]]]:
     peer = SqliteSaver if kind == "sqlite" else PostgresSaver
     with databases(kind) as urls, ExitStack() as stack:
 
@@ -107,18 +119,27 @@ def measure(kind: str, turns: int) -> tuple[list[list[float]], list[list[float]]
             savers = [stack.enter_context(saver.from_conn_string(url)) for saver, url in pairs]
             for saver in savers:
                 saver.setup()
-            return [turn_of(saver) for saver in savers]
+            return [turn_of(saver, metadata) for saver in savers]
 
-        runners, times, sizes = [*reopen(), turn_of(DoesNothing())], [], []
+        def cold_turns(thread_id: str, first: int) -> list[list[float]]:
+            found = []
+            for number in range(first, first + COLD):
+                order = -1 if number % 2 else 1  # whichever goes first also pays for the closing of both
+                found.append([turn(thread_id, number) for turn in reopen()[::order]][::order])
+            return found
+
+        runners, times, sizes = [*reopen(), turn_of(DoesNothing(), metadata)], [], []
         for number in track(range(turns), kind, transient=True):
             times.append([turn("long", number) for turn in runners])
             if (number + 1) % 100 == 0:
                 sizes.append([number + 1, *map(size, urls)])
         short = [[turn(f"short {n}", number) for turn in runners] for n in range(30) for number in range(10)]
-        cold = []
-        for n in range(40):  # whichever goes first also pays for the closing of both, so they swap places
-            order = -1 if n % 2 else 1
-            cold.append([turn("long", turns + n) for turn in reopen()[::order]][::order])
+        cold, taken = {turns: cold_turns("long", turns)}, 0
+        for count in (count for count in (100, 300) if count < turns):
+            for turn in reopen():
+                for number in range(taken, count):
+                    turn("medium", number)
+            cold[count], taken = cold_turns("medium", count), count + COLD
 
     rows = [
         [f"Size at {count:,} turns", f"{ours:.2f} MB", f"{theirs:,.0f} MB", f"{theirs / ours:.0f}", ""]
@@ -126,7 +147,8 @@ def measure(kind: str, turns: int) -> tuple[list[list[float]], list[list[float]]
         if count in (100, 300, turns)
     ]
     spans = {f"Turn at {count:,} turns": times[count - AROUND : count] for count in (300, turns) if count <= turns}
-    spans |= {f"Cold turn at {turns:,} turns": cold, "Turn in a 10-turn thread": short}
+    spans |= {f"Cold turn at {count:,} turns": span for count, span in sorted(cold.items())}
+    spans["Turn in a 10-turn thread"] = short
     for name, span in spans.items():
         ours, theirs, *floor = map(median, zip(*span, strict=True))
         rows.append(
@@ -141,10 +163,11 @@ def measure(kind: str, turns: int) -> tuple[list[list[float]], list[list[float]]
 @click.option(
     "--database", "kinds", multiple=True, default=["sqlite", "postgres"], type=click.Choice(["sqlite", "postgres"])
 )
+@click.option("--metadata", is_flag=True, help="Give each reply a provider's metadata and usage.")
 @report.plot_option
-def main(turns: int, kinds: tuple[str, ...], plot: Path | None) -> None:
+def main(turns: int, kinds: tuple[str, ...], metadata: bool, plot: Path | None) -> None:
     report.print_machine()
-    results = {kind: measure(kind, turns) for kind in kinds}
+    results = {kind: measure(kind, turns, metadata) for kind in kinds}
     if plot:
         with report.figure(plot, 2) as (by_size, by_time):
             for kind, (sizes, times) in results.items():

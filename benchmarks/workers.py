@@ -1,12 +1,13 @@
 """Turns a second with 1, 2 and 4 worker processes on one PostgreSQL server, with recall on.
 
 A worker takes whichever message is next, so a user's turns go to any of them. Each user has an earlier thread, with a
-fact that their last question must recall. The model is a stand-in. The server runs on the same machine, and syncs
+fact that their last question asks for. The model is a stand-in. The server runs on the same machine, and syncs
 every commit.
 """
 
 import multiprocessing
 import os
+import re
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -64,7 +65,8 @@ def work(url: str, model_seconds: float, inbox: multiprocessing.Queue, outbox: m
         for number in range(3):  # loads the encoder
             graph.invoke({"messages": [HumanMessage(sentence(number))]}, own)
         outbox.put("ready")
-        for user, thread_id, text in iter(inbox.get, None):
+        while True:
+            user, thread_id, text = inbox.get()
             start, start_cpu = time.perf_counter(), time.process_time()
             config = {"configurable": {"thread_id": thread_id, "user_id": f"user {user}"}}
             graph.invoke({"messages": [HumanMessage(text)]}, config)
@@ -89,13 +91,14 @@ def workers(url: str, count: int, model_seconds: float) -> Iterator[list[multipr
     processes = [context.Process(target=work, args=arguments, daemon=True) for _ in range(count)]
     for process in processes:
         process.start()
-    for _ in processes:
-        outbox.get(timeout=PATIENCE)
-    yield [inbox, outbox]
-    for _ in processes:
-        inbox.put(None)
-    for process in processes:
-        process.join()
+    try:
+        for _ in processes:
+            outbox.get(timeout=PATIENCE)
+        yield [inbox, outbox]
+    finally:
+        for process in processes:
+            process.terminate()
+            process.join()
 
 
 def server_cpu(url: str) -> dict[int, float]:
@@ -122,13 +125,13 @@ def converse(inbox: multiprocessing.Queue, outbox: multiprocessing.Queue, users:
         done.append(turn)
         if script := scripts[turn.user]:
             inbox.put((turn.user, f"today {turn.user}", script.pop(0)))
-        elif [user for user in range(users) if code_of(user) in turn.prompt] != [turn.user]:
-            raise click.ClickException(f"User {turn.user}'s prompt lacks their own fact, or has another's.")
+        if set(re.findall(r"QX\d+", turn.prompt)) - {code_of(turn.user)}:
+            raise click.ClickException(f"User {turn.user}'s prompt holds another user's fact.")
     return done
 
 
 def measure(url: str, direct: str, count: int, users: int, turns: int, model_seconds: float) -> list[float]:
-    """Turns a second, and the milliseconds of a turn: in all, of its worker's CPU, and of the server's."""
+    """Turns a second, the facts recalled, and a turn's milliseconds: in all, in its worker and in the server."""
     with workers(url, count, model_seconds) as (inbox, outbox):
         before, start = server_cpu(direct), time.perf_counter()
         done = converse(inbox, outbox, users, turns)
@@ -136,7 +139,8 @@ def measure(url: str, direct: str, count: int, users: int, turns: int, model_sec
         on_server = sum(seconds - before.get(pid, 0) for pid, seconds in server_cpu(direct).items())
     in_workers = sum(turn.cpu_seconds for turn in done)
     typical = median(turn.seconds for turn in done)
-    return [len(done) / elapsed, 1000 * typical, 1000 * in_workers / len(done), 1000 * on_server / len(done)]
+    recalled = sum(turn.prompt.endswith(QUESTION) and code_of(turn.user) in turn.prompt for turn in done)
+    return [len(done) / elapsed, recalled, 1000 * typical, 1000 * in_workers / len(done), 1000 * on_server / len(done)]
 
 
 @click.command(help=__doc__)
@@ -162,10 +166,16 @@ def main(counts: tuple[int, ...], users: int, turns: int, model_ms: int, pooled:
                     url = stack.enter_context(PgBouncer(pooler, server, sessions=10)).url(direct)
                 results.append(measure(url, direct, count, users, turns, model_ms / 1000))
     rows = [
-        [count, f"{rate:.1f}", f"{rate / results[0][0]:.2f}", *(f"{each:.1f} ms" for each in times)]
-        for count, (rate, *times) in zip(counts, results, strict=True)
+        [
+            count,
+            f"{rate:.1f}",
+            f"{rate / results[0][0]:.2f}",
+            *(f"{each:.1f} ms" for each in times),
+            f"{facts} of {users}",
+        ]
+        for count, (rate, facts, *times) in zip(counts, results, strict=True)
     ]
-    header = ["Workers", "Turns a second", "/ the first", "A turn", "Its worker's CPU", "The server's CPU"]
+    header = ["Workers", "Turns a second", "/ the first", "A turn", "Its worker's CPU", "The server's CPU", "Recalled"]
     report.print_table(f"{users} users, {turns} turns each, and a model that takes {model_ms} ms", header, rows)
 
 
