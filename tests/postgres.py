@@ -59,8 +59,8 @@ class Server:
 
     def __enter__(self) -> "Server":
         self._folder = _new_folder("trimemory-postgres-")
-        self.port = free_port()
         self._run("initdb", "--no-sync", "--auth=trust", "--username=postgres", "-EUTF8", "--locale=C")
+        self.port = free_port()  # late, so that another worker has no time to take it
         settings = [f"port = {self.port}", "listen_addresses = '127.0.0.1'", "unix_socket_directories = ''"]
         settings.append("max_connections = 300")
         if not self._durable:
