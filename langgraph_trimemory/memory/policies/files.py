@@ -42,7 +42,8 @@ def read_file(path: Path) -> PolicyFile:
         raise InvalidInputError(f"{path}, {slips.odd_space(text)}.") from None
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        cause = slips.fence(text) or slips.foreign_comment(text)
+        stopped_at = error.problem_mark.line if error.problem_mark else 0
+        cause = slips.fence(text) or slips.tab(text, stopped_at) or slips.foreign_comment(text, stopped_at)
         raise InvalidInputError(
             f"{path}, {cause}." if cause else f"{path}{line}: this is not valid YAML: {error.problem}."
         ) from None

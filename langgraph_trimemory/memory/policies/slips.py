@@ -15,9 +15,18 @@ def fence(text: str) -> str | None:
     return None
 
 
-def foreign_comment(text: str) -> str | None:
-    if found := re.search(r"(?:^|[ ,])(?://|/\*)", text, re.MULTILINE):
-        return f"line {_line(text, found.end())}: a comment in YAML starts with #. Change or remove this one"
+def foreign_comment(text: str, line: int) -> str | None:
+    """On the line at which the parser stopped, from 0, or on the one before."""
+    for found in re.finditer(r"^ *(?://|/\*)", text, re.MULTILINE):
+        if (number := _line(text, found.end())) in (line, line + 1):
+            return f"line {number}: a comment in YAML starts with #. Change or remove this one"
+    return None
+
+
+def tab(text: str, line: int) -> str | None:
+    """`line` is where the parser stopped, from 0."""
+    if any(re.match(r" *\t", each) for each in text.split("\n")[line : line + 1]):
+        return f"line {line + 1}: this is not valid YAML: it is indented with a tab. Use spaces"
     return None
 
 

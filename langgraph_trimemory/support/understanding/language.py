@@ -29,7 +29,8 @@ _YES += f"|{_any_of(yes_no.YES)}"
 # These also merely acknowledge ("ok, thanks"), so they are a yes only on their own.
 _WEAK_YES = r"ok|okay|sure|alright|all right|fine|of course|correct|sounds good|that's right"
 _FILLER = (
-    r"please|pls|thanks|thank you|now|and|with|it|that|this|the|my|a|for|of|order|refund|money back|i|do|want|"
+    r"please|pls|thanks|thank you|(?:very|so) much|now|and|with|it|that|this|the|my|a|for|of"
+    r"|order|refund|money back|i|do|want|"
     r"i'm|am|i'd like|would like|you can|let's|just|process|pay|issue|send|great|good|perfect|that's|is|to|me|full"
 )
 _FILLER += f"|{_any_of(yes_no.COURTESIES)}"
@@ -175,6 +176,8 @@ def after_yes(text: str) -> str | None:
 def leans_yes(text: str) -> bool:
     """Whether the text starts like a yes, or hesitates, so that the question is worth asking again."""
     words = plain(text)
+    if re.fullmatch(r"(?:wait )?what(?: do you mean)?|huh|wait|h(?:ang|old) on|i don't (?:understand|know)", words):
+        return True
     return not words or bool(
         re.match(rf"(?:{_YES}|{_WEAK_YES}|maybe|hm+|i guess|i think so|(?:i'm )?not sure)\b", words)
     )

@@ -16,15 +16,19 @@ from langgraph_trimemory.support.understanding.titles import GENERIC, KEEPS, Phr
 from langgraph_trimemory.text.keywords import keywords
 
 _REFUND = r"(?:re?f[a-z]{1,3}d\w*|reimburs\w*|return\w*|money back|send(?:ing)? back|cancel\w*)"
-_ASKS = re.compile(rf"\b(?:{_REFUND}|back|meant?|want|give me|pay me|just|only)\b")
+_ASKS = re.compile(rf"\b(?:{_REFUND}|back|meant?|give me|pay me)\b")
+_HAS = re.compile(r"\b(?:only|got|received?|want|need)\b")  # "I only got the jacket" is about what else was ordered
 _NOT_MONEY = re.compile(
-    r"\b(?:(?:store|shop|account) credit|credit (?:instead|for (?:later|the (?:store|shop)))|as (?:a )?credit|vouchers?"
+    r"\b(?:store credit|vouchers?"
+    r"|credits?(?! (?:card|note|it|the|my|me|back))|points"
     r"|gift (?:card|certificate)|coupons?|exchang\w+(?! rate)|replace(?:ment|d)?|swap\w*)\b"
 )
 _NOT_WANTED = re.compile(r"\b(?:not?|don'?t|never|instead of|rather than|paid|bought|used|using)\b")
 _PART = re.compile(
     r"\b(?:differen?ce|(?:part|some|bit|portion|share|most|fraction) of|some (?:money|back)|in part"
-    r"|a (?:little|bit) back"
+    r"|a (?:little|bit) back|part[ -]?refund|something (?:small|back)|small(?:er)? (?:refund|amount)|token"
+    r"|(?:not|\w+n'?t(?: \w+)?) (?:an? |the )?(?:full|whole|entire|all\b(?! (?:that|right))|everything)"
+    r"|(?:days|months|lessons|sessions|time) i (?:didn'?t|did not|haven'?t|won'?t)|now (?:it'?s|it is|only|costs?) \d+"
     r"|(?:shipping|delivery|handling|service|customs) (?:fees?|costs?|charges?)|postage|surcharge|discount\w*"
     r"|overcharg\w+|overpa\w+|(?:charged|billed|paid|debited)(?: me)? (?:twice|double|too much|more|extra)|duplicate"
     r"|double[ -]charg\w+|extra (?:charge|fee|amount)|pro[ -]?rat\w+"
@@ -39,7 +43,8 @@ _A_PART = re.compile(
 )
 _ONLY = re.compile(rf"\b{_REFUND} (?:me |for )?(?:only|just)\b|(?<!money )\bonly$|\bonly (?:\w+ )?{_REFUND}")
 _WHOLE = re.compile(
-    r"\b(?:whole|entire|everything|all of (?:it|them)|it all|the lot|(?:full|complete) (?:order|amount)|in full)\b"
+    r"\b(?:whole|entire|everything(?! else)|all of (?:it|them)|it all|the lot|(?:full"
+    r"|complete) (?:order|amount)|in full)\b"
     r"|^(?:all|both|full)(?: please| items| of them)?$"
 )
 _REST = re.compile(r"\b(?:the rest|remainder|everything|what'?s left|all(?: of it)?$)")
@@ -47,7 +52,7 @@ _OBJECT = re.compile(
     rf"(?:\b{_REFUND}(?: me)?(?: (?:for|on|of|just|only))*|^(?:(?:no|yes|but|and) )?(?:just|only)(?: for)?)"
     r"(?: what i paid for)?(?: (?:the|my|one|this|that|these|those|(?<=for )an?)|(?<=for)) (?P<thing>.+?)"
     r"(?= (?:for|on|in|of|from|to|at|i|we|you|that|which|as|since|it|is|was|now|please|pls|plz|back|asap|today|too"
-    r"|again|then|thanks|anyway|instead|right|\w+ly)\b|$)"
+    r"|last|yesterday|again|then|thanks|anyway|instead|right|\w+ly)\b|$)"
 )
 # What people call an order, whatever it holds, and what they call its money.
 _AN_ORDER = frozenset(keywords("class course goods order package parcel product purchase stuff thing"))
@@ -59,7 +64,9 @@ _ITS_MONEY = GENERIC | frozenset(
     )
 )
 _LINKS = re.compile(r"\b(?:with|from|in|of|that|which|is|are|was|were|or|keep\w*)\b")
-_FILLERS = GENERIC | frozenset(keywords("all also as both please pls plus thanks too well pair two three four five"))
+_FILLERS = GENERIC | frozenset(
+    keywords("actually just only sorry yes all also as both please pls plus thanks too well pair two three four five")
+)
 
 
 class Portion(NamedTuple):
@@ -188,11 +195,13 @@ def _items(phrases: list[Phrase], order: Order) -> Portion | None:
     mentioned = {index: phrase for index, phrase in mentioned.items() if index not in wanted | kept}
     if not wanted and asks_for_rest:
         if not kept:
-            return None
+            is_all = not mentioned or any(_WHOLE.search(each.text) for each in others)
+            return None if is_all else Portion("part")
         counts = {item.item_id: item.quantity for index, item in enumerate(order.items) if index not in kept}
         return _priced(counts, order)
     is_a_list = all(phrase.words <= _FILLERS.union(*titles) for phrase in mentioned.values())
-    if not wanted and (len(mentioned) == 1 or is_a_list):
+    is_the_complaint = len(mentioned) == 1 and not any(_HAS.search(each.text) for each in mentioned.values())
+    if not wanted and (is_the_complaint or is_a_list):
         wanted, mentioned = mentioned, {}
     if not (wanted or mentioned or kept):
         return None

@@ -46,7 +46,7 @@ class Phrase(NamedTuple):
 
 def phrases_of(text: str) -> list[Phrase]:
     """The text in the smallest pieces that can each want or keep something."""
-    text = unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
+    text = unicodedata.normalize("NFKC", text).casefold().replace("’", "'").replace("⁄", "/")
     text = re.sub(r"\b(everything|all(?: of it)?) but\b", r"\1 except", _WONT_KEEP.sub("return", text))
     pieces = ["", *_BREAK.split(text)]  # each phrase comes after what parts it from the one before
     phrases = []

@@ -116,6 +116,7 @@ def test_a_thousands_comma_in_one_line_of_yaml(scratch, tmp_path):
         ("a.json", JSON.replace('"T"', "“T”"), "line 3: JSON needs straight double quotes"),
         ("a.json", JSON.replace('"A"', '"A",'), "no comma before a closing bracket"),
         ("a.json", JSON.replace('"A"', '"A", "rules": {"approval_above": 1,000}'), "a number in JSON has no commas"),
+        ("a.yaml", f"{HEAD}rules:\n\trefund_days: 7", "line 8: .* indented with a tab"),
         ("a.yaml", f"{HEAD}rules:\napproval_above: 7", "Move it under `rules`"),
     ],
 )

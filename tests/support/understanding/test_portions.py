@@ -23,6 +23,7 @@ def read(text, order):
 @pytest.mark.parametrize(
     "text",
     [
+        "I returned the jacket last week. I want my refund of 210", "refund it to my credit card",
         "Refund ORD-5001", "I want a refund for 5001", "refund my order, 210 euros", "just refund it", "100% refund",
         "I paid €210 and want it back", "Please refund the jacket", "refund the full amount to my card",
         "refund me 5000", "I don't want to keep it, refund please", "The zip keeps breaking. I just want my money back",
@@ -39,6 +40,8 @@ def test_a_request_for_everything_is_not_questioned(text):
 @pytest.mark.parametrize(
     "text",
     [
+        "I'd rather have a credit than a refund", "Part refund please", "refund me for the days I didn't use",
+        "I don't need a full refund", "It was 210 but now it's 150. Refund?", "I want money back, not all of it",
         "refund the difference", "store credit instead", "can I get a gift card rather than the money",
         "refund twenty euros", "refund $20", "I'd like some money back", "partial refund pls", "refund the hood only",
         "refund the belt", "refund shipping", "just refund the delivery",
@@ -60,6 +63,7 @@ def test_any_sign_of_less_leads_to_a_question(text):
 @pytest.mark.parametrize(
     ("text", "amount"),
     [
+        ("refund ½", 105),
         ("50%", 105), ("refund half", 105), ("give me 10 percent back", 21), ("a third back please", 70),
         ("refund 20", 20), ("refund EUR 19.99", "19.99"), ("refund 20€ of ORD-5001", 20),
         ("I want 12,50 back", "12.50"), ("I paid 210 euros, refund 30 euros", 30),
@@ -74,6 +78,9 @@ def test_a_sum_or_a_share_is_read(text, amount):
 @pytest.mark.parametrize(
     ("text", "meant"),
     [
+        ("I got the jacket but not the socks, I want my money back", "ask"), ("Only the hat arrived. Refund", "ask"),
+        ("I only want the jacket, refund the rest", "ask"), ("yes but only the socks", "socks"),
+        ("just the hat", "hat"),
         ("refund the socks and the hat", "hat socks"), ("refund socks, hat", "hat socks"), ("refund the sock", "socks"),
         ("refund the socks, not the hat", "socks"), ("keeping the jacket and the hat, refund the rest", "socks"),
         ("refund all but the jacket", "hat socks"), ("I love the hat but want to return the jacket", "jacket"),
