@@ -109,7 +109,8 @@ class PostgresDriver:
             session.release()
 
     def scrub(self, rewrite: bool) -> None:
-        """The server reclaims deleted rows when it vacuums."""
+        """The server reclaims deleted rows when it vacuums. Here, each cursor still holds its last statement."""
+        self._sessions.clear()
 
     def close(self) -> None:
         if isinstance(self._source, OwnPool):

@@ -21,12 +21,20 @@ USAGE = {"input_tokens": 1, "output_tokens": 2, "total_tokens": 3}
 # What a node may set a field to, valid or not.
 EDITS = {
     "content": ["", "other", 7, None, ["a", {"type": "text", "text": "b"}], [1], b"x"],
-    "id": [None, 7, "other"],
+    "id": [None, 7, "", "other"],
     "name": ["ana", 1],
     "type": ["human", "ai", ["x"]],
     "additional_kwargs": [{"a": 1}, {"a": True}, {1: 2}, {"tool_calls": [RAW_CALL]}, {"tool_calls": 1}, {"a": {1}}],
     "response_metadata": [{"model": "m", "n": 1.0}, None],
-    "tool_calls": [[CALL], [CALL | {"type": "x"}], [CALL | {"id": None}], [dict(reversed(CALL.items()))], [{}], [1]],
+    "tool_calls": [
+        [CALL],
+        [CALL | {"type": "x"}],
+        [CALL | {"id": None}],
+        [CALL | {"id": ""}],
+        [dict(reversed(CALL.items()))],
+        [{}],
+        [1],
+    ],
     "invalid_tool_calls": [[{"name": "f", "args": "{", "id": "c"}]],
     "usage_metadata": [
         *[USAGE, dict(reversed(USAGE.items())), USAGE | {"input_tokens": "1"}, USAGE | {"input_tokens": 1.0}, {}],
