@@ -17,12 +17,13 @@ from langgraph_trimemory.chat import authors
 from langgraph_trimemory.chat.caller import Caller, caller_of
 from langgraph_trimemory.chat.prompt import PromptBuilder, Request
 from langgraph_trimemory.chat.recalling import REPORT
-from langgraph_trimemory.chat.record import RECORD, incognito_turns
+from langgraph_trimemory.chat.record import RECORD
 from langgraph_trimemory.chat.review import review_of
 from langgraph_trimemory.memory import ErasedError
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.identity import is_incognito
 from langgraph_trimemory.memory.recall.passages import UNRECALLED, USER, logged_passage, passage_of
+from langgraph_trimemory.memory.sessions.incognito import incognito_turns, mark_incognito, without_incognito
 from langgraph_trimemory.memory.sessions.own_tools import has_forgotten
 
 
@@ -42,6 +43,8 @@ class Call:
         backend = builder.backend
         self._caller = caller_of(config, context, has_memory=backend is not None)
         self._is_incognito = is_incognito(config, context)
+        if self._is_incognito and record:
+            mark_incognito(messages)
         # The log of the agent that delegated has the task and its result already.
         is_delegated = authors.is_delegated(config)
         self._wants_record = record and not is_delegated and not self._is_incognito
@@ -103,7 +106,7 @@ class Call:
     def fail(self, error: BaseException) -> None:
         user_id, thread_id, *_ = self._caller
         if self._backend and thread_id and self._wants_record:
-            messages = [message for index, message in enumerate(self._given) if index not in self._unlogged]
+            messages = without_incognito(self._given)
             with self._guard:
                 self._backend.failures.record_once(thread_id, error, messages, user_id, self._run_id)
         if self._trace:
@@ -153,7 +156,7 @@ class Call:
         )
         self._rows, self._given = aligned.ids, aligned.messages
         if self._review:
-            self._review.confirm(aligned.ids)
+            self._review.confirm()
         if aligned.replaced is not None:
             backend.remover.withdraw(thread_id, [aligned.replaced], everywhere=False)
         if aligned.has_returned:

@@ -6,7 +6,7 @@ and the rebuilt prompt must have the recorded digest.
 """
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from datetime import date
 from hashlib import blake2b
 from typing import Annotated, Any
@@ -14,7 +14,7 @@ from typing import Annotated, Any
 from langchain_core.messages import BaseMessage
 from pydantic import BaseModel, Field, ValidationError
 
-RECORD = "trimemory_prompt"  # the key in `response_metadata`
+from langgraph_trimemory.memory.sessions.incognito import RECORD as RECORD
 
 Count = Annotated[int, Field(ge=0, lt=1 << 62)]
 Key = Annotated[int, Field(gt=-(1 << 62), lt=1 << 63)]
@@ -57,23 +57,6 @@ def record_of(message: BaseMessage) -> PromptRecord | None:
         return PromptRecord.model_validate(message.response_metadata[RECORD])
     except (KeyError, ValidationError):
         return None
-
-
-def incognito_turns(messages: Sequence[BaseMessage]) -> set[int]:
-    """The indexes of the replies that were given incognito, with what they answered and the results of their calls."""
-    hidden: set[int] = set()
-    since_reply, was_incognito = 0, False
-    for index, message in enumerate(messages):
-        record = message.response_metadata.get(RECORD)
-        if isinstance(record, dict):
-            was_incognito = bool(record.get("incognito"))
-            if was_incognito:
-                hidden.update(range(since_reply, index + 1))
-        elif was_incognito and message.type == "tool":
-            hidden.add(index)
-        if message.type == "ai" or record is not None:
-            since_reply = index + 1
-    return hidden
 
 
 def digest_of(schemas: str, messages: Iterable[BaseMessage]) -> str:

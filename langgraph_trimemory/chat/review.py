@@ -1,15 +1,16 @@
 """Holding an agent's logged replies against its final state, in which middleware may have redacted or blocked them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from weakref import WeakKeyDictionary
+from typing import NamedTuple
+from weakref import WeakKeyDictionary, ref
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig
 
 from langgraph_trimemory.chat import authors
 from langgraph_trimemory.chat.caller import Caller
-from langgraph_trimemory.chat.run_end import Ending, loop_of, on_end
+from langgraph_trimemory.chat.run_end import Ending, loop_of, messages_of, on_end
 from langgraph_trimemory.memory import ErasedError
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.sessions.marks import Mark, mark
@@ -17,45 +18,58 @@ from langgraph_trimemory.memory.sessions.marks import Mark, mark
 _reviews: WeakKeyDictionary[object, dict[tuple[int, str], "Review"]] = WeakKeyDictionary()  # by the run's loop
 
 
+class _Reply(NamedTuple):
+    mark: Mark
+    before: list[str | None]  # the ids of the messages that the state had when it was given
+
+    def is_trimmed(self, ids: set[str | None]) -> bool:
+        """Whether what led to it has left the state too, as with a summary. That may spare the opening message."""
+        return ids.isdisjoint(self.before[-1:]) and ids.isdisjoint(self.before[1:])
+
+
 class Review:
     """Of one run."""
 
-    def __init__(self, backend: Backend, caller: Caller) -> None:
-        self._backend, self._caller = backend, caller
+    def __init__(self, backend: Backend, caller: Caller, loop: object) -> None:
+        self._backend, self._thread_id = backend, str(caller.thread_id)
+        self._loop = ref(loop)
         self._guard = backend.owners.guard(caller.user_id)
-        self._unconfirmed: dict[int, Mark] = {}  # by row
+        self._unconfirmed: dict[int, _Reply] = {}  # by row
 
     def expect(self, logged: Mapping[int, Mark]) -> None:
-        self._unconfirmed.update(logged)
+        before = [message.id for message in messages_of(self._loop())]
+        self._unconfirmed.update({row: _Reply(its_mark, before) for row, its_mark in logged.items()})
 
-    def confirm(self, rows: Iterable[int | None]) -> None:
-        """These came back in a later call, so they have passed the middleware."""
-        for row in self._unconfirmed.keys() & set(rows):
-            del self._unconfirmed[row]
+    def confirm(self) -> None:
+        """At the start of a later call: what the state has now has passed the middleware."""
+        if self._unconfirmed:
+            self._unconfirmed = self._taken_back(messages_of(self._loop()))
 
     def settle(self, ending: Ending) -> None:
-        if not self._unconfirmed:
+        gone = self._taken_back(ending.messages)
+        if not gone:
             return
-        final = list(map(mark, ending.messages))
-        keys, ids = {each.key for each in final}, {each.id for each in final} - {None}
-        gone = {row: each for row, each in self._unconfirmed.items() if each.key not in keys}
-        is_rewritten = any(each.id in ids for each in gone.values())
-        # A state that has lost the user's messages too was trimmed, and nothing in it was blocked.
-        if not gone or not (is_rewritten or any(isinstance(each, HumanMessage) for each in ending.messages)):
-            return
+        ids = {message.id for message in ending.messages} - {None}
+        is_rewritten = any(reply.mark.id in ids for reply in gone.values())
+        # A run that was cut short may have a reply in its pending writes, and go on with it later.
+        is_certain = is_rewritten or ending.is_complete
         with suppress(ErasedError), self._guard:
-            # A run that was cut short may have a reply in its pending writes, and go on with it later.
-            is_certain = is_rewritten or ending.is_complete
-            self._backend.remover.withdraw(str(self._caller.thread_id), gone, everywhere=is_certain)
-            self._log_shown(min(gone), ending.messages[-1])
+            self._backend.remover.withdraw(self._thread_id, gone, everywhere=is_certain)
+            if isinstance(shown := ending.messages[-1], AIMessage | ToolMessage):
+                self._backend.log.replace_reply(self._thread_id, list(gone), shown)
 
-    def _log_shown(self, withdrawn: int, last: BaseMessage) -> None:
-        """What the user got in the place of that row, if nothing else has been logged there."""
-        log, (user_id, thread_id, _, scope) = self._backend.log, self._caller
-        parents = [entry.parent_id for entry in log.by_id([withdrawn])]
-        for tip in log.latest(str(thread_id), 1):
-            if tip.id in parents and isinstance(last, AIMessage | ToolMessage) and mark(tip.message) != mark(last):
-                log.reply(thread_id, tip.id, [last], user_id=user_id, run_id=tip.run_id, scope=scope or "")
+    def _taken_back(self, messages: Sequence[BaseMessage]) -> dict[int, _Reply]:
+        """The replies that this state has in other words, or has lost though it was not trimmed."""
+        ids = {message.id for message in messages} - {None}
+        gone = {}
+        for row, reply in self._unconfirmed.items():
+            # An earlier turn may have had the same answer, which says nothing of this one.
+            before = set(reply.before)
+            since = [message for message in messages if message.id not in before or message.id == reply.mark.id]
+            is_standing = any(mark(message).key == reply.mark.key for message in since)
+            if not is_standing and (reply.mark.id in ids or not reply.is_trimmed(ids)):
+                gone[row] = reply
+        return gone
 
 
 def review_of(backend: Backend, caller: Caller, config: RunnableConfig) -> Review | None:
@@ -64,6 +78,6 @@ def review_of(backend: Backend, caller: Caller, config: RunnableConfig) -> Revie
         return None
     reviews, key = _reviews.setdefault(loop, {}), (id(backend), caller.thread_id)
     if key not in reviews:
-        reviews[key] = Review(backend, caller)
+        reviews[key] = Review(backend, caller, loop)
         on_end(loop, reviews[key].settle)
     return reviews[key]

@@ -37,15 +37,19 @@ def loop_of(config: RunnableConfig) -> Any | None:
     return None
 
 
+def messages_of(loop: Any) -> list[BaseMessage]:
+    """Those that the run's state has at this moment."""
+    try:
+        return messages_in(loop.channels[MESSAGES].get())
+    except (KeyError, EmptyChannelError):
+        return []
+
+
 def on_end(loop: Any, callback: Callable[[Ending], None]) -> None:
     """The run does not return before the callback has."""
 
     def end() -> None:
-        try:
-            messages = messages_in(loop.channels[MESSAGES].get())
-        except (KeyError, EmptyChannelError):
-            return
-        callback(Ending(messages, loop.status == "done"))
+        callback(Ending(messages_of(loop), loop.status == "done"))
 
     if isinstance(loop.stack, AsyncExitStack):
         loop.stack.push_async_callback(to_thread, end)

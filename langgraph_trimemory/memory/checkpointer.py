@@ -21,9 +21,10 @@ from langgraph_trimemory.caches import erasable
 from langgraph_trimemory.checkpoint.saver import TriMemorySaver, thread_of
 from langgraph_trimemory.db import Database
 from langgraph_trimemory.lru import Lru
-from langgraph_trimemory.memory.identity import current_run, is_incognito, resolve_user, run_of
+from langgraph_trimemory.memory.identity import current_run, resolve_user, run_of, setting
 from langgraph_trimemory.memory.owners import Owners, threads_of
 from langgraph_trimemory.memory.sessions.failures import Failures
+from langgraph_trimemory.memory.sessions.incognito import mark_incognito, without_incognito
 from langgraph_trimemory.memory.sessions.redaction import Redaction
 from langgraph_trimemory.memory.sessions.tombstones import Tombstones
 from langgraph_trimemory.memory.undoing import MESSAGES, Undoing, messages_in
@@ -81,6 +82,8 @@ class OwnedSaver(TriMemorySaver):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
+        if metadata.get("source") == "loop" and _is_incognito(config):
+            mark_incognito(messages_in(checkpoint["channel_values"].get(MESSAGES)))
         with self._as_owner(config) as redaction:
             stored = checkpoint
             if redaction:
@@ -89,12 +92,14 @@ class OwnedSaver(TriMemorySaver):
             for error in self._early_errors.pop(checkpoint["id"]) or ():
                 self._record(config, stored, error)
             if _is_root(config):
-                self._follow(config, saved, checkpoint, metadata)
+                self._follow(config, saved, stored, metadata)
             return saved
 
     def put_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
     ) -> None:
+        if _is_incognito(config):  # a DeltaChannel stores nothing but its writes
+            mark_incognito(messages_in(dict(writes).get(MESSAGES)))
         with self._as_owner(config) as redaction:
             stored = [(channel, redaction(value)) for channel, value in writes] if redaction else writes
             super().put_writes(config, stored, task_id, task_path)
@@ -171,10 +176,15 @@ class OwnedSaver(TriMemorySaver):
         return messages_in(history.get("seed"), [value for _, _, value in history["writes"]])
 
     def _record(self, config: RunnableConfig, checkpoint: Checkpoint, error: BaseException) -> None:
-        if not is_incognito(config):
-            messages = messages_in(checkpoint["channel_values"].get(MESSAGES))
+        if not _is_incognito(config):
+            messages = without_incognito(messages_in(checkpoint["channel_values"].get(MESSAGES)))
             run_id = (config.get("metadata") or {}).get("run_id")
             self._failures.record_once(thread_of(config), error, messages, resolve_user(config), run_id)
+
+
+def _is_incognito(config: RunnableConfig) -> bool:
+    """It is for the chat layer to refuse an unclear value. A graph without one may use the name for its own ends."""
+    return setting("incognito", config) is True
 
 
 def _is_root(config: RunnableConfig) -> bool:

@@ -4,6 +4,7 @@ The user and the scope come from the run. No argument that a model writes can na
 """
 
 import json
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
@@ -11,7 +12,7 @@ from functools import wraps
 from itertools import takewhile
 from typing import Annotated, Any, NamedTuple
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from langgraph.prebuilt import ToolRuntime
@@ -22,21 +23,25 @@ from langgraph_trimemory.memory import values
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.control import tool_calls
 from langgraph_trimemory.memory.control.deletion import remove_by_id
+from langgraph_trimemory.memory.control.doomed import Doomed
 from langgraph_trimemory.memory.control.receipt import leave_no_trace
-from langgraph_trimemory.memory.control.removal import Doomed, Removal
+from langgraph_trimemory.memory.control.removal import Removal
 from langgraph_trimemory.memory.identity import is_incognito, optional_identifier, resolve_user, setting
 from langgraph_trimemory.memory.notes.note import Noted
 from langgraph_trimemory.memory.notes.notes import checked_text
 from langgraph_trimemory.memory.recall.logged_index import Whose
 from langgraph_trimemory.memory.recall.search import check_query, hits, near_notes, rank, read_filters
 from langgraph_trimemory.memory.sessions.messages import Entry, row_id
-from langgraph_trimemory.memory.sessions.own_tools import FORGOTTEN, FOUND
+from langgraph_trimemory.memory.sessions.own_tools import FORGOTTEN, FOUND, NAMES, is_own_result
 from langgraph_trimemory.memory.sessions.tombstones import Reason
 from langgraph_trimemory.memory.undoing import MESSAGES, messages_in
 from langgraph_trimemory.text.keywords import content_words
 
 _HITS, _NOTES = 6, 4
 _LONGEST_RESULT = 600  # characters of one message
+
+_RECENT = 50  # messages, among which a request to forget is looked for
+_ASKS_TO_FORGET = re.compile(r"(?<!n't )(?<!not )(?<!never )\b(forget|delete|erase)\b", re.IGNORECASE)
 
 _NO_RUNTIME: Any = None  # outside a graph. A tool's schema hides the argument only if it has the plain type
 
@@ -160,9 +165,36 @@ def _forget(backend: Backend, call: _Call, id_: str) -> str:
             for entry in deleted:
                 _remove_echoes(backend, removal, entry, call.turn[0].text)
             if backend.owners.claim(call.thread_id, call.user_id):
-                removal.remove(call.thread_id, Doomed(Reason.REPEATED, unlogged=call.turn))
+                requests = _logged_requests(backend, call.thread_id, removal.deleted_words)
+                removal.remove(call.thread_id, Doomed(Reason.REPEATED, requests, _about_memory(call.turn)))
     leave_no_trace(backend)
     return f"{FORGOTTEN} Tell the user so, without repeating what it was."
+
+
+def _about_memory(turn: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """The turn, less its calls of the application's tools and their results."""
+    chosen = []
+    for message in turn:
+        calls = message.tool_calls if isinstance(message, AIMessage) else []
+        is_spoken = message.text and not isinstance(message, ToolMessage)
+        if is_spoken or is_own_result(message) or any(call["name"] in NAMES for call in calls):
+            chosen.append(message)
+    return chosen
+
+
+def _logged_requests(backend: Backend, thread_id: str, subject: set[str]) -> set[int]:
+    """The rows of a request that the user has only now confirmed, or that was passed to a sub-agent."""
+    recent = backend.log.latest(thread_id, _RECENT)
+    turns = [at for at, entry in enumerate(recent) if isinstance(entry.message, HumanMessage)]
+    rows, is_request = set(), False
+    for entry in recent[min(turns[-2:], default=0) :]:
+        message = entry.message
+        names_it = not subject.isdisjoint(content_words(message.text))
+        if isinstance(message, HumanMessage):
+            is_request = names_it and bool(_ASKS_TO_FORGET.search(message.text))
+        if is_request and names_it and not isinstance(message, ToolMessage):  # an answer may repeat it
+            rows.add(entry.id)
+    return rows
 
 
 def _remove_echoes(backend: Backend, removal: Removal, deleted: Entry, request: str) -> None:

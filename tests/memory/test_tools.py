@@ -124,6 +124,27 @@ def test_forget_that_i_have_diabetes(scratch, kind):
     assert llm.prompts[-1].count("diabetes") == 1  # in its own last answer
 
 
+@pytest.mark.parametrize(("before", "is_kept"), [("Please erase my diabetes", False), ("Delete my old draft", True)])
+def test_a_request_to_forget_goes_too_when_the_user_has_to_confirm_it(scratch, before, is_kept):
+    tell(scratch, "I have diabetes.", "earlier")
+    forget = ("forget_memory", {"id": scratch.search("ana", "diabetes")[0].id})
+    graph = agent(scratch, Scripted(script=[f"{before}: are you sure?", forget, "Done."]), scratch.tools())
+    for text in (before, "Yes"):
+        graph.invoke({"messages": [text]}, ana())
+    assert "diabetes" not in exported(scratch)
+    assert (scratch.sessions.load("t")[0].text == before) == is_kept
+
+
+@pytest.mark.parametrize(("deleted", "notes_left"), [("message", 0), ("sentence", 0), ("another sentence", 1)])
+def test_a_saved_note_goes_with_the_words_that_it_was_made_of(scratch, deleted, notes_left):
+    llm = Scripted(script=[("save_memory", {"text": "The user's home is Zanzibar."})])
+    agent(scratch, llm, scratch.tools()).invoke({"messages": ["I live in Zanzibar. I'm allergic to peanuts."]}, ana())
+    ids = {note.text: note.id for note in scratch.notes.list("ana")}
+    chosen = {"message": "log:1", "sentence": ids["I live in Zanzibar."]}
+    scratch.delete("ana", chosen.get(deleted, ids["I'm allergic to peanuts."]))
+    assert sum(note.author == "assistant" for note in scratch.notes.list("ana")) == notes_left
+
+
 @pytest.mark.parametrize("answer", ["y", "n"])
 def test_the_example_asks_before_it_forgets(run, openai_server, monkeypatch, answer):  # noqa: F811
     questions = []

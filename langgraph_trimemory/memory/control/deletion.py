@@ -6,8 +6,9 @@ from collections.abc import Callable
 from langgraph_trimemory.db import Transaction
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory.backend import Backend
+from langgraph_trimemory.memory.control.doomed import Doomed
 from langgraph_trimemory.memory.control.receipt import Receipt, leave_no_trace, receipt
-from langgraph_trimemory.memory.control.removal import Doomed, Removal
+from langgraph_trimemory.memory.control.removal import Removal
 from langgraph_trimemory.memory.notes.note import Noted
 from langgraph_trimemory.memory.owners import threads_of
 from langgraph_trimemory.memory.recall.passages import logged_passage

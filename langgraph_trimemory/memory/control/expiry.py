@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 from langchain_core.messages import BaseMessage
 from langgraph.checkpoint.serde.types import INTERRUPT
@@ -11,8 +13,9 @@ from langgraph.checkpoint.serde.types import INTERRUPT
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory import owners, values
 from langgraph_trimemory.memory.backend import Backend
+from langgraph_trimemory.memory.control.doomed import Doomed
 from langgraph_trimemory.memory.control.receipt import Kept, Receipt, leave_no_trace, receipt
-from langgraph_trimemory.memory.control.removal import Doomed, Removal
+from langgraph_trimemory.memory.control.removal import Removal
 from langgraph_trimemory.memory.control.user_tables import user_tables
 from langgraph_trimemory.memory.episodes import Episode
 from langgraph_trimemory.memory.recall.passages import logged_passage
@@ -22,6 +25,7 @@ from langgraph_trimemory.memory.sessions.clearing import empty_log
 from langgraph_trimemory.memory.sessions.log import is_logged
 from langgraph_trimemory.memory.sessions.placeholders import is_placeholder
 from langgraph_trimemory.memory.sessions.tombstones import Reason
+from langgraph_trimemory.memory.undoing import MESSAGES
 
 _BATCH = 1000  # messages in one transaction
 _PAGE = 500  # messages read at a time
@@ -124,10 +128,15 @@ class _Expiry:
         with self._backend.owners.locked(thread_id) as thread:
             removal.removed["errors"] += failures.expire(thread.tx, thread_id, self._cutoff)
             if doomed.rows or doomed.unlogged:
-                removal.remove(thread_id, doomed)
+                removal.remove(thread_id, replace(doomed, state=self._own_state(thread_id)))
         if doomed.rows and all(entry.deleted for entry in self._backend.log.entries(thread_id, forks=True)):
             with self._backend.owners.locked(thread_id) as thread:
                 empty_log(self._backend.log, thread)
+
+    def _own_state(self, thread_id: str) -> dict[str, Any]:
+        """What the application keeps in the thread, beside its messages."""
+        state = self._backend.checkpointer.latest_state(thread_id) or {}
+        return {name: value for name, value in state.items() if name != MESSAGES and not name.startswith("__")}
 
     def _remove_records(self, removal: Removal, user_id: str) -> None:
         """What came from a conversation. What the application set has no words of the user's, or no thread."""

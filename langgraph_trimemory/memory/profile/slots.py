@@ -8,6 +8,7 @@ once it sinks below the threshold. What the user asked for outright, or the appl
 from bisect import insort
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
@@ -29,6 +30,7 @@ from langgraph_trimemory.stored_names import stored_in
 _THRESHOLD = 0.6
 _HALF_LIFE = timedelta(days=365)
 _CANDIDATES = 8
+_REPEATS = 4  # statements of one value that are kept, the first and the latest, so that it outlives any one of them
 _SEEN = 32  # message ids that a slot remembers, so that a retry is not a repetition
 
 
@@ -67,8 +69,8 @@ class _Slot(BaseModel):
         if self.history and self.history[-1].updated_at > claim.updated_at:  # an import of something older
             insort(self.history, claim, key=lambda fact: fact.updated_at)
             return None
-        if self.history and self.history[-1].value == claim.value:
-            self.history.pop()
+        if [fact.value for fact in self.history[-_REPEATS:]] == [claim.value] * _REPEATS:
+            del self.history[1 - _REPEATS]
         self.history, self.candidates = [*self.history, claim], []
         return claim
 
@@ -76,16 +78,16 @@ class _Slot(BaseModel):
         doomed_ids = {fact.message_id for fact in (*self.history, *self.candidates) if is_doomed(fact)}
         history: list[Fact] = []
         unbanned: set[str] = set()
-        for before, fact in zip([None, *self.history], self.history, strict=False):
-            # Each list of topics repeats those of the one before it, so a topic must leave the later lists too.
-            added = set(fact.value).difference(before.value if before else ()) if fact.key == TOPICS else set()
-            if is_doomed(fact):
-                unbanned |= added
-                continue
-            unbanned -= added
-            if unbanned:
-                fact = fact.model_copy(update={"value": [topic for topic in fact.value if topic not in unbanned]})
-            history.append(fact)
+        before: set[str] = set()
+        for value, repeats in groupby(self.history, lambda fact: fact.value):
+            staying = [fact for fact in repeats if not is_doomed(fact)]
+            if self.history[0].key == TOPICS:
+                # Each list of topics repeats those of the one before it, so a topic must leave the later lists too.
+                added, before = set(value) - before, set(value)
+                unbanned = unbanned - added if staying else unbanned | added
+                topics = [topic for topic in value if topic not in unbanned]
+                staying = [fact.model_copy(update={"value": topics}) for fact in staying]
+            history += staying
         candidates = [fact for fact in self.candidates if not is_doomed(fact)]
         return _Slot(
             history=history, candidates=candidates, seen=[each for each in self.seen if each not in doomed_ids]
@@ -119,7 +121,8 @@ class Slots:
         facts: list[Fact] = []
         for place in visible(PROFILE, user, scope):
             unscoped = facts[-1] if facts else None
-            facts += [_over(unscoped, fact) for fact in self._slot(place, key).history]
+            for _, repeats in groupby(self._slot(place, key).history, lambda fact: fact.value):
+                facts.append(_over(unscoped, list(repeats)[-1]))
         return facts
 
     def put(self, user: str, claim: Claim, scope: str | None = None) -> Fact | None:

@@ -88,6 +88,10 @@ class Tree:
         depth = self._nodes[row].depth
         return depth < len(self.live) and self.live[depth] == row
 
+    def live_mark(self, message_id: str | None) -> Mark | None:
+        rows = [row for row in self._by_id.get(message_id or "", ()) if self.is_live(row)]
+        return self._nodes[rows[-1]].mark if rows else None
+
     def abandoned_with(self, key: int) -> list[int]:
         return [row for row in self._by_key.get(key, ()) if not self.is_live(row)]
 
@@ -169,9 +173,9 @@ class Tree:
 
     def _after_opening(self, opening: _Match, marks: Sequence[Mark], last_human: int) -> list[int] | None:
         """The rows of a window that was trimmed behind the conversation's first message, which it keeps."""
-        if last_human < 1 or self._nodes[opening.rows[0]].parent is not None:
+        if len(marks) < 2 or self._nodes[opening.rows[0]].parent is not None:
             return None
-        window = self._continuation(marks[1:], last_human - 1)
+        window = self._continuation(marks[1:], max(last_human - 1, 0))
         return window.rows if window and self._nodes[window.rows[0]].depth > 2 else None
 
     def _after_unknown_start(self, marks: Sequence[Mark], last_human: int) -> Placement | None:

@@ -20,12 +20,14 @@ from langgraph_trimemory.memory.sessions.marks import Mark, mark
 from langgraph_trimemory.memory.sessions.messages import Entry, Origin
 from langgraph_trimemory.memory.sessions.own_tools import as_logged
 from langgraph_trimemory.memory.sessions.resent import place, without_removed
-from langgraph_trimemory.memory.sessions.tombstones import Reason, Tombstone, Tombstones
+from langgraph_trimemory.memory.sessions.tombstones import Reason, Removed, Tombstone, Tombstones
 from langgraph_trimemory.memory.sessions.trees import CachedTree
 from langgraph_trimemory.memory.values import timestamp
 
 RECALLED = "trimemory_recalled"  # in `additional_kwargs`, on a message that was put together for one prompt
 
+# In `response_metadata`, on a tool's call or result that LangChain has emptied for one prompt. That is no edit.
+_EMPTIED = "context_editing"
 _CACHED_ROWS = 100_000  # about 60 MB
 _RECENT = 50  # rows beyond a call's own, among which `find` looks
 
@@ -69,6 +71,9 @@ class Log:
         marks = {index: mark(messages[index]) for index in loggable}
         ids: list[int | None] = [None] * len(messages)
         with self._open(session_id, user_id, len(marks)) as branches:
+            for index in loggable:
+                if _EMPTIED in messages[index].response_metadata:
+                    marks[index] = branches.cached.tree.live_mark(messages[index].id) or marks[index]
             placed = place(branches, self.tombstones, messages, marks)
             if not placed.known and not placed.unknown:
                 return Alignment(ids, [], placed.messages)
@@ -126,6 +131,17 @@ class Log:
             if is_overtaken:  # its question was edited away, or the user went on from another answer
                 branches.move(tip)
             return logged | branches.added
+
+    def replace_reply(self, session_id: str, withdrawn: Sequence[int], shown: BaseMessage) -> None:
+        """Log what the user got in the place of these rows, if the thread now ends where one of them was."""
+        if not withdrawn:
+            return
+        with self._owners.locked(session_id):
+            originals = {entry.parent_id: entry for entry in self.by_id(withdrawn)}
+            for tip in self.latest(session_id, 1):
+                if tip.id in originals and mark(shown) != mark(tip.message):
+                    run_id, scope = originals[tip.id].run_id, originals[tip.id].scope or ""
+                    self.reply(session_id, tip.id, [shown], user_id=None, run_id=run_id, scope=scope)
 
     def result(self, session_id: str, result: ToolMessage, *, user_id: object) -> dict[int, Mark]:
         """Log a tool's result after the reply that called it, if that reply still ends the thread."""
@@ -190,9 +206,12 @@ class Log:
 
     def without_removed(self, session_id: str, messages: Sequence[BaseMessage]) -> list[BaseMessage]:
         """With a placeholder in place of each that was removed, for a call that logs nothing."""
-        with self._db.read() as tx:
-            removed = self.tombstones.read(tx, session_id, removals_of(tx, session_id))
-        return without_removed(removed, messages)
+        return without_removed(self._removed(session_id), messages)
+
+    def withdrawn(self, session_id: str, message_id: str | None) -> list[int]:
+        """The rows of the replies with this id that middleware has redacted or blocked."""
+        named = [each for each in self._removed(session_id).tombstones if each.message_id == message_id]
+        return [each.row for each in named if each.row and each.reason == Reason.WITHDRAWN]
 
     def holds_more(self, user_id: str | None, session_id: str | None, rows: Sequence[int | None]) -> bool:
         """Whether there is anything to recall beyond these live rows of the thread."""
@@ -221,6 +240,10 @@ class Log:
             if again := [each for each in again if each.human or each.id is None]:
                 self.tombstones.add(thread, [Tombstone(each.key, each.id, None, Reason.SPARED) for each in again])
             self._trees.put(thread.id, cached, min(len(cached.tree) + 1, _CACHED_ROWS))
+
+    def _removed(self, session_id: str) -> Removed:
+        with self._db.read() as tx:
+            return self.tombstones.read(tx, session_id, removals_of(tx, session_id))
 
     def _replaced_reply(self, branches: Branches, parent: int | None, following: Sequence[Mark]) -> int | None:
         tree = branches.cached.tree

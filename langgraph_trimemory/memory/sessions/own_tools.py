@@ -1,6 +1,8 @@
 """Telling the calls and results of the memory's own tools, which repeat what is remembered and are no memories."""
 
-from langchain_core.messages import BaseMessage, ToolMessage
+from collections.abc import Collection, Iterable
+
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 SEARCH, SAVE, FORGET = NAMES = ("search_memory", "save_memory", "forget_memory")
 
@@ -19,6 +21,13 @@ def is_own_result(message: BaseMessage) -> bool:
 
 def has_forgotten(message: BaseMessage) -> bool:
     return isinstance(message, ToolMessage) and message.text.startswith(FORGOTTEN)
+
+
+def saved_texts(messages: Iterable[BaseMessage], call_ids: Collection[str]) -> list[str]:
+    """What those of these calls that save a note were given."""
+    calls = [call for message in messages if isinstance(message, AIMessage) for call in message.tool_calls]
+    saves = [call for call in calls if call["name"] == SAVE and call["id"] in call_ids]
+    return [str(call["args"].get("text", "")).strip() for call in saves]
 
 
 def as_logged(message: BaseMessage) -> BaseMessage:

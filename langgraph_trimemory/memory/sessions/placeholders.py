@@ -1,11 +1,15 @@
 """What stands in a thread for a message that was removed. It keeps the role, the id and the pairing of tool calls."""
 
+from collections.abc import Collection
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
+from langgraph_trimemory.memory.sessions.own_tools import NAMES
+
 DELETED, EXPIRED = "[This message was deleted.]", "[This message has expired.]"
 DELETED_SENTENCE = "[deleted]"
+DELETED_CALL = "deleted_call"  # the name of no tool
 
 _KEPT_ARGUMENTS = ("lc_source",)  # who wrote it
 _KEPT_METADATA = ("created_at", "trimemory_prompt")  # its date, and references that hold no text
@@ -42,6 +46,23 @@ def without_sentence(message: BaseMessage, sentence: str) -> BaseMessage:
         return message.model_copy(update={"content": text})
     attachments = [block for block in message.content if isinstance(block, dict) and block.get("type") != "text"]
     return message.model_copy(update={"content": [{"type": "text", "text": text}, *attachments]})
+
+
+def without_own_calls(message: BaseMessage) -> BaseMessage:
+    """A placeholder, unless it calls the application's tools too. Those calls stay whole, as they may yet run."""
+    blank = placeholder(message)
+    if not isinstance(message, AIMessage) or all(call["name"] in NAMES for call in message.tool_calls):
+        return blank
+    calls = [{**call, "args": {}} if call["name"] in NAMES else call for call in message.tool_calls]
+    return blank.model_copy(update={"content": DELETED_SENTENCE if message.text else "", "tool_calls": calls})
+
+
+def with_calls_stopped(message: BaseMessage, call_ids: Collection[str | None]) -> BaseMessage:
+    """A call that has lost its arguments must not run on the tool's defaults, so it loses its name too."""
+    if not isinstance(message, AIMessage) or not call_ids:
+        return message
+    calls = [{**call, "name": DELETED_CALL} if call["id"] in call_ids else call for call in message.tool_calls]
+    return message.model_copy(update={"tool_calls": calls})
 
 
 def _empty_results(message: BaseMessage, text: str) -> list[Any]:

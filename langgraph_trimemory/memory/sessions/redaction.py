@@ -2,19 +2,21 @@
 
 import copy
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage, ToolCall, convert_to_messages
 from langgraph.types import Send
 from pydantic import BaseModel
 
+from langgraph_trimemory.memory.sessions.placeholders import DELETED_CALL
+
 # It is given a message, and whether that belongs to the newest turn of its list. It returns one that stays as it is.
 StandIn = Callable[[BaseMessage, bool], BaseMessage]
 
 _ROLES = ("user", "human", "ai", "assistant", "tool")
 _KEPT_KEYS = ("role", "type", "id", "name", "tool_call_id")
-_DISTINCT = 12  # characters; a shorter text, such as an order's number, may stand in a value for other reasons
+DISTINCT = 12  # characters; a shorter text, such as an order's number, may stand in a value for other reasons
 _DEEPEST = 100
 
 
@@ -22,14 +24,18 @@ class Redaction:
     """Call it on a value. It changes nothing in place, and returns the very value if that holds nothing removed."""
 
     def __init__(
-        self, stand_in: StandIn, texts: Mapping[str, str] | None = None, calls: Sequence[ToolCall] = ()
+        self,
+        stand_in: StandIn,
+        texts: Mapping[str, str] | None = None,
+        calls: Sequence[ToolCall] = (),
+        stopped: Collection[str | None] = (),
     ) -> None:
         """What removed messages held may stand outside of any message too: their `texts`, each with what replaces it,
-        and their tool `calls`, as tasks and as requests for approval."""
-        self._calls = calls
+        and their tool `calls`, as tasks and as requests for approval. Those with a `stopped` id must never run."""
+        self._calls, self._stopped = calls, stopped
         self._stand_in = stand_in
-        self._texts = {text: new for text, new in (texts or {}).items() if len(text) >= _DISTINCT or " " in text}
-        self._distinct = sorted((text for text in self._texts if len(text) >= _DISTINCT), key=len, reverse=True)
+        self._texts = {text: new for text, new in (texts or {}).items() if len(text) >= DISTINCT or " " in text}
+        self._distinct = sorted((text for text in self._texts if len(text) >= DISTINCT), key=len, reverse=True)
 
     def __call__(self, value: Any, is_current: bool = True, depth: int = 0) -> Any:
         if isinstance(value, str):
@@ -45,7 +51,7 @@ class Redaction:
             return self._sequence(value, depth + 1)
         if isinstance(value, dict):
             if self._is_removed_call(value):
-                return {**value, "args": {}, **dict.fromkeys(value.keys() & {"description"}, "")}
+                return self._blank_call(value)
             changed = self._changed(value, depth + 1)
             return {**value, **changed} if changed else value
         return self._object(value, depth + 1)
@@ -53,7 +59,7 @@ class Redaction:
     def _text(self, text: str) -> str:
         if text in self._texts:
             return self._texts[text]
-        if len(text) > _DISTINCT:
+        if len(text) > DISTINCT:
             for removed in self._distinct:
                 if removed in text:
                     text = text.replace(removed, self._texts[removed])
@@ -66,6 +72,14 @@ class Redaction:
         return any(
             given == (call["name"], call["args"]) and value.get("id") in (None, call["id"]) for call in self._calls
         )
+
+    def _blank_call(self, call: dict[Any, Any]) -> dict[Any, Any]:
+        blank = {**call, "args": {}}
+        if "description" in call:
+            blank["description"] = ""
+        if "id" in call and call["id"] in self._stopped:
+            blank["name"] = DELETED_CALL
+        return blank
 
     def _sequence(self, values: Sequence[Any], depth: int) -> Any:
         newest = next((at for at in reversed(range(len(values))) if _is_users(values[at])), 0)
@@ -129,3 +143,8 @@ def _without_arguments(call: dict[str, Any]) -> dict[str, Any]:
     if "function" in call:  # OpenAI's format
         return {**call, "function": {**call["function"], "arguments": "{}"}}
     return {**call, "args": {}}
+
+
+def holds_text(value: Any, text: str) -> bool:
+    """Whether a redaction of that text would change the value, its messages aside."""
+    return Redaction(lambda message, is_current: message, {text: ""})(value) is not value

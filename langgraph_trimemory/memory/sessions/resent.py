@@ -10,6 +10,7 @@ from langchain_core.messages import BaseMessage
 
 from langgraph_trimemory.memory.sessions.branches import Branches
 from langgraph_trimemory.memory.sessions.marks import Mark, mark
+from langgraph_trimemory.memory.sessions.redaction import DISTINCT
 from langgraph_trimemory.memory.sessions.tombstones import NOTHING, Reason, Removed, Tombstone, Tombstones, current_turn
 
 
@@ -52,7 +53,9 @@ def place(
     returned, sent = {}, _with_stand_ins(removed, messages, found)
     for index in unknown:
         for source in (removed, elsewhere):
-            if same := source.by_id(marks[index]) or (index in earlier and source.by_words(marks[index])):
+            # Anyone may say "yes", so another thread's words count only if there are enough of them.
+            is_old = index in earlier and (source is removed or len(messages[index].text) >= DISTINCT)
+            if same := source.by_id(marks[index]) or (is_old and source.by_words(marks[index])):
                 returned[index] = same._replace(message_id=marks[index].id)
                 sent[index] = source.stand_in(messages[index], same)
                 break

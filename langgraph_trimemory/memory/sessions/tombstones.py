@@ -83,7 +83,8 @@ class Removed:
         places, is_opening = set(), True
         for place, each in enumerate(given):
             ids = self._cleared.get(each.key, ())
-            is_opening = is_opening and bool(ids) and place < current
+            is_said_again = each.id is not None and each[:2] in self._spared
+            is_opening = is_opening and bool(ids) and place < current and not is_said_again
             if is_opening or (each.id is not None and each.id in ids):
                 places.add(place)
         return places
@@ -92,7 +93,8 @@ class Removed:
         rest = self._rests.get(tombstone.row or 0)
         if rest and not placeholders.is_placeholder(rest):
             return message.model_copy(update={"content": rest.content})
-        return placeholder_for(message, tombstone.reason)
+        latest = self._by_row.get(tombstone.row, [tombstone])[-1] if tombstone.row else tombstone
+        return placeholder_for(message, latest.reason)
 
     def in_state(self, message: BaseMessage, is_current: bool) -> BaseMessage:
         """The message as a checkpoint may hold it. What `is_current` was just said, if its id is new."""
@@ -153,6 +155,8 @@ class Tombstones:
 
 
 def placeholder_for(message: BaseMessage, reason: Reason) -> BaseMessage:
+    if reason == Reason.REPEATED:
+        return placeholders.without_own_calls(message)
     return placeholders.placeholder(message, placeholders.EXPIRED if reason == Reason.EXPIRED else placeholders.DELETED)
 
 

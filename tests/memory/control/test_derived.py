@@ -22,7 +22,7 @@ from langgraph.types import Command
 
 from benchmarks.spy import Spy
 from langgraph_trimemory import TriMemoryChatModel, TriMemoryMiddleware
-from tests.graphs import one_node, say, texts
+from tests.graphs import one_node, texts
 from tests.memory.control.talk import DOOR, Scripted, agent, ana, asked, delete_hit, exported, tell
 
 ADDRESS = "Write to zanzibar@example.com about the invoice."
@@ -114,18 +114,53 @@ def test_nor_is_a_reply_that_was_blocked_by_an_error_or_a_result_that_ended_the_
     assert logged(scratch, "2")[-1] == "Write to [REDACTED_EMAIL] about the invoice."
 
 
-def test_a_guard_in_a_graph_of_ones_own_is_followed_too(scratch):
+@pytest.mark.parametrize("how", ["plain", "in place", "subgraph", "at exit"])
+def test_a_guard_in_a_graph_of_ones_own_is_followed_too(scratch, how):
+    def guard(state):
+        if how == "in place":
+            state["messages"][-1].content = REFUSAL
+            return {"messages": state["messages"][-1:]}
+        return {"messages": [AIMessage(REFUSAL, id=state["messages"][-1].id)]}
+
     model = TriMemoryChatModel(Spy(reply=ADDRESS), memory=scratch)
-    builder = StateGraph(MessagesState).add_sequence(
-        [
-            ("model", lambda state: {"messages": [model.invoke(state["messages"])]}),
-            ("guard", lambda state: {"messages": [AIMessage(REFUSAL, id=state["messages"][-1].id)]}),
-        ]
-    )
-    graph = builder.add_edge(START, "model").compile(scratch.checkpointer)
-    say(graph, "Whom do I ask?", ana())
+    steps = [("model", lambda state: {"messages": [model.invoke(state["messages"])]}), guard]
+    builder = StateGraph(MessagesState).add_sequence(steps).add_edge(START, "model")
+    graph = builder.compile(scratch.checkpointer)
+    if how == "subgraph":
+        graph = one_node(MessagesState, builder.compile(), scratch.checkpointer)
+    for text in ("Whom do I ask?", "Why not?"):
+        graph.invoke({"messages": [text]}, ana(), durability="exit" if how == "at exit" else "async")
+        assert "zanzibar" not in exported(scratch)
+    assert texts(graph) == logged(scratch) == ["Whom do I ask?", REFUSAL, "Why not?", REFUSAL]
+
+
+@pytest.mark.parametrize("saver", ["ours", "none"])
+def test_each_redacted_reply_of_a_run_is_logged_as_it_was_shown(scratch, saver):
+    def look() -> str:
+        """Look it up."""
+        return "Found."
+
+    script = [AIMessage(f"First: {ADDRESS}", tool_calls=[{"name": "look", "args": {}, "id": "1"}]), ADDRESS]
+    guard = PIIMiddleware("email", apply_to_output=True)
+    checkpointer = scratch.checkpointer if saver == "ours" else None
+    graph = agent(scratch, Scripted(script=script), [look], [guard], checkpointer=checkpointer)
+    shown = graph.invoke({"messages": ["Whom do I ask?"]}, ana())["messages"]
     assert "zanzibar" not in exported(scratch)
-    assert texts(graph) == ["Whom do I ask?", REFUSAL]
+    assert logged(scratch) == [message.text for message in shown]
+
+
+def test_a_message_that_was_reworded_for_the_prompt_is_deleted_from_the_state_too(scratch):
+    @wrap_model_call
+    def template(request, handler):
+        *earlier, last = request.messages
+        reworded = last.model_copy(update={"content": f"Answer from the handbook: {last.text}"})
+        return handler(request.override(messages=[*earlier, reworded]))
+
+    graph = agent(scratch, llm := Scripted(), middleware=[template])
+    graph.invoke({"messages": [DOOR]}, ana())
+    delete_hit(scratch, "door code")
+    graph.invoke({"messages": ["Hello"]}, ana())
+    assert "zanzibar" not in llm.text + exported(scratch)
 
 
 def test_the_state_keeps_a_reply_that_was_only_reworded_for_one_prompt_or_left_unread(scratch):
@@ -183,6 +218,15 @@ def test_undoing_the_end_of_a_thread_abandons_it_and_trimming_does_not(scratch, 
     else:
         graph.update_state(ana(), {"messages": change(messages)})
     assert logged(scratch)[::2] == ["My hamster is Quokka", DOOR][: 1 if is_undone else 2]
+
+
+def test_a_turn_can_be_undone_one_message_at_a_time(scratch):
+    graph = agent(scratch, Scripted())
+    for text in ("Hello", DOOR):
+        messages = graph.invoke({"messages": [text]}, ana())["messages"]
+    for message in messages[2:]:
+        graph.update_state(ana(), {"messages": without([message])})
+    assert logged(scratch) == ["Hello", "Noted."]
 
 
 def test_a_threads_only_turn_can_be_undone(scratch):

@@ -1,13 +1,16 @@
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import pytest
-from langchain_core.messages import HumanMessage
+from langchain.agents.middleware import ModelRetryMiddleware, after_model, before_model
+from langchain_core.messages import AIMessage, HumanMessage
+from langgraph.graph import MessagesState
 
 from benchmarks.spy import Spy
 from langgraph_trimemory import TriMemory, TriMemoryChatModel, TriMemoryError
 from langgraph_trimemory.support import SupportAgent
 from tests.databases import dump
-from tests.graphs import thread
+from tests.graphs import one_node, thread
 from tests.memory.control.talk import DOOR, Scripted, agent, ana, asked, exported, tell
 
 QUESTION = "What is the door code, and how did the panic session go?"
@@ -92,6 +95,32 @@ def test_incognito_stores_nothing_and_recalls_only_its_own_messages(scratch, wra
     graph.invoke({"messages": [*history, "Back on the record"]}, ana())
     assert [message.text for message in scratch.sessions.load("t")] == ["Back on the record", "Noted."]
     assert "zanzibar" not in exported(scratch)
+
+
+@after_model
+def refusing(state, runtime):
+    return {"messages": [AIMessage("Not about zanzibar.", id=state["messages"][-1].id)]}
+
+
+@before_model(can_jump_to=["end"])
+def blocking(state, runtime):
+    return {"messages": [AIMessage("Not about zanzibar.")], "jump_to": "end"}
+
+
+@pytest.mark.parametrize("ending", ["failure", "refusal", "block", "fallback"])
+def test_an_incognito_turn_with_no_reply_of_its_own_is_not_stored_later(scratch, ending):
+    middleware = {"refusal": [refusing], "block": [blocking], "fallback": [ModelRetryMiddleware(max_retries=0)]}
+    script = [lambda _: 1 / 0] if ending in ("failure", "fallback") else []
+    graph = agent(scratch, Scripted(script=script), middleware=middleware.get(ending, []))
+    with pytest.raises(ZeroDivisionError) if ending == "failure" else nullcontext():
+        graph.invoke({"messages": [DOOR]}, ana(incognito=True))
+
+    tell(scratch, "Back on the record")
+    with pytest.raises(ZeroDivisionError):
+        one_node(MessagesState, lambda state: 1 / 0, scratch.checkpointer).invoke({"messages": ["Fail"]}, ana())
+    assert [message.text for message in scratch.sessions.load("t")] == ["Back on the record", "Noted."]
+    [error] = scratch.sessions.errors("t")
+    assert [message.text for message in error.messages] == ["Back on the record", "Noted.", "Fail"]
 
 
 def test_incognito_recalls_from_a_long_call(scratch):
