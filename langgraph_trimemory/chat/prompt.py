@@ -25,7 +25,7 @@ from langgraph_trimemory.chat.history import History, Window
 from langgraph_trimemory.chat.reading import Reader
 from langgraph_trimemory.chat.recalling import REPORT, Recalled, Recaller
 from langgraph_trimemory.chat.record import PromptRecord, digest_of
-from langgraph_trimemory.chat.replay import Layout, previous_layout
+from langgraph_trimemory.chat.replay import Layout, last_quoted, previous_layout
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.recall.conversation import Conversation
@@ -93,7 +93,9 @@ class PromptBuilder:
         limit = self.budget - self.count_schemas(request.schemas)
         room = limit - history.cost(history.systems, {})
 
-        previous = previous_layout(history, recaller, request.schemas)
+        previous = None
+        if not _cannot_grow(history, recaller, room):
+            previous = previous_layout(history, recaller, request.schemas)
         if previous and (grown := _grown(previous, history, recaller, room)):
             prompt = _assemble(request, history, *grown)
             if self.counter(prompt.messages) <= limit:
@@ -137,6 +139,13 @@ class PromptBuilder:
             stacklevel=1,
         )
         return self._reported(_assemble(request, history, Layout(window), Recalled()), history)
+
+
+def _cannot_grow(history: History, recaller: Recaller, room: int) -> bool:
+    """Whether a small prompt's last quotes alone leave too little for a new question. They then need not be read."""
+    if room >= _SMALL or history.question != len(history) - 1 or history.counter is not count_tokens:
+        return False
+    return last_quoted(history) / 4 > 2 * _SMALL_WINDOW * room and recaller.log_has_more
 
 
 def _grown(previous: Layout, history: History, recaller: Recaller, room: int) -> tuple[Layout, Recalled] | None:

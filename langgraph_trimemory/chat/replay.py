@@ -68,6 +68,14 @@ def previous_layout(history: History, recaller: Recaller, schemas: str) -> Layou
     return layout
 
 
+def last_quoted(history: History) -> int:
+    """How many characters the call before this question quoted, at least."""
+    record = record_of(history.messages[-2]) if len(history) > 1 else None
+    if record is None or record.added is None:
+        return 0
+    return sum(reference[2] - reference[1] for reference in record.added.quotes)
+
+
 def _with_records(indexes: list[int], history: History, recaller: Recaller) -> dict[int, BaseMessage]:
     """These replies. One that the caller has stripped of its metadata is taken from the log."""
     replies = {index: history.messages[index] for index in indexes}

@@ -5,8 +5,10 @@ is the stamp last seen, all that is known here holds. Otherwise someone else has
 rolled back, and what is known is checked against the stored digests.
 """
 
+import gc
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from hashlib import blake2b
 from typing import Any, cast
 
@@ -23,6 +25,7 @@ Page = tuple[int, ...]
 _PAGE_TYPE = "page"
 _OVERHEAD = 700  # bytes of Python objects around each known item
 _FIRST_TURN_ITEMS = 32
+_MANY = 200  # values, which are more objects than the garbage collector lets pass without running
 _UNREAD = object()
 
 
@@ -89,6 +92,10 @@ class Items:
 
     def read(self, tx: Transaction, numbers: Sequence[int]) -> list[Any]:
         """A fresh value for each number."""
+        with _collector_paused() if len(numbers) >= _MANY else nullcontext():
+            return self._read(tx, numbers)
+
+    def _read(self, tx: Transaction, numbers: Sequence[int]) -> list[Any]:
         others = set(numbers).difference(self._snapshots.held)
         if not others:
             return self._snapshots.restore(numbers)
@@ -171,6 +178,21 @@ class Items:
         if number in self._serialized:
             return self._load(self._inner, self._serialized[number])
         return self._snapshots.restore([number])[0]
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """While a long list is built, the collector would find no garbage, and take its messages for long-lived.
+
+    Every few turns it would then go through the whole process, which costs more than all the rest of a turn.
+    """
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def page_of(typed: blobs.Typed) -> Page | None:

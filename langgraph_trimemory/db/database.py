@@ -7,7 +7,7 @@ make the changes of several layers atomic without those layers knowing.
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 from langgraph_trimemory.db.driver import Driver, DriverTransaction, Insert, Row, StorageError, Transaction
 from langgraph_trimemory.db.escaping import EscapingTransaction, escaped, unescaped
@@ -23,6 +23,15 @@ _BATCH = 500  # values in one `IN (...)`, far below either database's limit on p
 class _Open(threading.local):
     session: DriverTransaction | None = None
     writing = False
+
+
+class _Lookups:
+    """The reading half of a transaction, with each statement as one of its own."""
+
+    def __init__(self, db: "Database") -> None:
+        self.all = db.query
+
+    one = Transaction.one
 
 
 class Database:
@@ -75,6 +84,11 @@ class Database:
                 return unescaped(rows)
         with self.read() as tx:
             return tx.all(sql, params)
+
+    @property
+    def lookups(self) -> Transaction:
+        """In place of a `read`, for statements that need no common view. On a server it saves two round trips."""
+        return cast(Transaction, _Lookups(self))
 
     def insert_if(self, update: str, params: Sequence[Any], inserts: Sequence[Insert]) -> bool:
         """Run an UPDATE and, if it changes a row, the inserts, all or nothing. Call it outside any transaction.

@@ -96,8 +96,7 @@ class Owners:
         self.runs: Lru[ErasureGuard] = Lru(_RUNS)
 
     def owner(self, thread_id: object) -> str | None:
-        with self._db.read() as tx:
-            return _read(tx, identifier(thread_id, "thread_id"))[0]
+        return _read(self._db.lookups, identifier(thread_id, "thread_id"))[0]
 
     def check(self, thread_id: object, user_id: str | None) -> str | None:
         """The thread's owner, who must be this user if both are known. Claims nothing."""
@@ -119,8 +118,7 @@ class Owners:
         user = optional_identifier(user_id, "user_id")
         if user is None:
             return ErasureGuard(self, None, None)
-        with self._db.read() as tx:
-            token = _token(tx, user)
+        token = _token(self._db.lookups, user)
         if token is None:
             with self.writing(user) as tx:
                 token = _token(tx, user)

@@ -118,8 +118,8 @@ class NoteStore:
     def _live(self, notes: list[Noted]) -> list[Noted]:
         if not notes:
             return notes
-        with self._sources.db.read() as tx:
-            abandoned = messages.abandoned(tx, list({note.thread_id for note in notes if note.thread_id}))
+        threads = list({note.thread_id for note in notes if note.thread_id})
+        abandoned = messages.abandoned(self._sources.db.lookups, threads)
         return [note for note in notes if note.message not in abandoned]
 
     def _unread_rows(self, user_id: str | None, thread_id: str | None, last_rows: Mapping[str, int]) -> list[int]:
@@ -149,10 +149,10 @@ class NoteStore:
         """Only the notes that have changed are read."""
         key = (user_id, None if user_id else thread_id)
         loaded = self._cache.get(key) or _Loaded(None, {}, {})
+        if self.tables.signature(self._sources.db.lookups, user_id, thread_id) == loaded.signature:
+            return loaded
         with self._sources.db.read() as tx:
             signature = self.tables.signature(tx, user_id, thread_id)
-            if signature == loaded.signature:
-                return loaded
             stamps = self.tables.stamps(tx, user_id, thread_id)
             changed = [number for number, stamp in stamps.items() if loaded.stamps.get(number) != stamp]
             notes = {**loaded.notes, **{note.number: note for note in self.tables.read(tx, changed)}}

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from secrets import token_hex
 
-from langgraph_trimemory.db import Database
+from langgraph_trimemory.db import Database, Transaction
 from langgraph_trimemory.memory.policies.documents import PolicyDocument, fold, refuse_cycles
 from langgraph_trimemory.memory.policies.rules import Rulebook
 from langgraph_trimemory.store import records
@@ -16,13 +16,13 @@ class PolicyTables:
 
     def read(self) -> Rulebook:
         cached_revision, book = self._cached
-        with self._db.read() as tx:
-            revision, ranking = tx.one("SELECT revision, authorities FROM trimemory_policy_state") or ("", "[]")
-            if revision != cached_revision:
+        if _state(self._db.lookups)[0] != cached_revision:
+            with self._db.read() as tx:
+                revision, ranking = _state(tx)
                 rows = tx.all("SELECT document FROM trimemory_policies")
-                documents = (PolicyDocument.model_validate(records.loads(text)) for (text,) in rows)
-                book = Rulebook({fold(each.doc_id): each for each in documents}, records.loads(ranking))
-                self._cached = (revision, book)
+            documents = (PolicyDocument.model_validate(records.loads(text)) for (text,) in rows)
+            book = Rulebook({fold(each.doc_id): each for each in documents}, records.loads(ranking))
+            self._cached = (revision, book)
         return book
 
     def write(
@@ -41,3 +41,9 @@ class PolicyTables:
             ranking = records.dumps(book.authorities if authorities is None else authorities, "authorities")
             tx.execute("DELETE FROM trimemory_policy_state")
             tx.execute("INSERT INTO trimemory_policy_state VALUES (?, ?)", (token_hex(8), ranking))
+
+
+def _state(tx: Transaction) -> tuple[str, str]:
+    """The revision, and the ranking of the authorities as JSON."""
+    revision, ranking = tx.one("SELECT revision, authorities FROM trimemory_policy_state") or ("", "[]")
+    return revision, ranking

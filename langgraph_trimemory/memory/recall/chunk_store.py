@@ -31,8 +31,7 @@ class ChunkStore:
         sql = "SELECT entry_id, type, data FROM trimemory_chunks WHERE encoder = ? AND entry_id IN"
         found: Encodings = {}
         for batch in batches(rows):
-            with self._db.read() as tx:
-                stored = tx.all(f"{sql} ({marks(batch)})", (_name(encoder), *batch))
+            stored = self._db.lookups.all(f"{sql} ({marks(batch)})", (_name(encoder), *batch))
             for row, kind, data in stored:
                 found[row] = [Chunk(*fields) for fields in blobs.load(self._serde, (kind, data))]
         return found

@@ -186,18 +186,15 @@ class Log:
                 branches.move(row)
 
     def entries(self, session_id: object, *, forks: bool = False) -> list[Entry]:
-        with self._db.read() as tx:
-            return table.of_thread(tx, self._codec, identifier(session_id, "session_id"), forks=forks)
+        return table.of_thread(self._db.lookups, self._codec, identifier(session_id, "session_id"), forks=forks)
 
     def latest(self, session_id: str, count: int) -> list[Entry]:
         """The end of the live branch, oldest first."""
-        with self._db.read() as tx:
-            return table.latest(tx, self._codec, session_id, count)
+        return table.latest(self._db.lookups, self._codec, session_id, count)
 
     def by_id(self, rows: Sequence[int]) -> list[Entry]:
         """Those that still exist, oldest first."""
-        with self._db.read() as tx:
-            return table.by_id(tx, self._codec, rows)
+        return table.by_id(self._db.lookups, self._codec, rows)
 
     def find(self, session_id: str, messages: Sequence[BaseMessage]) -> list[int | None]:
         """The rows of messages that were logged lately, by someone else than the caller. Writes nothing."""
@@ -215,10 +212,9 @@ class Log:
 
     def holds_more(self, user_id: str | None, session_id: str | None, rows: Sequence[int | None]) -> bool:
         """Whether there is anything to recall beyond these live rows of the thread."""
-        with self._db.read() as tx:
-            if user_id and has_other_threads(tx, user_id, session_id):
-                return True
-            return bool(session_id and table.live_row_from_end(tx, session_id, len(set(rows) - {None})))
+        if user_id and has_other_threads(self._db.lookups, user_id, session_id):
+            return True
+        return bool(session_id and table.live_row_from_end(self._db.lookups, session_id, len(set(rows) - {None})))
 
     def drop_cached(self, thread_ids: Sequence[str]) -> None:
         for thread_id in thread_ids:
