@@ -1,5 +1,6 @@
 """What makes the saver quick changes no result: messages built without validation, and commits that are shared."""
 
+import gc
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -178,3 +179,14 @@ def test_two_writes_of_one_task_take_turns(saver, database_url):
     writes = [("a", "__resume__", "same"), ("a", "__resume__", "same")]
     assert write_while_a_commit_is_held_up(saver, config, writes) == ([None, None], 3)
     assert stored_writes(database_url, config) == {"first": "first", "a": "same"}
+
+
+@pytest.mark.parametrize("is_enabled", [True, False])
+def test_reading_a_long_thread_leaves_the_garbage_collector_as_it_was(saver, is_enabled):
+    config = put(saver, thread(), {"messages": [HumanMessage(str(n)) for n in range(300)]})
+    (gc.enable if is_enabled else gc.disable)()
+    try:
+        assert len(saver.get_tuple(config).checkpoint["channel_values"]["messages"]) == 300
+        assert gc.isenabled() == is_enabled
+    finally:
+        gc.enable()

@@ -1,7 +1,7 @@
-"""What is public is a promise. A name in api.txt, those of release 0.1.0, may gain an optional argument and never go.
+"""What is public is a promise. A released name may gain an optional argument, and never goes.
 
-api-current.txt lists what is public now. After an addition, write it again with
-`python -m tests.release.test_public_api`.
+api.txt has the names of release 0.1.0, and each later release has a list with its version. To add a name, raise the
+version and write its list with `python -m tests.release.test_public_api`.
 """
 
 import inspect
@@ -10,13 +10,15 @@ from importlib import import_module
 from pathlib import Path
 
 import click
+import pytest
 from pydantic import BaseModel
 
 from langgraph_trimemory import TriMemory
 from langgraph_trimemory.cli.main import main
+from tests.release import VERSION
 
-RELEASED = Path(__file__).with_name("api.txt")
-PINNED = Path(__file__).with_name("api-current.txt")
+LISTS = sorted(Path(__file__).parent.glob("api*.txt"))
+PINNED = Path(__file__).with_name(f"api-{VERSION}.txt")
 MODULES = ["", ".chat", ".engine", ".importing", ".memory", ".support"]
 UNPROMISED = ("Case.__init__", "Shop.__init__", "ShopError.__init__")  # only we call these
 LAYERS = ["sessions", "profile", "notes", "episodes", "procedures", "policies"]
@@ -75,9 +77,10 @@ def extends(line, promised):
     return bool(re.fullmatch(re.escape(promised.removesuffix(")")) + r"(, \*|, \w+=[^,]+)*\)?", line))
 
 
-def test_all_that_was_released_is_still_offered():
+@pytest.mark.parametrize("released", LISTS, ids=lambda path: path.name)
+def test_all_that_was_released_is_still_offered(released):
     lines = surface()
-    assert [each for each in RELEASED.read_text().splitlines() if not any(extends(line, each) for line in lines)] == []
+    assert [each for each in released.read_text().splitlines() if not any(extends(line, each) for line in lines)] == []
 
 
 def test_nothing_becomes_public_by_accident():

@@ -6,14 +6,16 @@ import json
 import pytest
 from langgraph.types import Command
 
-from langgraph_trimemory import TriMemory
+from benchmarks.spy import Spy
+from langgraph_trimemory import TriMemory, TriMemoryChatModel
 from langgraph_trimemory.engine import AgentMemory, TriMemoryEngine, TRNConfig
 from tests.graphs import delta_graph, echo_graph, thread
-from tests.release.write_fixtures import FIXTURES, contents
+from tests.release.write_fixtures import FIXTURES, SECRET, contents, encrypted
 from tests.store.test_vectors import INDEX
-from tests.support.desk import Desk
+from tests.support.desk import USER, Desk
 
-pytestmark = pytest.mark.parametrize("release", sorted(FIXTURES.iterdir()), ids=lambda folder: folder.name)
+RELEASES = sorted(FIXTURES.iterdir())
+each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
 
 
 def holds(found, stored):
@@ -25,6 +27,7 @@ def holds(found, stored):
     return found == stored
 
 
+@each_release
 def test_a_database(release, tmp_path):
     (path := tmp_path / "memory.db").write_bytes(gzip.decompress((release / "memory.db.gz").read_bytes()))
     with TriMemory(path, index=INDEX) as memory:
@@ -40,6 +43,28 @@ def test_a_database(release, tmp_path):
         assert desk.agent.resolve(desk.agent.pending()[0].case_id, approved=True, by="sam") == "refunded"
 
 
+@pytest.mark.parametrize("release", RELEASES[1:], ids=lambda folder: folder.name)
+@pytest.mark.parametrize("source", ["database", "export"])
+def test_notes_scopes_deletions_and_cases_under_encryption(release, source, tmp_path):
+    path, exported = tmp_path / "memory.db", json.loads(gzip.decompress((release / "encrypted.json.gz").read_bytes()))
+    if source == "database":
+        path.write_bytes(gzip.decompress((release / "encrypted.db.gz").read_bytes()))
+    with encrypted(path) as memory:
+        if source == "export":
+            memory.restore(exported)
+        else:
+            assert holds(memory.export(USER) | {"exported_at": exported["exported_at"]}, exported)
+        model = TriMemoryChatModel(spy := Spy(), memory=memory)
+        model.invoke([SECRET, ("ai", "Noted."), "Suggest a snack for when I panic"], thread("chat", user_id=USER))
+        assert ["zanzibar" in spy.text, "attacks" in spy.text, "in euros" in spy.text] == [False, False, True]
+        assert memory.search(USER, "garden bed 7")[0].thread_id == "garden"
+        assert memory.search(USER, "panic attacks", scope="therapy")[0].text == "I have panic attacks"
+        desk = Desk(memory)
+        assert desk.say("Hello?", thread="help").text == "How can I help?"
+        assert [str(refund.amount) for refund in desk.shop.list_refunds(USER, "ORD-2001")] == ["20"]
+
+
+@each_release
 @pytest.mark.parametrize("name", ["engine", "toy"])
 def test_an_engines_weights_and_state(release, name):
     agent = AgentMemory(TriMemoryEngine.load(release / "engine.safetensors") if name == "engine" else TRNConfig.toy())
