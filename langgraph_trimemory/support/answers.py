@@ -56,7 +56,8 @@ class Answers:
             corrects = language.says_meant(text)
         else:
             corrects = language.corrects(text) or (is_confirming and len(text.split()) <= _BARE)
-        if intents - VAGUE - {own} and (language.asks_for_something(text) or not corrects):
+        narrows = is_confirming and hints_at_part(text)  # "yes, but only the scarf"
+        if intents - VAGUE - {own} and (language.asks_for_something(text) or not (corrects or narrows)):
             return None
         if not (corrects or is_confirming) or language.declines_refund(text):
             return None

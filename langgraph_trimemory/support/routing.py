@@ -132,12 +132,16 @@ class Routing:
         if language.declines_refund(text):
             unrelated = {*self._catalogue.by_intent} - {*_ASIDES, "refund_request", "order_cancel"}
             return [Request("refund_cancel", text), *(each for each in requests if each.intent in unrelated)]
-        again = language.same_again(text)
+        again, is_vague = language.same_again(text), requests[0].intent in VAGUE
+        if topic == "order_status" and is_vague and len(text.split()) <= 4 and not language.complains(text):
+            again = again or text  # "the lamp one"
         intent = "refund_request" if topic == "refund" else str(topic)
         if again and intent in self._catalogue.by_intent:
-            is_bare = requests[0].intent in VAGUE or not language.asks_for_something(again)
+            is_bare = is_vague or not language.asks_for_something(again)
             if is_bare and self._answers.named(caller.user_id, again):
                 return [Request(intent, again)]
+        if guess and guess["intent"] == HUMAN and _only_adds(text, requests[0]):  # so the offer stands
+            return [Request(OTHER, text, is_problem=True)]
         return requests
 
     def _read(self, text: str, topic: str | None, messages: Sequence[BaseMessage], caller: Who) -> list[Request]:
@@ -194,3 +198,10 @@ class Routing:
             for record in self._setting.ledger.cases("unfinished", caller.user_id)
             if record.case_id not in queued and (record.workflow, record.version) in self._catalogue.loaded
         ]
+
+
+def _only_adds(text: str, request: Request) -> bool:
+    """Whether the text says more about a problem, and asks for nothing. A date alone reads like a delivery's."""
+    if request.is_chat or stock_reply(text) or language.is_question(text):
+        return False
+    return request.intent in VAGUE or (request.intent == "order_status" and not language.asks_for_something(text))

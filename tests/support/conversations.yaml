@@ -10,6 +10,30 @@ one item, keeping the other:
     - ["yes", I have refunded 20 EUR for Socks]
     - ["where's my refund?", I refunded 20 EUR]
   paid: [20]
+a yes to less than was offered:
+  who: dee
+  turns:
+    - [Refund the whole kitchen order, Shall I refund 80 GBP]
+    - [yes but only the tray, Shall I refund 12 GBP]
+    - ["yes", refunded 12 GBP]
+  paid: [12]
+a price that was too high:
+  who: ana
+  turns:
+    - ["I paid 20 more than the sale price for the jacket, can I get that back?", "!Shall I refund 190"]
+    - ["yes", "!refunded 190"]
+more about a problem, and then a polite yes:
+  who: ana
+  turns:
+    - [you took the money two times from my card, "to a person?"]
+    - [it was on the third of the month, "to a person?", "!noted"]
+    - [please, I have passed this conversation]
+  pending: [human]
+one order of several:
+  who: ben
+  turns:
+    - [wheres my parcel, ORD-6001]
+    - [the shoes one, "ORD-6002 (Running shoes) has not shipped", "!to a person"]
 one item, then the other, then nothing is left:
   who: ana
   turns:

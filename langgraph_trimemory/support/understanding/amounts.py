@@ -45,6 +45,10 @@ _ASKS = re.compile(
 _TELLS = re.compile(r"\b(?:paid|costs?|spent|charged|worth|(?<!the )price|now|dropped|sale|was|were|off)\b")
 _LEADS_TO_SUM = re.compile(r"(?:re?f[a-z]{1,3}d\w*|reimburse|want|or|get|just|only|me|it|back|of|meant?|like) $")
 _ENDS_SUM = re.compile(r"$|(?:back|refund\w*|please|pls|for|of|on|from|to|instead|only|or|is|would|will)\b")
+# Around a number with no currency, which is then a price or a difference: "it's 120 now", "20 too much".
+_LEADS_TO_PRICE = re.compile(r"\b(?:paid|costs?|charged(?: me)?|(?:sells|selling) for|down to|it'?s|they'?re|now) $")
+_ENDS_PRICE = re.compile(r"$|(?:now|today|instead|elsewhere|but|and|at|in|on|for|when)\b")
+_COMPARES = re.compile(r"(?:more|less|extra|too much|over|above|off)\b(?! (?:days?|weeks?|months?|times?)\b)")
 _UP = Context(prec=15, rounding=ROUND_UP)  # so that a third of 210, rounded down to the cent, is 70
 
 
@@ -111,10 +115,12 @@ def _add_shares(sums: Sums, phrase: str, order: Order, is_request: bool) -> None
 
 
 def _is_money(found: re.Match[str], is_answer: bool) -> bool:
-    """A number with no currency is money only where it stands as the thing that is asked for."""
+    """A number with no currency is money only where it stands as the thing that is asked for, or as a price."""
     if found["before"] or found["after"]:
         return True
     before, after = found.string[: found.start()], found.string[found.end() :]
+    if _COMPARES.match(after) or (_LEADS_TO_PRICE.search(before) and _ENDS_PRICE.match(after)):
+        return True
     is_asked = is_answer or not before or _LEADS_TO_SUM.search(before) or after.startswith(("back", "refund"))
     return bool(is_asked and _ENDS_SUM.match(after) and not re.match(r"of (?:the|them|my)\b(?! order)", after))
 

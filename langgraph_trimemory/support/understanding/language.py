@@ -160,6 +160,8 @@ def confirms_cancelling(text: str, order_id: str | None) -> bool:
 def accepts(text: str) -> bool:
     """A looser yes, for an offer that moves no money."""
     words = plain(text)
+    if re.fullmatch(r"please|pls|go on|that would (?:be \w+|help)|i'd like that|if you (?:can|could)", words):
+        return True
     return bool(re.match(rf"(?:{_YES}|{_WEAK_YES})\b", words)) and not re.search(r"\b(?:no|not|thanks)\b", words)
 
 

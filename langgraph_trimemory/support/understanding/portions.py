@@ -34,7 +34,9 @@ _PART = re.compile(
     r"|double[ -]charg\w+|extra (?:charge|fee|amount)|pro[ -]?rat\w+"
     r"|unused (?:\w+ )?(?:months?|days?|part|time|lessons?)"
     r"|remaining (?:months?|days?|lessons?)|price (?:drop\w*|match\w*|adjust\w*|went down)|knock \w+ off"
-    r"|cheaper|minus|deduct\w*"
+    r"|cheaper|minus|deduct\w*|(?:sale|wrong|lower|higher|advertised) price"
+    r"|(?:now|went|gone) on sale|on sale (?:now|today)"
+    r"|(?:more|higher) than (?:\w+ ){0,3}(?:price|advertised|listed|quoted|agreed|shown|said|should)"
     rf"|{_REFUND}(?: me)?(?: for| on| of)? (?:shipping|delivery|tax|vat))\b"
 )
 _A_PART = re.compile(

@@ -31,6 +31,7 @@ def read(text, order):
         "It's size 42 and I need 44, refund please", "I only wore it once. Refund my purchase", "refund the damn thing",
         "I waited 2 weeks, I want a refund", "I ordered on 12/03/2026 and want a refund", "only refund the jacket",
         "refund the jacket immediately", "refund for damaged product", "Can I get a refund for it", "refund for #5001",
+        "I paid 210 for it, refund me", "I paid 3 days ago, refund me", "I won't wait 5 more days, refund me",
     ],
 )  # fmt: skip
 def test_a_request_for_everything_is_not_questioned(text):
@@ -54,6 +55,8 @@ def test_a_request_for_everything_is_not_questioned(text):
         "could you knock something off and refund it", "refund the tax amount", "refund the second item",
         "refund the remaining 3 sessions", "refund one of them", "refund the delivery charge", "don't refund all of it",
         "refund, but not the whole order", "refund the jacket hood", "refund the broken one",
+        "I paid 20 more than my friend did, can I get that back?", "It sells for 150 elsewhere, I want money back",
+        "you took more than the website said, refund me", "it went on sale the next day, refund please",
     ],
 )  # fmt: skip
 def test_any_sign_of_less_leads_to_a_question(text):
