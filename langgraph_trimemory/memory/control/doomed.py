@@ -1,8 +1,7 @@
 """What a removal takes from one thread, and how it knows those messages wherever they are stored. No database here."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 
@@ -15,7 +14,7 @@ from langgraph_trimemory.memory.sessions.placeholders import (
     with_calls_stopped,
     without_sentence,
 )
-from langgraph_trimemory.memory.sessions.redaction import Redaction, holds_text
+from langgraph_trimemory.memory.sessions.redaction import Redaction
 from langgraph_trimemory.memory.sessions.tombstones import Reason, Tombstone, placeholder_for
 
 
@@ -28,7 +27,7 @@ class Doomed:
     unlogged: Sequence[BaseMessage] = ()  # as a graph's state has them, whether or not the log does
     calls: Collection[str] = ()  # the ids of calls of the memory's own tools, which go with their results
     sentence: str | None = None  # the part of each message that goes, if not all of it
-    state: Mapping[str, Any] = field(default_factory=dict)  # the application's values, which are to stay as they are
+    kept_texts: Collection[str] = ()  # the application's own values, which stay though a message has the same words
 
     def has_call_of(self, message: BaseMessage) -> bool:
         """The tool's name counts too, since some models give every call the same id."""
@@ -108,7 +107,7 @@ class Matcher:
             return {}
         texts = {}
         for message in originals:
-            if not isinstance(message, ToolMessage) and not holds_text(doomed.state, str(message.text)):
+            if not isinstance(message, ToolMessage) and message.text not in doomed.kept_texts:
                 texts[str(message.text)] = str(self.replacement(message).text)
         return texts
 

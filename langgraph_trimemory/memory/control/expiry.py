@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from typing import Any
 
 from langchain_core.messages import BaseMessage
 from langgraph.checkpoint.serde.types import INTERRUPT
@@ -25,7 +24,6 @@ from langgraph_trimemory.memory.sessions.clearing import empty_log
 from langgraph_trimemory.memory.sessions.log import is_logged
 from langgraph_trimemory.memory.sessions.placeholders import is_placeholder
 from langgraph_trimemory.memory.sessions.tombstones import Reason
-from langgraph_trimemory.memory.undoing import MESSAGES
 
 _BATCH = 1000  # messages in one transaction
 _PAGE = 500  # messages read at a time
@@ -128,15 +126,18 @@ class _Expiry:
         with self._backend.owners.locked(thread_id) as thread:
             removal.removed["errors"] += failures.expire(thread.tx, thread_id, self._cutoff)
             if doomed.rows or doomed.unlogged:
-                removal.remove(thread_id, replace(doomed, state=self._own_state(thread_id)))
+                removal.remove(thread_id, replace(doomed, kept_texts=self._own_texts(thread_id)))
         if doomed.rows and all(entry.deleted for entry in self._backend.log.entries(thread_id, forks=True)):
             with self._backend.owners.locked(thread_id) as thread:
                 empty_log(self._backend.log, thread)
 
-    def _own_state(self, thread_id: str) -> dict[str, Any]:
-        """What the application keeps in the thread, beside its messages."""
+    def _own_texts(self, thread_id: str) -> set[str]:
+        """The state's values that are plain text, such as the plan that a user picked by typing its name.
+
+        Text within a larger value, such as the request of a closed case, is a copy, and expires with its message.
+        """
         state = self._backend.checkpointer.latest_state(thread_id) or {}
-        return {name: value for name, value in state.items() if name != MESSAGES and not name.startswith("__")}
+        return {value for name, value in state.items() if isinstance(value, str) and not name.startswith("__")}
 
     def _remove_records(self, removal: Removal, user_id: str) -> None:
         """What came from a conversation. What the application set has no words of the user's, or no thread."""

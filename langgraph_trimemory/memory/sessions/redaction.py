@@ -143,8 +143,3 @@ def _without_arguments(call: dict[str, Any]) -> dict[str, Any]:
     if "function" in call:  # OpenAI's format
         return {**call, "function": {**call["function"], "arguments": "{}"}}
     return {**call, "args": {}}
-
-
-def holds_text(value: Any, text: str) -> bool:
-    """Whether a redaction of that text would change the value, its messages aside."""
-    return Redaction(lambda message, is_current: message, {text: ""})(value) is not value

@@ -122,15 +122,18 @@ def test_middleware_that_shortens_a_tool_loop_takes_nothing_from_the_log(scratch
 def test_expiry_leaves_the_same_words_said_later_and_the_applications_state(scratch, monkeypatch):
     class State(MessagesState):
         plan: str
+        case: dict
 
     graph = one_node(State, lambda state: {"plan": "The premium plan"}, scratch.checkpointer)
-    graph.invoke({"messages": [HumanMessage("The premium plan"), HumanMessage("Yes please")]}, ana())
+    said = [HumanMessage("The premium plan"), HumanMessage("Yes please")]
+    graph.invoke({"messages": said, "case": {"answer": "Yes please"}}, ana())
     between = values.now()
     graph.invoke({"messages": [HumanMessage("Yes please")]}, ana())
     monkeypatch.setattr(values, "now", lambda: between)
     scratch.expire(timedelta(0))
     assert texts(graph) == ["[This message has expired.]"] * 2 + ["Yes please"]
     assert graph.get_state(ana()).values["plan"] == "The premium plan"
+    assert graph.get_state(ana()).values["case"] == {"answer": "[This message has expired.]"}
 
 
 def test_a_few_common_words_are_deleted_from_their_own_thread_alone(scratch):
