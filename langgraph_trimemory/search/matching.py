@@ -32,6 +32,7 @@ class Query(NamedTuple):
 
     chunks: list[Chunk]
     weight: float  # its share of the whole search
+    is_newest: bool  # and not an earlier message that searches in its place
     shares: Floats  # [t]: how much of each token the gate sent to the archive
     terms: Ints  # its keywords
     subject_terms: Ints  # those of them that say what it is about

@@ -7,13 +7,14 @@ import numpy as np
 
 from langgraph_trimemory.search import resonance
 from langgraph_trimemory.search.index import ChunkIndex
-from langgraph_trimemory.search.matching import Query, ReadChunks, match
+from langgraph_trimemory.search.matching import Query, ReadChunks, best_of, match
 from langgraph_trimemory.search.retriever import Retriever
 from langgraph_trimemory.search.routing import NEGLIGIBLE
 from langgraph_trimemory.search.vectors import Floats, Ints, Mask, standardise
 
 _NAMES_NO_SUBJECT = 0.6  # the weight of resonance from which a question is about whatever keeps coming up
 _DECISIVE = 0.3  # the weight from which a search can say by itself that a chunk bears on the question
+_OWN_MATCHES = 2  # of the newest message, which count in full even if the messages before it outweigh it
 
 
 class Scores(NamedTuple):
@@ -42,13 +43,22 @@ def score(
     chosen = _chosen_copies(index.originals, allowed, prior)
     open_ = chosen == np.arange(len(index))
 
-    heaviest = max((query.weight for query in queries), default=0)
+    weights = [query.weight for query in queries]
+    heaviest, total = max(weights, default=0), sum(weights)
+    own_matches, own_scores = np.zeros(0, np.int64), np.zeros(0, np.float32)
     for query in queries:
         found = match(query, index, read, open_, retriever.encoder.width)
         scores += query.weight * found.scores[chosen] * allowed
         similarity += query.weight * found.similarity[chosen]
         if query.weight >= min(_DECISIVE, heaviest):
             bears |= found.bears
+        if query.is_newest and query.weight < total / 2:
+            own_matches = best_of(found.scores + query.prior, found.bears & open_, _OWN_MATCHES)
+            own_scores = found.scores[own_matches]
+    # "What was the link?" may follow up the last reply, or name something from long ago. The gate sees only the
+    # words, so it cannot tell which, and the matches of the messages before must not crowd out the question's own.
+    scores[own_matches] = np.maximum(scores[own_matches], own_scores)
+    bears[own_matches] = True
     if queries and retriever.use_resonance:
         # A reply that is held back for its wordiness must not bring in its neighbours either.
         scores += resonance.carry_by_message(scores + prior.clip(max=0), index)

@@ -8,6 +8,7 @@ import pytest
 from langchain_core.messages import AIMessage, HumanMessage
 
 from benchmarks.spy import Spy
+from benchmarks.workers import sentence
 from langgraph_trimemory import TriMemory, TriMemoryChatModel, TriMemoryError
 from langgraph_trimemory.memory import values
 from tests.chat.test_prompt import small_talk
@@ -217,6 +218,23 @@ def test_the_answer_to_an_old_request_comes_with_it_though_it_is_unlike_the_ques
     said = [("user", "Please book a table at the harbour restaurant"), ("ai", "Done: QX-4471.")]
     scratch.sessions.append("old", said, user_id="u")
     assert "QX-4471" in Assistant(scratch).ask("Which reference does the harbour restaurant have?")
+
+
+@pytest.mark.parametrize(
+    ("fact", "question"),
+    [
+        ("The total came to 412 euros.", "What was the total?"),
+        ("The command is make ship-it.", "What was the command again?"),
+        ("The link is example.org/z9.", "What was the link?"),
+    ],
+)
+def test_a_question_that_sounds_like_a_follow_up_still_finds_what_it_names(fact, question):
+    history = [(AIMessage if number % 2 else HumanMessage)(sentence(0, number)) for number in range(130)]
+    history[10] = HumanMessage(fact, id="fact")
+    reply = TriMemoryChatModel(Spy(), token_budget=256).invoke([*history, HumanMessage(question)])
+    report = reply.response_metadata["trimemory"]
+    assert report["gate"]["kv"] > 0.5
+    assert "fact" in report["recalled"][:3]
 
 
 def test_a_korean_noun_of_one_syllable_is_found(assistant):

@@ -113,6 +113,7 @@ def _search(
     query = Query(
         chunks=chunks,
         weight=path.searchers.get(place, 0),
+        is_newest=place == 0,
         shares=path.token_gates[place][:, ARCHIVE],
         terms=term_keys(set(keywords(text, characters=True)) - set(keywords(speaker.name))),
         subject_terms=term_keys(set(content_words(text))),
