@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from langgraph_trimemory.search.encoder import DEFAULT_ENCODER, Encoder, EncoderError, is_folder
-from langgraph_trimemory.search.onnx_file import embedding_table
+from langgraph_trimemory.search.onnx_file import embedding_table, outline
 from langgraph_trimemory.search.vectors import Floats
 
 _EXPORTS = {DEFAULT_ENCODER: "Xenova/all-MiniLM-L6-v2"}  # the same weights, as ONNX
@@ -31,13 +31,15 @@ class OnnxEncoder(Encoder):
         options = onnxruntime.SessionOptions()
         # Between two turns the cores belong to the application.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        model = files.model.resolve()  # in the hub's cache it is a link, which onnxruntime would not follow
+        options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(model.parent))
         try:
             tokenizer = Tokenizer.from_file(str(files.tokenizer))
             settings = json.loads(files.settings.read_bytes())
             padding = tokenizer.token_to_id(str(settings.get("pad_token"))) or 0
             longest = int(settings.get("model_max_length", sys.maxsize))
-            super().__init__(name, tokenizer, longest, padding, embedding_table(files.model))
-            self._session = onnxruntime.InferenceSession(files.model, options, ["CPUExecutionProvider"])
+            super().__init__(name, tokenizer, longest, padding, embedding_table(model))
+            self._session = onnxruntime.InferenceSession(outline(model), options, ["CPUExecutionProvider"])
             self._inputs = [each.name for each in self._session.get_inputs()]
             self._output = self._session.get_outputs()[0].name
             if self.encode(["ready"])[0].vector.shape != (self.width,):

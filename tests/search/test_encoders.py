@@ -17,7 +17,7 @@ from langgraph_trimemory.engine.torch_encoder import TorchEncoder, load_torch_en
 from langgraph_trimemory.memory.retrievers import Engine, default_encoder
 from langgraph_trimemory.search.encoder import DEFAULT_ENCODER
 from langgraph_trimemory.search.onnx_encoder import OnnxEncoder, cached_file, local_files
-from langgraph_trimemory.search.onnx_file import embedding_table
+from langgraph_trimemory.search.onnx_file import embedding_table, outline
 from tests import ROOT
 from tests.loopback import Handler, serve
 
@@ -99,6 +99,21 @@ def test_someone_who_has_only_the_torch_weights_and_no_hub_keeps_working_and_is_
 
 def test_a_folder_runs_on_onnx_if_it_has_the_file(onnx_folder):
     assert (type(default_encoder()), default_encoder().name) == (OnnxEncoder, str(onnx_folder))
+
+
+def test_onnxruntime_is_given_the_places_of_the_weights_and_not_a_copy(onnx_folder):
+    model = onnx_folder / "model.onnx"
+    assert len(outline(model)) < model.stat().st_size / 100
+
+
+@pytest.mark.parametrize("link", [os.link, os.symlink])
+def test_the_file_may_be_a_link_from_a_folder_of_any_name(onnx_folder, link):
+    (elsewhere := onnx_folder / "mes modèles").mkdir()
+    weights = (onnx_folder / "model.onnx").rename(elsewhere / "poids é.bin")
+    link(weights, onnx_folder / "model.onnx")
+    linked = OnnxEncoder("linked", local_files(str(onnx_folder)))
+    usual = OnnxEncoder("usual", local_files(DEFAULT_ENCODER))
+    assert linked.embed(["My dog is called Biscotti"]).tolist() == usual.embed(["My dog is called Biscotti"]).tolist()
 
 
 def test_a_folder_with_no_onnx_file_runs_on_torch(monkeypatch):
