@@ -1,13 +1,17 @@
 """Long memory for any chat model, at a constant prompt size: as a wrapper, or as an agent's middleware."""
 
+from typing import TYPE_CHECKING
+
 from langgraph_trimemory.chat.compaction import BudgetError
 from langgraph_trimemory.chat.excerpt import Excerpt
 from langgraph_trimemory.chat.explanation import Explanation
 from langgraph_trimemory.chat.inspector import Inspector
-from langgraph_trimemory.chat.middleware import TriMemoryMiddleware
 from langgraph_trimemory.chat.model import TriMemoryChatModel
 from langgraph_trimemory.chat.prompt import BudgetWarning
 from langgraph_trimemory.chat.transcript import TranscriptPage, TurnRecall
+
+if TYPE_CHECKING:
+    from langgraph_trimemory.chat.middleware import TriMemoryMiddleware
 
 __all__ = [
     "BudgetError",
@@ -20,3 +24,16 @@ __all__ = [
     "TriMemoryMiddleware",
     "TurnRecall",
 ]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """The middleware alone needs LangChain's agents, which are slow to import."""
+        if name != "TriMemoryMiddleware":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from langgraph_trimemory.chat.middleware import TriMemoryMiddleware
+
+        return TriMemoryMiddleware
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -11,7 +11,6 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from langgraph.checkpoint.base import Checkpoint
 from langgraph.checkpoint.serde.types import TASKS
 from langgraph.constants import START
-from langgraph.graph.message import add_messages
 from langgraph.types import Overwrite
 
 from langgraph_trimemory.lru import Lru
@@ -100,6 +99,8 @@ class Undoing:
 
 def messages_in(value: Any, writes: Iterable[Any] = ()) -> list[BaseMessage]:
     """Those of a channel's value, or of a DeltaChannel's snapshot and the writes since."""
+    from langgraph.graph.message import add_messages  # slow to import, and a program with no graph never comes here
+
     value = getattr(value, "value", value)
     messages = [each for each in value if isinstance(each, BaseMessage)] if isinstance(value, list | tuple) else []
     for write in writes:
