@@ -4,15 +4,18 @@ The release writes both databases. Every message is different. Up to 100,000 are
 takes some minutes, so keep them with --cache. Beyond that the signs are random. This needs Linux and git.
 """
 
+import compileall
 import pickle
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import count
 from pathlib import Path
 from random import Random
 from statistics import median
+from typing import NamedTuple
 
 import click
 
@@ -24,6 +27,12 @@ from tests.postgres import Server, find_programs
 WORKER = "benchmarks.scale_worker"
 PAGE = 10_000  # messages in one file of the cache
 REAL = 100_000
+
+
+class Settings(NamedTuple):
+    encrypted: bool
+    one_thread: bool
+    rounds: int
 
 
 def page_file(cache: Path, number: int) -> Path:
@@ -59,17 +68,27 @@ def databases(postgres: bool) -> Iterator[Iterator[str]]:
             yield (f"{folder}/{number}.db" for number in count())
 
 
-def measure(package: Path, old: Path, url: str, pages: list[Path], encrypted: bool, one_thread: bool) -> dict:
-    size = len(pages) * PAGE
+def measure(
+    packages: list[Path], old: Path, urls: Iterator[str], pages: list[Path], settings: Settings
+) -> list[dict[str, float]]:
+    """Each package's figures, as the medians of rounds in which they take turns."""
+    size, encrypted = len(pages) * PAGE, settings.encrypted
     users, capacity = ["ana", "ben"] if size == REAL else ["ana"], 2 * size if size > REAL else None
-    encoder = f"{default_encoder().fingerprint}/1"
-    release.run(old, f"{WORKER}.fill", url, encrypted, users, pages, encoder, size if one_thread else 100)
-    figures = {}
-    if package != old:  # the release has nothing to build
-        for user in users:
-            figures["first"] = release.run(package, f"{WORKER}.first_turn", url, encrypted, user, capacity)
-    thread = "ana 0" if one_thread else None
-    return figures | release.run(package, f"{WORKER}.turns", url, encrypted, users, capacity, thread)
+    encoder, thread_length = f"{default_encoder().fingerprint}/1", size if settings.one_thread else 100
+    filled = {package: next(urls) for package in packages}
+    figures = {package: defaultdict(list) for package in packages}
+    for package, url in filled.items():
+        release.run(old, f"{WORKER}.fill", url, encrypted, users, pages, encoder, thread_length)
+        if package != old:  # the release has nothing to build
+            for user in users:
+                seconds = release.run(package, f"{WORKER}.first_turn", url, encrypted, user, capacity)
+                figures[package]["first"].append(seconds)
+    thread = "ana 0" if settings.one_thread else None
+    for _ in range(settings.rounds):
+        for package, url in filled.items():
+            for name, value in release.run(package, f"{WORKER}.turns", url, encrypted, users, capacity, thread).items():
+                figures[package][name].append(value)
+    return [{name: median(values) for name, values in theirs.items()} for theirs in figures.values()]
 
 
 def start(package: Path, url: str) -> tuple[float, float]:
@@ -90,19 +109,23 @@ def row(name: str, ours: float, theirs: float | None, unit: str = "ms") -> list[
 @click.option("--postgres", is_flag=True, help="On a PostgreSQL server of its own, in place of SQLite.")
 @click.option("--encrypted", is_flag=True)
 @click.option("--one-thread", is_flag=True, help="Put all the messages in the current thread, not 100 in each.")
+@click.option("--rounds", default=3, show_default=True, type=click.IntRange(1), help="Processes of each version.")
 @click.option("--start/--no-start", "with_start", default=True, help="Also a process's start, and a burst of tools.")
-def main(sizes: list[int], cache: Path | None, postgres: bool, encrypted: bool, one_thread: bool, with_start: bool):
+def main(sizes: list[int], cache: Path | None, postgres: bool, with_start: bool, **settings):
     report.print_machine()
     header = ["", "Now", "0.1.0", "Ratio"]
     with release.checked_out() as old, databases(postgres) as urls, tempfile.TemporaryDirectory() as scratch:
         (cache := cache or Path(scratch)).mkdir(exist_ok=True)
         for size in sizes:
             pages = [page_file(cache, number) for number in range(size // PAGE)]
-            ours = measure(release.ROOT, old, next(urls), pages, encrypted, one_thread)
-            theirs = measure(old, old, next(urls), pages, encrypted, one_thread) if size <= REAL else {}
+            packages = [release.ROOT, old] if size <= REAL else [release.ROOT]
+            ours, *peers = measure(packages, old, urls, pages, Settings(**settings))
+            theirs = peers[0] if peers else {}
             rows = [row(name, ours[name], theirs.get(name), "MB" if name == "memory" else "ms") for name in ours]
             report.print_table(f"{size:,} messages", header, rows)
         if with_start:
+            for package in (release.ROOT, old):  # as pip does when it installs one
+                compileall.compile_dir(package / "langgraph_trimemory", quiet=1)
             runs = [[start(package, next(urls)) for package in (release.ROOT, old)] for _ in range(5)]
             seconds, memory = ([median(run[side][at] for run in runs) for side in (0, 1)] for at in (0, 1))
             burst = [release.run(each, f"{WORKER}.after_tool_results", next(urls), 648) for each in (release.ROOT, old)]
