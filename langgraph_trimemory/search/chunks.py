@@ -14,6 +14,7 @@ from langgraph_trimemory.search.encoder import Encoded, Encoder
 from langgraph_trimemory.search.vectors import Floats, Ints, Words, unpack_signs, words_of
 
 _ID = np.dtype("<i4")
+_UNPACKED = 24  # chunks at a time, whose bits then stay in a CPU's cache
 
 
 class Chunk(NamedTuple):
@@ -52,11 +53,18 @@ def token_signs(chunks: Sequence[Chunk], width: int) -> Floats:
 
 def mean_signs(chunks: Sequence[Chunk], width: int) -> Floats:
     """The mean of each chunk's tokens, or zeros if it has none: [n, d]."""
+    lengths = token_counts(chunks)
     ones = np.zeros((len(chunks), width), np.float32)
-    for index, chunk in enumerate(chunks):
-        ones[index] = np.unpackbits(_packed(chunk.signs, width), axis=1, count=width).sum(0, dtype=np.uint16)
-    lengths = token_counts(chunks)[:, None].astype(np.float32)
-    return np.asarray((2 * ones - lengths) / np.maximum(lengths, 1), np.float32)
+    with_tokens = np.flatnonzero(lengths)
+    for first in range(0, len(with_tokens), _UNPACKED):
+        some = with_tokens[first : first + _UNPACKED]
+        packed = _packed(b"".join(chunks[index].signs for index in some.tolist()), width)
+        bits = np.unpackbits(packed, axis=1).astype(np.uint16)
+        starts = np.cumsum(lengths[some]) - lengths[some]
+        # Four counts are added at once as one 64-bit word. No chunk is long enough for one to carry into the next.
+        ones[some] = np.add.reduceat(bits.view(np.uint64), starts).view(np.uint16)[:, :width]
+    counts = lengths[:, None].astype(np.float32)
+    return np.asarray((2 * ones - counts) / np.maximum(counts, 1), np.float32)
 
 
 def tokens_within(encoder: Encoder, text: str, chunk: Chunk, spans: Sequence[tuple[int, int]]) -> list[Chunk]:

@@ -18,7 +18,7 @@ from safetensors.numpy import save
 from langgraph_trimemory.errors import TriMemoryError
 from langgraph_trimemory.search.encoder import Encoder
 from langgraph_trimemory.search.note_head import NoteHead
-from langgraph_trimemory.search.vectors import Floats, Mask, softmax
+from langgraph_trimemory.search.vectors import Floats, Mask, products, softmax
 
 logger = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ class Gate:
 
     def __call__(self, signs: Floats, available: Mask = ALL_PATHS) -> Floats:
         """The weights [t, 3] of the paths for the tokens `signs` [t, d]."""
-        return weigh_paths(signs @ self.weight.T + self.bias, available)
+        return weigh_paths(products(signs, self.weight) + self.bias, available)
 
     @cached_property
     def fingerprint(self) -> str:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from langgraph_trimemory.search.chunks import Chunk, token_counts, token_ids, token_signs
-from langgraph_trimemory.search.vectors import Floats, Ints, softmax
+from langgraph_trimemory.search.vectors import Floats, Ints, products, softmax
 
 KINDS = ("none", "instruction", "fact", "preference")
 _SUBJECTS = {
@@ -41,11 +41,11 @@ class NoteHead(NamedTuple):
         lengths = token_counts(sentences)
         starts = np.cumsum(lengths) - lengths
         signs = token_signs(sentences, self.hidden_weight.shape[1])
-        hidden = np.maximum(signs @ self.hidden_weight.T + self.hidden_bias, 0)  # [t, h]
+        hidden = np.maximum(products(signs, self.hidden_weight) + self.hidden_bias, 0)  # [t, h]
         means = np.add.reduceat(hidden, starts) / lengths[:, None]
         pooled = np.concatenate([means, np.maximum.reduceat(hidden, starts), hidden[starts]], axis=1)
         by_grams = [self.grams[keys].sum(0) / np.sqrt(len(keys)) for keys in map(gram_keys, sentences)]
-        return softmax(pooled @ self.label_weight.T + self.label_bias + np.array(by_grams)[:, KIND_OF_LABEL])
+        return softmax(products(pooled, self.label_weight) + self.label_bias + np.array(by_grams)[:, KIND_OF_LABEL])
 
 
 def chance_of(head: NoteHead | None, chunks: Sequence[Chunk], subject: str) -> float:

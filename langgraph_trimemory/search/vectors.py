@@ -21,6 +21,15 @@ def unit(vectors: Floats) -> Floats:
     return np.asarray(vectors / np.maximum(lengths, 1e-12), np.float32)
 
 
+def products(first: Floats, second: Floats) -> Floats:
+    """`first @ second.T` for [n, d] and [m, d], on this thread alone.
+
+    A matrix product of any size to speak of wakes BLAS's threads, which then spin for longer than a turn takes. That
+    doubles the turn's CPU time, and takes the cores from the encoder and from other workers.
+    """
+    return np.asarray(np.vecdot(first[:, None], second), np.float32)
+
+
 def standardise(scores: Floats) -> Floats:
     """In standard deviations from the mean."""
     return np.asarray((scores - scores.mean()) / (scores.std() + 1e-6), np.float32)

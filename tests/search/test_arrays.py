@@ -9,6 +9,7 @@ from langchain_core.messages import HumanMessage
 from langgraph_trimemory.memory.recall.describing import segment_of, term_keys
 from langgraph_trimemory.memory.recall.passages import passage_of
 from langgraph_trimemory.search import resonance
+from langgraph_trimemory.search.chunks import Chunk, mean_signs
 from langgraph_trimemory.search.index import ChunkIndex
 from langgraph_trimemory.search.segments import Segment
 from langgraph_trimemory.search.vectors import hamming, pack_signs, sign_cosines, unit, unpack_signs
@@ -44,3 +45,13 @@ def test_an_index_scores_by_bm25_however_its_segments_were_put_together():
     for index in ways:
         assert index.columns.message.tolist() == [1, 3, 4]
         assert index.keyword_scores(term_keys(["fox", "absent"])) == pytest.approx([fox, 0, 0])
+
+
+@pytest.mark.parametrize("width", [384, 20])
+def test_mean_signs_are_the_means_of_each_chunks_own_tokens(width):
+    random = np.random.default_rng(0)
+    states = [random.normal(size=(length, width)) for length in [0, 1, 384, 0, *random.integers(0, 40, 60)]]
+    states[2] = np.abs(states[2])  # the highest count that there can be
+    chunks = [Chunk(bytes(4 * len(each)), np.packbits(each > 0, axis=1).tobytes()) for each in states]
+    expected = [np.sign(each).sum(0) / max(len(each), 1) for each in states]
+    np.testing.assert_allclose(mean_signs(chunks, width), expected, atol=1e-6)

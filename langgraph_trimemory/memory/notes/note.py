@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from typing import Literal
 
+from langgraph_trimemory.memory.recall.describing import microseconds
 from langgraph_trimemory.memory.values import Record
 from langgraph_trimemory.text.pieces import Span
 
@@ -49,6 +51,11 @@ class Noted:
     @property
     def is_sure(self) -> bool:
         return self.confidence >= _SURE[self.kind]
+
+    @cached_property
+    def microseconds(self) -> int:
+        """Its time, to sort by."""
+        return microseconds(self.created_at)
 
     @property
     def id(self) -> str:

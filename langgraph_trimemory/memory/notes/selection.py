@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from langgraph_trimemory.memory.notes.note import Noted
-from langgraph_trimemory.memory.recall.describing import microseconds
 from langgraph_trimemory.search.vectors import Floats, unit
 
 VITAL = ("health", "diet")  # to leave one of these out can do harm
@@ -30,8 +29,9 @@ class NoteSelection:
         self._notes = oldest_first(notes)
         packed = np.frombuffer(b"".join(note.vector for note in self._notes), np.int8)
         self._vectors = unit(packed.reshape(len(self._notes), len(asked)).astype(np.float32))
-        self._nearness = self._vectors @ asked
+        self._nearness = np.vecdot(self._vectors, asked)
         self._numbers = {note: number for number, note in enumerate(self._notes)}
+        self._last_with_text = {note.text: note for note in self._notes}
         self._by_message: dict[int | None, list[Noted]] = {}
         for note in self._notes:
             self._by_message.setdefault(note.message, []).append(note)
@@ -105,12 +105,14 @@ class NoteSelection:
 
     def is_repeated(self, note: Noted) -> bool:
         """Whether a later note says the same, and so stands in its place."""
+        if self._last_with_text[note.text] is note:
+            return False
         return any(later.text == note.text for later in self._after(note, _SAME_WORDS))
 
     def _after(self, note: Noted, least: float) -> list[Noted]:
         """The later notes whose cosine with this one is at least that."""
         first = self._numbers[note] + 1
-        close = np.flatnonzero(self._vectors[first:] @ self._vectors[first - 1] >= least)
+        close = np.flatnonzero(np.vecdot(self._vectors[first:], self._vectors[first - 1]) >= least)
         return [self._notes[first + offset] for offset in close.tolist()]
 
     def _replaces(self, later: Noted, earlier: Noted) -> bool:
@@ -128,7 +130,7 @@ class NoteSelection:
 
     def _nearest_before(self, note: Noted) -> Noted | None:
         number = self._numbers[note]
-        cosines = self._vectors[:number] @ self._vectors[number]
+        cosines = np.vecdot(self._vectors[:number], self._vectors[number])
         earlier = [at for at in range(number) if self._notes[at].kind == note.kind and self._notes[at].is_sure]
         return self._notes[max(reversed(earlier), key=cosines.__getitem__)] if earlier else None
 
@@ -143,5 +145,5 @@ def oldest_first(notes: Iterable[Noted]) -> list[Noted]:
     """By date if all have one, and otherwise as they came."""
     ordered: Sequence[Noted] = sorted(notes, key=lambda note: (note.message or 0, note.span, note.number))
     if all(note.created_at for note in ordered):
-        return sorted(ordered, key=lambda note: microseconds(note.created_at))
+        return sorted(ordered, key=lambda note: note.microseconds)
     return list(ordered)

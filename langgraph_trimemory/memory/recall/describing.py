@@ -74,4 +74,4 @@ def microseconds(moment: datetime | None) -> int:
     """Since 1970. A time that names no zone is taken as it stands."""
     if moment is None:
         return UNDATED
-    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)
+    return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // timedelta.resolution

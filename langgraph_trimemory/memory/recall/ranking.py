@@ -123,9 +123,10 @@ class Ranking:
     def _later_matches(self, position: int, in_any_words: bool) -> list[Quote]:
         """Those that match the question nearly as well, and are on the same subject."""
         columns, similarity = self.archive.index.columns, self.scored.similarity
-        if not similarity[position]:
+        matched = self._matched if in_any_words else self._matched_and_marked
+        if not similarity[position] or not len(matched) or matched[-1] <= position:
             return []
-        later = self._matched[self._matched > position]
+        later = matched[matched > position]
         later = later[columns.speaker[later] == columns.speaker[position]]
         is_marked = columns.revises[later] & (similarity[later] >= 0.75 * similarity[position])
         is_plain = in_any_words & ~columns.asks[later] & (columns.size[later] < _PLAIN_STATEMENT)
@@ -142,6 +143,10 @@ class Ranking:
     @cached_property
     def _matched(self) -> Ints:
         return np.flatnonzero((self.scored.similarity > 0) & self.scored.open)
+
+    @cached_property
+    def _matched_and_marked(self) -> Ints:
+        return self._matched[self.archive.index.columns.revises[self._matched]]
 
     def _order(self) -> Ints:
         columns = self.archive.index.columns
