@@ -8,8 +8,8 @@ from itertools import islice
 from langgraph_trimemory.chat.additions import entry, heading
 from langgraph_trimemory.chat.block import memory_block, wishes_block
 from langgraph_trimemory.chat.counting import TokenCounter, count_text
+from langgraph_trimemory.memory.notes.index import VITAL
 from langgraph_trimemory.memory.notes.note import Noted
-from langgraph_trimemory.memory.notes.selection import VITAL
 from langgraph_trimemory.memory.profile.blacklist import Blacklist
 from langgraph_trimemory.memory.recall.passages import USER
 from langgraph_trimemory.memory.recall.quotes import Quote
@@ -144,9 +144,9 @@ class _Chooser:
 
     def _with_later(self, notes: Iterable[Noted]) -> Iterator[list[Quote]]:
         """Each note that the prompt does not show as a message, after those that may overturn it."""
-        selection = self._ranking.notes
-        waiting = (note for note in notes if not self._is_shown(note) and not selection.is_repeated(note))
-        while groups := [[*selection.later(note), note] for note in islice(waiting, _NOTES_FETCHED)]:
+        index = self._ranking.notes.index
+        waiting = (note for note in notes if not self._is_shown(note) and not index.is_repeated(note))
+        while groups := [[*index.later(note), note] for note in islice(waiting, _NOTES_FETCHED)]:
             quotes = self._ranking.note_quotes([note for group in groups for note in group if not self._is_shown(note)])
             for group in groups:
                 if group[-1] in quotes:

@@ -10,8 +10,8 @@ from langgraph_trimemory.asynchronous import in_thread
 from langgraph_trimemory.errors import InvalidInputError, TriMemoryError
 from langgraph_trimemory.memory import values
 from langgraph_trimemory.memory.identity import identifier, scope_of
+from langgraph_trimemory.memory.notes.index import oldest_first
 from langgraph_trimemory.memory.notes.note import Kind, Note, Noted
-from langgraph_trimemory.memory.notes.selection import oldest_first
 from langgraph_trimemory.memory.notes.store import NoteStore
 from langgraph_trimemory.memory.owners import Owners
 from langgraph_trimemory.memory.recall.encoding import Allowance

@@ -1,14 +1,15 @@
 """The notes of each user, kept in step with the log: what has not been read for notes is read when they are wanted."""
 
+import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from operator import attrgetter
-from typing import NamedTuple
 
 from langgraph_trimemory.caches import erasable
 from langgraph_trimemory.db.database import batches
 from langgraph_trimemory.lru import Lru
 from langgraph_trimemory.memory.notes.finding import find_notes, read_again
+from langgraph_trimemory.memory.notes.index import NoteIndex
 from langgraph_trimemory.memory.notes.note import Noted
 from langgraph_trimemory.memory.notes.tables import NoteTables
 from langgraph_trimemory.memory.owners import heads
@@ -18,16 +19,20 @@ from langgraph_trimemory.memory.recall.passages import USER, logged_passage
 from langgraph_trimemory.memory.sessions import messages
 from langgraph_trimemory.search.retriever import Retriever
 
-_CACHE_BYTES = 64 << 20
-_NOTE_BYTES = 1200  # in memory
+logger = logging.getLogger(__name__)
+
+_CACHE_BYTES = 256 << 20  # about the notes of the largest log whose index stays in memory
+_NOTE_BYTES = 3200  # in memory, with its part of the index
 _SAME = attrgetter("text", "kind", "scope", "author")
 _PAGE = 500  # messages whose text is held at a time
 
 
-class _Loaded(NamedTuple):
+@dataclass
+class _Loaded:
     signature: object
     stamps: Mapping[int, int]
     notes: Mapping[int, Noted]
+    index: NoteIndex | None = None  # of those that the last call could see
 
 
 class NoteStore:
@@ -40,7 +45,7 @@ class NoteStore:
 
     def current(
         self, retriever: Retriever, whose: Whose, last_rows: Mapping[str, int], allowance: Allowance
-    ) -> list[Noted]:
+    ) -> NoteIndex:
         """The notes that this scope sees, of live messages and of the application, each with this encoder's vector."""
         user_id, thread_id, scope = whose
         self.scan(retriever, user_id, thread_id, last_rows, allowance)
@@ -52,7 +57,11 @@ class NoteStore:
                 for note in read:
                     self.tables.replace(tx, note, loaded.stamps[note.number])
                     notes[note.number] = note
-        return self._live([note for note in notes.values() if note.scope in (None, scope)])
+        visible = self._live([note for note in notes.values() if note.scope in (None, scope)])
+        index, width = loaded.index, retriever.encoder.width
+        if index is None or index.given != visible or index.width != width:
+            index = loaded.index = NoteIndex(visible, width)
+        return index
 
     def stored(self, user_id: str) -> list[Noted]:
         """Those that have been found or added so far. This needs no encoder."""
@@ -157,5 +166,12 @@ class NoteStore:
             changed = [number for number, stamp in stamps.items() if loaded.stamps.get(number) != stamp]
             notes = {**loaded.notes, **{note.number: note for note in self.tables.read(tx, changed)}}
         loaded = _Loaded(signature, stamps, {number: notes[number] for number in sorted(stamps)})
-        self._cache.put(key, loaded, _NOTE_BYTES * (len(stamps) + 1))
+        weight = _NOTE_BYTES * (len(stamps) + 1)
+        if weight > self._cache.capacity:
+            logger.warning(
+                "One user's %d notes are too many to keep in memory, so each turn reads them again. "
+                "Expire or delete some of their messages.",
+                len(stamps),
+            )
+        self._cache.put(key, loaded, weight)
         return loaded

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from langgraph_trimemory.memory.notes.note import Noted
+from langgraph_trimemory.memory.notes.index import NoteIndex
 from langgraph_trimemory.memory.notes.store import NoteStore
 from langgraph_trimemory.memory.recall.conversation import UNLOGGED, Conversation
 from langgraph_trimemory.memory.recall.encoding import Allowance, encode_texts
@@ -31,7 +31,7 @@ class Archive:
         self,
         retriever: Retriever,
         index: ChunkIndex,
-        notes: list[Noted],
+        notes: NoteIndex,
         given: GivenIndex,
         sources: Sources | None,
         fetched: Fetched,
@@ -93,13 +93,13 @@ def open_archive(stores: Stores | None, retriever: Retriever, conversation: Conv
     """The log as the conversation's user may see it, and the conversation's own messages that are not in the log."""
     allowance = Allowance(logged=stores is not None)
     given = index_given(retriever, conversation.unlogged(), conversation.thread_id, terms, allowance)
-    index, notes, fetched = given.index, given.notes, Fetched()
+    index, notes, fetched = given.index, NoteIndex([], retriever.encoder.width), Fetched()
     if stores and (conversation.user_id or conversation.thread_id):
         whose = Whose(conversation.user_id, conversation.thread_id, conversation.scope)
         last_rows = conversation.last_rows()
         index, fetched = stores.indexes.current(retriever, whose, last_rows, terms, allowance)
         if len(given.index):
             index = index.extended(Segment.joined(given.index.segments))
-        stored = stores.notes.current(retriever, whose, last_rows, allowance)
-        notes = [*stored, *notes]
-    return Archive(retriever, index, notes, given, stores.indexes.sources if stores else None, fetched)
+        notes = stores.notes.current(retriever, whose, last_rows, allowance)
+    sources = stores.indexes.sources if stores else None
+    return Archive(retriever, index, notes.extended(given.notes), given, sources, fetched)

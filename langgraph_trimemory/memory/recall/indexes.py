@@ -1,5 +1,6 @@
 """The indexes that a process holds for one database, within a bound on their memory."""
 
+import logging
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -17,6 +18,8 @@ from langgraph_trimemory.memory.recall.logged_index import LoggedIndex, Sources,
 from langgraph_trimemory.search.index import ChunkIndex
 from langgraph_trimemory.search.retriever import Retriever
 from langgraph_trimemory.search.vectors import Ints
+
+logger = logging.getLogger(__name__)
 
 _CACHE_BYTES = 512 << 20
 
@@ -36,6 +39,12 @@ class IndexCache:
             # It is out of the cache meanwhile, so a failure drops it.
             logged = self._cache.pop(key) or LoggedIndex(self.sources, retriever, whose)
             index = logged.updated(last_rows, terms, allowance)
+            if logged.nbytes > self._cache.capacity:
+                logger.warning(
+                    "One user's index of %d chunks is too large to keep in memory, so each turn reads it again. "
+                    "Lower max_retrieval_chunks.",
+                    len(index),
+                )
             self._cache.put(key, logged, logged.nbytes)
         return index, logged.fetched
 

@@ -96,9 +96,9 @@ class Ranking:
 
         Without `in_any_words`, a statement that is no note counts only if it has a word such as "changed".
         """
-        columns = self.archive.index.columns
-        notes = self.notes.within(int(columns.message[position]), columns.start[position], columns.stop[position])
-        later = [each for note in notes if note.is_sure for each in self.notes.later(note)]
+        columns, noted = self.archive.index.columns, self.notes.index
+        notes = noted.within(int(columns.message[position]), columns.start[position], columns.stop[position])
+        later = [each for note in notes if note.is_sure for each in noted.later(note)]
         later += [note for note in notes if not note.is_verbatim]  # the application has corrected it
         corrections = list(self.note_quotes(later).values()) if later else []
         return [*corrections, *self._later_matches(position, in_any_words and not self.names_speaker)]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from langgraph_trimemory.memory import values
+from langgraph_trimemory.memory.notes.index import NoteIndex
 from langgraph_trimemory.memory.notes.selection import NoteSelection
 from langgraph_trimemory.memory.recall.archive import Archive, Stores, open_archive
 from langgraph_trimemory.memory.recall.conversation import Conversation
@@ -89,7 +90,7 @@ def recall(
         wanted = _above_floor(scored, searches, breadth) | _replies(scored, index) | talk
         for query in queries:
             asked += query.weight * query.vector(len(asked))
-    notes = NoteSelection(archive.notes if retriever.use_archive else [], unit(asked))
+    notes = NoteSelection(archive.notes if retriever.use_archive else NoteIndex([], len(asked)), unit(asked))
     names_speaker = any(search.speaker.name for search in searches)
     return Ranking(archive, chunks[0], path, scored, wanted, talk, notes, names_speaker)
 
