@@ -22,7 +22,7 @@ class NoteIndex:
     """A note's *position* is its place in `notes`, and in each array."""
 
     def __init__(self, notes: Sequence[Noted], width: int) -> None:
-        self.given, self.width = list(notes), width
+        self.unsorted, self.width = list(notes), width
         self.notes = oldest_first(notes)
         self.positions = {note: position for position, note in enumerate(self.notes)}
         packed = np.frombuffer(b"".join(note.vector for note in self.notes), np.int8)
@@ -38,7 +38,7 @@ class NoteIndex:
         self._later: dict[Noted, list[Noted]] = {}
 
     def extended(self, notes: Sequence[Noted]) -> "NoteIndex":
-        return NoteIndex([*self.given, *notes], self.width) if notes else self
+        return NoteIndex([*self.unsorted, *notes], self.width) if notes else self
 
     def within(self, message: int, start: int, stop: int) -> list[Noted]:
         """The notes that came from this part of a message."""

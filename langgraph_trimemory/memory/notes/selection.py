@@ -58,6 +58,9 @@ class NoteSelection:
         return near[:_MOST]
 
     def _best(self, positions: Ints, worth: Floats, count: int) -> list[Noted]:
-        """Of the notes at these positions, those of most worth. On a tie the older one leads."""
+        """Of the notes at these positions, those of most worth.
+
+        Repeated notes tie, and the older one leads. `matching.best_of` would keep any of those that tie for last place.
+        """
         order = positions[np.argsort(-worth[positions], kind="stable")]
         return [self.index.notes[position] for position in order[:count].tolist()]

@@ -21,7 +21,7 @@ from langgraph_trimemory.search.retriever import Retriever
 
 logger = logging.getLogger(__name__)
 
-_CACHE_BYTES = 256 << 20  # about the notes of the largest log whose index stays in memory
+_CACHE_BYTES = 256 << 20
 _NOTE_BYTES = 3200  # in memory, with its part of the index
 _SAME = attrgetter("text", "kind", "scope", "author")
 _PAGE = 500  # messages whose text is held at a time
@@ -59,7 +59,7 @@ class NoteStore:
                     notes[note.number] = note
         visible = self._live([note for note in notes.values() if note.scope in (None, scope)])
         index, width = loaded.index, retriever.encoder.width
-        if index is None or index.given != visible or index.width != width:
+        if index is None or index.unsorted != visible or index.width != width:
             index = loaded.index = NoteIndex(visible, width)
         return index
 

@@ -65,7 +65,7 @@ def hits(ranking: Ranking, limit: int, longest: int = _LONGEST) -> list[Hit]:
 def near_notes(ranking: Ranking, query: str, filters: Filters) -> list[Noted]:
     """The notes that bear on the query, by meaning or by a word, nearest first."""
     words, near = set(content_words(query)), []
-    for note in ranking.archive.notes.given:
+    for note in ranking.archive.notes.unsorted:
         is_near = ranking.notes.nearness(note) >= _NEAR_NOTE or not words.isdisjoint(content_words(note.text))
         when = microseconds(note.created_at)
         is_late = filters.until is not None and when > microseconds(filters.until)
