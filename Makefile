@@ -24,14 +24,15 @@ test-lowest:
 	.venv-lowest/bin/pip install --quiet --constraint .venv-lowest/pins.txt --editable '.[dev]'
 	.venv-lowest/bin/pytest $(PARALLEL)
 
-# The demo, on the slim package alone, whose environment must stay under 400 MB.
+# Every command, on the slim package. Without its extras, the environment must stay under 400 MB.
 test-slim:
 	$(PYTHON) -m venv --clear .venv-slim
 	.venv-slim/bin/pip install --quiet --disable-pip-version-check --constraint constraints.txt ./slim
 	! .venv-slim/bin/pip list --disable-pip-version-check | grep -E '^(torch|transformers) '
 	du -sk .venv-slim | awk '{ mb = $$1 * 1024 / 1e6; printf "%d MB\n", mb; exit mb >= 400 }'
-	.venv-slim/bin/trimemory --version
-	.venv-slim/bin/trimemory demo
+	.venv-slim/bin/python tests/start_commands.py
+	.venv-slim/bin/pip install --quiet --disable-pip-version-check --constraint constraints.txt './slim[console,mcp]'
+	.venv-slim/bin/python tests/start_commands.py --servers
 
 .venv/.runtime: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12")'

@@ -1,5 +1,6 @@
 """A memory that lasts, for LangGraph agents."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,9 @@ __all__ = [
     "TriMemorySaver",
     "TriMemoryStore",
 ]
+
+# onnxruntime reports its use to its maker, unless this is set when it starts. Another library may start it first.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 # Imported on first use: the engine needs no LangChain, and the checkpointer no agent framework.
 _HOMES = dict(zip(__all__, ["memory", "chat", "errors", "chat", "checkpoint", "store"], strict=True))

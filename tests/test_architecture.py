@@ -12,7 +12,7 @@ from tests import ROOT
 PACKAGE = ROOT / "langgraph_trimemory"
 MODULES = {file.relative_to(PACKAGE): ast.parse(file.read_bytes()) for file in PACKAGE.rglob("*.py")}
 
-BASE = {"errors", "caches", "lru", "keyed_lock", "asynchronous", "stored_names"}
+BASE = {"errors", "caches", "lru", "keyed_lock", "asynchronous", "stored_names", "version"}
 MAY_IMPORT = {"text": set(), "db": set(), "search": {"text"}, "engine": {"search"}}
 MAY_IMPORT["checkpoint"] = MAY_IMPORT["store"] = {"db", "text"}
 MAY_IMPORT["memory"] = {"db", "text", "search", "checkpoint", "store"}
@@ -67,7 +67,7 @@ def test_imports_go_down():
 
 def test_the_servers_use_the_public_api_alone():
     used = {tuple(name) for file, name in imports() if file.parts[0] == "serve" and name[0] == PACKAGE.name}
-    from_others = {name for name in used if name[1] not in ("serve", "errors")}
+    from_others = {name for name in used if name[1] not in ("serve", "errors", "version")}
     assert from_others
     assert {
         name for name in from_others if name[-1] not in getattr(import_module(".".join(name[:-1])), "__all__", ())

@@ -23,7 +23,7 @@ from langgraph_trimemory.memory import ErasedError
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.identity import is_incognito
 from langgraph_trimemory.memory.recall.passages import UNRECALLED, USER, logged_passage, passage_of
-from langgraph_trimemory.memory.sessions.incognito import incognito_turns, mark_incognito, without_incognito
+from langgraph_trimemory.memory.sessions.incognito import incognito_turns, mark_incognito
 from langgraph_trimemory.memory.sessions.own_tools import has_forgotten
 
 
@@ -41,13 +41,14 @@ class Call:
         context: object = None,
     ) -> None:
         backend = builder.backend
-        self._caller = caller_of(config, context, has_memory=backend is not None)
+        self._caller = caller_of(config, context, backend)
         self._is_incognito = is_incognito(config, context)
         if self._is_incognito and record:
             mark_incognito(messages)
         # The log of the agent that delegated has the task and its result already.
         is_delegated = authors.is_delegated(config)
         self._wants_record = record and not is_delegated and not self._is_incognito
+        self._withholds = record and not is_delegated and self._is_incognito
         self._backend = backend
         self._others = [] if is_delegated else authors.added_in_run(messages, config)
         self._given = authors.marked(messages, self._others, all_=is_delegated)
@@ -77,7 +78,7 @@ class Call:
     @property
     def metadata(self) -> dict[str, Any]:
         """What goes on the reply."""
-        known = {"run": self._run, "others": self._others, "incognito": self._is_incognito}
+        known = {"run": self._run, "others": self._others, "incognito": self._is_incognito or self._withholds}
         metadata = {REPORT: self.prompt.report, RECORD: self.prompt.record.model_copy(update=known).dump()}
         turn = takewhile(lambda message: not isinstance(message, HumanMessage), reversed(self._given))
         # "I have forgotten that you have diabetes" must not be what is recalled from now on.
@@ -93,7 +94,9 @@ class Call:
     def finish(self) -> None:
         user_id, thread_id, _, scope = self._caller
         parent = next((row for row in reversed(self._rows) if row is not None), None)
-        if self._backend and self._wants_record and parent is not None and self.replies:
+        if self._backend and self._withholds:
+            self._backend.withheld.add(user_id, thread_id, self.replies)
+        elif self._backend and self._wants_record and parent is not None and self.replies:
             with suppress(ErasedError), self._guard:
                 logged = self._backend.log.reply(
                     thread_id, parent, self.replies, user_id=user_id, run_id=self._run_id, scope=scope or ""
@@ -106,7 +109,7 @@ class Call:
     def fail(self, error: BaseException) -> None:
         user_id, thread_id, *_ = self._caller
         if self._backend and thread_id and self._wants_record:
-            messages = without_incognito(self._given)
+            messages = self._backend.withheld.without(user_id, thread_id, self._given)
             with self._guard:
                 self._backend.failures.record_once(thread_id, error, messages, user_id, self._run_id)
         if self._trace:
@@ -143,11 +146,17 @@ class Call:
         elif not self._wants_record:
             backend.owners.check(thread_id, user_id)
             self._given = backend.log.without_removed(thread_id, self._given)
-            if not self._is_incognito:
-                self._rows = backend.log.find(thread_id, self._given)
+            self._rows = backend.log.find(thread_id, self._given)
         else:
+            self._unlogged = backend.withheld.find(user_id, thread_id, self._given)
             with self._guard:
                 self._log(backend, thread_id)
+            self._withholds = len(self._given) - 1 in self._unlogged  # it goes on with an incognito turn
+        if self._withholds:
+            unlogged = [message for message, row in zip(self._given, self._rows, strict=True) if row is None]
+            backend.withheld.add(user_id, thread_id, [*unlogged, *self._given[-1:]])
+        if self._is_incognito:
+            self._rows = [None] * len(self._given)
 
     def _log(self, backend: Backend, thread_id: str) -> None:
         user_id, scope = self._caller.user_id, self._caller.scope or ""

@@ -7,7 +7,8 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from langchain_core.runnables import RunnableConfig
 
 from langgraph_trimemory.errors import InvalidInputError
-from langgraph_trimemory.memory.identity import optional_identifier, resolve_user, setting
+from langgraph_trimemory.memory.backend import Backend
+from langgraph_trimemory.memory.identity import optional_identifier, setting
 
 
 class Caller(NamedTuple):
@@ -17,13 +18,13 @@ class Caller(NamedTuple):
     scope: str | None = None
 
 
-def caller_of(config: RunnableConfig, context: object, *, has_memory: bool) -> Caller:
+def caller_of(config: RunnableConfig, context: object, backend: Backend | None) -> Caller:
     zone = read_zone(setting("timezone", config, context))
-    if not has_memory:
+    if backend is None:
         return Caller(zone=zone)
     thread_id = optional_identifier(config.get("configurable", {}).get("thread_id"), "thread_id")
     scope = optional_identifier(setting("memory_scope", config, context), "memory_scope")
-    return Caller(resolve_user(config, context), thread_id, zone, scope)
+    return Caller(backend.authentication.user_of(config, context), thread_id, zone, scope)
 
 
 def read_zone(value: object) -> tzinfo | None:

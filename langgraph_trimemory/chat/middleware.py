@@ -90,7 +90,7 @@ class TriMemoryMiddleware(AgentMiddleware[Any, Any, Any]):
 
     def _log_result(self, request: ToolCallRequest, result: ToolResult) -> None:
         backend, config = self._builder.backend, request.runtime.config
-        caller = caller_of(config, request.runtime.context, has_memory=True)
+        caller = caller_of(config, request.runtime.context, backend)
         if not backend or not caller.thread_id or is_incognito(config, request.runtime.context):
             return
         if isinstance(result, ToolMessage):

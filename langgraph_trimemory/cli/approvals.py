@@ -21,7 +21,7 @@ _LISTED_REASON = 200  # characters
 @click.option("--show", metavar="CASE", help="Show this case, with its conversation and earlier decisions.")
 @click.option("--write", nargs=2, metavar="CASE TEXT", help="Write to this case's customer.")
 @click.option("--close", metavar="CASE", help="Close this conversation, so that the agent answers again.")
-@click.option("--amount", metavar="AMOUNT", help="With --approve: a smaller amount, such as 12.50.")
+@click.option("--amount", metavar="AMOUNT", help="With --approve: a smaller amount, such as 12.50 or 12,50.")
 @click.option("--note", metavar="TEXT", help="A note for colleagues. The customer does not see it.")
 @database_option
 @json_option
@@ -37,7 +37,7 @@ def approvals(
     database: str,
     as_json: bool,
 ) -> None:
-    """List the cases that wait for a person, or act on one.
+    """List the cases that wait for a person or are approved and unpaid, or act on one.
 
     A refund from the local shop is paid at once. With a shop or a workflow of your own, the decision is recorded,
     and your application acts on it at the customer's next message, or when it calls agent.retry().

@@ -10,6 +10,7 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from langgraph_trimemory.checkpoint import TriMemorySaver
 from langgraph_trimemory.db import Database
+from langgraph_trimemory.memory.authentication import Authentication
 from langgraph_trimemory.memory.checkpointer import OwnedSaver
 from langgraph_trimemory.memory.control.removal import Holders, Remover
 from langgraph_trimemory.memory.episodes import Episodes
@@ -28,7 +29,7 @@ from langgraph_trimemory.memory.recall.indexes import IndexCache
 from langgraph_trimemory.memory.recall.logged_index import Sources
 from langgraph_trimemory.memory.records import UserRecords
 from langgraph_trimemory.memory.retrievers import Engine
-from langgraph_trimemory.memory.sessions import failures, messages, tombstones
+from langgraph_trimemory.memory.sessions import failures, messages, tombstones, withheld
 from langgraph_trimemory.memory.sessions.codec import Codec
 from langgraph_trimemory.memory.sessions.log import Log
 from langgraph_trimemory.memory.sessions.messages import Entry
@@ -38,17 +39,25 @@ from langgraph_trimemory.store import TriMemoryStore
 
 class Backend:
     def __init__(
-        self, db: Database, serde: SerializerProtocol | None, extractor: BaseChatModel | None, engine: Engine
+        self,
+        db: Database,
+        serde: SerializerProtocol | None,
+        extractor: BaseChatModel | None,
+        engine: Engine,
+        authentication: Authentication,
     ) -> None:
         self.db = db
         self.engine = engine
+        self.authentication = authentication
         self.serde = serde or TriMemorySaver.serde
         self.codec = codec = Codec(self.serde)
-        self.owners = owners = Owners(db, [messages.adopt, failures.adopt, note_tables.adopt, tombstones.adopt])
+        adopters = [messages.adopt, failures.adopt, note_tables.adopt, tombstones.adopt, withheld.adopt]
+        self.owners = owners = Owners(db, adopters)
         self.records = TriMemoryStore(db)  # our own records never expire, and are not sent to an embedder
         self.user_records = UserRecords(db, self.records, codec)
         self.slots = Slots(self.user_records, owners)
         self.log = Log(db, owners, codec, self.unlearn)
+        self.withheld = withheld.Withheld(db, owners, codec, self.log)
         self.failures = failures.Failures(db, owners, codec, self.log.tombstones)
         sources = Sources(db, owners, self.log, ChunkStore(db, owners, self.serde), IndexStore(self.serde))
         self.indexes = IndexCache(sources)
@@ -57,7 +66,9 @@ class Backend:
         self.learner = Learner(self.slots, self.notes, self.log, owners, extractor)
         self.remover = Remover(Holders(self.serde, codec, self.indexes, self.notes, self.slots, self.failures))
         undoing = Undoing(self.log, self.remover)
-        self.checkpointer = OwnedSaver(db, serde, owners, self.failures, self.log.tombstones, undoing)
+        self.checkpointer = OwnedSaver(
+            db, serde, authentication, owners, self.failures, self.log.tombstones, self.withheld, undoing
+        )
         self._policy_tables = PolicyTables(db)
 
     def unlearn(self, user_id: str, entries: Sequence[Entry]) -> None:

@@ -21,12 +21,14 @@ from langgraph_trimemory.caches import erasable
 from langgraph_trimemory.checkpoint.saver import TriMemorySaver, thread_of
 from langgraph_trimemory.db import Database
 from langgraph_trimemory.lru import Lru
-from langgraph_trimemory.memory.identity import current_run, resolve_user, run_of, setting
+from langgraph_trimemory.memory.authentication import Authentication
+from langgraph_trimemory.memory.identity import current_run, run_of, setting
 from langgraph_trimemory.memory.owners import Owners, threads_of
 from langgraph_trimemory.memory.sessions.failures import Failures
-from langgraph_trimemory.memory.sessions.incognito import mark_incognito, without_incognito
+from langgraph_trimemory.memory.sessions.incognito import mark_incognito
 from langgraph_trimemory.memory.sessions.redaction import Redaction
 from langgraph_trimemory.memory.sessions.tombstones import Tombstones
+from langgraph_trimemory.memory.sessions.withheld import Withheld
 from langgraph_trimemory.memory.undoing import MESSAGES, Undoing, messages_in
 
 
@@ -35,13 +37,17 @@ class OwnedSaver(TriMemorySaver):
         self,
         db: Database,
         serde: SerializerProtocol | None,
+        authentication: Authentication,
         owners: Owners,
         failures: Failures,
         tombstones: Tombstones,
+        withheld: Withheld,
         undoing: Undoing,
     ) -> None:
         super().__init__(db, serde=serde)
+        self._user_of = authentication.user_of_checkpoint
         self._owners = owners
+        self._withheld = withheld
         self._failures = failures
         self._tombstones = tombstones
         self._undoing = undoing
@@ -49,7 +55,7 @@ class OwnedSaver(TriMemorySaver):
         erasable(self._threads.cache)
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        run, user = run_of(config), resolve_user(config)
+        run, user = run_of(config), self._user_of(config)
         saved = super().get_tuple(config)
         # Looking at an empty thread leaves no trace. The run's first write claims it.
         owner = self._owners.claim(run.thread_id, user) if saved else self._owners.check(run.thread_id, user)
@@ -68,7 +74,7 @@ class OwnedSaver(TriMemorySaver):
         limit: int | None = None,
     ) -> Iterator[CheckpointTuple]:
         """With a user and no thread, the checkpoints of that user's threads."""
-        user = resolve_user(config)
+        user = self._user_of(config)
         if config and user and config.get("configurable", {}).get("thread_id") is not None:
             self._owners.check(thread_of(config), user)
         elif config and user:
@@ -82,9 +88,9 @@ class OwnedSaver(TriMemorySaver):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
-        if metadata.get("source") == "loop" and _is_incognito(config):
-            mark_incognito(messages_in(checkpoint["channel_values"].get(MESSAGES)))
         with self._as_owner(config) as redaction:
+            if metadata.get("source") == "loop" and _is_incognito(config):
+                self._withhold(config, checkpoint["channel_values"].get(MESSAGES))
             stored = checkpoint
             if redaction:
                 stored = {**checkpoint, "channel_values": redaction(checkpoint["channel_values"])}
@@ -98,9 +104,9 @@ class OwnedSaver(TriMemorySaver):
     def put_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
     ) -> None:
-        if _is_incognito(config):  # a DeltaChannel stores nothing but its writes
-            mark_incognito(messages_in(dict(writes).get(MESSAGES)))
         with self._as_owner(config) as redaction:
+            if _is_incognito(config):  # a DeltaChannel stores nothing but its writes
+                self._withhold(config, dict(writes).get(MESSAGES))
             stored = [(channel, redaction(value)) for channel, value in writes] if redaction else writes
             super().put_writes(config, stored, task_id, task_path)
             for error in (value for channel, value in writes if channel == ERROR):
@@ -138,7 +144,7 @@ class OwnedSaver(TriMemorySaver):
         """Gives what takes the thread's removed messages out of a value, if it has any."""
         run = run_of(config)
         guard = self._owners.runs.get(run)
-        with guard or nullcontext(), self._owners.writing_thread(thread_of(config), resolve_user(config)) as locked:
+        with guard or nullcontext(), self._owners.writing_thread(thread_of(config), self._user_of(config)) as locked:
             removed = self._tombstones.of_thread(locked)
             yield Redaction(removed.in_state) if removed else None
             if locked.owner and not (guard and guard.user_id):
@@ -175,11 +181,17 @@ class OwnedSaver(TriMemorySaver):
         history = self.get_delta_channel_history(config=saved.config, channels=[MESSAGES])[MESSAGES]
         return messages_in(history.get("seed"), [value for _, _, value in history["writes"]])
 
+    def _withhold(self, config: RunnableConfig, value: object) -> None:
+        """Note what the user has just said incognito, since the run may end before any model is called."""
+        said = mark_incognito(messages_in(value))
+        self._withheld.add(self._user_of(config), thread_of(config), said)
+
     def _record(self, config: RunnableConfig, checkpoint: Checkpoint, error: BaseException) -> None:
         if not _is_incognito(config):
-            messages = without_incognito(messages_in(checkpoint["channel_values"].get(MESSAGES)))
+            user, thread = self._user_of(config), thread_of(config)
+            messages = self._withheld.without(user, thread, messages_in(checkpoint["channel_values"].get(MESSAGES)))
             run_id = (config.get("metadata") or {}).get("run_id")
-            self._failures.record_once(thread_of(config), error, messages, resolve_user(config), run_id)
+            self._failures.record_once(thread, error, messages, user, run_id)
 
 
 def _is_incognito(config: RunnableConfig) -> bool:

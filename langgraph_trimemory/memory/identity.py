@@ -30,10 +30,6 @@ def optional_identifier(value: object, name: str) -> str | None:
     return None if value is None else identifier(value, name)
 
 
-def resolve_user(config: RunnableConfig | None, context: object = None) -> str | None:
-    return optional_identifier(setting("user_id", config, context), "user_id")
-
-
 def setting(name: str, config: RunnableConfig | None, context: object = None) -> object:
     """Its value in the runtime context, else in `configurable`. Two different values are an error."""
     configurable = (config or {}).get("configurable") or {}

@@ -14,6 +14,7 @@ from langgraph_trimemory.db import Database, Target, connect
 from langgraph_trimemory.db.drop_in import Closing
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory import owners
+from langgraph_trimemory.memory.authentication import Authentication, Mode
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.control import deletion, erasure, expiry, restoring
 from langgraph_trimemory.memory.control.export import export_user
@@ -42,7 +43,8 @@ class TriMemory(Closing):
     `conn` is what `TriMemorySaver` takes. `serde` covers all that users say, and all that is made of it. What the
     application puts in `store` stays readable, and `index` and `ttl` apply to that alone. `extractor`
     is a chat model that learns open-ended facts, at the cost of one call for each user message. `engine` is what
-    searches run on, unless a chat model is given its own.
+    searches run on, unless a chat model is given its own. With `identity="authenticated"`, the user of a run is the
+    one whom LangGraph's server has signed in, and no client can name another.
     """
 
     def __init__(
@@ -54,13 +56,14 @@ class TriMemory(Closing):
         ttl: TTLConfig | None = None,
         extractor: BaseChatModel | None = None,
         engine: "TriMemoryEngine | None" = None,
+        identity: Mode = "given",
     ) -> None:
         if extractor is not None and not hasattr(extractor, "with_structured_output"):
             raise InvalidInputError(f"extractor must be a chat model, not a {type(extractor).__name__}.")
-        chosen = Engine(engine)
+        chosen, authentication = Engine(engine), Authentication(identity)
         self._db = db = connect(conn)
         self._owns_db = not isinstance(conn, Database)
-        self._backend = backend = Backend(db, serde, extractor, chosen)
+        self._backend = backend = Backend(db, serde, extractor, chosen, authentication)
         self.sessions = Sessions(backend.owners, backend.log, backend.failures, backend.indexes, backend.unlearn)
         self.checkpointer: TriMemorySaver = backend.checkpointer
         self.store = TriMemoryStore(db, index=index, ttl=ttl)

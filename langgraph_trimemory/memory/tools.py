@@ -26,7 +26,7 @@ from langgraph_trimemory.memory.control.deletion import remove_by_id
 from langgraph_trimemory.memory.control.doomed import Doomed
 from langgraph_trimemory.memory.control.receipt import leave_no_trace
 from langgraph_trimemory.memory.control.removal import Removal
-from langgraph_trimemory.memory.identity import is_incognito, optional_identifier, resolve_user, setting
+from langgraph_trimemory.memory.identity import is_incognito, optional_identifier, setting
 from langgraph_trimemory.memory.notes.note import Noted
 from langgraph_trimemory.memory.notes.notes import checked_text
 from langgraph_trimemory.memory.recall.logged_index import Whose
@@ -68,7 +68,7 @@ def memory_tools(backend: Backend) -> list[BaseTool]:
 
         Each result has an id, a date and its author.
         """
-        with _calling(config, runtime) as call:
+        with _calling(backend, config, runtime) as call:
             return _search(backend, call, query, since, until)
 
     def save_memory(
@@ -80,7 +80,7 @@ def memory_tools(backend: Backend) -> list[BaseTool]:
 
         What the user says is remembered anyway, so save only what you worked out, or are asked to keep.
         """
-        with _calling(config, runtime) as call:
+        with _calling(backend, config, runtime) as call:
             return _save(backend, call, text)
 
     def forget_memory(
@@ -92,7 +92,7 @@ def memory_tools(backend: Backend) -> list[BaseTool]:
 
         Search first, and call this for each result that holds what is to be forgotten.
         """
-        with _calling(config, runtime) as call:
+        with _calling(backend, config, runtime) as call:
             return _forget(backend, call, id)
 
     return [_tool(search_memory), _tool(save_memory), _tool(forget_memory)]
@@ -107,12 +107,12 @@ def _tool(function: Callable[..., str]) -> BaseTool:
 
 
 @contextmanager
-def _calling(config: RunnableConfig, runtime: ToolRuntime[Any, Any] | None) -> Iterator[_Call]:
+def _calling(backend: Backend, config: RunnableConfig, runtime: ToolRuntime[Any, Any] | None) -> Iterator[_Call]:
     """A fault of the application's is raised. One in the model's arguments goes back to the model.
 
     The context is read through the config, since outside a `ToolNode` a model could fill `runtime` itself.
     """
-    if (user_id := resolve_user(config)) is None:
+    if (user_id := backend.authentication.user_of(config)) is None:
         raise InvalidInputError("The memory's tools need a user_id, in `configurable` or in the runtime context.")
     if is_incognito(config):
         raise ToolException("This conversation is incognito, so memory is neither read nor changed.")

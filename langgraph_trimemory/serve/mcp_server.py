@@ -6,7 +6,6 @@ One server is for one user and one scope. They are fixed at its start, and no ar
 import asyncio
 import json
 import math
-from importlib.metadata import version
 from typing import Annotated, Any
 
 from langchain_core.runnables import RunnableConfig
@@ -17,6 +16,7 @@ from mcp.server import Server, ServerRequestContext
 from pydantic import Field, ValidationError
 
 from langgraph_trimemory import TriMemory, TriMemoryError
+from langgraph_trimemory.version import installed_version
 
 _NOTES_URI = "trimemory://notes"
 _PAGE_SIZE = 100  # notes
@@ -42,7 +42,7 @@ class McpServer:
         self._listed = {tool.name: _described(tool) for tool in tools}
         self.server: Server[Any] = Server(
             "trimemory",
-            version=version("langgraph-trimemory"),
+            version=installed_version(),
             instructions=_INSTRUCTIONS,
             on_list_tools=self._list_tools,
             on_call_tool=self._call_tool,
@@ -81,7 +81,9 @@ class McpServer:
         if unknown := [name for name in arguments if name not in known]:
             return _result(f"{params.name} has no argument {unknown[0]!r}. It takes {', '.join(known)}.", is_error=True)
         call = {"type": "tool_call", "id": str(context.request_id), "name": params.name, "args": arguments}
-        config: RunnableConfig = {"configurable": {"user_id": self._user_id, "memory_scope": self._scope}}
+        # Whoever started this server has named its user, who therefore counts as signed in.
+        user = {"user_id": self._user_id, "langgraph_auth_user_id": self._user_id}
+        config: RunnableConfig = {"configurable": {**user, "memory_scope": self._scope}}
         try:
             message = await self._tools[params.name].ainvoke(call, config)
         except ValidationError as error:

@@ -4,6 +4,7 @@ import json
 import re
 from contextlib import suppress
 from datetime import datetime
+from decimal import Decimal
 from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -28,6 +29,12 @@ def visible(text: str) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def money(amount: Decimal, currency: str | None) -> str:
+    """Write an amount with its decimals, such as 1,200.00 EUR, so that no reader takes it for 1.2."""
+    places = max(2, len(f"{amount.normalize():f}".partition(".")[2]))
+    return f"{amount:,.{places}f} {currency or ''}".strip()
 
 
 def spelled(value: object) -> str:
@@ -65,5 +72,5 @@ _environment = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_environment.filters.update(counted=counted, spelled=spelled, day=_day, minute=_minute)
+_environment.filters.update(counted=counted, money=money, spelled=spelled, day=_day, minute=_minute)
 _environment.globals.update(static=static, PATHS={"kv": "window", "trn": "resonance", "ret": "archive"})

@@ -28,7 +28,7 @@ from langgraph_trimemory.support.review import PendingCase, Review
 from langgraph_trimemory.support.routing import Routing
 from langgraph_trimemory.support.shop.guarded import GuardedShop
 from langgraph_trimemory.support.shop.interface import Shop
-from langgraph_trimemory.support.shop.local import LocalShop
+from langgraph_trimemory.support.shop.local import LocalShop, kind_of
 from langgraph_trimemory.support.understanding.requests import UNCLEAR, Examples, Model
 from langgraph_trimemory.support.workflows.case import Setting
 from langgraph_trimemory.support.workflows.enquiries import ENQUIRIES
@@ -74,7 +74,10 @@ class SupportAgent:
         add_default_policy(memory)
         report_doubts(memory)
         self._ledger, self._review = Ledger(backend), Review(memory)
-        self._catalogue = catalogue = Catalogue(memory, [*BUILT_IN, *workflows])
+        shop_kind = kind_of(self.shop, memory)
+        if shop_kind == "own":
+            self._ledger.assign_to_own_shop()
+        self._catalogue = catalogue = Catalogue(memory, [*BUILT_IN, *workflows], shop_kind)
         self._locks = KeyedLock()
 
         engine = backend.engine_for(model.engine if isinstance(model, TriMemoryChatModel) else None)
@@ -98,6 +101,7 @@ class SupportAgent:
         message_id = optional_identifier(message_id, "message_id")
         if not isinstance(text, str):
             raise InvalidInputError(f"text must be a string, not a {type(text).__name__}.")
+        self._backend.authentication.check(user)
         self._backend.owners.claim(thread, user)
         if len(text) > LONGEST_MESSAGE:
             return Reply(text=TOO_LONG, intent=UNCLEAR)
@@ -105,7 +109,7 @@ class SupportAgent:
             if message_id and (earlier := earlier_reply(self._backend, thread, message_id)):
                 return reply_of(earlier)
             message = HumanMessage(text.encode(errors="replace").decode(), id=message_id)
-            state = self.graph.invoke({"messages": [message]}, _config(user, thread), durability="sync")
+            state = self.graph.invoke({"messages": [message]}, self._config(user, thread), durability="sync")
         return reply_of(state["messages"][-1])
 
     def snapshot(self, user_id: str, thread_id: str) -> dict[str, Any]:
@@ -113,7 +117,7 @@ class SupportAgent:
         return snapshot(self._backend, identifier(user_id, "user_id"), identifier(thread_id, "thread_id"))
 
     def pending(self) -> list[PendingCase]:
-        """The cases that wait for a person, oldest first."""
+        """Return the cases that wait for a person, and approved ones that are not paid yet, oldest first."""
         return self._review.pending()
 
     def resolve(
@@ -184,15 +188,14 @@ class SupportAgent:
 
     def _run_case(self, record: CaseRecord) -> None:
         """Run the case on a thread of its own, until it waits or ends."""
-        config = _config(record.user_id, f"case:{record.case_id}")
+        config = self._config(record.user_id, f"case:{record.case_id}")
         config["configurable"][CASE] = record.case_id
         paused = self.graph.get_state(config).interrupts
         self.graph.invoke(Command(resume=True) if paused else {"messages": []}, config, durability="sync")
 
-
-def _config(user_id: str, thread_id: str) -> RunnableConfig:
-    ids = {"user_id": user_id, "thread_id": thread_id}
-    return {"configurable": dict(ids), "metadata": dict(ids)}
+    def _config(self, user_id: str, thread_id: str) -> RunnableConfig:
+        configurable = {**self._backend.authentication.acting_as(user_id), "thread_id": thread_id}
+        return {"configurable": configurable, "metadata": {"user_id": user_id, "thread_id": thread_id}}
 
 
 def _models(

@@ -45,7 +45,7 @@ class Answers:
 
     def correction(self, text: str, requests: Sequence[Request], record: CaseRecord) -> CaseRecord | None:
         """The same request from its first step, for the order or the part of it that the text now names."""
-        if record.order_id is None or (record.workflow, record.version) not in self._catalogue.loaded:
+        if record.order_id is None or not self._catalogue.can_run(record):
             return None
         if record.durable and record.question and record.question.kind != "approval":
             return None

@@ -56,6 +56,15 @@ class Ledger:
             )
         return bool(written)
 
+    def assign_to_own_shop(self) -> None:
+        """Give the open cases of earlier releases, which name no shop, to the application's own."""
+        for found in [*self.cases("waiting"), *self.cases("unfinished")]:
+            if found.shop is None:
+                with self._owners.writing(found.user_id):
+                    status, record = self.get(found.case_id)
+                    record.shop = "own"
+                    self.save(record, status)
+
     def hand_over(self, record: CaseRecord) -> bool:
         """Make the case wait for a person. False, and the case is done, if one just like it waits already."""
         with self._owners.writing(record.user_id):
@@ -118,5 +127,5 @@ class Ledger:
 
 def _are_twins(first: CaseRecord, second: CaseRecord) -> bool:
     if first.is_handed_over or second.is_handed_over:
-        return first.is_handed_over and second.is_handed_over and first.thread_id == second.thread_id
+        return first.thread_id == second.thread_id and first.question == second.question
     return first.order_id is not None and (first.workflow, first.order_id) == (second.workflow, second.order_id)

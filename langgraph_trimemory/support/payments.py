@@ -3,6 +3,9 @@
 An idempotency key stops one payment from being made twice. It cannot stop two different payments from passing the
 order's total. So a case first reserves its amount here, under the user's lock. A reservation is never released,
 because a call that timed out may still pay.
+
+Nor does a key last: a provider may forget it after a day. So a payment is sent again only if the shop lists no refund
+that could be that very payment.
 """
 
 import json
@@ -26,15 +29,20 @@ class Balance(BaseModel, frozen=True):
     left: Decimal
     items_left: dict[str, int]  # how many of each line item, by its id
     itemized: bool  # each refund is known to be for certain items, so `items_left` can be trusted
-    own: Refund | None  # the one that the asking case paid, in an attempt that was cut short
+    is_reserved: bool  # the asking case has set its amount aside, so it may have reached the shop
+    own: Refund | None  # the one that was paid under the asking case's key
 
 
 class Payment(NamedTuple):
+    """A case's reservation. Cases that make the same request before it is paid share its key and its refund."""
+
     case_id: str
     key: str
     amount: Decimal
     items: dict[str, int]
-    refund_id: str | None = None
+    refund_id: str | None = None  # None until the shop has answered
+    paid_by: str | None = None  # the case that got that answer first
+    is_first_attempt: bool = False  # its key has just been made, so the shop cannot have seen it
 
     def among(self, refunds: Sequence[Refund]) -> Refund | None:
         """The shop's record of this payment, if it was made."""
@@ -47,6 +55,10 @@ class Payment(NamedTuple):
 
 def whole_order_key(order_id: str) -> str:
     return f"refund:{order_id}"
+
+
+def cancellation_key(order_id: str) -> str:
+    return f"cancel:{order_id}"
 
 
 class Payments:
@@ -64,6 +76,7 @@ class Payments:
             left=max(order.amount - paid, Decimal(0)),
             items_left=dict(_items_left(order, made)),
             itemized=sum(bool(payment.items) for payment in made) == len(refunds),
+            is_reserved=own is not None,
             own=own.among(refunds) if own else None,
         )
 
@@ -95,14 +108,37 @@ class Payments:
                 "INSERT INTO trimemory_payments VALUES (?, ?, ?, ?, ?, ?, NULL)",
                 (record.case_id, record.user_id, order.order_id, payment.key, str(amount), json.dumps(payment.items)),
             )
-        return payment
+        for earlier in payments:
+            if earlier.key == payment.key:
+                return earlier._replace(case_id=record.case_id)
+        return payment._replace(is_first_attempt=True)
 
-    def settle(self, user_id: str, payment: Payment, refund: Refund) -> None:
+    def may_be_paid_as(self, user_id: str, order: Order, payment: Payment, refunds: Sequence[Refund]) -> str | None:
+        """Return the id of a refund that may be this payment, though `payment.among(refunds)` does not find it."""
+        if payment.is_first_attempt:
+            return None
+        explained = [each.among(refunds) for each in self._of(user_id, order.order_id)]
+        for refund in refunds:
+            if refund.amount == payment.amount and refund not in explained:
+                return refund.refund_id
+        return None
+
+    def settle(self, user_id: str, order: Order, payment: Payment, refund: Refund) -> bool:
+        """Record the shop's answer. Return False if another case with the same key has got it first."""
         with self._owners.writing(user_id) as tx:
-            tx.execute(
-                "UPDATE trimemory_payments SET refund_id = ? WHERE user_id = ? AND idempotency_key = ?",
-                (refund.refund_id, user_id, payment.key),
-            )
+            for each in self._of(user_id, order.order_id):
+                if each.case_id == payment.case_id and each.paid_by:
+                    return each.paid_by == payment.case_id
+            sql = "UPDATE trimemory_payments SET refund_id = ? WHERE case_id = ?"
+            tx.execute(sql, (refund.refund_id, payment.case_id))
+        return True
+
+    def paid_by(self, record: CaseRecord) -> Decimal | None:
+        """Return the amount that the shop has paid for this case."""
+        for payment in self._of(record.user_id, record.order_id or ""):
+            if payment.paid_by == record.case_id:
+                return payment.amount
+        return None
 
     def _of(self, user_id: str, order_id: str) -> list[Payment]:
         with self._db.read() as tx:
@@ -111,10 +147,12 @@ class Payments:
                 "WHERE user_id = ? AND order_id = ?",
                 (user_id, order_id),
             )
-        return [
-            Payment(case_id, key, Decimal(amount), json.loads(items), refund_id)
-            for case_id, key, amount, items, refund_id in rows
-        ]
+        answers = {key: (refund_id, case_id) for case_id, key, _, _, refund_id in rows if refund_id}
+        payments = []
+        for case_id, key, amount, items, own_refund_id in rows:
+            refund_id, paid_by = (own_refund_id, case_id) if own_refund_id else answers.get(key, (None, None))
+            payments.append(Payment(case_id, key, Decimal(amount), json.loads(items), refund_id, paid_by))
+        return payments
 
 
 def _choose_key(
@@ -129,7 +167,8 @@ def _choose_key(
     if amount == order.amount:
         return Payment(case_id, whole_order_key(order.order_id), amount, items)
     for earlier in payments:
-        if (earlier.amount, earlier.items) == (amount, items) and not earlier.among(refunds):
+        is_paid = earlier.paid_by or earlier.among(refunds)
+        if (earlier.amount, earlier.items) == (amount, items) and not is_paid:
             return earlier._replace(case_id=case_id)
     return Payment(case_id, f"{whole_order_key(order.order_id)}:{case_id}", amount, items)
 

@@ -12,6 +12,8 @@ from langgraph_trimemory.memory.values import stored
 
 LONGEST_MESSAGE = 4000  # characters
 
+ShopKind = Literal["local", "own"]  # the `LocalShop` of this database, or the application's own
+
 
 class Question(BaseModel):
     """What a case waits for. A `retry` waits for the customer to want another attempt."""
@@ -54,6 +56,7 @@ class CaseRecord(BaseModel):
     workflow: str
     version: int
     step: str
+    shop: ShopKind | None = None  # None if a release before 0.3.0 opened it
     text: str  # the request
     hints: list[str] = []  # where else to look for its order: the whole message, and a model's reading of it
     message: str = ""  # the whole message, if the request is only a part of it

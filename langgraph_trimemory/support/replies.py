@@ -85,7 +85,7 @@ class Replies:
 
     def log_message(self, state: State, config: RunnableConfig) -> dict[str, Any]:
         """First of all, so that no failure can lose the message."""
-        caller = who(config)
+        caller = who(self._backend, config)
         if not state["messages"] or not isinstance(state["messages"][-1], HumanMessage):
             raise InvalidInputError("The support graph's input must end with a message from the customer.")
         *earlier, asking = state["messages"]
@@ -98,7 +98,7 @@ class Replies:
         return update | {"quiet": False, "offer": None}
 
     def learn(self, state: State, config: RunnableConfig) -> dict[str, Any]:
-        user_id, message = who(config).user_id, state["messages"][-1]
+        user_id, message = who(self._backend, config).user_id, state["messages"][-1]
         learned = self._memory.profile.observe(user_id, str(message.text), message_id=message.id)
         standing = self._memory.profile.get(user_id).get(STYLE)
         style = asked_style(str(message.text)) or (standing and standing.value)
@@ -120,7 +120,7 @@ class Replies:
 
     def answer(self, state: State, config: RunnableConfig) -> dict[str, Any]:
         """Anything that no workflow handles."""
-        caller, text = who(config), str(state["messages"][-1].text)
+        caller, text = who(self._backend, config), str(state["messages"][-1].text)
         update: dict[str, Any] = {"misses": 0} if state["said"] else {"misses": 0, "topic": None}
         try:
             if asks_for_orders(text):
@@ -137,7 +137,7 @@ class Replies:
         return update | {"said": [*state["said"], said]}
 
     def reply(self, state: State, config: RunnableConfig) -> dict[str, Any]:
-        caller, asking = who(config), state["messages"][-1]
+        caller, asking = who(self._backend, config), state["messages"][-1]
         waiting, offer, guess = open_cases(state), state.get("offer"), state.get("guess")
         with self._backend.owners.writing(caller.user_id) as tx:
             if (waiting or offer) and self._ledger.is_with_person(*caller):
@@ -199,7 +199,7 @@ class Replies:
         if stock := stock_reply(text):
             return stock
         if language.is_question(text) and (not state["offer"] or language.asks_for_a_fact(text)):
-            found = remember(self._setting, state["messages"], who(config), config)
+            found = remember(self._setting, state["messages"], who(self._backend, config), config)
             update |= {"gate": found.gate, "recalled": [each.passage.id for each in found.quotes]}
             quotes = [
                 f'On {day(each.passage.created_at)} you said: "{each.text}"'

@@ -13,14 +13,17 @@ from langgraph_trimemory.memory.identity import identifier
 from langgraph_trimemory.memory.memory import backend_of
 from langgraph_trimemory.memory.values import build
 from langgraph_trimemory.stored_names import stored_in
+from langgraph_trimemory.support.approved_amount import read_amount
 from langgraph_trimemory.support.ledger import Ledger, Status
 from langgraph_trimemory.support.record import LONGEST_MESSAGE, CaseRecord, Decision, Ending, Question
 from langgraph_trimemory.support.transcript import TranscriptLine, staff_message, transcript
 
 CLOSED = "closed"
 
+Kind = Literal["approval", "human", "unpaid"]
+
 _EPISODES = 200  # the newest of the customer's
-_PLAIN_AMOUNT = re.compile(r"\d{1,18}(?:\.\d{1,8})?")
+_NO_AMOUNT = "This case has no amount to approve. Leave the amount out."
 
 
 class EarlierDecision(BaseModel, frozen=True):
@@ -35,7 +38,7 @@ class EarlierDecision(BaseModel, frozen=True):
 
 @stored_in("support.ledger")
 class PendingCase(BaseModel, frozen=True):
-    """What waits for a person: an `approval` to decide, or a conversation that a `human` is to take over."""
+    """An `approval` to decide, a conversation that a `human` is to take over, or an approved case that is `unpaid`."""
 
     case_id: str
     user_id: str
@@ -45,12 +48,16 @@ class PendingCase(BaseModel, frozen=True):
     currency: str | None
     summary: str
     opened_at: datetime
-    kind: Literal["approval", "human"] = "approval"
+    kind: Kind = "approval"
     thread_id: str = ""
     can_reduce: bool = False  # a smaller amount may be approved
     reason: str = ""  # the request, in the customer's words
     transcript: list[TranscriptLine] = []
     earlier_decisions: list[EarlierDecision] = []  # on this order, or with no order on any; oldest first
+
+    def read_amount(self, text: str) -> Decimal:
+        """Return the amount that `resolve` would take this text for, or raise the error that it would. Pays nothing."""
+        return _approved_amount(text, self.amount, self.currency, self.can_reduce)
 
 
 class Review:
@@ -59,7 +66,16 @@ class Review:
         self._ledger = Ledger(self._backend)
 
     def pending(self) -> list[PendingCase]:
-        return [self._describe(record, record.question) for record in self._ledger.cases("waiting") if record.question]
+        listed = []
+        for record in self._ledger.cases("waiting"):
+            if record.question:
+                listed.append(self._describe(record, record.question, "human" if record.is_handed_over else "approval"))
+        for record in self._ledger.cases("unfinished"):
+            question = record.submitted or record.question
+            if question and record.decision and record.decision.approved:
+                case = self._describe(record, question, "unpaid")
+                listed.append(case.model_copy(update={"amount": record.decision.amount or case.amount}))
+        return sorted(listed, key=lambda case: case.opened_at)
 
     def case(self, case_id: str) -> CaseRecord:
         return self._ledger.get(identifier(case_id, "case_id"))[1]
@@ -104,7 +120,7 @@ class Review:
                 record.add_episode(self._memory, record.ending, record.workflow)
         return CLOSED
 
-    def _describe(self, record: CaseRecord, question: Question) -> PendingCase:
+    def _describe(self, record: CaseRecord, question: Question, kind: Kind) -> PendingCase:
         return PendingCase(
             case_id=record.case_id,
             user_id=record.user_id,
@@ -114,7 +130,7 @@ class Review:
             currency=question.currency,
             summary=question.text,
             opened_at=record.opened_at,
-            kind="human" if record.is_handed_over else "approval",
+            kind=kind,
             thread_id=record.thread_id,
             can_reduce=_can_reduce(record, question),
             reason="\n".join(record.words),
@@ -150,26 +166,23 @@ def _can_reduce(record: CaseRecord, question: Question) -> bool:
 
 
 def _smaller_amount(record: CaseRecord, decision: Decision, given: object) -> Decimal | None:
-    """The amount that a person approved. None if that is all that was asked for."""
-    text = f"{given:f}" if isinstance(given, Decimal) else str(given).strip()
-    if type(given) not in (Decimal, int, str) or not _PLAIN_AMOUNT.fullmatch(text) or not Decimal(text):
-        raise InvalidInputError(f"amount must be a Decimal or a string such as '12.50', above 0, not {given!r}.")
-    amount, question = Decimal(text), record.submitted or record.question
+    """Return the amount that a person approved, or None if that is all that was asked for."""
     if not decision.approved:
         raise InvalidInputError("An amount goes with an approval. Leave it out to decline.")
+    question = record.submitted or record.question
     if record.is_handed_over or question is None or question.amount is None:
-        raise InvalidInputError(f"Case {record.case_id} has no amount to approve. Leave the amount out.")
+        raise InvalidInputError(_NO_AMOUNT)
     asked = Decimal(question.amount)
-    if amount > asked:
-        raise InvalidInputError(f"Case {record.case_id} is for {asked}, so {amount} cannot be approved. Give less.")
-    if amount == asked:
-        return None
-    if amount != round(amount, max(2, len(question.amount.partition(".")[2]))):
-        raise InvalidInputError(f"The amount {amount} has more decimal places than can be paid. Round it.")
-    if not _can_reduce(record, question):
-        raise InvalidInputError(
-            f"The shop or the workflow of case {record.case_id} cannot pay a part. Approve all of it, or decline it."
-        )
+    amount = _approved_amount(given, asked, question.currency, _can_reduce(record, question))
+    return None if amount == asked else amount
+
+
+def _approved_amount(given: object, asked: Decimal | None, currency: str | None, can_reduce: bool) -> Decimal:
+    if asked is None:
+        raise InvalidInputError(_NO_AMOUNT)
+    amount = read_amount(given, asked, currency)
+    if amount < asked and not can_reduce:
+        raise InvalidInputError("This case's shop or workflow cannot pay a part. Approve all of it, or decline it.")
     return amount
 
 

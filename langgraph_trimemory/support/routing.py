@@ -32,7 +32,8 @@ class Routing:
 
     def route(self, state: State, config: RunnableConfig) -> dict[str, Any]:
         """Decide which cases run in this turn."""
-        caller, waiting = who(config), open_cases(state)
+        caller = who(self._setting.backend, config)
+        waiting = [record for record in open_cases(state) if self._catalogue.is_for_shop(record)]
         text = str(state["messages"][-1].text)
         if self._setting.ledger.is_with_person(*caller):
             return {"intent": HUMAN, "quiet": True, "open": [], "guess": None, "last": None, "misses": 0}
@@ -191,13 +192,18 @@ class Routing:
         return record.model_copy(update={"message": earlier, "corrections": record.words, "hints": [earlier]})
 
     def _unfinished(self, caller: Who, queue: list[CaseRecord]) -> list[CaseRecord]:
-        """Confirmed cases that a crash or an outage cut short. Any message of the customer's takes them up again."""
+        """Return the confirmed cases that a crash or an outage cut short, which any message takes up again.
+
+        Another thread's case may be running just now. Its outcome must not read as the answer to a yes given here.
+        """
         queued = {record.case_id for record in queue}
-        return [
-            record.model_copy(update={"question": None})
-            for record in self._setting.ledger.cases("unfinished", caller.user_id)
-            if record.case_id not in queued and (record.workflow, record.version) in self._catalogue.loaded
-        ]
+        confirmed_orders = {record.order_id for record in queue if True in record.answers}
+        unfinished = []
+        for record in self._setting.ledger.cases("unfinished", caller.user_id):
+            is_rival = record.thread_id != caller.thread_id and record.order_id in confirmed_orders
+            if record.case_id not in queued and not is_rival and self._catalogue.can_run(record):
+                unfinished.append(record.model_copy(update={"question": None}))
+        return unfinished
 
 
 def _only_adds(text: str, request: Request) -> bool:

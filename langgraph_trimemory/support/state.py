@@ -6,7 +6,8 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.graph import MessagesState
 
 from langgraph_trimemory.errors import InvalidInputError
-from langgraph_trimemory.memory.identity import identifier, resolve_user
+from langgraph_trimemory.memory.backend import Backend
+from langgraph_trimemory.memory.identity import identifier
 from langgraph_trimemory.support.record import CaseRecord
 
 Json = dict[str, Any]
@@ -38,8 +39,8 @@ class Who(NamedTuple):
     thread_id: str
 
 
-def who(config: RunnableConfig) -> Who:
-    if (user_id := resolve_user(config)) is None:
+def who(backend: Backend, config: RunnableConfig) -> Who:
+    if (user_id := backend.authentication.user_of(config)) is None:
         raise InvalidInputError("The support agent needs a user_id, in `configurable` or in the runtime context.")
     return Who(user_id, identifier(config["configurable"].get("thread_id"), "thread_id"))
 

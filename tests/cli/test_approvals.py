@@ -1,6 +1,7 @@
 import pytest
 
 from langgraph_trimemory import TriMemory
+from langgraph_trimemory.support import LocalShop
 from tests.cli.test_commands import as_json, run
 from tests.support.desk import USER, Desk
 
@@ -9,7 +10,7 @@ from tests.support.desk import USER, Desk
 def desk(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with TriMemory(tmp_path / "trimemory.db") as memory:
-        yield Desk(memory)
+        yield Desk(memory, shop=LocalShop)
 
 
 def test_an_approver_reads_the_case_and_approves_less_with_a_note(desk):
@@ -19,7 +20,8 @@ def test_an_approver_reads_the_case_and_approves_less_with_a_note(desk):
     assert "Reason: Refund ORD-2001, the \\x1b[31mteacher left" in run("approvals").stdout
     assert "Shall I refund" in " ".join(run("approvals", "--show", case["case_id"]).stdout.split())
     assert "cannot be approved" in run("approvals", "--approve", case["case_id"], "--amount", "6000", code=1).stderr
-    run("approvals", "--approve", case["case_id"], "--amount", "1200.50", "--note", "attended", "--by", "sam")
+    assert "two ways" in run("approvals", "--approve", case["case_id"], "--amount", "1.200", code=1).stderr
+    run("approvals", "--approve", case["case_id"], "--amount", "1200,50", "--note", "attended", "--by", "sam")
     assert [str(each.amount) for each in desk.shop.list_refunds(USER, "ORD-2001")] == ["1200.50"]
     desk.say("Refund the rest of ORD-2001", "yes")
     assert "attended" in run("approvals", "--show", as_json("approvals")[0]["case_id"]).stdout

@@ -106,7 +106,8 @@ def test_approvals(desk):
     case_id = waiting_case(desk)
     assert [each["case_id"] for each in as_json("approvals")] == [case_id]
     assert "Refund 5,000 USD for ORD-2001" in run("approvals").stdout
-    assert as_json("approvals", "--approve", case_id, "--by", "sam")["outcome"] == "refunded"
+    assert as_json("approvals", "--approve", case_id, "--by", "sam")["outcome"] == "recorded"
+    assert f"{case_id}  unpaid" in run("approvals").stdout
     assert "approved already, by sam" in run("approvals", "--decline", case_id, code=1).stderr
 
 

@@ -56,6 +56,17 @@ def recall_in_new_process(script=RECALLS, **variables):
     return done.stdout.split(), done.stderr, hub.requests
 
 
+@pytest.mark.parametrize(("chosen", "expected"), [(None, "1"), ("0", "0")])
+def test_onnxruntime_starts_with_its_telemetry_off_unless_the_application_chose(monkeypatch, chosen, expected):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
+    script = (
+        "import os, sys; from langgraph_trimemory import TriMemory; "
+        "print('onnxruntime' in sys.modules, os.environ['ORT_DISABLE_TELEMETRY'])"
+    )
+    variables = {} if chosen is None else {"ORT_DISABLE_TELEMETRY": chosen}
+    assert recall_in_new_process(script, **variables)[0] == ["False", expected]
+
+
 @pytest.fixture
 def onnx_folder(tmp_path, monkeypatch):
     default_encoder()

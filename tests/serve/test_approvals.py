@@ -1,15 +1,17 @@
 """The approver's jobs, done in a browser."""
 
+import pytest
 from playwright.sync_api import expect
 
+from langgraph_trimemory.support import LocalShop
 from tests.serve.browsing import MARKUP, follow, press
-from tests.support.desk import USER, Desk
+from tests.support.desk import USER, Desk, Till
 
 SUMMARY = "Refund 5,000 USD for ORD-2001"
 
 
-def waiting(memory, request="Refund ORD-2001, the teacher never came"):
-    desk = Desk(memory)
+def waiting(memory, request="Refund ORD-2001, the teacher never came", shop=LocalShop):
+    desk = Desk(memory, shop=shop)
     desk.sell()
     desk.say(request, "yes")
     return desk
@@ -28,17 +30,61 @@ def test_a_smaller_amount_is_approved_and_nothing_is_paid_by_mistake(page, serve
     page.get_by_label("Note for colleagues").fill("Half, as a gesture.")
     page.get_by_label("Your name").fill("Sam")
     page.get_by_label("Amount in USD").press("Enter")
-    for wrong in ("5000.01", "", "12.345"):  # the browser refuses the first two
+    for wrong, cause in {"5000.01": "Give less", "1.200": "two ways", "0.001": "decimal places"}.items():
         page.get_by_label("Amount in USD").fill(wrong)
         press(page, "Approve")
-    expect(page.get_by_role("alert")).to_contain_text("decimal places")
-    assert desk.paid == []
-    expect(page.get_by_label("Note for colleagues")).to_have_value("Half, as a gesture.")
-    page.get_by_label("Amount in USD").fill("2500")
+        expect(page.get_by_role("alert")).to_contain_text(cause)
+    page.get_by_label("Amount in USD").fill("250")
     press(page, "Approve")
-    expect(page.get_by_role("status")).to_contain_text("The refund was paid.")
+    expect(page.get_by_role("heading", name=f"Pay 250.00 USD to {USER}?")).to_be_visible()
+    press(page, "Go back")
+    expect(page.get_by_label("Note for colleagues")).to_have_value("Half, as a gesture.")
+    page.get_by_label("Amount in USD").press("End")
+    page.keyboard.type("0")
+    press(page, "Approve")
+    assert desk.shop.list_refunds(USER, "ORD-2001") == []
+    press(page, "Approve and pay 2,500.00 USD")
+    expect(page.get_by_role("status")).to_contain_text("Paid: 2,500.00 USD.")
     expect(page.get_by_role("heading", name="Nothing is waiting")).to_be_visible()
     assert desk.shop.refund_status(USER, "ORD-2001").amount == 2500
+
+
+@pytest.mark.parametrize(("typed", "shown"), [("12,50", "12.50"), ("1200,50", "1,200.50"), ("1.200,5 $", "1,200.50")])
+def test_what_is_typed_is_what_is_shown_and_paid_and_the_wheel_changes_nothing(page, serve, scratch, typed, shown):
+    desk = waiting(scratch)
+    page.goto(serve(scratch) + "approvals")
+    follow(page, SUMMARY)
+    page.get_by_label("Your name").fill("Sam")
+    field = page.get_by_label("Amount in USD")
+    field.clear()
+    field.press_sequentially(typed)
+    field.hover()
+    page.mouse.wheel(0, -120)
+    field.press("ArrowUp")
+    press(page, "Approve")
+    press(page, f"Approve and pay {shown} USD")
+    expect(page.get_by_role("status")).to_contain_text(f"Paid: {shown} USD.")
+    assert f"{desk.shop.refund_status(USER, 'ORD-2001').amount:,.2f}" == shown
+
+
+def test_a_case_of_the_applications_own_shop_stays_on_the_list_until_that_shop_has_paid(page, serve, scratch):
+    desk = waiting(scratch, shop=Till)
+    page.goto(serve(scratch) + "approvals")
+    follow(page, SUMMARY)
+    page.get_by_label("Amount in USD").fill("900")
+    page.get_by_label("Your name").fill("Sam")
+    press(page, "Approve")
+    press(page, "Approve and pay 900.00 USD")
+    expect(page.get_by_role("status")).to_contain_text("Nothing has been paid yet.")
+    expect(page.get_by_role("listitem")).to_contain_text("approved, not paid yet")
+    follow(page, SUMMARY)
+    expect(region(page, "Decision")).to_contain_text("approved for 900.00 USD")
+    expect(page.get_by_role("button")).to_have_count(0)
+    assert desk.shop.list_refunds(USER, "ORD-2001") == []
+    desk.agent.retry()
+    follow(page, "Approvals")
+    expect(page.get_by_role("heading", name="Nothing is waiting")).to_be_visible()
+    assert desk.paid == [("ORD-2001", "900")]
 
 
 def test_a_declined_case_and_its_note_show_among_the_next_ones_earlier_decisions(page, serve, scratch):

@@ -169,6 +169,7 @@ keeping another order:
     - ["Refund the shoes, I'm keeping the jacket", Shall I refund 80 EUR for ORD-6002, "!ORD-6001"]
     - ["yes", refunded 80 EUR, "!Shall I"]
   paid: [80]
+  cancelled: [ORD-6002]
 a shop with no partial refunds:
   who: ana
   basic: true
@@ -310,6 +311,7 @@ a typing error:
     - [refnd the shoes please, Shall I refund 80 EUR for ORD-6002]
     - [y, refunded 80 EUR]
   paid: [80]
+  cancelled: [ORD-6002]
 two misunderstandings:
   who: ben
   turns:
@@ -389,6 +391,7 @@ yes in Spanish:
     - [Refund the shoes, Shall I refund]
     - ["Sí, por favor", refunded 80 EUR]
   paid: [80]
+  cancelled: [ORD-6002]
 no in German:
   who: ben
   turns:

@@ -50,8 +50,9 @@ def items(**prices):
 
 
 class Desk:
-    def __init__(self, memory, *, basic=False, **options):
-        self.memory, self.shop = memory, Till(memory)
+    def __init__(self, memory, *, basic=False, shop=Till, **options):
+        """A `Till` is the application's own shop. With `shop=LocalShop`, the console and the command can pay."""
+        self.memory, self.shop = memory, shop(memory)
         self.agent = SupportAgent(memory, shop=Basic(self.shop) if basic else self.shop, **options)
 
     def say(self, *texts, thread="t", user=USER, **options):

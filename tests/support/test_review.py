@@ -5,7 +5,7 @@ from decimal import Decimal
 import pytest
 
 from langgraph_trimemory import TriMemory, TriMemoryError
-from langgraph_trimemory.support import Approvals, SupportAgent, Workflow
+from langgraph_trimemory.support import Approvals, LocalShop, SupportAgent, Workflow
 from tests.databases import dump
 from tests.support.desk import USER, Desk, items
 from tests.support.shop.test_money import waiting_case
@@ -38,7 +38,7 @@ def test_a_declined_request_is_not_queued_again_and_a_changed_one_shows_what_was
 
 def test_a_smaller_amount_is_paid_and_final(desk):
     case_id = waiting_case(desk)
-    for amount in (5001, 0, -5, 1.5, True, "lots", "1,000", "0.001", Decimal("NaN")):
+    for amount in (5001, 0, -5, 1.5, True, "lots", "1,000", "1.200", "0.001", Decimal("NaN")):
         with pytest.raises(TriMemoryError, match=r"amount|cannot be approved"):
             desk.agent.resolve(case_id, approved=True, by="sam", amount=amount)
     assert [desk.agent.resolve(case_id, approved=True, by="sam", amount="800") for _ in "12"] == ["refunded"] * 2
@@ -56,7 +56,8 @@ def test_less_cannot_be_approved_where_all_would_be_paid(scratch):
     assert ([case.can_reduce for case in desk.agent.pending()], desk.paid) == ([False], [])
 
 
-def test_a_cancellation_happens_only_once_it_is_approved(quick):
+def test_a_cancellation_happens_only_once_it_is_approved(scratch):
+    quick = Desk(scratch, shop=LocalShop)
     quick.sell()
     quick.say("Cancel ORD-2001", "yes")
     assert not quick.shop.orders(USER)[-1].cancelled

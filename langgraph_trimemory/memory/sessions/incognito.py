@@ -1,4 +1,4 @@
-"""Knowing the turns that were incognito, when a later call is given them. They carry marks, since nothing is stored."""
+"""Knowing the turns that were incognito, when a later call is given the very objects, which carry marks."""
 
 from collections.abc import Sequence
 
@@ -8,12 +8,15 @@ from langchain_core.messages import BaseMessage, HumanMessage
 RECORD, _MARK = "trimemory_prompt", "trimemory_incognito"
 
 
-def mark_incognito(messages: Sequence[BaseMessage]) -> None:
-    """Mark the user's messages that end the list, in place, for the turn may fail, or lose its reply to a guard."""
+def mark_incognito(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """Mark and return the user's messages that end the list. The turn may fail, or lose its reply to a guard."""
+    said: list[BaseMessage] = []
     for message in reversed(messages):
         if not isinstance(message, HumanMessage):
-            return
+            break
         message.response_metadata = {**message.response_metadata, _MARK: True}
+        said.append(message)
+    return said
 
 
 def incognito_turns(messages: Sequence[BaseMessage]) -> set[int]:
@@ -33,8 +36,3 @@ def incognito_turns(messages: Sequence[BaseMessage]) -> set[int]:
         if message.type == "ai" or record is not None:
             since_reply = index + 1
     return hidden
-
-
-def without_incognito(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
-    hidden = incognito_turns(messages)
-    return [message for index, message in enumerate(messages) if index not in hidden]

@@ -54,6 +54,8 @@ def console_app(site: Site) -> ASGIApp:
         screen(
             "/approvals/{case}",
             approvals.case,
+            check=approvals.check_amount,
+            change=approvals.case,
             approve=approvals.approve,
             decline=approvals.decline,
             write=approvals.write,
@@ -76,7 +78,8 @@ def _act(visit: Visit, action: Handler, show: Handler) -> Response:
         except TriMemoryError as error:
             visit.error = str(error)
         else:
-            site.unseen = change, response
+            if isinstance(response, RedirectResponse):  # any other answer has changed nothing
+                site.unseen = change, response
             return response
     try:
         return show(visit)

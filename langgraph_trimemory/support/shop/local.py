@@ -7,11 +7,13 @@ from typing import NamedTuple
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory import TriMemory
 from langgraph_trimemory.memory.memory import backend_of
-from langgraph_trimemory.support.shop.interface import BillingDetails, Invoice, Order, Refund
+from langgraph_trimemory.support.record import ShopKind
+from langgraph_trimemory.support.shop.interface import BillingDetails, Invoice, Order, Refund, Shop
 
 SAMPLE_USER = "u_001"
 
 _NUMBERING = "invoice numbers"  # a lock, because a database sequence would leave gaps
+_PAYING_METHODS = ("orders", "pay_refund", "refund_status", "list_refunds", "cancel_order")
 
 
 class _InvoiceRow(NamedTuple):
@@ -165,6 +167,16 @@ class LocalShop:
             seller=self._seller,
             replaces=None if row.replaces is None else _invoice_number(row.replaces),
         )
+
+
+def kind_of(shop: Shop, memory: TriMemory) -> ShopKind:
+    """Return "local" only if a new `LocalShop(memory)` would pay just as this shop does. A subclass may not."""
+    if not isinstance(shop, LocalShop) or shop._db is not backend_of(memory).db:
+        return "own"
+    for name in _PAYING_METHODS:
+        if getattr(shop, name) != getattr(LocalShop, name).__get__(shop):
+            return "own"
+    return "local"
 
 
 def holds_order(memory: TriMemory, user_id: str, order_id: str | None) -> bool:

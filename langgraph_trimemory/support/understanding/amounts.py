@@ -19,8 +19,8 @@ _CURRENCIES = {
     r"cents?|pence": "",  # never the order's unit
 }
 _CODES = f"{_DOLLARS} EUR GBP JPY CNY INR SEK NOK DKK CHF PLN BRL ZAR KRW"
-_CURRENCY = rf"(?<![a-z])(?:{'|'.join([*_CURRENCIES, *_CODES.casefold().split()])})(?![a-z])|[$€£¥₹]"
-UNIT = rf"(?:{_CURRENCY}|%|percent)"
+CURRENCY = rf"(?<![a-z])(?:{'|'.join([*_CURRENCIES, *_CODES.casefold().split()])})(?![a-z])|[$€£¥₹]"
+UNIT = rf"(?:{CURRENCY}|%|percent)"
 
 _NUMBER_WORDS = "one two three four five six seven eight nine ten".split()
 _SPELT = (
@@ -28,9 +28,9 @@ _SPELT = (
 )
 _FIGURE = r"(?<![\w#/.,-])\d+(?:[.,']\d+)*k?"
 _SUM = re.compile(
-    rf"(?P<before>{_CURRENCY}) ?(?P<figure>\d+(?:[.,']\d+)*k?)|(?P<bare>{_FIGURE}) ?(?P<after>{_CURRENCY})?"
+    rf"(?P<before>{CURRENCY}) ?(?P<figure>\d+(?:[.,']\d+)*k?)|(?P<bare>{_FIGURE}) ?(?P<after>{CURRENCY})?"
 )
-_SPELT_SUM = re.compile(rf"{_SPELT} (?:{_CURRENCY}|per ?cent)|\b(?:tenner|fiver)\b")
+_SPELT_SUM = re.compile(rf"{_SPELT} (?:{CURRENCY}|per ?cent)|\b(?:tenner|fiver)\b")
 _PERCENT = re.compile(r"(\d+(?:[.,]\d+)?) ?(?:%|per ?cent)")
 _FRACTION = re.compile(
     r"\b(half|1/2|la mitad|moitié|hälfte)\b(?! (?:an? )?(?:hour|day|week|year|way))|\ba (third|quarter)\b(?! time)"
@@ -63,6 +63,14 @@ class Sums:
 def mentions_a_sum(phrase: str) -> bool:
     signs = (_SPELT_SUM, _PERCENT, _FRACTION, _OTHER_FRACTION)
     return any(sign.search(phrase) for sign in signs) or any(_is_money(each, False) for each in _SUM.finditer(phrase))
+
+
+def names_currency(unit: str, currency: str) -> bool:
+    """Return whether a code, a sign or a word, such as "€" or "euros", can stand for the currency."""
+    unit = unit.casefold()
+    if unit == currency.casefold():
+        return True
+    return any(re.fullmatch(names, unit) and currency.upper() in codes.split() for names, codes in _CURRENCIES.items())
 
 
 def read_sums(phrases: Sequence[str], order: Order, *, is_answer: bool) -> Sums:
@@ -127,9 +135,7 @@ def _is_money(found: re.Match[str], is_answer: bool) -> bool:
 
 def _is_in(found: re.Match[str], currency: str) -> bool:
     unit = found["before"] or found["after"]
-    if unit is None or unit == currency.casefold():
-        return True
-    return any(re.fullmatch(names, unit) and currency.upper() in codes.split() for names, codes in _CURRENCIES.items())
+    return unit is None or names_currency(unit, currency)
 
 
 def _unless_priced(found: re.Match[str]) -> str:

@@ -7,6 +7,7 @@ the call returns the answer. So what a step does ahead of a question must be saf
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any, Literal, NoReturn
 
@@ -19,12 +20,12 @@ from langgraph_trimemory.memory.retrievers import Engine
 from langgraph_trimemory.memory.values import plain
 from langgraph_trimemory.support.documents import Document
 from langgraph_trimemory.support.ledger import Ledger
-from langgraph_trimemory.support.payments import Balance, Payments
+from langgraph_trimemory.support.payments import Balance, Payment, Payments, cancellation_key
 from langgraph_trimemory.support.record import CaseRecord, Decision, Ending, Question
 from langgraph_trimemory.support.shop.guarded import GuardedShop
 from langgraph_trimemory.support.shop.interface import Order, Refund, ShopError
 from langgraph_trimemory.support.understanding.references import Reference, find_orders
-from langgraph_trimemory.support.wording import listing
+from langgraph_trimemory.support.wording import listing, money
 from langgraph_trimemory.support.workflows.terms import Terms, terms_in_force
 
 NO_SUCH_ORDER = "I can't find that order on your account."  # whether it is another's, or does not exist
@@ -189,12 +190,19 @@ class Case:
         return self._payments.balance(self._record, order, self.shop.list_refunds(self.user_id, order.order_id))
 
     def pay_refund(
-        self, amount: Decimal, *, items: Mapping[str, int] | None = None, ceiling: Decimal | None = None
+        self,
+        amount: Decimal,
+        *,
+        items: Mapping[str, int] | None = None,
+        ceiling: Decimal | None = None,
+        cancel_first: bool = False,
     ) -> Refund | None:
         """Pay back some or all of the case's order. A case pays once, however often it calls this.
 
-        `items` counts the line items that the amount is for. None, and nothing is paid, if those are refunded
-        already, if the order's refunds would pass its total or `ceiling`, or if the shop cannot refund a part.
+        `items` counts the line items that the amount is for. None, and this case pays nothing, if another has
+        refunded the same, if the order's refunds would pass its total or `ceiling`, or if the shop cannot refund a
+        part. `cancel_first` stops an order that has not shipped, where the shop can, once the amount is set aside.
+        If an earlier attempt may have paid, the case is handed over to a person.
         """
         if not isinstance(amount, Decimal) or not amount.is_finite() or amount < 0:
             raise InvalidInputError(f"A refund's amount must be a Decimal, 0 or more, not {amount!r}.")
@@ -206,10 +214,11 @@ class Case:
         payment = self._payments.reserve(self._record, order, refunds, amount, items or {}, most)
         if payment is None:
             return None
-        refund = payment.among(refunds)
-        if refund is None:
-            refund = self.shop.pay_refund(self.user_id, order.order_id, payment.amount, idempotency_key=payment.key)
-        self._payments.settle(self.user_id, payment, refund)
+        if cancel_first and self.shop.can_cancel and not (order.shipped or order.cancelled):
+            self.shop.cancel_order(self.user_id, order.order_id, idempotency_key=cancellation_key(order.order_id))
+        refund = payment.among(refunds) or self._send(order, payment, refunds)
+        if not self._payments.settle(self.user_id, order, payment, refund):
+            return None
         return refund.model_copy(update={"idempotency_key": payment.key})
 
     def other_cases(self) -> list[OtherCase]:
@@ -254,6 +263,17 @@ class Case:
         """End the case with no episode: nothing was decided."""
         self._effects.stopped = True
         raise Halt
+
+    def _send(self, order: Order, payment: Payment, refunds: list[Refund]) -> Refund:
+        """Ask the shop to pay, unless it may have paid already and forgotten the key."""
+        if payment.refund_id:  # it has answered, though it does not list the refund yet
+            now = datetime.now(UTC)
+            return Refund(refund_id=payment.refund_id, order_id=order.order_id, amount=payment.amount, paid_at=now)
+        if refund_id := self._payments.may_be_paid_as(self.user_id, order, payment, refunds):
+            owed = f"{money(payment.amount, order.currency)} for {order.order_id}"
+            self.say(f"Your refund of {owed} may have been paid already, so a person has to check it.")
+            self.hand_over(f"Check whether the shop's refund {refund_id} is this one of {owed}. If not, pay it")
+        return self.shop.pay_refund(self.user_id, order.order_id, payment.amount, idempotency_key=payment.key)
 
     def _choose(self, orders: list[Order]) -> list[Order]:
         """At least one order, or else the step ends here."""

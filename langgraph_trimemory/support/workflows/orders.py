@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from typing import NoReturn
 
+from langgraph_trimemory.support.payments import cancellation_key
 from langgraph_trimemory.support.shop.interface import Order
 from langgraph_trimemory.support.understanding import language
 from langgraph_trimemory.support.understanding.classifier import phrases
@@ -77,7 +78,7 @@ def stop_shipment(case: Case) -> None:
         paying.stop_if_changed(case, order)
         _check_if_used(case, order, datetime.fromisoformat(case.data["confirmed_at"]))
     case.data["arrival"] = case.terms().arrival
-    if not case.shop.cancel_order(case.user_id, order.order_id, idempotency_key=f"cancel:{order.order_id}"):
+    if not case.shop.cancel_order(case.user_id, order.order_id, idempotency_key=cancellation_key(order.order_id)):
         summary = f"{order.order_id} shipped before it could be cancelled."
         case.say(f"I'm sorry: {summary} Nothing has been paid. You can ask me for a refund instead.")
         case.finish("refused", summary, {"order_id": order.order_id})
@@ -87,11 +88,13 @@ def refund_cancelled(case: Case) -> None:
     order, balance = case.order(), case.balance()
     amount = balance.own.amount if balance.own else min(Decimal(case.data["amount"]), balance.left)
     summary = f"{order.order_id} is cancelled."
-    if amount:
-        refund = case.pay_refund(amount)
-        if refund is None:
+    refund = case.pay_refund(amount) if amount else None
+    if amount and refund is None:
+        balance = case.balance()
+        if balance.own is None:
             case.say(f"{summary} Another refund for it is under way, so a person has to settle the rest.")
             case.hand_over(f"{order.order_id} is cancelled: refund what is left of it")
+    if refund:
         summary = f"{order.order_id} is cancelled, and I have refunded {money(refund.amount, order.currency)}."
         case.say(f"{summary} The money should arrive {case.data['arrival']}.", summary)
     else:
@@ -99,7 +102,7 @@ def refund_cancelled(case: Case) -> None:
         if balance.left:
             case.offer_person()
     basis = {"order_id": order.order_id} | ({"decided_by": case.decision.by} if case.decision else {})
-    case.finish("cancelled", summary, basis, task_id=f"cancel:{order.order_id}")
+    case.finish("cancelled", summary, basis, task_id=cancellation_key(order.order_id))
 
 
 ORDER_STATUS = DefaultWorkflow(

@@ -1,9 +1,12 @@
 """The refund workflow. Every figure in it comes from the order, the policy in force, or a person's decision."""
 
+from collections import Counter
 from datetime import UTC, datetime
 from decimal import Decimal
+from typing import NoReturn
 
-from langgraph_trimemory.support.payments import whole_order_key
+from langgraph_trimemory.support.payments import Balance, whole_order_key
+from langgraph_trimemory.support.shop.interface import Order
 from langgraph_trimemory.support.understanding import language
 from langgraph_trimemory.support.understanding.classifier import phrases
 from langgraph_trimemory.support.wording import day, listing, money
@@ -25,9 +28,8 @@ def read_order(case: Case) -> None:
             case.offer_person()
         case.stop()
     paying.stop_if_waiting(case)
-    can_be_stopped = case.shop.can_cancel and not (order.shipped or order.cancelled)
-    if can_be_stopped and language.asks_to_cancel(case.text) and asks_for_whole(case, order):
-        case.switch_to("order_cancel")  # or it would be refunded, and still ship
+    if _can_be_stopped(case, order) and language.asks_to_cancel(case.text) and asks_for_whole(case, order):
+        case.switch_to("order_cancel")
 
 
 def read_policy(case: Case) -> None:
@@ -44,14 +46,16 @@ def decide(case: Case) -> None:
     if claim.needs_person:
         case.say(f"{claim.needs_person}.")
         return
+    is_stopped = _can_be_stopped(case, order) and _leaves_nothing(case, case.balance())
+    warning = " It has not shipped, so I would also cancel it." if is_stopped else ""
     if claim.what == order.order_id:
         news = f"{order.order_id} ({order.title}) is eligible for a full refund of {offered_sum(case)}"
         short = f"{order.order_id} is eligible for {offered_sum(case)}"
     else:
         news, short = f"you can have a refund of {offered(case)}", f"You can have {offered(case)}"
     case.say(
-        f"Good news: {news}. "
-        f"Under {terms.cited}, that is because {verdict.reasons}. The money would go back to {terms.refund_method}.",
+        f"Good news: {news}. Under {terms.cited}, that is because {verdict.reasons}. "
+        f"The money would go back to {terms.refund_method}.{warning}",
         f"{short}: {verdict.figures}.",
     )
 
@@ -75,7 +79,8 @@ def pay(case: Case) -> None:
     """The order and the policy are checked again: either may have changed since the customer said yes."""
     order, balance, amount = case.order(), case.balance(), Decimal(case.data["amount"])
     is_paid = balance.own is not None or any(refund.amount == amount == order.amount for refund in balance.refunds)
-    if not is_paid:
+    # Once the case has cancelled the order it must pay, or the customer would have neither the goods nor the money.
+    if not is_paid and not (balance.is_reserved and order.cancelled):
         terms = case.terms()
         confirmed_at = datetime.fromisoformat(case.data["confirmed_at"])
         case.data["terms"] = terms.model_dump(mode="json")
@@ -85,13 +90,12 @@ def pay(case: Case) -> None:
             case.say(f"A refund of {offered(case)} was approved, but I can only pay back a whole order.")
             case.hand_over(f"Pay {offered(case)} yourself: the shop cannot refund a part")
     ceiling = Decimal(case.data["ceiling"]) if "ceiling" in case.data else None
-    refund = case.pay_refund(amount, items=case.data.get("items"), ceiling=ceiling)
+    is_last = _leaves_nothing(case, balance)
+    refund = case.pay_refund(amount, items=case.data.get("items"), ceiling=ceiling, cancel_first=is_last)
     if refund is None:
-        summary = f"Another refund for {order.order_id} came first, so I did not pay {offered_sum(case)}."
-        case.say(f"{summary} Ask again, and I will check what is left.")
-        case.offer_person()
-        case.finish("changed", summary)
+        _give_way(case)
     case.data["key"] = refund.idempotency_key
+    case.data["is_cancelled"] = is_last and not order.shipped and case.order().cancelled
 
 
 def explain(case: Case) -> None:
@@ -99,9 +103,10 @@ def explain(case: Case) -> None:
     opening = "Your request was approved, and " if decision else "Done: "
     if "asked_for" in case.data:
         opening = f"Your request for {money(case.data['asked_for'], case.data['currency'])} was approved in part, and "
+    ending = " The order is cancelled." if case.data.get("is_cancelled") else ""
     case.say(
-        f"{opening}I have refunded {offered(case)} to {terms.refund_method}. It should arrive {terms.arrival}.",
-        f"{'Approved and refunded' if decision else 'Refunded'} {offered(case)}. It arrives {terms.arrival}.",
+        f"{opening}I have refunded {offered(case)} to {terms.refund_method}. It should arrive {terms.arrival}.{ending}",
+        f"{'Approved and refunded' if decision else 'Refunded'} {offered(case)}. It arrives {terms.arrival}.{ending}",
     )
     basis = {"order_id": case.order_id, **case.data.get("basis", {})}
     if decision:
@@ -110,7 +115,7 @@ def explain(case: Case) -> None:
         basis["items"] = case.data["items"]
     is_whole = case.data.get("what", case.order_id) == case.order_id
     summary = f"{case.order_id} was refunded: {offered_sum(case)}." if is_whole else f"I refunded {offered(case)}."
-    # Two threads may both get here for one payment, so the episode is named after the payment.
+    # Two workers may both get here for one payment, so the episode is named after the payment.
     key = case.data.get("key") or whole_order_key(str(case.order_id))
     case.finish("refunded", summary, basis, task_id=key)
 
@@ -123,3 +128,30 @@ REFUND = Workflow(
     description="ask for a refund",
     intent="refund_request",
 )
+
+
+def _can_be_stopped(case: Case, order: Order) -> bool:
+    return case.shop.can_cancel and not (order.shipped or order.cancelled)
+
+
+def _leaves_nothing(case: Case, balance: Balance) -> bool:
+    """Return whether the offer is for all the money that is left of the order, or in full for all its items."""
+    if balance.own:  # the balance counts this refund already
+        return not balance.left
+    items: Counter[str] = Counter(case.data.get("items"))
+    takes_all_items = bool(items) and items >= Counter(balance.items_left) and "asked_for" not in case.data
+    return takes_all_items or Decimal(case.data["amount"]) >= balance.left
+
+
+def _give_way(case: Case) -> NoReturn:
+    """End a case that has paid nothing, because another refund of the order came first."""
+    if case.balance().own:
+        case.say(
+            f"You asked for this twice, and {offered(case)} was refunded once, for your other request. "
+            "Nothing more was paid. If you meant a further refund, please ask again."
+        )
+        case.stop()
+    summary = f"Another refund for {case.order_id} came first, so I did not pay {offered_sum(case)}."
+    case.say(f"{summary} Ask again, and I will check what is left.")
+    case.offer_person()
+    case.finish("changed", summary)

@@ -74,7 +74,7 @@ class Steps:
         """Log the failure, own up to it, and keep the case."""
         if isinstance(error.error, ErasedError | OwnershipError | StorageError):
             raise error.error
-        caller, record = who(config), current(state)
+        caller, record = who(self._setting.backend, config), current(state)
         self._setting.backend.failures.record_once(caller.thread_id, error.error, state["messages"], caller.user_id)
         about = _NAMES.get(record.workflow, f"the {record.workflow.replace('_', ' ')}") + (
             f" for {record.order_id}" if record.order_id else ""
@@ -121,7 +121,7 @@ class Steps:
 
     def await_decision(self, state: State, config: RunnableConfig) -> dict[str, Any]:
         """Pause a case's own thread. Resuming it only wakes it: the decision is read from the ledger."""
-        caller = who(config)
+        caller = who(self._setting.backend, config)
         while True:
             status, record = self._setting.ledger.get(config["configurable"][CASE])
             if record.user_id != caller.user_id:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 from langgraph_trimemory.errors import InvalidInputError, TriMemoryError
 from langgraph_trimemory.memory import TriMemory
-from langgraph_trimemory.support.record import CaseRecord
+from langgraph_trimemory.support.record import CaseRecord, ShopKind
 from langgraph_trimemory.support.workflows.case import Case
 
 _NAME = re.compile(r"[^\W\d][\w-]*")
@@ -76,10 +76,18 @@ class VersionError(TriMemoryError):
     """A case belongs to a version of its workflow that this agent was not given."""
 
 
-class Catalogue:
-    """The workflows that an agent has loaded. New cases start on the highest version, and open ones keep theirs."""
+class OtherShopError(TriMemoryError):
+    """A case belongs to another shop than this agent's."""
 
-    def __init__(self, memory: TriMemory, workflows: Iterable[Workflow]) -> None:
+
+class Catalogue:
+    """The cases that an agent can run: those of its shop, on the workflows that it has loaded.
+
+    New cases start on the highest version, and open ones keep theirs.
+    """
+
+    def __init__(self, memory: TriMemory, workflows: Iterable[Workflow], shop: ShopKind) -> None:
+        self._shop = shop
         self.loaded: dict[tuple[str, int], Workflow] = {}
         newest: dict[str, Workflow] = {}
         for workflow in sorted(workflows, key=lambda workflow: workflow.version):
@@ -120,10 +128,20 @@ class Catalogue:
         if intent not in self.by_intent:
             raise InvalidInputError(f"No workflow has the intent {intent!r}. Choose one of {sorted(self.by_intent)}.")
         workflow = self.by_intent[intent]
-        return CaseRecord(workflow=workflow.name, version=workflow.version, step=step_names(workflow)[0], **fields)
+        first = step_names(workflow)[0]
+        return CaseRecord(workflow=workflow.name, version=workflow.version, step=first, shop=self._shop, **fields)
+
+    def is_for_shop(self, record: CaseRecord) -> bool:
+        return record.shop in (None, self._shop)
+
+    def can_run(self, record: CaseRecord) -> bool:
+        return self.is_for_shop(record) and (record.workflow, record.version) in self.loaded
 
     def of(self, record: CaseRecord) -> Workflow:
         """LangGraph would resume past a missing node in silence, so this is checked before every resumption."""
+        if not self.is_for_shop(record):
+            theirs = "the local shop" if record.shop == "local" else "the application's own shop"
+            raise OtherShopError(f"Case {record.case_id} belongs to {theirs}. Use an agent that has that shop.")
         if (record.workflow, record.version) not in self.loaded:
             raise VersionError(
                 f"Case {record.case_id} began on version {record.version} of the workflow {record.workflow!r}, which "

@@ -208,8 +208,9 @@ def test_a_failing_shop_gets_an_honest_reply_and_an_entry_and_is_paid_once_later
 
 @pytest.mark.parametrize("thread", ["t", "other"])
 def test_a_failed_payment_is_not_retried_for_a_customer_who_takes_it_back(quick, thread):
+    quick.sell(amount=50, shipped=True)
     quick.shop.before_paying = lambda: 1 / 0
-    quick.say("Refund ORD-1001", "yes")
+    quick.say("Refund ORD-2001", "yes")
     del quick.shop.before_paying
     quick.say("cancel my refund request", thread=thread)
     quick.say("yes", "hello")

@@ -1,0 +1,39 @@
+"""Who may use the server, and what each of them may see."""
+
+import json
+import os
+from secrets import compare_digest
+
+from langgraph_sdk import Auth
+
+# Such as {"a long random token": "u_001"}. In production, verify your identity provider's tokens here.
+USERS: dict[str, str] = json.loads(os.environ["API_TOKENS"])
+
+auth = Auth()
+
+
+@auth.authenticate
+async def authenticate(authorization: str | None) -> Auth.types.MinimalUserDict:
+    for token, user_id in USERS.items():
+        if compare_digest((authorization or "").encode(), f"Bearer {token}".encode()):
+            return {"identity": user_id}
+    raise Auth.exceptions.HTTPException(status_code=401, detail="Send a valid token.")
+
+
+@auth.on
+async def own_things_only(ctx: Auth.types.AuthContext, value: dict) -> dict:
+    """The server keeps its own copy of each thread's state, which only its handlers can guard."""
+    owner = {"owner": ctx.user.identity}
+    value.setdefault("metadata", {}).update(owner)
+    return owner
+
+
+@auth.on.assistants.read
+async def any_assistant(ctx: Auth.types.AuthContext, value: dict) -> bool:
+    return True
+
+
+@auth.on.store
+async def own_namespace_only(ctx: Auth.types.AuthContext, value: dict) -> bool:
+    """The store also holds everyone's profile and episodes, under the namespace "trimemory"."""
+    return tuple(value.get("namespace") or ())[:2] == ("users", ctx.user.identity)
