@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from langgraph_trimemory.chat import TriMemoryChatModel, TriMemoryMiddleware
+    from langgraph_trimemory.chat import TriMemoryChatModel, TriMemoryMiddleware, aprepare_turn, prepare_turn
     from langgraph_trimemory.checkpoint import TriMemorySaver
     from langgraph_trimemory.errors import TriMemoryError
     from langgraph_trimemory.memory import TriMemory
@@ -18,13 +18,15 @@ __all__ = [
     "TriMemoryMiddleware",
     "TriMemorySaver",
     "TriMemoryStore",
+    "aprepare_turn",
+    "prepare_turn",
 ]
 
 # onnxruntime reports its use to its maker, unless this is set when it starts. Another library may start it first.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 # Imported on first use: the engine needs no LangChain, and the checkpointer no agent framework.
-_HOMES = dict(zip(__all__, ["memory", "chat", "errors", "chat", "checkpoint", "store"], strict=True))
+_HOMES = dict(zip(__all__, ["memory", "chat", "errors", "chat", "checkpoint", "store", "chat", "chat"], strict=True))
 
 if not TYPE_CHECKING:
 

@@ -43,6 +43,13 @@ def test_assistant(run, openai_server):
     assert "Biscotti" in openai_server.requests[-1]["messages"][0]["content"]
 
 
+def test_openai_sdk(run, openai_server):
+    openai_server.script += ["Nice.", "Biscotti."]
+    outputs = [run("openai_sdk.py", "gpt-4o-mini", text) for text in ("My dog is called Biscotti", "My dog's name?")]
+    assert outputs == ["Nice.\n", "Biscotti.\n"]
+    assert "Biscotti" in openai_server.requests[-1]["messages"][-1]["content"]
+
+
 def test_limits(run, openai_server):
     assert run("limits.py", "openai:gpt-4o-mini").splitlines() == [
         "The limit on steps stopped it after 3 calls.",

@@ -7,8 +7,10 @@ from langgraph_trimemory.chat.excerpt import Excerpt
 from langgraph_trimemory.chat.explanation import Explanation
 from langgraph_trimemory.chat.inspector import Inspector
 from langgraph_trimemory.chat.model import TriMemoryChatModel
+from langgraph_trimemory.chat.preparing import aprepare_turn, prepare_turn
 from langgraph_trimemory.chat.prompt import BudgetWarning
 from langgraph_trimemory.chat.transcript import TranscriptPage, TurnRecall
+from langgraph_trimemory.chat.turn import Turn
 
 if TYPE_CHECKING:
     from langgraph_trimemory.chat.middleware import TriMemoryMiddleware
@@ -22,7 +24,10 @@ __all__ = [
     "TranscriptPage",
     "TriMemoryChatModel",
     "TriMemoryMiddleware",
+    "Turn",
     "TurnRecall",
+    "aprepare_turn",
+    "prepare_turn",
 ]
 
 if not TYPE_CHECKING:

@@ -3,21 +3,25 @@
 import warnings
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse, ToolCallRequest
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AnyMessage, BaseMessage, HumanMessage, ToolMessage
+from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import ensure_config, merge_configs, var_child_runnable_config
 from langgraph.types import Command
 
 from langgraph_trimemory.asynchronous import to_thread
-from langgraph_trimemory.chat.call import Call
-from langgraph_trimemory.chat.caller import caller_of
+from langgraph_trimemory.chat.caller import Caller, caller_of
 from langgraph_trimemory.chat.counting import TokenCounter, spell_schemas
+from langgraph_trimemory.chat.outages import Attempts, OnError, Tolerance
 from langgraph_trimemory.chat.prompt import DEFAULT_BUDGET, BudgetWarning, PromptBuilder
 from langgraph_trimemory.chat.review import review_of
+from langgraph_trimemory.chat.turn import Settings, Turn, afailing, failing, start_turn
 from langgraph_trimemory.memory import ErasedError, TriMemory
+from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.identity import is_incognito
 from langgraph_trimemory.memory.memory import backend_of
 from langgraph_trimemory.memory.sessions.log import RECALLED
@@ -39,26 +43,34 @@ class TriMemoryMiddleware(AgentMiddleware[Any, Any, Any]):
         engine: "TriMemoryEngine | None" = None,
         record: bool = True,
         token_counter: TokenCounter | None = None,
+        on_error: OnError = "raise",
+        memory_timeout: float | None = None,
     ) -> None:
         super().__init__()
         backend = None if memory is None else backend_of(memory)
         self._builder = PromptBuilder(token_budget, backend, engine, token_counter)
-        self._record = record
+        self._settings = Settings(self._builder, record, Tolerance(on_error, memory_timeout))
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
-        call, check = self._begin(request)
-        with call.running(), _watching(check):
-            return _stamped(call, handler(_rewritten(request, call)))
+        turn, check = self._start(request)
+        with failing(turn), _watching(check):
+            response = handler(_rewritten(request, turn))
+        if response.result:
+            turn.record(*response.result)
+        return response
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
     ) -> ModelResponse[Any]:
-        call, check = await to_thread(self._begin, request)
-        async with call.arunning():
+        turn, check = await to_thread(self._start, request)
+        async with afailing(turn):
             with _watching(check):
-                return _stamped(call, await handler(_rewritten(request, call)))
+                response = await handler(_rewritten(request, turn))
+        if response.result:
+            await turn.arecord(*response.result)
+        return response
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], ToolResult]) -> ToolResult:
         result = handler(request)
@@ -74,19 +86,19 @@ class TriMemoryMiddleware(AgentMiddleware[Any, Any, Any]):
             await to_thread(self._log_result, request, result)
         return result
 
-    def _begin(self, request: ModelRequest[Any]) -> tuple[Call, "_BudgetCheck"]:
+    def _start(self, request: ModelRequest[Any]) -> tuple[Turn, "_BudgetCheck"]:
         system = [request.system_message] if request.system_message else []
         output = request.response_format
         schema = output if isinstance(output, type) else getattr(output, "schema", output)
         schemas = spell_schemas([*request.tools, *([schema] if schema else [])])
         context = getattr(request.runtime, "context", None)
         messages = [*system, *_with_additions_marked(request)]
-        call = Call(self._builder, messages, ensure_config(), record=self._record, schemas=schemas, context=context)
-        return call, _BudgetCheck(self._builder, schemas, call.prompt.messages)
+        turn = start_turn(self._settings, messages, ensure_config(), schemas, context)
+        return turn, _BudgetCheck(self._builder, schemas, turn.messages)
 
     def _ends_the_run(self, request: ToolCallRequest) -> bool:
         """No model call follows such a tool, so nothing else would log its result."""
-        return bool(self._builder.backend and self._record and request.tool and request.tool.return_direct)
+        return bool(self._builder.backend and self._settings.record and request.tool and request.tool.return_direct)
 
     def _log_result(self, request: ToolCallRequest, result: ToolResult) -> None:
         backend, config = self._builder.backend, request.runtime.config
@@ -95,9 +107,13 @@ class TriMemoryMiddleware(AgentMiddleware[Any, Any, Any]):
             return
         if isinstance(result, ToolMessage):
             with suppress(ErasedError):
-                logged = backend.log.result(caller.thread_id, result, user_id=caller.user_id)
-                if review := review_of(backend, caller, config):
-                    review.expect(logged)
+                Attempts(self._settings.tolerance).run(partial(_write_result, backend, caller, config, result))
+
+
+def _write_result(backend: Backend, caller: Caller, config: RunnableConfig, result: ToolMessage) -> None:
+    logged = backend.log.result(str(caller.thread_id), result, user_id=caller.user_id)
+    if review := review_of(backend, caller, config):
+        review.expect(logged)
 
 
 class _BudgetCheck(BaseCallbackHandler):
@@ -151,12 +167,6 @@ def _passing(message: BaseMessage) -> BaseMessage:
     return message.model_copy(update={"additional_kwargs": {**message.additional_kwargs, RECALLED: True}})
 
 
-def _rewritten(request: ModelRequest[Any], call: Call) -> ModelRequest[Any]:
-    messages = call.prompt.messages[1:] if request.system_message else call.prompt.messages
+def _rewritten(request: ModelRequest[Any], turn: Turn) -> ModelRequest[Any]:
+    messages = turn.messages[1:] if request.system_message else turn.messages
     return request.override(messages=cast(list[AnyMessage], messages))
-
-
-def _stamped(call: Call, response: ModelResponse[Any]) -> ModelResponse[Any]:
-    for message in response.result:
-        call.stamp(message)
-    return response

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from difflib import get_close_matches
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
@@ -14,11 +15,12 @@ from langchain_core.runnables.config import ensure_config, merge_configs
 from pydantic import Field, PrivateAttr
 
 from langgraph_trimemory.asynchronous import to_thread
-from langgraph_trimemory.chat.call import Call
 from langgraph_trimemory.chat.counting import TokenCounter, spell_schemas
 from langgraph_trimemory.chat.likeness import class_like, innermost
+from langgraph_trimemory.chat.outages import OnError, Tolerance
 from langgraph_trimemory.chat.prompt import DEFAULT_BUDGET, BudgetWarning, PromptBuilder
 from langgraph_trimemory.chat.runnable import PromptedRunnable
+from langgraph_trimemory.chat.turn import Settings, Turn, end_turn, start_turn
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory.memory import backend_of
 
@@ -32,6 +34,7 @@ class TriMemoryChatModel(BaseChatModel):
 
     Without `memory`, it recalls from the messages that it is given. With it, it also logs the conversation,
     unless `record` is false, and draws on the user's other threads, profile and episodes, and on the policies.
+    With `on_error="continue"`, a memory that fails or takes more than `memory_timeout` seconds does not fail the call.
     """
 
     wrapped: Runnable[Any, Any]
@@ -40,6 +43,8 @@ class TriMemoryChatModel(BaseChatModel):
     engine: Any = Field(default=None, exclude=True, repr=False)  # from TriMemoryEngine.from_pretrained
     record: bool = True
     token_counter: TokenCounter | None = Field(default=None, exclude=True)
+    on_error: OnError = "raise"
+    memory_timeout: float | None = None
 
     _tools: Sequence[object] = PrivateAttr(())
     _built: tuple[object, PromptBuilder] | None = PrivateAttr(None)
@@ -47,6 +52,8 @@ class TriMemoryChatModel(BaseChatModel):
     def __init__(self, wrapped: Runnable[Any, Any], **fields: Any) -> None:
         if not isinstance(wrapped, Runnable):
             raise InvalidInputError(f"wrapped must be a chat model, not a {type(wrapped).__name__}.")
+        Tolerance(fields.get("on_error", "raise"), fields.get("memory_timeout"))  # ahead of pydantic's own error
+        _warn_of_unknown(type(self), fields)
         fields.setdefault("profile", getattr(innermost(wrapped), "profile", None))
         super().__init__(**{"wrapped": wrapped, **fields})
         self._builder()
@@ -73,13 +80,13 @@ class TriMemoryChatModel(BaseChatModel):
     def stream_events(self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         if kwargs.get("version") != "v3":  # the others are built on `stream`
             return super().stream_events(input, config, **kwargs)
-        call = self._begin(self._tools, input, config, kwargs)
-        return self.wrapped.stream_events(call.prompt.messages, _Ending(call).config(), **kwargs)
+        turn = self._start(self._tools, input, config, kwargs)
+        return self.wrapped.stream_events(turn.messages, _Ending(turn).config(), **kwargs)
 
     def astream_events(self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         async def events() -> Any:
-            call = await to_thread(self._begin, self._tools, input, config, kwargs)
-            return await cast(Any, self.wrapped).astream_events(call.prompt.messages, _Ending(call).config(), **kwargs)
+            turn = await to_thread(self._start, self._tools, input, config, kwargs)
+            return await cast(Any, self.wrapped).astream_events(turn.messages, _Ending(turn).config(), **kwargs)
 
         return events() if kwargs.get("version") == "v3" else super().astream_events(input, config, **kwargs)
 
@@ -117,7 +124,7 @@ class TriMemoryChatModel(BaseChatModel):
     def with_structured_output(self, schema: Any, **kwargs: Any) -> Runnable[LanguageModelInput, Any]:
         structured = cast(BaseChatModel, self.wrapped).with_structured_output(schema, **kwargs)
         schemas = [*(kwargs.get("tools") or ()), *([schema] if schema else [])]
-        return PromptedRunnable(structured, partial(self._begin, schemas), parses=True)
+        return PromptedRunnable(structured, partial(self._start, schemas), parses=True)
 
     def get_num_tokens_from_messages(self, messages: list[BaseMessage], tools: Sequence[Any] | None = None) -> int:
         builder = self._builder()
@@ -151,7 +158,7 @@ class TriMemoryChatModel(BaseChatModel):
         return ChatResult(generations=[ChatGeneration(message=self.invoke(messages, stop=stop, **kwargs))])
 
     def _prompted(self) -> PromptedRunnable:
-        return PromptedRunnable(self.wrapped, partial(self._begin, self._tools))
+        return PromptedRunnable(self.wrapped, partial(self._start, self._tools))
 
     def _builder(self) -> PromptBuilder:
         """Follows the fields, which may be assigned to or changed by `model_copy`."""
@@ -161,13 +168,13 @@ class TriMemoryChatModel(BaseChatModel):
             self._built = (settings, PromptBuilder(self.token_budget, backend, self.engine, self.token_counter))
         return self._built[1]
 
-    def _begin(
+    def _start(
         self,
         tools: Sequence[object],
         input: LanguageModelInput,
         config: RunnableConfig | None,
         kwargs: Mapping[str, Any],
-    ) -> Call:
+    ) -> Turn:
         if self.rate_limiter:
             self.rate_limiter.acquire()
         builder, config = self._builder(), ensure_config(config)
@@ -187,26 +194,38 @@ class TriMemoryChatModel(BaseChatModel):
             )
         # A prompt value would validate every message again, which takes longer than the search.
         messages = convert_to_messages(input) if isinstance(input, list) else self._convert_input(input).to_messages()
-        return Call(builder, messages, config, record=self.record, schemas=schemas)
+        settings = Settings(builder, self.record, Tolerance(self.on_error, self.memory_timeout))
+        return start_turn(settings, messages, config, schemas)
 
 
 class _Ending(BaseCallbackHandler):
-    """Ends a call whose reply is drawn from a stream object, by code that is not ours."""
+    """Ends a turn whose reply is drawn from a stream object, by code that is not ours."""
 
     raise_error = True
 
-    def __init__(self, call: Call) -> None:
-        self._call = call
+    def __init__(self, turn: Turn) -> None:
+        self._turn = turn
 
     def config(self) -> RunnableConfig:
-        return merge_configs(self._call.config, {"callbacks": [self]})
+        return merge_configs(self._turn.config, {"callbacks": [self]})
 
     def on_llm_end(self, response: LLMResult, **kwargs: Any) -> None:
-        self._call.stamp(getattr(response.generations[0][0], "message", None))
-        self._call.finish()
+        end_turn(self._turn, getattr(response.generations[0][0], "message", None))
 
     def on_llm_error(self, error: BaseException, **kwargs: Any) -> None:
-        self._call.fail(error)
+        self._turn.fail(error)
+
+
+def _warn_of_unknown(model: type[BaseChatModel], fields: Mapping[str, Any]) -> None:
+    """pydantic would drop a misspelt argument, or one that was meant for the wrapped model, in silence."""
+    known = {*model.model_fields, *(field.alias for field in model.model_fields.values())}
+    for name in fields:
+        if name not in known:
+            close = get_close_matches(name, model.model_fields, n=1)
+            advice = (
+                f"Did you mean {close[0]!r}?" if close else "If it is the model's, set it on the one that you wrap."
+            )
+            warnings.warn(f"TriMemoryChatModel has no argument {name!r}, and ignores it. {advice}", stacklevel=3)
 
 
 def _configs(count: int, callbacks: Callbacks, kwargs: dict[str, Any]) -> list[RunnableConfig]:

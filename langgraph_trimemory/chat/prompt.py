@@ -10,8 +10,9 @@ history compacted.
 import copy
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -56,6 +57,7 @@ class Request:
     config: RunnableConfig = field(default_factory=RunnableConfig)
     caller: Caller = field(default_factory=Caller)
     schemas: str = ""  # its tools and output format
+    new: Collection[int] | None = None  # in a turn, the indexes of the messages that it has just logged
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,7 @@ class PromptBuilder:
         """A prompt within the budget."""
         history = History(request.messages, self._reader.read(request.messages), self.counter)
         question = len(history) - 1 if history.question is None else history.question
-        conversation = Conversation(history.passages, request.rows, question, *request.caller)
+        conversation = Conversation(history.passages, request.rows, question, *request.caller, request.new)
         recaller = Recaller(self.backend, self.engine, history, conversation, request.config)
         limit = self.budget - self.count_schemas(request.schemas)
         room = limit - history.cost(history.systems, {})
@@ -101,13 +103,24 @@ class PromptBuilder:
             if self.counter(prompt.messages) <= limit:
                 return self._reported(prompt, history)
 
-        # A user's counter need not be additive: the whole may count for more than its parts.
-        margin = 0
+        return self._fitted(request, history, partial(_compacted, history, recaller, is_full=previous is not None))
+
+    def trim(self, request: Request) -> Prompt:
+        """Return the newest of the history that fits the budget. It needs neither a database nor the encoder."""
+        history = History(request.messages, self._reader.read(request.messages), self.counter)
+        return self._fitted(request, history, partial(_trimmed, history))
+
+    def _fitted(
+        self, request: Request, history: History, lay_out: Callable[[int], tuple[Layout, Recalled] | None]
+    ) -> Prompt:
+        """Lay a prompt out in less room until it fits. A user's counter may count the whole for more than its parts."""
+        limit = self.budget - self.count_schemas(request.schemas)
+        room, margin = limit - history.cost(history.systems, {}), 0
         while margin <= 2 * self.budget:
-            compacted = _compacted(history, recaller, room - margin, is_full=previous is not None)
-            if compacted is None:
+            laid_out = lay_out(room - margin)
+            if laid_out is None:
                 return self._over_budget(request, history, room - margin)
-            prompt = _assemble(request, history, *compacted)
+            prompt = _assemble(request, history, *laid_out)
             excess = self.counter(prompt.messages) - limit
             if excess <= 0:
                 return self._reported(prompt, history)
@@ -192,6 +205,15 @@ def _compacted(history: History, recaller: Recaller, room: int, *, is_full: bool
     if _is_as_given(history, window) and not recaller.backend and not recalled.addition:
         window = Window()
     return Layout(window).with_addition(history.question or 0, recalled.addition), recalled
+
+
+def _trimmed(history: History, room: int) -> tuple[Layout, Recalled] | None:
+    window: Window | None = Window(len(history), history.spoken)
+    if history.cost(history.spoken, {}) > room:
+        window = compact(history, room, room, lambda: 1, jumps=True)
+    if window is None:
+        return None
+    return Layout(Window() if _is_as_given(history, window) else window), Recalled()
 
 
 def _is_as_given(history: History, window: Window) -> bool:

@@ -9,87 +9,91 @@ from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.language_models import LanguageModelInput
-from langchain_core.messages import AIMessageChunk, BaseMessage
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from langchain_core.messages.ai import add_ai_message_chunks
 from langchain_core.outputs import LLMResult
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import merge_configs
 
 from langgraph_trimemory.asynchronous import to_thread
-from langgraph_trimemory.chat.call import Call
+from langgraph_trimemory.chat.turn import Turn, afailing, end_turn, failing
 
-Begin = Callable[[LanguageModelInput, RunnableConfig | None, Mapping[str, Any]], Call]
+Start = Callable[[LanguageModelInput, RunnableConfig | None, Mapping[str, Any]], Turn]
 
 
 class PromptedRunnable(Runnable[LanguageModelInput, Any]):
-    def __init__(self, wrapped: Runnable[Any, Any], begin: Begin, *, parses: bool = False) -> None:
+    """Makes each call of a runnable a turn."""
+
+    def __init__(self, wrapped: Runnable[Any, Any], start: Start, *, parses: bool = False) -> None:
         """One that `parses` gives something else than the model's reply, as structured output does."""
         self._wrapped = wrapped
-        self._begin = begin
+        self._start = start
         self._parses = parses
 
     def invoke(self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        call = self._begin(input, config, kwargs)
-        replies = _Replies(call, self._parses)
-        with call.running():
-            return replies.end(self._wrapped.invoke(call.prompt.messages, replies.config, **kwargs))
+        turn = self._start(input, config, kwargs)
+        finder = _ReplyFinder(turn, self._parses)
+        with failing(turn):
+            output = self._wrapped.invoke(turn.messages, finder.config, **kwargs)
+        end_turn(turn, finder.reply(output))
+        return output
 
     async def ainvoke(self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        call = await to_thread(self._begin, input, config, kwargs)
-        replies = _Replies(call, self._parses)
-        async with call.arunning():
-            return replies.end(await self._wrapped.ainvoke(call.prompt.messages, replies.config, **kwargs))
+        turn = await to_thread(self._start, input, config, kwargs)
+        finder = _ReplyFinder(turn, self._parses)
+        async with afailing(turn):
+            output = await self._wrapped.ainvoke(turn.messages, finder.config, **kwargs)
+        await to_thread(end_turn, turn, finder.reply(output))
+        return output
 
     def stream(self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any) -> Iterator[Any]:
-        call = self._begin(input, config, kwargs)
-        replies = _Replies(call, self._parses)
-        with call.running():
-            yield from map(replies.pass_on, self._wrapped.stream(call.prompt.messages, replies.config, **kwargs))
-            replies.end()
+        turn = self._start(input, config, kwargs)
+        finder = _ReplyFinder(turn, self._parses)
+        with failing(turn):
+            yield from map(finder.pass_on, self._wrapped.stream(turn.messages, finder.config, **kwargs))
+        end_turn(turn, finder.reply())
 
     async def astream(
         self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any
     ) -> AsyncIterator[Any]:
-        call = await to_thread(self._begin, input, config, kwargs)
-        replies = _Replies(call, self._parses)
-        async with call.arunning():
-            async for chunk in self._wrapped.astream(call.prompt.messages, replies.config, **kwargs):
-                yield replies.pass_on(chunk)
-            replies.end()
+        turn = await to_thread(self._start, input, config, kwargs)
+        finder = _ReplyFinder(turn, self._parses)
+        async with afailing(turn):
+            async for chunk in self._wrapped.astream(turn.messages, finder.config, **kwargs):
+                yield finder.pass_on(chunk)
+        await to_thread(end_turn, turn, finder.reply())
 
 
-class _Replies(BaseCallbackHandler):
+class _ReplyFinder(BaseCallbackHandler):
     """Finds a call's reply: in its output, in the chunks of its stream, or else at the model behind a parser."""
 
     run_inline = True
 
-    def __init__(self, call: Call, parses: bool) -> None:
-        self._call = call
+    def __init__(self, turn: Turn, parses: bool) -> None:
+        self._turn = turn
         self._chunks: list[AIMessageChunk] = []
-        self._unparsed: BaseMessage | None = None
-        self.config = merge_configs(call.config, {"callbacks": [self]}) if parses else call.config
+        self._whole: BaseMessage | None = None
+        self.config = merge_configs(turn.config, {"callbacks": [self]}) if parses else turn.config
 
     def on_llm_end(self, response: LLMResult, **kwargs: Any) -> None:
         if reply := getattr(response.generations[0][0], "message", None):
             # The parsed object repeats the content, and its class may be gone when the log is next read.
             details = {name: value for name, value in reply.additional_kwargs.items() if name != "parsed"}
-            self._unparsed = reply.model_copy(update={"additional_kwargs": details})
+            self._whole = reply.model_copy(update={"additional_kwargs": details})
 
     def pass_on(self, chunk: Any) -> Any:
-        """The first chunk alone carries the report, so that adding the chunks gives it once."""
-        if not isinstance(chunk, AIMessageChunk):
-            if isinstance(chunk, BaseMessage):  # from a model that does not stream
-                self._call.stamp(chunk)
-            return chunk
-        if not self._chunks:
-            chunk = chunk.model_copy(update={"response_metadata": {**chunk.response_metadata, **self._call.metadata}})
-        self._chunks.append(chunk)
+        """Return the chunk. The first alone carries the report, so that adding the chunks gives it once."""
+        if isinstance(chunk, AIMessage) and not self._chunks:
+            chunk = chunk.model_copy(update={"response_metadata": {**chunk.response_metadata, **self._turn.metadata}})
+        if isinstance(chunk, AIMessageChunk):
+            self._chunks.append(chunk)
+        elif isinstance(chunk, BaseMessage):  # from a model that does not stream
+            self._whole = chunk
         return chunk
 
-    def end(self, output: Any = None) -> Any:
-        """Structured output has its message under "raw", if at all."""
-        reply = output.get("raw") if isinstance(output, dict) else output
+    def reply(self, output: Any = None) -> BaseMessage | None:
+        """Return the reply. Structured output has it under "raw", if at all."""
         if self._chunks:
-            reply = add_ai_message_chunks(*self._chunks)
-        self._call.stamp(reply if isinstance(reply, BaseMessage) else self._unparsed)
-        return output
+            return add_ai_message_chunks(*self._chunks)
+        reply = output.get("raw") if isinstance(output, dict) else output
+        return reply if isinstance(reply, BaseMessage) else self._whole

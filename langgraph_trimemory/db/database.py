@@ -53,6 +53,11 @@ class Database:
         """The path, or the URL without its password."""
         return self._driver.name
 
+    @property
+    def is_borrowed(self) -> bool:
+        """Whether it is a single connection of the application's, whose open transaction any statement would join."""
+        return self._driver.is_borrowed
+
     def setup(self) -> None:
         """Bring the tables up to date. The first transaction does this if nobody has."""
         with self._setup_lock:

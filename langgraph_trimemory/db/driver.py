@@ -66,6 +66,7 @@ class DriverTransaction(Transaction, Protocol):
 
 class Driver(Protocol):
     name: str  # for messages; never holds a password
+    is_borrowed: bool  # it is one connection of the application's, on which that may run transactions too
     types: Mapping[str, str]  # the placeholders of the schema files
 
     def begin(self, write: bool) -> DriverTransaction: ...

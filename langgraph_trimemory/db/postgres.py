@@ -55,6 +55,7 @@ class PostgresDriver:
         self._schema: str | None = None
         self._sessions: dict[Connection, _Session] = {}
         self.name = "the given PostgreSQL connection"
+        self.is_borrowed = isinstance(source, psycopg.Connection)
         if isinstance(source, ConnectionPool):
             self._source = source
         elif isinstance(source, psycopg.Connection):

@@ -10,6 +10,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg_pool import ConnectionPool, PoolTimeout
 
+from langgraph_trimemory.db.deadline import seconds_left
 from langgraph_trimemory.db.driver import StorageError
 
 Connection = psycopg.Connection[Any]
@@ -84,7 +85,7 @@ class OwnPool:
     def getconn(self) -> Connection:
         if self._process != os.getpid() and self.close.alive:
             self._start()
-        deadline = time.monotonic() + _WAIT_SECONDS
+        deadline = time.monotonic() + seconds_left(_WAIT_SECONDS)
         while True:
             try:
                 connection = self._pool.getconn(timeout=1)

@@ -10,14 +10,15 @@ import sqlite3
 import threading
 import time
 import weakref
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import closing, suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 import sqlite_utils
 from sqlite_utils.db import TransactionError
 
+from langgraph_trimemory.db.deadline import DeadlineError, seconds_left
 from langgraph_trimemory.db.driver import Insert, Row, StorageError, Transaction
 from langgraph_trimemory.errors import InvalidInputError
 
@@ -61,8 +62,8 @@ class SqliteDriver(Transaction):
         self._lock = threading.RLock()
         self._process = os.getpid()
         self._uri = f"{self._path.as_uri()}?mode={mode}" if self._path else None
-        self._borrowed = isinstance(source, sqlite3.Connection)
-        self.name = "the given SQLite connection" if self._borrowed else str(source or ":memory:")
+        self.is_borrowed = isinstance(source, sqlite3.Connection)
+        self.name = "the given SQLite connection" if self.is_borrowed else str(source or ":memory:")
         self._in_transaction = False
         try:
             if isinstance(source, sqlite3.Connection):
@@ -94,13 +95,13 @@ class SqliteDriver(Transaction):
         self._cursor.row_factory = None  # whatever the application chose for its own queries
 
     def begin(self, write: bool) -> "SqliteDriver":
-        if self._process != os.getpid():
-            self._leave_parent()
-        self._lock.acquire()
+        self._take_connection()
         try:
             self.joined = self._db.conn.in_transaction
-            if not self.joined:
-                self.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            if not self.joined and write:
+                self._begin_writing()
+            elif not self.joined:
+                self.execute("BEGIN")
         except BaseException as error:
             self._lock.release()
             if isinstance(error, sqlite3.Error):
@@ -108,6 +109,27 @@ class SqliteDriver(Transaction):
             raise
         self._in_transaction = True
         return self
+
+    def _take_connection(self) -> None:
+        if self._process != os.getpid():
+            self._leave_parent()
+        if not self._lock.acquire(timeout=seconds_left(threading.TIMEOUT_MAX)):
+            raise DeadlineError
+
+    def _begin_writing(self) -> None:
+        """Wait for another writer no longer than the caller will, since no other thread can read meanwhile."""
+        seconds = seconds_left(self._timeout)
+        with self._busy_timeout(int(1000 * seconds)) if seconds < self._timeout else nullcontext():
+            self.execute("BEGIN IMMEDIATE")
+
+    @contextmanager
+    def _busy_timeout(self, milliseconds: int) -> Iterator[None]:
+        [(usual,)] = self.all("PRAGMA busy_timeout")
+        self.execute(f"PRAGMA busy_timeout = {milliseconds}")
+        try:
+            yield
+        finally:
+            self.execute(f"PRAGMA busy_timeout = {usual}")
 
     def _leave_parent(self) -> None:
         """A forked process inherits a connection but not its file locks, so it needs one of its own."""
@@ -157,10 +179,11 @@ class SqliteDriver(Transaction):
             raise StorageError(f"A transaction on {self.name} was rolled back before its end. Try again.")
 
     def query(self, sql: str, params: Sequence[Any]) -> list[Row]:
-        if self._process != os.getpid():
-            self._leave_parent()
-        with self._lock:
+        self._take_connection()
+        try:
             return self.all(sql, params)
+        finally:
+            self._lock.release()
 
     def insert_if(self, update: str, params: Sequence[Any], inserts: Sequence[Insert]) -> bool:
         self.begin(write=True)
@@ -220,17 +243,12 @@ class SqliteDriver(Transaction):
 
     def _empty_log(self) -> bool:
         """Move the log's pages into the file, and cut it to nothing. False if somebody is still using it."""
-        with self._lock:
-            [(usual,)] = self.all("PRAGMA busy_timeout")
-            self.execute(f"PRAGMA busy_timeout = {_TRY_MILLISECONDS}")
-            try:
-                [(busy, _, _)] = self.all("PRAGMA wal_checkpoint(TRUNCATE)")
-            finally:
-                self.execute(f"PRAGMA busy_timeout = {usual}")
+        with self._lock, self._busy_timeout(_TRY_MILLISECONDS):
+            [(busy, _, _)] = self.all("PRAGMA wal_checkpoint(TRUNCATE)")
         return not busy
 
     def close(self) -> None:
-        if not self._borrowed:
+        if not self.is_borrowed:
             with self._lock:
                 self._disconnect()
 

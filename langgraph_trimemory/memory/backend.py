@@ -13,8 +13,10 @@ from langgraph_trimemory.db import Database
 from langgraph_trimemory.memory.authentication import Authentication
 from langgraph_trimemory.memory.checkpointer import OwnedSaver
 from langgraph_trimemory.memory.control.removal import Holders, Remover
+from langgraph_trimemory.memory.derived.backlog import Backlog
 from langgraph_trimemory.memory.episodes import Episodes
 from langgraph_trimemory.memory.learning import Learner
+from langgraph_trimemory.memory.missed import Missed
 from langgraph_trimemory.memory.notes import tables as note_tables
 from langgraph_trimemory.memory.notes.store import NoteStore
 from langgraph_trimemory.memory.owners import Owners
@@ -62,8 +64,9 @@ class Backend:
         sources = Sources(db, owners, self.log, ChunkStore(db, owners, self.serde), IndexStore(self.serde))
         self.indexes = IndexCache(sources)
         self.notes = NoteStore(sources, note_tables.NoteTables(self.serde))
-        self.stores = Stores(self.indexes, self.notes)
+        self.stores = Stores(self.indexes, self.notes, Backlog(self.indexes, self.notes))
         self.learner = Learner(self.slots, self.notes, self.log, owners, extractor)
+        self.missed = Missed(owners, self.log, self.withheld, self.learner)
         self.remover = Remover(Holders(self.serde, codec, self.indexes, self.notes, self.slots, self.failures))
         undoing = Undoing(self.log, self.remover)
         self.checkpointer = OwnedSaver(

@@ -1,8 +1,10 @@
 """Learning from what a user has just written: the profile by rule, and more by an extractor if there is one."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import BaseMessage
 
 from langgraph_trimemory.memory import values
 from langgraph_trimemory.memory.notes.note import Noted
@@ -11,7 +13,7 @@ from langgraph_trimemory.memory.owners import Owners
 from langgraph_trimemory.memory.profile.extraction import Claim, claims_by_model, claims_by_rule
 from langgraph_trimemory.memory.profile.slots import Fact, Said, Slots
 from langgraph_trimemory.memory.profile.topics import TopicWish, topic_wishes
-from langgraph_trimemory.memory.recall.passages import Passage, logged_passage
+from langgraph_trimemory.memory.recall.passages import USER, Passage, logged_passage, passage_of
 from langgraph_trimemory.memory.sessions.log import Log
 from langgraph_trimemory.text.sentences import own_sentences, own_spans
 
@@ -37,6 +39,20 @@ class Learner:
         with self._owners.guard(user):  # the user may be erased while the model thinks
             extracted = claims_by_model(self._extractor, sentences, list(self._slots.in_force(user, said.scope)))
             return self._learn(user, said, row, claims, wishes, extracted)
+
+    def observe_logged(self, user: str, messages: Sequence[BaseMessage], rows: Sequence[int | None]) -> None:
+        """Learn from the user's own among messages that were just logged. One with no row is only their context."""
+        own = []
+        for message, row in zip(messages, rows, strict=True):
+            if (passage := passage_of(message)).role == USER:
+                own.append((passage, row))
+        entries = {entry.id: entry for entry in self._log.by_id([row for _, row in own if row])}
+        before = ""
+        for number, (passage, row) in enumerate(own, 1):
+            if row and row in entries:
+                # A history that arrives all at once must not cost a model call for each of its messages.
+                self.observe(user, logged_passage(entries[row]), row=row, before=before, extract=number == len(own))
+            before = passage.text
 
     def _learn(
         self,

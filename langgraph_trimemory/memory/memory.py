@@ -149,9 +149,31 @@ class TriMemory(Closing):
 
     def forget(self, user_id: str) -> Receipt:
         """Erase the user, all or nothing. On SQLite this rewrites the file, so that no trace stays in it."""
-        return erasure.forget(self._backend, identifier(user_id, "user_id"))
+        user = identifier(user_id, "user_id")
+        self._backend.missed.drop(user)
+        return erasure.forget(self._backend, user)
+
+    def warm_up(self) -> None:
+        """Connect, migrate, and download and load the encoder, so that no user's turn has to."""
+        self._db.setup()
+        self._backend.engine.retriever.encoder.encode(["Ready."])
+
+    def catch_up(self, user_id: str | None = None) -> None:
+        """Finish all the work that waits, for everyone or for one user: log missed turns, index, and find notes."""
+        user, backend = optional_identifier(user_id, "user_id"), self._backend
+        for each in backend.missed.users() if user is None else [user]:
+            backend.missed.log(each)
+        archives = []
+        for each in self.users() if user is None else [user]:
+            archives += [Whose(each, None, scope) for scope in (None, *self.scopes(each))]
+        if user is None:
+            archives += [Whose(None, thread) for thread in owners.unowned_threads(self._db.lookups)]
+        for whose in archives:
+            if owners.heads(self._db.lookups, whose.user_id, whose.thread_id):
+                backend.stores.backlog.finish(backend.engine.retriever, whose)
 
     def close(self) -> None:
+        self._backend.stores.backlog.stop()
         self.store.close()
         if self._owns_db:
             self._db.close()
@@ -168,6 +190,8 @@ class TriMemory(Closing):
     arestore = in_thread(restore)
     aexport = in_thread(export)
     aforget = in_thread(forget)
+    awarm_up = in_thread(warm_up)
+    acatch_up = in_thread(catch_up)
 
 
 def backend_of(memory: TriMemory) -> Backend:

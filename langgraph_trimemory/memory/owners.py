@@ -13,6 +13,7 @@ from secrets import randbits, token_hex
 from typing import NamedTuple, Self
 
 from langgraph_trimemory.db import Database, Transaction
+from langgraph_trimemory.db.deadline import refuse_if_late
 from langgraph_trimemory.errors import TriMemoryError
 from langgraph_trimemory.lru import Lru
 from langgraph_trimemory.memory.identity import current_run, identifier, optional_identifier
@@ -164,13 +165,17 @@ class Owners:
 
     @contextmanager
     def writing_thread(self, thread_id: object, user_id: object) -> Iterator[LockedThread]:
-        """A transaction in which to write to a thread, which is claimed for the user if one is named."""
+        """A transaction in which to write to a thread, which is claimed for the user if one is named.
+
+        A turn that has stopped waiting for the lock writes nothing, since later turns may have been logged by then.
+        """
         thread, user = identifier(thread_id, "thread_id"), optional_identifier(user_id, "user_id")
         if user is None:
             with self.locked(thread) as locked:
                 # A run that names nobody may have begun on the thread of someone who was erased since.
                 for guarded in {guard.user_id for guard in self._guards() if guard.user_id}:
                     self._refuse_erased(guarded, _token(locked.tx, guarded))
+                refuse_if_late()
                 if locked.owner is None:
                     _insert(locked.tx, thread)
                 yield locked
@@ -181,6 +186,7 @@ class Owners:
                 tx.lock(f"session:{thread}")
                 owner, tip, removals = _read(tx, thread)
             _refuse_others(thread, owner, user)
+            refuse_if_late()
             if owner is None:
                 _insert(tx, thread)
                 tx.execute("UPDATE trimemory_sessions SET user_id = ? WHERE session_id = ?", (user, thread))

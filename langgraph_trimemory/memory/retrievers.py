@@ -19,6 +19,7 @@ from langgraph_trimemory.search.retriever import Retriever
 logger = logging.getLogger(__name__)
 
 _loading = threading.Lock()
+_retrievers: dict[str, Retriever] = {}  # by the encoder's name
 
 
 class Engine:
@@ -43,6 +44,11 @@ class Engine:
         return retriever
 
     @property
+    def is_loaded(self) -> bool:
+        """Whether it can be used at once, with nothing to download or read."""
+        return self._given is not None or encoder_name() in _retrievers
+
+    @property
     def encoder(self) -> Encoder:
         """Episodes, policies and intents need no gate, so the default encoder need not have one."""
         return default_encoder() if self._given is None else self.retriever.encoder
@@ -54,10 +60,11 @@ def default_encoder() -> Encoder:
         return _load_encoder(encoder_name())
 
 
-@cache
 def _default_retriever(name: str) -> Retriever:
-    encoder = _load_encoder(name)
-    return Retriever(encoder, load_gate(encoder))
+    if name not in _retrievers:
+        encoder = _load_encoder(name)
+        _retrievers[name] = Retriever(encoder, load_gate(encoder))
+    return _retrievers[name]
 
 
 @cache

@@ -26,7 +26,8 @@ def remember(setting: Setting, messages: Sequence[BaseMessage], caller: Who, con
     backend, passages = setting.backend, list(map(passage_of, messages))
     rows = backend.log.find(caller.thread_id, messages)
     scope = identity.optional_identifier(identity.setting("memory_scope", config), "memory_scope")
-    conversation = Conversation(passages, rows, len(passages) - 1, caller.user_id, caller.thread_id, scope=scope)
+    question = len(passages) - 1
+    conversation = Conversation(passages, rows, question, caller.user_id, caller.thread_id, scope=scope, new=[question])
     blacklist = Blacklist.of(backend.slots.history(caller.user_id, TOPICS), passages[-1].text)
     with traced_search(config, passages[-1].text) as found:
         ranking = recall(backend.stores, setting.engine.retriever, conversation)

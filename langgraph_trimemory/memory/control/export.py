@@ -30,7 +30,8 @@ FORMAT = 2  # an export of release 0.1.0 names none
 
 def export_user(backend: Backend, user_id: str) -> dict[str, Any]:
     """One consistent view, however long it takes to read."""
-    best_effort_list(backend.notes, user_id, backend.engine)  # finds the notes of the newest messages
+    if backend.engine.is_loaded:  # if not, the newest messages' notes are left out, and are found again on restoring
+        best_effort_list(backend.notes, user_id, backend.engine)
     with backend.db.read() as tx:
         notes = [note for note in oldest_first(backend.notes.stored(user_id)) if note.is_sure]
         found: dict[str, Any] = {

@@ -75,7 +75,7 @@ class NoteStore:
         return any(note.message is None or not note.is_verbatim for note in self._load(user_id, None).notes.values())
 
     def is_behind(self, user_id: str) -> bool:
-        return bool(self._unread_rows(user_id, None, {}))
+        return bool(self.unread_rows(user_id, None, {}))
 
     def scan(
         self,
@@ -86,10 +86,26 @@ class NoteStore:
         allowance: Allowance,
     ) -> None:
         """Find and store the notes of new messages. A thread is read as far as its user's words can be encoded."""
+        rows = self.unread_rows(user_id, thread_id, last_rows)
+        most = allowance.take_rows(len(rows))
+        if most < len(rows):  # what the user says now must not wait behind other threads
+            own = self.unread_rows(None, thread_id, last_rows) if thread_id else []
+            rows = own[:most]
+        self.read_rows(retriever, user_id, thread_id, rows, allowance)
+
+    def read_rows(
+        self,
+        retriever: Retriever,
+        user_id: str | None,
+        thread_id: str | None,
+        rows: Sequence[int],
+        allowance: Allowance,
+    ) -> None:
+        """Do as `scan` for these rows, which are in order, and of each thread the first that are unread."""
         if retriever.gate.notes is None:
             return
         stalled: set[str] = set()
-        for page in batches(self._unread_rows(user_id, thread_id, last_rows), _PAGE):
+        for page in batches(rows, _PAGE):
             entries = [entry for entry in self._sources.log.by_id(page) if entry.session_id not in stalled]
             passages = {entry.id: logged_passage(entry) for entry in entries if entry.message.type != "ai"}
             spoken = {row: passage for row, passage in passages.items() if passage.role == USER and passage.spans}
@@ -131,7 +147,8 @@ class NoteStore:
         abandoned = messages.abandoned(self._sources.db.lookups, threads)
         return [note for note in notes if note.message not in abandoned]
 
-    def _unread_rows(self, user_id: str | None, thread_id: str | None, last_rows: Mapping[str, int]) -> list[int]:
+    def unread_rows(self, user_id: str | None, thread_id: str | None, last_rows: Mapping[str, int]) -> list[int]:
+        """Return the rows that have not been read for notes. The threads in `last_rows` end at those rows."""
         rows = []
         with self._sources.db.read() as tx:
             progress = self.tables.progress(tx, user_id, thread_id)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
+from langgraph_trimemory.memory.derived.backlog import Backlog
 from langgraph_trimemory.memory.notes.index import NoteIndex
 from langgraph_trimemory.memory.notes.store import NoteStore
 from langgraph_trimemory.memory.recall.conversation import UNLOGGED, Conversation
@@ -24,6 +25,7 @@ class Stores(NamedTuple):
 
     indexes: IndexCache
     notes: NoteStore
+    backlog: Backlog
 
 
 class Archive:
@@ -97,9 +99,15 @@ def open_archive(stores: Stores | None, retriever: Retriever, conversation: Conv
     if stores and (conversation.user_id or conversation.thread_id):
         whose = Whose(conversation.user_id, conversation.thread_id, conversation.scope)
         last_rows = conversation.last_rows()
+        is_hurried = conversation.new is not None and stores.backlog.can_wait
+        if is_hurried:
+            new = [conversation.passages[number] for number in conversation.new or ()]
+            allowance = Allowance.of_turn(new, is_helped=stores.backlog.is_under_way(retriever, whose))
         index, fetched = stores.indexes.current(retriever, whose, last_rows, terms, allowance)
         if len(given.index):
             index = index.extended(Segment.joined(given.index.segments))
         notes = stores.notes.current(retriever, whose, last_rows, allowance)
+        if is_hurried and allowance.is_behind:
+            stores.backlog.finish_later(retriever, whose)
     sources = stores.indexes.sources if stores else None
     return Archive(retriever, index, notes.extended(given.notes), given, sources, fetched)

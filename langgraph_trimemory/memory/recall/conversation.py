@@ -1,6 +1,6 @@
 """The messages of one call, as a search needs to know them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
 
@@ -22,6 +22,7 @@ class Conversation:
     thread_id: str | None = None
     zone: tzinfo | None = None  # the user's, if it is not the process's
     scope: str | None = None
+    new: Collection[int] | None = None  # the indexes of those just logged. None outside a turn, where a caller can wait
 
     def key(self, index: int) -> int:
         """What the message is known by in an index."""

@@ -1,7 +1,8 @@
 """The indexes that a process holds for one database, within a bound on their memory."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -33,20 +34,24 @@ class IndexCache:
     def current(
         self, retriever: Retriever, whose: Whose, last_rows: Mapping[str, int], terms: Ints, allowance: Allowance
     ) -> tuple[ChunkIndex, Fetched]:
+        with self.using(retriever, whose) as logged:
+            return logged.updated(last_rows, terms, allowance), logged.fetched
+
+    @contextmanager
+    def using(self, retriever: Retriever, whose: Whose) -> Iterator[LoggedIndex]:
+        """Give the index to this thread alone. It is out of the cache meanwhile, so a failure drops it."""
         archive = archive_name(whose.user_id, whose.thread_id)
         key = (archive, whose.scope, retriever.index_name)
         with self._locks.of(archive):
-            # It is out of the cache meanwhile, so a failure drops it.
             logged = self._cache.pop(key) or LoggedIndex(self.sources, retriever, whose)
-            index = logged.updated(last_rows, terms, allowance)
+            yield logged
             if logged.nbytes > self._cache.capacity:
                 logger.warning(
-                    "One user's index of %d chunks is too large to keep in memory, so each turn reads it again. "
+                    "One user's index of %d MB is too large to keep in memory, so each turn reads it again. "
                     "Lower max_retrieval_chunks.",
-                    len(index),
+                    logged.nbytes >> 20,
                 )
             self._cache.put(key, logged, logged.nbytes)
-        return index, logged.fetched
 
     def erase_rows(self, tx: Transaction, owner: str | None, rows: Mapping[str, Sequence[int]]) -> int:
         """Delete what was derived from these rows of each thread, and count their encodings.

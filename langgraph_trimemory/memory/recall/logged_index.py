@@ -14,6 +14,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from langgraph_trimemory.db import Database, Transaction
 from langgraph_trimemory.db.database import batches
 from langgraph_trimemory.memory.owners import Head, Owners, heads
@@ -80,13 +82,30 @@ class LoggedIndex:
 
         `terms` are the question's keywords, which say what to encode first if there is too much.
         """
-        with self._sources.db.read() as tx:
-            self._catch_up(tx)
-            due = self._take_due_rows(tx, last_rows)
-        self._add(due, allowance)
+        due = self._due_rows(last_rows)
+        self._add(due[len(due) - allowance.take_rows(len(due)) :], allowance)
+        allowance.is_behind |= bool(self._skipped - self._abandoned)
         if waiting := allowance.take_unread(self._current(), terms):
             self._encode(waiting)
         return self._current()
+
+    def add_keywords(self, most: int | None) -> bool:
+        """Index the newest of the rows that wait, and encode none. Return whether there were any."""
+        due = self._due_rows({})
+        self._add(due[-most:] if most else due, Allowance.nothing())
+        return bool(due)
+
+    def unencoded_rows(self) -> list[int]:
+        """Return the rows that are in the index by their keywords alone, oldest first."""
+        self.add_keywords(None)
+        columns = self._current().columns
+        rows: list[int] = np.unique(columns.message[columns.unread]).tolist()
+        return rows
+
+    def add_encodings(self, rows: Sequence[int]) -> None:
+        """Put the encodings of these rows into the index."""
+        self.add_keywords(None)
+        self._encode(rows)
 
     def _start_from(self, stored: StoredIndex) -> None:
         self._stored = stored
@@ -122,13 +141,15 @@ class LoggedIndex:
         passed_over = [row for row, thread_id in in_scope if row <= unscoped.covered.get(thread_id, 0)]
         return replace(unscoped, revision=None, skipped=unscoped.skipped.union(passed_over))
 
-    def _take_due_rows(self, tx: Transaction, last_rows: Mapping[str, int]) -> list[int]:
-        """The live rows that the index lacks. From here on they count as covered."""
-        for thread_id, head in self._heads.items():
-            covered, last = self._covered.get(thread_id, 0), min(head.tip, last_rows.get(thread_id, head.tip))
-            if last > covered:
-                self._skipped.update(messages.ids_between(tx, thread_id, covered, last))
-                self._covered[thread_id] = last
+    def _due_rows(self, last_rows: Mapping[str, int]) -> list[int]:
+        """Return the live rows that the index lacks. From here on they count as covered, and skipped until added."""
+        with self._sources.db.read() as tx:
+            self._catch_up(tx)
+            for thread_id, head in self._heads.items():
+                covered, last = self._covered.get(thread_id, 0), min(head.tip, last_rows.get(thread_id, head.tip))
+                if last > covered:
+                    self._skipped.update(messages.ids_between(tx, thread_id, covered, last))
+                    self._covered[thread_id] = last
         return sorted(self._skipped - self._abandoned)
 
     def _add(self, rows: Sequence[int], allowance: Allowance) -> None:

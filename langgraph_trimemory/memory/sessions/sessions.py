@@ -48,7 +48,13 @@ class Sessions:
         if metadata is not None and not isinstance(metadata, Mapping):
             raise InvalidInputError(f"metadata must be a dict, not a {type(metadata).__name__}.")
         return self._log.append(
-            session_id, _messages(messages), user_id=user_id, run_id=run_id, turn=turn, metadata=metadata, scope=scope
+            session_id,
+            read_messages(messages),
+            user_id=user_id,
+            run_id=run_id,
+            turn=turn,
+            metadata=metadata,
+            scope=scope,
         )
 
     def load(self, session_id: str) -> list[BaseMessage]:
@@ -84,7 +90,7 @@ class Sessions:
         """Keep a failed run's error, its stack and its messages. The transcript does not change."""
         if not isinstance(error, BaseException):
             raise InvalidInputError(f"error must be an exception, not a {type(error).__name__}.")
-        self._failures.record(identifier(session_id, "session_id"), error, _messages(messages), user_id, run_id)
+        self._failures.record(identifier(session_id, "session_id"), error, read_messages(messages), user_id, run_id)
 
     def errors(self, session_id: str) -> list[FailedRun]:
         """The failed runs, oldest first."""
@@ -98,7 +104,8 @@ class Sessions:
     aerrors = in_thread(errors)
 
 
-def _messages(given: Iterable[MessageLikeRepresentation]) -> list[BaseMessage]:
+def read_messages(given: Iterable[MessageLikeRepresentation]) -> list[BaseMessage]:
+    """Return them as LangChain messages, or raise an error that names the one at fault."""
     if isinstance(given, str | BaseMessage | Mapping) or not isinstance(given, Iterable):
         raise InvalidInputError(f"messages must be a list, not a {type(given).__name__}.")
     messages = []

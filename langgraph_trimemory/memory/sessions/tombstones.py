@@ -113,6 +113,7 @@ class Tombstones:
     def __init__(self, codec: Codec) -> None:
         self._codec = codec
         self._cache: Lru[Removed] = erasable(Lru(_CACHED))
+        self._last_known: Lru[list[Tombstone]] = Lru(_CACHED)  # by thread. They hold no text
 
     def of_thread(self, thread: LockedThread) -> Removed:
         return self.read(thread.tx, thread.id, thread.removals)
@@ -120,12 +121,18 @@ class Tombstones:
     def read(self, tx: Transaction, thread_id: str, stamp: int | None) -> Removed:
         """`stamp` is the thread's `removals`, so a thread that never had one costs no query."""
         if stamp is None:
+            self._last_known.pop(thread_id)
             return NOTHING
         removed = self._cache.get((thread_id, stamp))
         if removed is None:
             removed = self._load(tx, "session_id = ?", (thread_id,))
             self._cache.put((thread_id, stamp), removed, min(len(removed.tombstones) + 1, _CACHED))
+        self._note(thread_id, removed.tombstones)
         return removed
+
+    def last_known(self, thread_id: str | None) -> Removed:
+        """Return the thread's tombstones as this process last read or wrote them, for when the database is down."""
+        return Removed(self._last_known.get(thread_id) or ())
 
     def deleted_by(self, tx: Transaction, user_id: str) -> Removed:
         """What the user has had deleted, from any thread."""
@@ -134,14 +141,19 @@ class Tombstones:
         )
 
     def add(self, thread: LockedThread, tombstones: Iterable[Tombstone]) -> None:
+        added = list(dict.fromkeys(tombstones))
+        self._note(thread.id, [*(self._last_known.get(thread.id) or ()), *added])
         by_reason = defaultdict(list)
-        for tombstone in dict.fromkeys(tombstones):
+        for tombstone in added:
             by_reason[tombstone.reason].append(tombstone[:3])
         thread.tx.executemany(
             "INSERT INTO trimemory_tombstones (session_id, user_id, reason, data) VALUES (?, ?, ?, ?)",
             [(thread.id, thread.owner, why.value, self._codec.seal(json.dumps(by_reason[why]))) for why in by_reason],
         )
         thread.note_removal()
+
+    def _note(self, thread_id: str, tombstones: list[Tombstone]) -> None:
+        self._last_known.put(thread_id, tombstones, min(len(tombstones) + 1, _CACHED))
 
     def _load(self, tx: Transaction, where: str, params: Sequence[object]) -> Removed:
         tombstones = []

@@ -11,6 +11,7 @@ from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
 from benchmarks import generated
 from langgraph_trimemory import TriMemory
+from langgraph_trimemory.memory.derived.backlog import Backlog
 from langgraph_trimemory.memory.recall import encoding, logged_index
 from langgraph_trimemory.memory.recall.describing import term_keys
 from langgraph_trimemory.memory.recall.logged_index import Whose
@@ -153,7 +154,8 @@ def test_the_cap_bounds_what_a_worker_holds(scratch):
     assert "Biscotti" in prompt(scratch, "What is my dog called?", engine=capped)
 
 
-def test_a_turn_encodes_little_of_a_burst_of_tool_results_and_later_turns_the_rest(scratch, encoded):
+def test_a_turn_encodes_little_of_a_burst_of_tool_results_and_later_searches_the_rest(scratch, encoded, monkeypatch):
+    monkeypatch.setattr(Backlog, "finish_later", lambda *_: None)
     random = Random(0)
     results = [json.dumps([generated.line(random) for _ in range(45)]) for _ in range(16)]
     results[3] = results[3].replace('", "', '", "the vault code is 7719", "', 1)

@@ -1,0 +1,251 @@
+"""One turn, from the caller's messages to the logged reply. The wrapper and the middleware are thin layers on it.
+
+read the call -> take its messages into the log -> recall, and build the prompt -> (the model) -> record the reply
+"""
+
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import takewhile
+from typing import Any
+
+from langchain_core.callbacks import CallbackManagerForChainRun
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, convert_to_messages
+from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables.config import get_callback_manager_for_config, patch_config, set_config_context
+from langchain_core.tracers import LangChainTracer
+
+from langgraph_trimemory.asynchronous import in_thread, to_thread
+from langgraph_trimemory.chat.call import Call, read_call
+from langgraph_trimemory.chat.caller import Caller
+from langgraph_trimemory.chat.intake import Intake, last_known, look_ahead, take_in
+from langgraph_trimemory.chat.outages import Attempts, Tolerance
+from langgraph_trimemory.chat.prompt import Prompt, PromptBuilder, Request
+from langgraph_trimemory.chat.recalling import REPORT
+from langgraph_trimemory.chat.record import RECORD
+from langgraph_trimemory.errors import InvalidInputError, TriMemoryError
+from langgraph_trimemory.memory import ErasedError
+from langgraph_trimemory.memory.backend import Backend
+from langgraph_trimemory.memory.missed import MissedTurn
+from langgraph_trimemory.memory.recall.passages import UNRECALLED
+from langgraph_trimemory.memory.sessions.incognito import incognito_turns
+from langgraph_trimemory.memory.sessions.own_tools import has_forgotten
+
+Reply = BaseMessage | Mapping[str, Any] | str
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What all the turns of one wrapper or middleware share."""
+
+    builder: PromptBuilder
+    record: bool
+    tolerance: Tolerance
+
+
+class Turn:
+    """A prompt that is ready to send. Either `record` or `fail` ends it.
+
+    `messages` is the prompt. `config` is for a LangChain model, so that its run joins the turn's trace.
+    """
+
+    def __init__(self, prompt: Prompt, intake: Intake, recorder: "_Recorder") -> None:
+        self.messages: list[BaseMessage] = prompt.messages
+        self.config: RunnableConfig = recorder.config
+        self._prompt, self._intake, self._recorder = prompt, intake, recorder
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """What `record` puts in the reply's `response_metadata`: the report, and how the prompt was made."""
+        call, report = self._recorder.call, self._prompt.report
+        if cause := self._recorder.attempts.cause:
+            report = {**report, "degraded": cause}
+        is_incognito = call.is_incognito or self._intake.is_withheld
+        known = {"run": call.agent_run, "others": call.others, "incognito": is_incognito}
+        metadata: dict[str, Any] = {REPORT: report, RECORD: self._prompt.record.model_copy(update=known).dump()}
+        turn = takewhile(lambda message: not isinstance(message, HumanMessage), reversed(self._intake.messages))
+        if any(map(has_forgotten, turn)):  # "I have forgotten that you have diabetes" must not be recalled
+            metadata[UNRECALLED] = True
+        return metadata
+
+    def record(self, reply: Reply, *following: BaseMessage) -> BaseMessage:
+        """Log the model's reply, and return it as a LangChain message with `metadata` on it.
+
+        The reply is a message, its text, or a dict in OpenAI's format. Any messages that came with it follow it.
+        """
+        replies = [_as_message(reply), *following]
+        self._stamp(replies)
+        self._recorder.log_replies(self._intake, replies)
+        if self._recorder.attempts.cause:  # which may be news
+            self._stamp(replies)
+        self._recorder.end_trace({"messages": replies, REPORT: self._prompt.report})
+        return replies[0]
+
+    def fail(self, error: BaseException) -> None:
+        """Keep the model's error among the thread's failed runs. The caller goes on to raise or handle it."""
+        self._recorder.log_error(self._intake, error)
+
+    arecord = in_thread(record)
+    afail = in_thread(fail)
+
+    def _stamp(self, replies: Sequence[BaseMessage]) -> None:
+        for reply in replies:
+            if isinstance(reply, AIMessage):
+                reply.response_metadata = {**reply.response_metadata, **self.metadata}
+
+
+class _Recorder:
+    """Writes how a turn ended: to the log, or else among the missed turns, and to its trace."""
+
+    def __init__(
+        self, backend: Backend | None, call: Call, attempts: Attempts, trace: CallbackManagerForChainRun | None
+    ) -> None:
+        self.call, self.attempts = call, attempts
+        self.config = patch_config(call.config, callbacks=trace.get_child()) if trace else call.config
+        self.has_missed_intake = False
+        self._backend, self._trace = backend, trace
+
+    def log_replies(self, intake: Intake, replies: Sequence[BaseMessage]) -> None:
+        if self._backend is None or self.call.is_side_call:
+            return
+        write = partial(_write_replies, self._backend, self.call, intake, replies)
+        if self.has_missed_intake or not self.attempts.run(write):
+            self._keep_for_later(self._backend, intake, replies)
+
+    def log_error(self, intake: Intake, error: BaseException) -> None:
+        backend, call = self._backend, self.call
+        if backend and self.has_missed_intake and not call.is_side_call:
+            self._keep_for_later(backend, intake, [])
+        elif backend and call.is_logged and call.caller.thread_id:
+            with suppress(TriMemoryError):  # the model's error is the one to raise
+                self.attempts.run(partial(_write_error, backend, call, call.caller.thread_id, intake, error))
+        if self._trace:
+            self._trace.on_chain_error(error)
+
+    def end_trace(self, outputs: dict[str, Any]) -> None:
+        if self._trace:
+            self._trace.on_chain_end(outputs)
+
+    def _keep_for_later(self, backend: Backend, intake: Intake, replies: Sequence[BaseMessage]) -> None:
+        user_id, thread_id, _, scope = self.call.caller
+        if thread_id is None:
+            return
+        messages = list(intake.messages)
+        is_withheld = intake.is_withheld or len(messages) - 1 in incognito_turns(messages)
+        if self.call.agent_run and not is_withheld:
+            replies = []  # other middleware may yet redact them, and the agent's state will bring them back
+        questions = [index for index, message in enumerate(messages) if isinstance(message, HumanMessage)]
+        turn = [*messages[max(questions, default=0) :], *replies]
+        backend.missed.add(MissedTurn(user_id, thread_id, scope, turn, is_withheld))
+
+
+def start_turn(
+    settings: Settings, messages: Sequence[BaseMessage], config: RunnableConfig, schemas: str, context: object = None
+) -> Turn:
+    """Log the messages and build their prompt. `schemas` spells out the call's tools and its output format."""
+    backend, attempts = settings.builder.backend, Attempts(settings.tolerance)
+    call = read_call(messages, config, context, backend, record=settings.record)
+    recorder = _Recorder(backend, call, attempts, _start_trace(config, messages))
+    intake = Intake.unlogged(call.messages)
+    try:
+        if backend:
+            with set_config_context(recorder.config) as inside:
+                taken = inside.run(_take_in, backend, call, attempts)
+            recorder.has_missed_intake = taken is None
+            intake = taken or last_known(backend, call)
+        prompt = _build_prompt(settings.builder, call, intake, recorder, schemas)
+    except Exception as error:
+        recorder.log_error(intake, error)
+        raise
+    return Turn(prompt, intake, recorder)
+
+
+@contextmanager
+def failing(turn: Turn) -> Iterator[None]:
+    """Fail the turn with whatever the block raises."""
+    try:
+        yield
+    except BaseException as error:
+        turn.fail(error)
+        raise
+
+
+@asynccontextmanager
+async def afailing(turn: Turn) -> AsyncIterator[None]:
+    try:
+        yield
+    except BaseException as error:
+        await to_thread(turn.fail, error)
+        raise
+
+
+def end_turn(turn: Turn, reply: object) -> None:
+    """Record what a runnable gave if it is a message. One that is no chat model may give anything."""
+    if isinstance(reply, BaseMessage):
+        turn.record(reply)
+    else:
+        turn._recorder.end_trace({"messages": []})
+
+
+def _take_in(backend: Backend, call: Call, attempts: Attempts) -> Intake | None:
+    def step() -> Intake:
+        if attempts.continues:
+            look_ahead(backend, call)
+        return take_in(backend, call)
+
+    return attempts.run(step)
+
+
+def _build_prompt(builder: PromptBuilder, call: Call, intake: Intake, recorder: _Recorder, schemas: str) -> Prompt:
+    """Return the prompt with what it recalls, or if the memory fails, the history trimmed to the budget."""
+    caller = call.caller
+    if call.is_incognito:
+        builder, caller = builder.without_memory(), Caller(zone=caller.zone)
+    request = Request(intake.messages, intake.rows, recorder.config, caller, schemas, intake.new)
+    prompt = None if recorder.has_missed_intake else recorder.attempts.run(partial(builder.build, request))
+    return prompt or builder.trim(request)
+
+
+def _write_replies(backend: Backend, call: Call, intake: Intake, replies: Sequence[BaseMessage]) -> bool:
+    user_id, thread_id, _, scope = call.caller
+    parent = next((row for row in reversed(intake.rows) if row is not None), None)
+    if intake.is_withheld:
+        backend.withheld.add(user_id, thread_id, replies)
+    elif parent is not None:
+        with suppress(ErasedError), intake.guard:
+            logged = backend.log.reply(
+                thread_id, parent, replies, user_id=user_id, run_id=call.run_id, scope=scope or ""
+            )
+            if intake.review:
+                intake.review.expect(logged)
+    return True
+
+
+def _write_error(backend: Backend, call: Call, thread_id: str, intake: Intake, error: BaseException) -> None:
+    messages = backend.withheld.without(call.caller.user_id, thread_id, intake.messages)
+    with intake.guard:
+        backend.failures.record_once(thread_id, error, messages, call.caller.user_id, call.run_id)
+
+
+def _as_message(reply: Reply) -> BaseMessage:
+    if isinstance(reply, BaseMessage):
+        return reply
+    if isinstance(reply, str):
+        return AIMessage(reply)
+    if not isinstance(reply, Mapping) or reply.get("role") != "assistant":
+        raise InvalidInputError(
+            f"A reply is a message, its text, or a dict with the role 'assistant', not this {type(reply).__name__}. "
+            "Of an SDK's object, pass its model_dump()."
+        )
+    fields = {name: reply[name] for name in ("role", "id", "tool_calls") if reply.get(name)}
+    return convert_to_messages([{**fields, "content": reply.get("content") or ""}])[0]
+
+
+def _start_trace(config: RunnableConfig, messages: Sequence[BaseMessage]) -> CallbackManagerForChainRun | None:
+    """Outside a graph, the search and the model would otherwise be two traces."""
+    manager = get_callback_manager_for_config(config)
+    if manager.parent_run_id or not any(isinstance(each, LangChainTracer) for each in manager.handlers):
+        return None
+    name = config.get("run_name") or "TriMemoryChatModel"
+    return manager.on_chain_start(None, {"messages": messages[-1:]}, config.get("run_id"), name=name)

@@ -1,0 +1,1 @@
+"""Keeping what is computed from the log up to date, off the path of a turn."""
