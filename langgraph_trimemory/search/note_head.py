@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from langgraph_trimemory.search.chunks import Chunk, token_counts, token_ids, token_signs
 from langgraph_trimemory.search.vectors import Floats, Ints, products, softmax
@@ -44,7 +45,8 @@ class NoteHead(NamedTuple):
         hidden = np.maximum(products(signs, self.hidden_weight) + self.hidden_bias, 0)  # [t, h]
         means = np.add.reduceat(hidden, starts) / lengths[:, None]
         pooled = np.concatenate([means, np.maximum.reduceat(hidden, starts), hidden[starts]], axis=1)
-        by_grams = [self.grams[keys].sum(0) / np.sqrt(len(keys)) for keys in map(gram_keys, sentences)]
+        keys = [gram_keys(token_ids([sentence])) for sentence in sentences]
+        by_grams = [self.grams[each].sum(0) / np.sqrt(len(each)) for each in keys]
         return softmax(products(pooled, self.label_weight) + self.label_bias + np.array(by_grams)[:, KIND_OF_LABEL])
 
 
@@ -55,9 +57,9 @@ def chance_of(head: NoteHead | None, chunks: Sequence[Chunk], subject: str) -> f
     return float(head(chunks)[0, LABELS.index(("none", subject))])
 
 
-def gram_keys(sentence: Chunk) -> Ints:
-    """The buckets of its tokens, of its pairs of tokens, and of its first two tokens as an opening."""
-    ids = np.concatenate([[_START], token_ids([sentence]), [_END]])
+def gram_keys(tokens: NDArray[np.integer]) -> Ints:
+    """Return the buckets of these token ids, of their pairs, and of the first two as an opening."""
+    ids = np.concatenate([[_START], tokens, [_END]])
     pairs = (ids[:-1] + 3) * _MIX + ids[1:]
     keys = np.concatenate([ids[1:-1], pairs, [pairs[0] * 31 + ids[2]]])
     return np.asarray(keys * 40_503 % 2_147_483_647 % GRAM_BUCKETS, np.int64)

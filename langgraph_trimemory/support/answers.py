@@ -2,17 +2,22 @@
 
 import re
 from collections.abc import Sequence
+from decimal import Decimal
 
-from langgraph_trimemory.support.record import CaseRecord
+from langgraph_trimemory.memory.retrievers import Engine
+from langgraph_trimemory.support.record import CaseRecord, Question
 from langgraph_trimemory.support.shop.guarded import GuardedShop
-from langgraph_trimemory.support.shop.interface import ShopError
+from langgraph_trimemory.support.shop.interface import Order, ShopError
 from langgraph_trimemory.support.understanding import language
 from langgraph_trimemory.support.understanding.billing import answered_details, labelled_details
+from langgraph_trimemory.support.understanding.consent import Offer, consents, split_off_invoice
 from langgraph_trimemory.support.understanding.portions import hints_at_part
 from langgraph_trimemory.support.understanding.references import Reference, find_orders
-from langgraph_trimemory.support.understanding.requests import VAGUE, Examples, Request
+from langgraph_trimemory.support.understanding.requests import VAGUE, Request
+from langgraph_trimemory.support.understanding.titles import GENERIC
 from langgraph_trimemory.support.workflows.paying import PAYING_WORKFLOWS
 from langgraph_trimemory.support.workflows.workflow import Catalogue
+from langgraph_trimemory.text.keywords import keywords
 
 _BARE = 3  # words
 
@@ -20,27 +25,24 @@ _BARE = 3  # words
 class Answers:
     """Each method returns the case as it is to run next, or None."""
 
-    def __init__(self, shop: GuardedShop, catalogue: Catalogue, examples: Examples) -> None:
-        self._shop, self._catalogue, self._examples = shop, catalogue, examples
+    def __init__(self, shop: GuardedShop, catalogue: Catalogue, engine: Engine) -> None:
+        self._shop, self._catalogue, self._engine = shop, catalogue, engine
 
     def by_rule(self, text: str, waiting: Sequence[CaseRecord]) -> tuple[CaseRecord | None, str | None]:
         """The case that the text says yes or no to, and what else the text holds."""
         asked = [(record, record.question) for record in waiting if record.question and record.question.asked]
         for record, question in sorted(asked, key=lambda pair: pair[1].kind != "confirm"):
-            is_yes = language.is_yes(text, record.order_id, question.amount)
             if question.kind == "confirm":
-                if is_yes or (
-                    record.workflow == "order_cancel" and language.confirms_cancelling(text, record.order_id)
-                ):
-                    return _answered(record, True), None
-                if (rest := language.after_yes(text)) and self._is_other_business(rest):
-                    return _answered(record, True), rest
+                answer, request = split_off_invoice(text)
+                if self._consents(answer, record, question):
+                    return _answered(record, True), request
                 if language.is_no(text):
                     return _answered(record, False), None
-            elif question.kind == "retry" and (is_yes or language.asks_to_retry(text)):
-                return _answered(record), None
-            elif question.kind == "order" and is_yes and question.text.startswith("Do "):  # one order was offered
-                return _pointed(record, "the first order"), None
+            elif question.kind == "retry":
+                if language.asks_to_retry(text) or self._consents(text, record, question):
+                    return _answered(record), None
+            elif question.kind == "order" and question.text.startswith("Do ") and language.is_yes(text):
+                return _pointed(record, "the first order"), None  # only one was offered
         return None, text
 
     def correction(self, text: str, requests: Sequence[Request], record: CaseRecord) -> CaseRecord | None:
@@ -97,12 +99,19 @@ class Answers:
         except ShopError:
             return Reference([], vague=True)  # the case meets the same failure, where it is handled
 
-    def _is_other_business(self, rest: str) -> bool:
-        """After "yes, ...", a doubt or a word on the refund makes the yes unsafe. An invoice request does not."""
-        intents = {each.intent for each in self._examples.read(rest, "refund")}
-        if hints_at_part(rest) or not language.asks_for_something(rest):
-            return False
-        return not intents & {*VAGUE, "refund_request", "refund_cancel", "order_cancel", "human"}
+    def _consents(self, text: str, record: CaseRecord, question: Question) -> bool:
+        """Return whether the text says yes to the question, and names nothing that the question was not about."""
+        amount = None if question.amount is None else Decimal(question.amount)
+        offer = Offer(record.order_id, amount, record.data.get("currency"), cancels=record.workflow == "order_cancel")
+        if not language.is_yes(text) and record.order_id is not None:
+            try:
+                offered, others = _titles(record, self._shop.orders(record.user_id))
+            except ShopError:
+                return False  # the message is then read as a request, which meets the failure where it is handled
+            if _words_of(others).difference(_words_of(offered)).intersection(keywords(text)):
+                return False
+            offer = offer._replace(titles=offered)
+        return consents(text, offer, self._engine.encoder)
 
     def _restarted(self, record: CaseRecord, text: str, order_id: str | None) -> CaseRecord:
         request = record.model_dump(include={"user_id", "thread_id", "text", "message", "hints"})
@@ -110,6 +119,27 @@ class Answers:
         return self._catalogue.open(
             self._catalogue.of(record).intent, **request, corrections=corrections, order_id=order_id
         )
+
+
+def _titles(record: CaseRecord, orders: Sequence[Order]) -> tuple[list[str], list[str]]:
+    """Return the titles that name just what the case offers, and all the customer's others.
+
+    To name one of several things on offer may be to ask for that one alone.
+    """
+    offered: list[str] = []
+    others: list[str] = []
+    for order in orders:
+        is_ours = order.order_id == record.order_id
+        item_ids = list(record.data.get("items") or [item.item_id for item in order.items])
+        is_all_of_it = is_ours and not record.data.get("items") and " and " not in order.title
+        (offered if is_all_of_it else others).append(order.title)
+        for item in order.items:
+            (offered if is_ours and item_ids == [item.item_id] else others).append(item.title)
+    return offered, others
+
+
+def _words_of(titles: Sequence[str]) -> set[str]:
+    return set(keywords(" ".join(titles))) - GENERIC
 
 
 def _only_asks(text: str, requests: Sequence[Request]) -> bool:

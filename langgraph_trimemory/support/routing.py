@@ -28,7 +28,7 @@ _ASIDES = {"refund_status", "refund_policy", "history", "refund_cancel"}
 class Routing:
     def __init__(self, setting: Setting, catalogue: Catalogue, examples: Examples, model: Model | None) -> None:
         self._setting, self._catalogue, self._examples, self._model = setting, catalogue, examples, model
-        self._answers = Answers(setting.shop, catalogue, examples)
+        self._answers = Answers(setting.shop, catalogue, setting.engine)
 
     def route(self, state: State, config: RunnableConfig) -> dict[str, Any]:
         """Decide which cases run in this turn."""

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
-from langgraph_trimemory.search.chunks import Chunk, token_signs, tokens_within
+from langgraph_trimemory.search.chunks import Chunk, token_ids, token_signs, tokens_within
 from langgraph_trimemory.search.encoder import Encoder
 from langgraph_trimemory.search.note_head import GRAM_BUCKETS, KIND_OF_LABEL, KINDS, LABELS, NoteHead, gram_keys
 
@@ -50,7 +50,7 @@ class TrainedHead(nn.Module):
         hidden = pad_sequence(list(F.relu(self.hidden(_SIGN_SCALE * signs)).split(lengths)), batch_first=True)
         pooled = torch.cat([hidden.sum(1) / torch.tensor(lengths)[:, None], hidden.amax(1), hidden[:, 0]], 1)
 
-        keys = [torch.from_numpy(gram_keys(sentence)) for sentence in sentences]
+        keys = [torch.from_numpy(gram_keys(token_ids([sentence]))) for sentence in sentences]
         counts = torch.tensor(list(map(len, keys)))
         grams = F.dropout(self.grams[torch.cat(keys)], _DROPOUT, self.training)
         by_grams = torch.zeros(len(keys), len(KINDS)).index_add(0, torch.repeat_interleave(counts), grams)

@@ -1,23 +1,14 @@
-"""The little grammar that is read by rule: clauses, consent, refusal and questions.
+"""The little grammar that is read by rule: clauses, yes and no, refusal and questions.
 
-Consent moves money, so it is a closed vocabulary. A message with any word outside it is not a yes, and the question
-is asked again. No model and no classifier has a say in it.
+A yes that moves money is read in `consent.py`.
 """
 
 import re
-import unicodedata
-from decimal import Decimal
 
-from langgraph_trimemory.support.understanding import yes_no
-from langgraph_trimemory.support.understanding.references import id_pattern
+from langgraph_trimemory.support.understanding import assent, yes_no
+from langgraph_trimemory.support.understanding.spelling import plain as plain
 
 _MAX_CLAUSES = 8
-
-
-def plain(text: str) -> str:
-    """Lower-case words, one space apart."""
-    text = unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
-    return re.sub(r"\bdont\b", "don't", " ".join(re.findall(r"\w+(?:'\w+)?", text)))
 
 
 def _any_of(entries: str) -> str:
@@ -26,15 +17,7 @@ def _any_of(entries: str) -> str:
 
 _YES = r"yes+|yeah|yep|yup|y|go ahead|go for it|do it|please do|proceed|confirm|confirmed|i agree|absolutely|definitely"
 _YES += f"|{_any_of(yes_no.YES)}"
-# These also merely acknowledge ("ok, thanks"), so they are a yes only on their own.
-_WEAK_YES = r"ok|okay|sure|alright|all right|fine|of course|correct|sounds good|that's right"
-_FILLER = (
-    r"please|pls|thanks|thank you|(?:very|so) much|now|and|with|it|that|this|the|my|a|for|of"
-    r"|order|refund|money back|i|do|want|"
-    r"i'm|am|i'd like|would like|you can|let's|just|process|pay|issue|send|great|good|perfect|that's|is|to|me|full"
-)
-_FILLER += f"|{_any_of(yes_no.COURTESIES)}"
-_CONSENT = re.compile(rf"(?:(?:{_YES}|{_WEAK_YES}|{_FILLER}) )+")
+_YES += r"|ok|okay|sure|alright|all right|fine|of course|correct|sounds good|that's right"
 _HEDGE = re.compile(
     r"\b(?:but|if|unless|first|before|after|later|wait|hold|only|not|no|never|don't|actually|instead)\b"
 )
@@ -132,29 +115,14 @@ def tells_something(text: str) -> bool:
     return bool(has_subject) and len(words.split()) > 2 and not re.search(r"\b(?:i|we) (?:want|need|wanna)\b", words)
 
 
-def is_yes(text: str, order_id: str | None = None, amount: str | None = None) -> bool:
-    """Whether the whole text consents. It may repeat the order and the amount, and name no others."""
-    if "?" in text or "？" in text:
-        return False
-    text = text.casefold()
-    if order_id:
-        text = re.sub(id_pattern(order_id), " ", text)
-    for number in re.finditer(r"\d+(?:[,.]\d+)*(?: ?(?:usd|eur|gbp|dollars|euros|pounds)\b)?", text):
-        figure = number[0].rstrip("abcdefghijklmnopqrstuvwxyz ").replace(",", "")
-        is_amount = amount is not None and figure.count(".") < 2 and Decimal(figure) == Decimal(amount)
-        if is_amount or [figure] == re.findall(r"\d+", order_id or "")[-1:]:
-            text = text.replace(number[0], " ", 1)
-    words = plain(text)
-    if re.fullmatch(rf"(?:{_WEAK_YES})(?: please)?", words):
-        return True
-    return len(words) < 120 and bool(_CONSENT.fullmatch(words + " ") and re.search(rf"\b(?:{_YES})\b", words))
-
-
-def confirms_cancelling(text: str, order_id: str | None) -> bool:
-    """To "shall I cancel it?", the words "cancel it" are a yes. To any other question they are a no."""
-    if not re.search(r"\bcancel (?:it|(?:the|my) order|\w* ?\d)|^(?:yes|please)\b.* cancel\b", plain(text)):
-        return False  # "cancel" alone may as well mean "stop asking"
-    return not declines_refund(text) and is_yes(re.sub(r"\bcancel\b", "confirm", text.casefold()), order_id)
+def is_yes(text: str) -> bool:
+    """Return whether the text is a yes in set phrases, and says nothing else."""
+    read = [assent.read_clause(clause) for clause in assent.plain_clauses(text)]
+    is_bare = not any(clause.remark for clause in read)
+    roles = {role for clause in read for role in clause.roles}
+    if mentions_refund(text) and roles.isdisjoint({assent.Role.YES, assent.Role.ALONE}):
+        return False  # "ok, refund it" asks for one
+    return is_bare and assent.opens_with_yes(read) and not re.search("[?？]", text)
 
 
 def accepts(text: str) -> bool:
@@ -162,17 +130,7 @@ def accepts(text: str) -> bool:
     words = plain(text)
     if re.fullmatch(r"please|pls|go on|that would (?:be \w+|help)|i'd like that|if you (?:can|could)", words):
         return True
-    return bool(re.match(rf"(?:{_YES}|{_WEAK_YES})\b", words)) and not re.search(r"\b(?:no|not|thanks)\b", words)
-
-
-def after_yes(text: str) -> str | None:
-    """What follows a firm yes that opens the text and is not taken back or made conditional by the rest."""
-    parts = clauses(text)
-    for count in range(len(parts) - 1, 0, -1):
-        head, rest = " ".join(parts[:count]), ", ".join(parts[count:])
-        if is_yes(head) and re.search(rf"\b(?:{_YES})\b", plain(head)) and not _HEDGE.search(plain(rest)):
-            return rest
-    return None
+    return bool(re.match(rf"(?:{_YES})\b", words)) and not re.search(r"\b(?:no|not|thanks)\b", words)
 
 
 def leans_yes(text: str) -> bool:
@@ -180,9 +138,7 @@ def leans_yes(text: str) -> bool:
     words = plain(text)
     if re.fullmatch(r"(?:wait )?what(?: do you mean)?|huh|wait|h(?:ang|old) on|i don't (?:understand|know)", words):
         return True
-    return not words or bool(
-        re.match(rf"(?:{_YES}|{_WEAK_YES}|maybe|hm+|i guess|i think so|(?:i'm )?not sure)\b", words)
-    )
+    return not words or bool(re.match(rf"(?:{_YES}|maybe|hm+|i guess|i think so|(?:i'm )?not sure)\b", words))
 
 
 def same_again(text: str) -> str | None:

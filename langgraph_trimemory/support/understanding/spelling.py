@@ -1,6 +1,7 @@
-"""Mending typing errors before a message is classified. The encoder reads "refnd" as three meaningless pieces."""
+"""Evening out how a message is typed, before it is read. The encoder reads "refnd" as three meaningless pieces."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
@@ -11,6 +12,12 @@ _COMMON = 25  # times among the examples
 _SHORTHAND = {"u": "you", "ur": "your", "pls": "please", "plz": "please", "thx": "thanks", "wanna": "want to"}
 _SHORTHAND |= {"dont": "don't", "cant": "can't", "didnt": "didn't", "hasnt": "hasn't", "havent": "haven't"}
 _SHORTHAND |= {"wheres": "where is", "whats": "what is", "im": "i'm", "acct": "account", "cust": "customer"}
+
+
+def plain(text: str) -> str:
+    """Return the text as lower-case words, one space apart."""
+    text = unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
+    return re.sub(r"\bdont\b", "don't", " ".join(re.findall(r"\w+(?:'\w+)?", text)))
 
 
 class Speller:

@@ -160,7 +160,7 @@ class Case:
         return str(self._answer(Question(kind="text", text=question)))
 
     def confirm(self, question: str, *, amount: Decimal | None = None) -> bool:
-        """A plain yes or no, read by rule and by no model. After a yes, the case survives a crash or an outage."""
+        """Return the customer's clear yes or no, which no chat model reads. After a yes, the case survives a crash."""
         return self._answer(Question(kind="confirm", text=question, amount=_figure(amount))) is True
 
     def approval(

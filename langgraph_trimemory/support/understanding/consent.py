@@ -1,0 +1,146 @@
+"""Whether an answer consents to an offer: a clear yes, with nothing after it that asks, limits or changes the offer.
+
+Consent moves money, so an answer must pass three checks. In any doubt the question is asked again.
+
+1. It opens with a set phrase of assent.
+2. It has none of the grammar of a question, a condition or a contrast, and no figure but the offer's.
+3. If it says more than set phrases do, a trained head must be sure that the rest is harmless.
+
+So the head can refuse a yes, and can never make one.
+"""
+
+import logging
+import re
+import unicodedata
+from collections.abc import Sequence
+from decimal import Decimal
+from functools import cache
+from typing import NamedTuple
+
+from langgraph_trimemory.memory.policies.numbers import read_number
+from langgraph_trimemory.search.consent_head import ConsentHead, bare_words, load_consent_head
+from langgraph_trimemory.search.encoder import Encoder
+from langgraph_trimemory.support.understanding.amounts import CURRENCY, names_currency
+from langgraph_trimemory.support.understanding.assent import opens_with_yes, phrase_roles, plain_clauses, read_clause
+from langgraph_trimemory.support.understanding.references import id_pattern
+from langgraph_trimemory.support.understanding.spelling import Speller, plain
+from langgraph_trimemory.text.keywords import content_words
+
+logger = logging.getLogger(__name__)
+
+_SURE = 1.0  # the head's log-odds. A missed yes costs one more question, and a false one costs money
+_LONGEST, _ASIDE = 60, 3  # the words of an answer, and of a remark that may come ahead of its yes
+_GLAD = frozenset("👍👌🙏✅✔☑👏🙌😊🙂😀😃😄😁☺❤♥💕💙💚💜🎉✨💯🥰😍🤗🤝")
+_ORDER, _AMOUNT = "\ue000", "\ue001"  # stand for a mention of the offer's, until it is given its article
+_SUM = re.compile(rf"(?P<before>{CURRENCY})? ?(?P<figure>\d(?:[\d.,]*\d)?)(?: ?(?P<after>{CURRENCY}))?")
+_START = r"^(?:(?:and|so|just|well|oh)\ )*"
+_AUXILIARY = r"(?:is|are|am|was|were|does|did|has|have|can|could|will|would|should|shall|may|must|wo)(?:n'?t)?"
+_QUESTION_WORD = r"(?:what(?!\ an?\b)|what's|whats|which|who|where|when|why(?!\ not$)|how(?!\ \w+$))"
+_RESERVATION = re.compile(
+    rf"""\b(?:but|though|although|however|except|instead|rather|actually|only(?!$))\b  # a contrast
+    | \b(?:if|unless|provided|providing|assuming|(?:as|so)\ long\ as|until|whether|maybe|perhaps)\b  # a condition
+    | {_START}(?:once|after|before|first)\b | \bfirst$ | \b(?:not\ yet|not\ now|(?<!n't\ )wait|hold)\b  # a delay
+    | \b(?:check|verify|wonder|wondering)\b  # a wish to check
+    | \bcancel\b  # taking it back
+    | \b(?:he|she|they)\ (?:said|says?)\b  # another's yes
+    | \b\w+ed\ (?:right|correct|yes|no)$  # a tag question
+    | {_START}{_QUESTION_WORD}\b | \b{_QUESTION_WORD}$
+    | {_START}{_AUXILIARY}\ (?:it|that|this|there|the|my)\b
+    | (?<!ahead\ )(?<!please\ )\b(?:{_AUXILIARY}|do|don't)\ (?:i|we|you)\b(?!'|\ (?:am|have\ to\ say)\b)""",
+    re.VERBOSE,
+)
+# "I confirm" consents, but "confirm the refund" may ask us to, and to confirm an order is to want it.
+_ASKS_TO_CONFIRM = re.compile(r"\bplease confirm\b|(?<!\bi )(?<!\bwe )\bconfirm (?!please\b)|\bconfirm the order\b")
+_AND_AN_INVOICE = re.compile(
+    r"\b(?:and|also) (?:also |please )*(?:send|email|give|issue|i need|i want|i'd like) (?:me )?(?:the|an?|my) "
+    r"(?:invoice|receipt)(?: for (?:order )?[\w#-]+)?(?:,? (?:too|as well|please|thanks))*[.! ]*$",
+    re.IGNORECASE,
+)
+
+
+class Offer(NamedTuple):
+    """What the customer was asked about, which their yes may repeat."""
+
+    order_id: str | None = None
+    amount: Decimal | None = None
+    currency: str | None = None
+    titles: Sequence[str] = ()
+    cancels: bool = False  # so "cancel it" is a yes, which to any other question is a no
+
+
+def consents(text: str, offer: Offer, encoder: Encoder) -> bool:
+    """Return whether the text is a yes to the offer as it stands."""
+    if len(text.split()) > _LONGEST or any(map(_casts_doubt, unicodedata.normalize("NFKC", text))):
+        return False
+    text = _in_general_words(text, offer)
+    if re.search(rf"\d|{CURRENCY}", text):
+        return False
+    parts = [_mended(part, encoder) for part in plain_clauses(text)]
+    if len(parts) > 1 and len(parts[0].split()) <= _ASIDE and not read_clause(parts[0]).roles:
+        parts = [*parts[1:], parts[0]]  # "looks good, go ahead" is judged as "go ahead, looks good"
+    clauses = [read_clause(part) for part in parts]
+    remarks = [clause.remark for clause in clauses if clause.remark]
+    has_reservation = any(map(_RESERVATION.search, remarks)) or any(map(_ASKS_TO_CONFIRM.search, parts))
+    if has_reservation or not opens_with_yes(clauses):
+        return False
+    if not remarks:
+        return True
+    head = _head(encoder)
+    return head is not None and head(encoder.encode([bare_words(" ".join(parts))])[0]) >= _SURE
+
+
+def split_off_invoice(text: str) -> tuple[str, str | None]:
+    """Return the answer, and a request for an invoice if it ends with one. That alone leaves an offer as it stands."""
+    found = _AND_AN_INVOICE.search(text)
+    return (text[: found.start()], found[0]) if found else (text, None)
+
+
+def _casts_doubt(character: str) -> bool:
+    """Return whether it is a question mark, or an emoji that is not plainly glad."""
+    return character in "?¿؟" or (unicodedata.category(character) == "So" and character not in _GLAD)
+
+
+def _in_general_words(text: str, offer: Offer) -> str:
+    """Put "the order" and "the amount" wherever the text names those of the offer, as the head has learned them."""
+    text = unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
+    text = re.sub(r"(?<!\d)100 ?%", "totally", text)  # as a share too, it is all of it
+    if offer.order_id:
+        text = re.sub(id_pattern(offer.order_id), _ORDER, text)
+        for number in re.findall(r"\d{3,}", offer.order_id)[-1:]:
+            text = re.sub(rf"\border (?:number )?#?{number}\b|#{number}\b|(?<![\w.,-]){number}(?=\W*$)", _ORDER, text)
+    for title in offer.titles:
+        for word in plain(title).split():
+            if content_words(word) and word not in phrase_roles() and word.isalpha():
+                text = re.sub(rf"\b{re.escape(word)}\b", _ORDER, text)
+    text = _SUM.sub(lambda found: _AMOUNT if _is_offered(found, offer) else found[0], text)
+    text = re.sub(rf"(?:\b(?:the|my) +)?(?:order +)?(?:{_ORDER} *)+", " the order ", text)
+    text = re.sub(rf"(?:\bthe +)?(full +)?{_AMOUNT}", r" the \1amount ", text)
+    if offer.cancels:
+        text = re.sub(r"\bcancel +(?:it|(?:the|my) order)\b|(?<=\W)cancel(?=(?: please)?\W*$)", "do it", text)
+    return text
+
+
+def _is_offered(found: re.Match[str], offer: Offer) -> bool:
+    units = filter(None, [found["before"], found["after"]])
+    is_in_currency = all(offer.currency and names_currency(unit, offer.currency) for unit in units)
+    return is_in_currency and offer.amount is not None and read_number(found["figure"]) == offer.amount
+
+
+def _mended(text: str, encoder: Encoder) -> str:
+    """Put right the slips in set phrases. A short word is one slip from too many others, and stays."""
+    return " ".join(_speller(encoder).mend(word) if len(word) > 3 else word for word in text.split())
+
+
+@cache
+def _speller(encoder: Encoder) -> Speller:
+    return Speller(phrase_roles(), encoder)
+
+
+@cache
+def _head(encoder: Encoder) -> ConsentHead | None:
+    head = load_consent_head(encoder)
+    if head is None:
+        logger.warning(
+            "No head for consent ships for the encoder %s, so only set phrases count as a yes.", encoder.name
+        )
+    return head
