@@ -6,6 +6,13 @@ from collections import defaultdict
 from graphlib import TopologicalSorter
 from importlib import import_module
 
+from langchain.agents.middleware import AgentMiddleware
+from langchain_core.language_models import BaseChatModel
+from langchain_core.tools import BaseTool
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.store.base import BaseStore
+
 import langgraph_trimemory
 from tests import ROOT
 
@@ -13,9 +20,9 @@ PACKAGE = ROOT / "langgraph_trimemory"
 MODULES = {file.relative_to(PACKAGE): ast.parse(file.read_bytes()) for file in PACKAGE.rglob("*.py")}
 
 BASE = {"errors", "caches", "lru", "keyed_lock", "asynchronous", "stored_names", "version"}
-MAY_IMPORT = {"text": set(), "db": set(), "search": {"text"}, "engine": {"search"}}
-MAY_IMPORT["checkpoint"] = MAY_IMPORT["store"] = {"db", "text"}
-MAY_IMPORT["memory"] = {"db", "text", "search", "checkpoint", "store"}
+MAY_IMPORT = {"compat": set(), "text": set(), "db": set(), "search": {"text"}, "engine": {"search"}}
+MAY_IMPORT["checkpoint"] = MAY_IMPORT["store"] = {"compat", "db", "text"}
+MAY_IMPORT["memory"] = {"compat", "db", "text", "search", "checkpoint", "store"}
 MAY_IMPORT["importing"] = MAY_IMPORT["chat"] = {"memory", *MAY_IMPORT["memory"]}
 MAY_IMPORT["support"] = {"chat", *MAY_IMPORT["chat"]}
 MAY_IMPORT["serve"] = {"support", "chat", "memory"}
@@ -125,7 +132,44 @@ def test_no_package_uses_the_private_members_of_another():
     of_named_tuples = {"_make", "_replace", "_asdict", "_fields"}
     private = {(file, name) for file, name in used if re.match("_[^_]", name) and name not in of_named_tuples}
     assert private
-    assert {(file, name) for file, name in private if name not in defined[file.parent]} == set()
+    foreign = {(file, name) for file, name in private if name not in defined[file.parent]}
+    assert {(file, name) for file, name in foreign if file.parts[0] != "compat"} == set()
+
+
+# Keys and channels that LangGraph, LangChain and deepagents keep for themselves.
+PRIVATE_KEY = re.compile(
+    r"__pregel\w*|__(start|end|interrupt|error|resume)__|(ls|lc)_[a-z_]+|langgraph_(step|node|path|triggers)"
+    r"|(branch|join):\S*|counters_since_delta_snapshot|read_file_media_result|schedule_task"
+)
+
+
+def private_reads(tree, library_members):
+    """Yield each private name of those libraries that the module spells, imports or takes from an object."""
+    for name in imported(ast.walk(tree)):
+        is_theirs = name[0] != PACKAGE.name and name[0].startswith(("lang", "deepagents"))
+        if is_theirs and (name[:2] == ["langgraph", "pregel"] or any(part.startswith("_") for part in name)):
+            yield ".".join(name)
+    own = {f"self.{node.name}" for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)}
+    own |= {ast.unparse(node) for node in ast.walk(tree) if isinstance(getattr(node, "ctx", None), ast.Store)}
+    for node in ast.walk(tree):
+        is_text = isinstance(node, ast.Constant) and isinstance(node.value, str)
+        if is_text and (PRIVATE_KEY.fullmatch(node.value) or node.value in library_members):
+            yield node.value
+        is_member = isinstance(node, ast.Attribute) and node.attr in library_members
+        if is_member and ast.unparse(node) not in {*own, f"super().{node.attr}"}:
+            yield node.attr
+
+
+def test_compat_alone_reads_the_private_names_of_langgraph_and_langchain():
+    """A subclass may still override a private method, as every chat model must, and call `super()` there."""
+    extended = (BaseChatModel, BaseTool, AgentMiddleware, BaseCheckpointSaver, BaseStore, JsonPlusSerializer())
+    members = {name for each in extended for name in dir(each) if re.match("_[^_]", name)}
+    modules = {file: tree for file, tree in MODULES.items() if file.parts[0] != "engine"}  # it has no LangChain
+    reads = {(file, name) for file, tree in modules.items() for name in private_reads(tree, members)}
+    inside = {name for file, name in reads if file.parts[0] == "compat"}
+    assert {"__pregel_call", "ls_integration", "_convert_input", "_custom_unpack_ext_hook"} <= inside
+    assert "langgraph.checkpoint.serde.types._DeltaSnapshot" in inside
+    assert {(file.as_posix(), name) for file, name in reads if file.parts[0] != "compat"} == set()
 
 
 def test_only_the_database_and_the_logs_json_escape_text():

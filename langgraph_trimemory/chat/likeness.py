@@ -12,14 +12,14 @@ from langchain_core.runnables import RunnableBinding
 
 
 def innermost(model: object) -> object:
-    """The model inside any bindings."""
+    """Return the model inside any bindings."""
     while isinstance(model, RunnableBinding):
         model = model.bound
     return model
 
 
 def class_like(wrapper: type, wrapped: object) -> type:
-    """A subclass of `wrapper` that middleware takes for the wrapped model, or `wrapper` itself if none needs to."""
+    """Return a subclass of `wrapper` that middleware takes for the wrapped model, or `wrapper` if none needs to."""
     anthropic = getattr(sys.modules.get("langchain_anthropic"), "ChatAnthropic", None)
     if anthropic is None or issubclass(wrapper, anthropic) or not isinstance(innermost(wrapped), anthropic):
         return wrapper

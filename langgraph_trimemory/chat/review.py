@@ -8,27 +8,30 @@ from weakref import WeakKeyDictionary, ref
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig
 
-from langgraph_trimemory.chat import authors
 from langgraph_trimemory.chat.caller import Caller
-from langgraph_trimemory.chat.run_end import Ending, loop_of, messages_of, on_end
+from langgraph_trimemory.compat.agent_runs import agent_run
+from langgraph_trimemory.compat.run_end import Ending, loop_of, messages_of, on_end
 from langgraph_trimemory.memory import ErasedError
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.sessions.marks import Mark, mark
+from langgraph_trimemory.memory.undoing import messages_in
 
-_reviews: WeakKeyDictionary[object, dict[tuple[int, str], "Review"]] = WeakKeyDictionary()  # by the run's loop
+_reviews: WeakKeyDictionary[object, dict[tuple[int, str], "ReplyReview"]] = WeakKeyDictionary()  # by the run's loop
 
 
 class _Reply(NamedTuple):
+    """A logged reply that middleware may still change."""
+
     mark: Mark
     before: list[str | None]  # the ids of the messages that the state had when it was given
 
     def is_trimmed(self, ids: set[str | None]) -> bool:
-        """Whether what led to it has left the state too, as with a summary. That may spare the opening message."""
+        """Return whether what led to it has left the state too, as with a summary, which may spare the opening."""
         return ids.isdisjoint(self.before[-1:]) and ids.isdisjoint(self.before[1:])
 
 
-class Review:
-    """Of one run."""
+class ReplyReview:
+    """Takes out of the log those replies of one run that the run's state has not kept."""
 
     def __init__(self, backend: Backend, caller: Caller, loop: object) -> None:
         self._backend, self._thread_id = backend, str(caller.thread_id)
@@ -37,29 +40,36 @@ class Review:
         self._unconfirmed: dict[int, _Reply] = {}  # by row
 
     def expect(self, logged: Mapping[int, Mark]) -> None:
-        before = [message.id for message in messages_of(self._loop())]
-        self._unconfirmed.update({row: _Reply(its_mark, before) for row, its_mark in logged.items()})
+        """Note the replies that have just been logged, by row."""
+        before = [message.id for message in self._state_messages()]
+        for row, its_mark in logged.items():
+            self._unconfirmed[row] = _Reply(its_mark, before)
 
     def confirm(self) -> None:
-        """At the start of a later call: what the state has now has passed the middleware."""
+        """Accept the replies that the state has at the start of a later call, since they have passed the middleware."""
         if self._unconfirmed:
-            self._unconfirmed = self._taken_back(messages_of(self._loop()))
+            self._unconfirmed = self._taken_back(self._state_messages())
 
     def settle(self, ending: Ending) -> None:
-        gone = self._taken_back(ending.messages)
+        """Withdraw the replies that the run has taken back, and log the one that was shown in their place."""
+        messages = messages_in(ending.messages)
+        gone = self._taken_back(messages)
         if not gone:
             return
-        ids = {message.id for message in ending.messages} - {None}
+        ids = {message.id for message in messages} - {None}
         is_rewritten = any(reply.mark.id in ids for reply in gone.values())
         # A run that was cut short may have a reply in its pending writes, and go on with it later.
         is_certain = is_rewritten or ending.is_complete
         with suppress(ErasedError), self._guard:
             self._backend.remover.withdraw(self._thread_id, gone, everywhere=is_certain)
-            if isinstance(shown := ending.messages[-1], AIMessage | ToolMessage):
-                self._backend.log.replace_reply(self._thread_id, list(gone), shown)
+            if isinstance(messages[-1], AIMessage | ToolMessage):
+                self._backend.log.replace_reply(self._thread_id, list(gone), messages[-1])
+
+    def _state_messages(self) -> list[BaseMessage]:
+        return messages_in(messages_of(self._loop()))
 
     def _taken_back(self, messages: Sequence[BaseMessage]) -> dict[int, _Reply]:
-        """The replies that this state has in other words, or has lost though it was not trimmed."""
+        """Return the replies that this state has in other words, or has lost though it was not trimmed."""
         ids = {message.id for message in messages} - {None}
         gone = {}
         for row, reply in self._unconfirmed.items():
@@ -72,12 +82,19 @@ class Review:
         return gone
 
 
-def review_of(backend: Backend, caller: Caller, config: RunnableConfig) -> Review | None:
-    """Only in `create_agent` does every reply go to the state. Another graph may keep it elsewhere, or not at all."""
-    if caller.thread_id is None or authors.agent_run(config) is None or (loop := loop_of(config)) is None:
+def review_of(backend: Backend, caller: Caller, config: RunnableConfig) -> ReplyReview | None:
+    """Return the review of the run that makes this call, or None outside `create_agent`.
+
+    Only there does every reply go to the state. Another graph may keep it elsewhere, or not at all.
+    """
+    if caller.thread_id is None or agent_run(config) is None:
         return None
-    reviews, key = _reviews.setdefault(loop, {}), (id(backend), caller.thread_id)
+    loop = loop_of(config)
+    if loop is None:
+        return None
+    reviews = _reviews.setdefault(loop, {})
+    key = (id(backend), caller.thread_id)
     if key not in reviews:
-        reviews[key] = Review(backend, caller, loop)
+        reviews[key] = ReplyReview(backend, caller, loop)
         on_end(loop, reviews[key].settle)
     return reviews[key]

@@ -8,16 +8,16 @@ from uuid import UUID
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
 
+from langgraph_trimemory.compat.runtime import runtime_of
 from langgraph_trimemory.errors import InvalidInputError
 
 ROOT = "trimemory"  # the first label of every namespace of ours
-RUNTIME_KEY = "__pregel_runtime"  # where LangGraph keeps a run's context in its config
 
 _RESERVED = re.compile("[%.*\x00\ud800-\udfff]")  # the escape itself, and what LangGraph forbids or expands
 
 
 def identifier(value: object, name: str) -> str:
-    """An id as text. LangGraph takes numbers and UUIDs for their spelling, and so do we."""
+    """Return an id as text. LangGraph takes numbers and UUIDs for their spelling, and so do we."""
     if isinstance(value, str) and value:
         return str.__str__(value)
     if isinstance(value, int | UUID) and not isinstance(value, bool):
@@ -31,10 +31,10 @@ def optional_identifier(value: object, name: str) -> str | None:
 
 
 def setting(name: str, config: RunnableConfig | None, context: object = None) -> object:
-    """Its value in the runtime context, else in `configurable`. Two different values are an error."""
+    """Return a setting's value in the runtime context, or else in `configurable`. Two different values are an error."""
     configurable = (config or {}).get("configurable") or {}
     if context is None:
-        context = getattr(configurable.get(RUNTIME_KEY), "context", None)
+        context = getattr(runtime_of(config), "context", None)
     in_context = context.get(name) if isinstance(context, Mapping) else getattr(context, name, None)
     in_config = configurable.get(name)
     if in_context is not None and in_config is not None and str(in_context) != str(in_config):
@@ -46,7 +46,7 @@ def setting(name: str, config: RunnableConfig | None, context: object = None) ->
 
 
 def scope_of(given: object) -> str | None:
-    """The scope that a method was given, or else that of the graph run which calls it. "" asks for the unscoped."""
+    """Return the scope that a method was given, or else that of the run which calls it. "" asks for the unscoped."""
     name = "scope"
     if given is None:
         given, name = setting("memory_scope", var_child_runnable_config.get()), "memory_scope"
@@ -54,6 +54,7 @@ def scope_of(given: object) -> str | None:
 
 
 def is_incognito(config: RunnableConfig | None, context: object = None) -> bool:
+    """Return whether the call asks to be left out of the memory."""
     value = setting("incognito", config, context)
     if value not in (None, True, False):  # to read "false" as either would be a guess about privacy
         raise InvalidInputError(f"incognito must be True or False, not {str(value)[:60]!r}.")
@@ -68,24 +69,32 @@ class Run(NamedTuple):
 
 
 def run_of(config: RunnableConfig) -> Run:
+    """Return the run that made this config."""
     configurable = config.get("configurable") or {}
-    return Run(str(configurable.get("thread_id")), getattr(configurable.get(RUNTIME_KEY), "control", None))
+    return Run(str(configurable.get("thread_id")), getattr(runtime_of(config), "control", None))
 
 
 def current_run() -> Run | None:
-    """The run that this code is a node of."""
+    """Return the run that this code is a node of, or None outside any."""
     config = var_child_runnable_config.get() or {}
-    return run_of(config) if RUNTIME_KEY in (config.get("configurable") or {}) else None
+    return None if runtime_of(config) is None else run_of(config)
 
 
 def encode_label(name: str) -> str:
-    """A user's id or a scope as a namespace label, percent-encoded: `ana@example.com` becomes `ana@example%2Ecom`."""
-    return _RESERVED.sub(lambda c: f"%{ord(c[0]):02X}" if c[0] < "\x80" else f"%u{ord(c[0]):04X}", name)
+    """Return a user's id or a scope as a namespace label: `ana@example.com` becomes `ana@example%2Ecom`."""
+    return _RESERVED.sub(_percent_encoded, name)
+
+
+def _percent_encoded(character: re.Match[str]) -> str:
+    code = ord(character[0])
+    return f"%{code:02X}" if code < 0x80 else f"%u{code:04X}"
 
 
 def decode_label(label: str) -> str:
+    """Return the name from which `encode_label` made this label."""
     return re.sub("%u(.{4})|%(.{2})", lambda code: chr(int(code[1] or code[2], 16)), label)
 
 
 def namespace(layer: str, user_id: str) -> tuple[str, str, str]:
+    """Return the store's namespace for a user's records of one layer."""
     return ROOT, layer, encode_label(user_id)
