@@ -1,8 +1,8 @@
 """Train a small engine on the bytes of a text file, then let it write."""
 
-import json
 from pathlib import Path
 
+import charset_normalizer
 import click
 import torch
 from rich.progress import Progress
@@ -15,16 +15,15 @@ LARGEST = 50 << 20  # bytes read; far more than this model can learn
 
 
 def read_text(file: Path) -> bytes:
-    """As UTF-8 with plain line ends, however the file was saved."""
+    """Return the text as UTF-8 with plain line ends, however the file was saved."""
     with file.open("rb") as opened:
         data = opened.read(LARGEST + 1)
     if len(data) > LARGEST:
         raise click.BadParameter(f"it is larger than {LARGEST >> 20} MB. Use a part of it.", param_hint="FILE")
-    try:
-        text = data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError:
-        click.echo("The file is not Unicode, so it is read as Windows-1252.", err=True)
-        text = data.decode("cp1252", errors="replace")
+    decoded = charset_normalizer.from_bytes(data).best()
+    if decoded is None:
+        raise click.BadParameter("its encoding cannot be told. Save it as UTF-8.", param_hint="FILE")
+    text = str(decoded)
     if len(text) <= LENGTH:
         raise click.BadParameter(f"it needs more than {LENGTH} characters.", param_hint="FILE")
     return "\n".join(text.splitlines()).encode(errors="replace")

@@ -1,12 +1,12 @@
 """Policy documents in JSON, JSON Lines or YAML. The content decides which, whatever the file is called."""
 
-import codecs
 import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import charset_normalizer
 import yaml
 
 from langgraph_trimemory.errors import InvalidInputError
@@ -16,6 +16,8 @@ from langgraph_trimemory.memory.policies.documents import field_name
 _LARGEST = 20 << 20  # bytes
 _MOST_VALUES = 1_000_000  # once YAML's aliases are expanded
 _DEEPEST = 50
+# Among all the code pages, a short file fits several, and its "£500" may come out as "Ł500".
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be", "cp1252"]
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,30})(?:\.\d+)?")
 
@@ -69,14 +71,11 @@ def _text(path: Path) -> str:
         data = file.read(_LARGEST + 1)
     if len(data) > _LARGEST:
         raise ValueError(f"it is larger than {_LARGEST >> 20} MB. Split it")
-    try:
-        text = data.decode(json.detect_encoding(data))  # UTF-8, -16 or -32, with or without a byte-order mark
-    except UnicodeDecodeError:
-        # Western text from Windows has a high byte here and there. Any other legacy encoding has runs of them.
-        if data.startswith(codecs.BOM_UTF8) or re.search(rb"[\x80-\xff]{3}|[\x00\x81\x8d\x8f\x90\x9d]", data):
-            raise ValueError("its encoding cannot be told. Save it as UTF-8") from None
-        text = data.decode("cp1252")
-    return re.sub(r"\r\n?", "\n", re.sub("(?m)^\ufeff", "", text)).rstrip("\x1a")
+    decoded = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS).best()
+    if decoded is None:
+        raise ValueError("its encoding cannot be told. Save it as UTF-8")
+    text = re.sub("(?m)^\ufeff", "", str(decoded))  # files that were joined each keep their byte-order mark
+    return re.sub(r"\r\n?", "\n", text).rstrip("\x1a")
 
 
 def _parse(text: str, suffix: str) -> list[Any]:
