@@ -21,7 +21,7 @@ APPROVAL = "approval_above"  # the rule that keeps a large refund from being pai
 
 
 def fold(name: str) -> str:
-    """Ids, authorities and scopes are compared without regard to case, spacing or the width of their letters."""
+    """Return an id, an authority or a scope as it is compared: without regard to case, spacing or letter width."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
@@ -30,12 +30,12 @@ def field_name(name: object) -> str:
 
 
 def spelt_like(name: str, rule: str) -> bool:
-    """Whether the name is the rule's, but for a slip of the keys."""
+    """Return whether the name is the rule's, but for a typing error."""
     return SequenceMatcher(None, name.replace("_", ""), rule.replace("_", "")).ratio() >= 0.87
 
 
 def labels(value: object) -> object:
-    """One name or several. A mapping such as {"region": "EU"} stands for "region=EU"."""
+    """Return one name or several as a list. A mapping such as {"region": "EU"} stands for "region=EU"."""
     if isinstance(value, Mapping):
         return [f"{key}={part}" for key, part in value.items()]
     names = value if isinstance(value, list | tuple | set) else [value]
@@ -54,10 +54,11 @@ def _rules(value: object) -> object:
 
 
 def same_value(first: object, second: object) -> bool:
-    """Whether two documents agree on a rule. A number that was saved as text is that number."""
+    """Return whether two documents agree on a rule. A number that was saved as text is that number."""
     if first is second or first == second:  # first, because as a number even the name "Nan" differs from itself
         return True
-    if (number := read_number(first)) is not None and number == read_number(second):
+    number = read_number(first)
+    if number is not None and number == read_number(second):
         return True
     try:
         return Decimal(str(first)) == Decimal(str(second))
@@ -80,6 +81,8 @@ Status = Literal["approved", "temporary", "draft", "superseded"]
 
 @stored_in("memory.policy_documents")
 class PolicyDocument(Record):
+    """A policy, with who issued it, when and where it is in force, and the rules that it sets."""
+
     doc_id: Text
     title: Text
     content: Text
@@ -102,7 +105,7 @@ class PolicyDocument(Record):
 
 
 def read_documents(records: Iterable[tuple[str, object]]) -> dict[str, tuple[str, PolicyDocument]]:
-    """Check records, each given after the place to name in an error. Returns them by folded id."""
+    """Check records, each given after the place to name in an error, and return them by folded id."""
     found: dict[str, tuple[str, PolicyDocument]] = {}
     for place, record in records:
         document = _read(place, record)
@@ -131,7 +134,8 @@ def _read(place: str, record: object) -> PolicyDocument:
         raise InvalidInputError(f"{place}: a document is a set of named fields, not a {type(record).__name__}.")
     try:
         fields = _by_name(record)
-        place += f" ({str(fields['doc_id'])[:80]})" if fields.get("doc_id") else ""
+        if fields.get("doc_id"):
+            place += f" ({str(fields['doc_id'])[:80]})"
         # Other fields are the business's own. But to pass over a misspelt link would change what is in force.
         for name in sorted(fields.keys() - PolicyDocument.model_fields.keys()):
             if spelt_like(name, APPROVAL):

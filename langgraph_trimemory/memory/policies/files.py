@@ -10,8 +10,8 @@ import charset_normalizer
 import yaml
 
 from langgraph_trimemory.errors import InvalidInputError
-from langgraph_trimemory.memory.policies import slips
 from langgraph_trimemory.memory.policies.documents import field_name
+from langgraph_trimemory.memory.policies.syntax_errors import ODD_SPACE, OddSpaceError, code_fence, explain
 
 _LARGEST = 20 << 20  # bytes
 _MOST_VALUES = 1_000_000  # once YAML's aliases are expanded
@@ -23,32 +23,21 @@ _NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,30})(?:\.\d+)?")
 
 
 class PolicyFile(NamedTuple):
-    records: list[tuple[str, object]]  # each after its place in the file
+    """A file's unchecked records, each after its place in the file, and its ranking of authorities."""
+
+    records: list[tuple[str, object]]
     authorities: list[str] | None
 
 
-class _OddSpaceError(Exception):
-    """A space that YAML takes for a letter stands where it would have indented or parted something."""
-
-
 def read_file(path: Path) -> PolicyFile:
-    text = ""
+    """Read a file, or raise an error that names it and the cause."""
     try:
         text = _text(path)
         values = _parse(text, path.suffix.lower())
     except OSError as error:
         raise InvalidInputError(f"Cannot read {path}: {error.strerror}.") from None
-    except json.JSONDecodeError as error:
-        raise InvalidInputError(f"{path}, {slips.fence(text) or slips.json_fault(error)}.") from None
-    except _OddSpaceError:
-        raise InvalidInputError(f"{path}, {slips.odd_space(text)}.") from None
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        stopped_at = error.problem_mark.line if error.problem_mark else 0
-        cause = slips.fence(text) or slips.tab(text, stopped_at) or slips.foreign_comment(text, stopped_at)
-        raise InvalidInputError(
-            f"{path}, {cause}." if cause else f"{path}{line}: this is not valid YAML: {error.problem}."
-        ) from None
+    except (json.JSONDecodeError, yaml.MarkedYAMLError, OddSpaceError) as error:
+        raise InvalidInputError(f"{path}, {explain(error, text)}.") from None
     except RecursionError:
         raise InvalidInputError(f"{path} is nested more than {_DEEPEST} levels deep. Flatten it.") from None
     except (ValueError, yaml.YAMLError) as error:
@@ -57,9 +46,11 @@ def read_file(path: Path) -> PolicyFile:
     for value in values:
         fields = {field_name(name): part for name, part in value.items()} if isinstance(value, dict) else {}
         if "doc_id" not in fields and fields.keys() & {"documents", "policies"}:
-            value, authorities = fields.get("documents", fields.get("policies")), fields.get("authorities", authorities)
-        records += value if isinstance(value, list) else [] if value is None else [value]
-    if not all(isinstance(record, dict) for record in records) and (cause := slips.fence(text)):
+            value = fields.get("documents", fields.get("policies"))
+            authorities = fields.get("authorities", authorities)
+        if value is not None:
+            records += value if isinstance(value, list) else [value]
+    if not all(isinstance(record, dict) for record in records) and (cause := code_fence(text)):
         raise InvalidInputError(f"{path}, {cause}.")
     if not records:
         raise InvalidInputError(f"{path} holds no document.")
@@ -88,7 +79,7 @@ def _parse(text: str, suffix: str) -> list[Any]:
                 raise
     elif suffix in (".json", ".jsonl", ".ndjson") and text.strip():
         return list(_json_values(text))
-    if slips.ODD_SPACE.search(text):
+    if ODD_SPACE.search(text):
         _refuse_odd_spaces(text)
     _shape(text)  # first, because composing a deep file overflows the C stack
     budget = iter(range(_MOST_VALUES))
@@ -96,7 +87,7 @@ def _parse(text: str, suffix: str) -> list[Any]:
 
 
 def _shape(text: str) -> list[type]:
-    """The structure of a YAML text, without its values."""
+    """Return the structure of a YAML text, without its values."""
     depth, shape = 0, list[type]()
     for event in yaml.parse(text, _LOADER):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
@@ -107,22 +98,21 @@ def _shape(text: str) -> list[type]:
 
 
 def _refuse_odd_spaces(text: str) -> None:
-    """In a value they are welcome. As indentation they can leave valid YAML, in which the rules belong to nothing."""
-    plain = slips.ODD_SPACE.sub(" ", text)
-    if _is_yaml(plain) and (not _is_yaml(text) or _shape(text) != _shape(plain)):
-        raise _OddSpaceError
+    """Allow them in a value alone. As indentation they can leave valid YAML, in which the rules belong to nothing."""
+    meant = _shape_if_valid(ODD_SPACE.sub(" ", text))
+    if meant is not None and meant != _shape_if_valid(text):
+        raise OddSpaceError
 
 
-def _is_yaml(text: str) -> bool:
+def _shape_if_valid(text: str) -> list[type] | None:
     try:
-        _shape(text)
+        return _shape(text)
     except yaml.YAMLError:
-        return False
-    return True
+        return None
 
 
 def _json_values(text: str) -> Iterator[Any]:
-    """One value, or several with space between."""
+    """Yield the one value of the text, or several that have space between them."""
     decoder, start = json.JSONDecoder(object_pairs_hook=_once_each), 0
     while following := re.compile(r"\S").search(text, start):
         value, start = decoder.raw_decode(text, following.start())
@@ -133,15 +123,14 @@ def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for name, value in pairs:
         if name in fields:
-            raise ValueError(
-                f"the field {name!r} is given twice in {dict(pairs).get('doc_id', 'one record')}. Remove one"
-            )
+            record = dict(pairs).get("doc_id", "one record")
+            raise ValueError(f"the field {name!r} is given twice in {record}. Remove one")
         fields[name] = value
     return fields
 
 
 def _join_thousands(node: yaml.MappingNode) -> list[tuple[yaml.Node, yaml.Node]]:
-    """To YAML, `{limit: 1,000}` is a limit of 1, and a rule named 000."""
+    """Return the pairs with their numbers whole. To YAML, `{limit: 1,000}` is a limit of 1, and a rule named 000."""
     pairs: list[tuple[yaml.Node, yaml.Node]] = []
     for key, part in node.value:
         earlier = pairs[-1][1] if pairs else None
@@ -153,18 +142,17 @@ def _join_thousands(node: yaml.MappingNode) -> list[tuple[yaml.Node, yaml.Node]]
 
 
 def _yaml_value(node: yaml.Node, budget: Iterator[int], *, typed: bool) -> Any:
-    """Only rules are `typed`. Elsewhere YAML would make 8 of the id 010, and false of the scope NO."""
+    """Return the node's value. Only rules are `typed`, since YAML makes 8 of the id 010, and false of the scope NO."""
     if next(budget, None) is None:
         raise ValueError(f"it expands to more than {_MOST_VALUES:,} values. Use fewer aliases")
     if isinstance(node, yaml.SequenceNode):
         return [_yaml_value(part, budget, typed=typed) for part in node.value]
     if isinstance(node, yaml.MappingNode):
-        fields = _once_each(
-            [
-                (str(key.value), _yaml_value(part, budget, typed=typed or field_name(key.value) == "rules"))
-                for key, part in (_join_thousands(node) if typed and node.flow_style else node.value)
-            ]
-        )
+        pairs = []
+        for key, part in _join_thousands(node) if typed and node.flow_style else node.value:
+            is_rule = typed or field_name(key.value) == "rules"
+            pairs.append((str(key.value), _yaml_value(part, budget, typed=is_rule)))
+        fields = _once_each(pairs)
         merged = fields.pop("<<", [])
         for defaults in merged if isinstance(merged, list) else [merged]:
             fields = {**defaults, **fields} if isinstance(defaults, dict) else fields

@@ -16,7 +16,7 @@ _SCALES = re.compile(r"\b(?:mil|mio|mln|bil|lac|tsd)\b|\d(?:mil|mio|mln|bil|lac|
 
 
 def read_number(value: object) -> Decimal | None:
-    """The value as a number of 0 or more. None if it is not one, or if it can be read in two ways."""
+    """Return the value as a number of 0 or more, or None if it is not one or can be read in two ways."""
     if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
         number = Decimal(str(value))
         return number if number.is_finite() and number >= 0 else None

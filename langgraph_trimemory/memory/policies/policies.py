@@ -14,7 +14,7 @@ from langgraph_trimemory.memory.policies.documents import PolicyDocument, fold, 
 from langgraph_trimemory.memory.policies.files import read_file
 from langgraph_trimemory.memory.policies.packet import CompactMemoryPacket
 from langgraph_trimemory.memory.policies.refund_rules import doubts_about
-from langgraph_trimemory.memory.policies.rules import Rulebook
+from langgraph_trimemory.memory.policies.rulebook import Rulebook
 from langgraph_trimemory.memory.policies.tables import PolicyTables
 from langgraph_trimemory.memory.relevance import relevance
 from langgraph_trimemory.memory.retrievers import Engine
@@ -28,6 +28,8 @@ _RELEVANT = 0.6  # of the best document's score
 
 
 class Policies:
+    """Holds a business's documents, and tells which of their rules are in force."""
+
     def __init__(self, tables: PolicyTables, engine: Engine) -> None:
         self._tables = tables
         self._engine = engine
@@ -43,12 +45,12 @@ class Policies:
         return self._add([(f"Document {n}", each) for n, each in enumerate(given, 1)], authorities)
 
     def add_file(self, path: str | os.PathLike[str], authorities: Sequence[str] | None = None) -> list[PolicyDocument]:
-        """`add` for a JSON, JSON Lines or YAML file."""
+        """Do as `add` does, with the documents of a JSON, JSON Lines or YAML file."""
         file = read_file(Path(path))
         return self._add(file.records, authorities or file.authorities)
 
     def resolve(self, query: str, as_of: date | str | None = None, scope: Scope = None) -> CompactMemoryPacket:
-        """What is in force about the query on a day, today in UTC by default, and why the rest is not."""
+        """Return what is in force about the query on a day, today in UTC by default, and why the rest is not."""
         book = self._tables.read()
         texts = [" ".join([each.title, each.title, *each.rules, each.content]) for each in book.documents.values()]
         scores = dict(zip(book.documents, relevance(query, texts, self._engine.encoder) if texts else [], strict=True))
@@ -57,7 +59,7 @@ class Policies:
     def rules(
         self, names: Collection[str], as_of: date | str | None = None, scope: Scope = None
     ) -> CompactMemoryPacket:
-        """`resolve` for code, which knows the rules that it needs and must not depend on a search."""
+        """Do as `resolve` does, for code that knows the rules that it needs and must not depend on a search."""
         book = self._tables.read()
         naming = {key: 1.0 for key, document in book.documents.items() if document.rules.keys() & set(names)}
         return _packet(book, naming, as_of, scope)
@@ -76,10 +78,7 @@ class Policies:
     aauthorities = in_thread(authorities)
 
     def _add(self, given: list[tuple[str, object]], authorities: Sequence[str] | None) -> list[PolicyDocument]:
-        if authorities is not None and (
-            not isinstance(authorities, list | tuple)
-            or len({fold(name) for name in authorities if isinstance(name, str)}) < len(authorities)
-        ):
+        if authorities is not None and not _is_ranking(authorities):
             raise InvalidInputError("authorities must be a list of different names, highest first.")
         read = read_documents(given)
         new = {key: document for key, (_, document) in read.items()}
@@ -90,12 +89,14 @@ class Policies:
         return list(new.values())
 
 
-def _packet(
-    book: Rulebook, relevant: Mapping[str, float], as_of: date | str | None, scope: Scope
-) -> CompactMemoryPacket:
+def _is_ranking(names: object) -> bool:
+    return isinstance(names, list | tuple) and len({fold(n) for n in names if isinstance(n, str)}) == len(names)
+
+
+def _packet(book: Rulebook, scores: Mapping[str, float], as_of: date | str | None, scope: Scope) -> CompactMemoryPacket:
     try:
         day = read_date(as_of or values.now())
     except ValueError as error:
         raise InvalidInputError(f"as_of: {error}.") from None
-    packet = book.packet(relevant, day, {fold(str(label)) for label in cast(list[object], labels(scope))})
+    packet = book.packet(scores, day, {fold(str(label)) for label in cast(list[object], labels(scope))})
     return packet.model_copy(deep=True)  # the book is cached, and its documents' rules can be edited

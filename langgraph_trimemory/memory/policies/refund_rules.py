@@ -1,4 +1,4 @@
-"""The rules that decide whether money is paid, and the slips that would switch one off unnoticed.
+"""The rules that decide whether money is paid, and the mistakes that would switch one off unnoticed.
 
 A rule that no document names does not apply. So a misspelt or blank `approval_above` would mean "pay anything".
 """
@@ -32,7 +32,7 @@ class Doubt(NamedTuple):
 
 
 def is_lifted(rule: str, value: object) -> bool:
-    """Whether the value says that there is no such limit. Only a limit on progress may say so by being blank."""
+    """Return whether the value says that there is no such limit. Only a limit on progress may say so by a blank."""
     if rule == "max_progress" and value in (None, ""):
         return True
     return rule != "refund_days" and isinstance(value, str) and value.strip().casefold() in _NO_LIMIT
@@ -52,7 +52,7 @@ def doubts_about(document: PolicyDocument) -> list[Doubt]:
 
 
 def _meant(name: str, value: object, document: PolicyDocument) -> str | None:
-    """Other rules are the business's own, and a policy on expenses may well have an `approval_limit`."""
+    """Return the deciding rule that the name stands for, if any. A policy on expenses may have an `approval_limit`."""
     for rule in DECIDING:
         if spelt_like(name, rule):
             return rule

@@ -5,11 +5,13 @@ from secrets import token_hex
 
 from langgraph_trimemory.db import Database, Transaction
 from langgraph_trimemory.memory.policies.documents import PolicyDocument, fold, refuse_cycles
-from langgraph_trimemory.memory.policies.rules import Rulebook
+from langgraph_trimemory.memory.policies.rulebook import Rulebook
 from langgraph_trimemory.store import records
 
 
 class PolicyTables:
+    """Stores the documents, and reads them again only when their revision has changed."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
         self._cached = ("", Rulebook({}, []))
@@ -28,7 +30,7 @@ class PolicyTables:
     def write(
         self, new: Mapping[str, PolicyDocument], places: Mapping[str, str], authorities: Sequence[str] | None
     ) -> None:
-        """`places` says where each new document came from, for errors."""
+        """Store the documents unless their links form a cycle. `places` says where each came from, for errors."""
         with self._db.write() as tx:
             tx.lock("policies")
             book = self.read()
@@ -44,6 +46,6 @@ class PolicyTables:
 
 
 def _state(tx: Transaction) -> tuple[str, str]:
-    """The revision, and the ranking of the authorities as JSON."""
+    """Return the revision, and the ranking of the authorities as JSON."""
     revision, ranking = tx.one("SELECT revision, authorities FROM trimemory_policy_state") or ("", "[]")
     return revision, ranking

@@ -8,12 +8,14 @@ from langgraph_trimemory.memory.profile.topics import blocked, is_about_offers, 
 
 
 class Blacklist(NamedTuple):
+    """The topics that the user has asked not to hear of, as they apply to one question."""
+
     topics: Sequence[str] = ()
     unspoken: Sequence[str] = ()  # those of them that must not come up even in the user's own words
 
     @classmethod
     def of(cls, history: Sequence[Fact], question: str) -> "Blacklist":
-        """From the history of the profile's list of topics, less those that the question itself asks about."""
+        """Return the topics in the last list of this history, less those that the question itself asks about."""
         topics = blocked(history[-1].value, question) if history else []
         return cls(topics, [topic for topic in topics if not _is_only_unoffered(topic, history)])
 
@@ -22,6 +24,6 @@ class Blacklist(NamedTuple):
 
 
 def _is_only_unoffered(topic: str, history: Sequence[Fact]) -> bool:
-    """A wish such as "Never suggest peanuts" must not hide the allergy that is the reason for it."""
+    """Return whether the user has only refused offers. "Never suggest peanuts" must not hide the allergy."""
     wishes = [fact.source for fact in history if fact.source and mentions(fact.source, topic)]
     return bool(wishes) and all(map(is_about_offers, wishes))

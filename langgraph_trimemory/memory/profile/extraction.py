@@ -27,6 +27,8 @@ _INSTRUCTIONS = (
 
 
 class Claim(NamedTuple):
+    """A value for one key of the profile, which becomes a fact if it is confident enough."""
+
     key: str
     value: Any
     confidence: float
@@ -47,7 +49,8 @@ class StatedFacts(BaseModel):
 
 
 def claims_by_rule(sentences: list[str]) -> Iterator[Claim]:
-    if wishes := [wish for wish in style_wishes(sentences) if wish.force != Force.ONCE]:
+    wishes = [wish for wish in style_wishes(sentences) if wish.force != Force.ONCE]
+    if wishes:
         wish = max(reversed(wishes), key=lambda wish: wish.force)
         yield Claim(STYLE, wish.style, EXPLICIT if wish.force == Force.STANDING else IN_PASSING, wish.sentence)
     if name := stated_name(sentences):
@@ -55,13 +58,12 @@ def claims_by_rule(sentences: list[str]) -> Iterator[Claim]:
 
 
 def claims_by_model(model: BaseChatModel, sentences: list[str], keys: list[str]) -> list[Claim]:
-    """A fact that does not quote the user is dropped. A failure is logged, and costs only these facts."""
+    """Return the facts that the model finds with a true quote. A failure is logged, and costs only these facts."""
     text = " ".join(sentences)
     prompt = [SystemMessage(_INSTRUCTIONS.format(keys=", ".join(keys) or "none yet")), HumanMessage(text)]
     try:
-        answer = model.with_structured_output(StatedFacts).invoke(
-            prompt, {"run_name": "extract_facts", "tags": [TAG_NOSTREAM]}
-        )
+        extractor = model.with_structured_output(StatedFacts)
+        answer = extractor.invoke(prompt, {"run_name": "extract_facts", "tags": [TAG_NOSTREAM]})
         facts = StatedFacts.model_validate(answer).facts
     except Exception as error:
         logger.warning("The profile's extractor failed with %s, so it learned nothing.", type(error).__name__)

@@ -58,7 +58,7 @@ class Name(NamedTuple):
 
 
 def stated_name(sentences: list[str]) -> Name | None:
-    """The last name given. What the user asks to be called goes before what their name is."""
+    """Return the last name given. What the user asks to be called goes before what their name is."""
     found: list[tuple[int, Name]] = []
     greeted = False
     for sentence in sentences:
@@ -83,6 +83,8 @@ def _name(text: str, *, any_case: bool) -> str | None:
         return None
     if all(word in _PARTICLES or not word[0].islower() for word in words) and not text.isupper():
         return " ".join(words)
-    if not any_case or len(words) > 2 or any(_NOT_A_NAME_IN_LOWER_CASE.fullmatch(w.lower()) for w in words):
-        return " ".join(words) if any_case and len(words) == 1 and len(words[0]) <= 3 else None
+    if not any_case or len(words) > 2:
+        return None
+    if any(_NOT_A_NAME_IN_LOWER_CASE.fullmatch(word.lower()) for word in words):
+        return words[0] if len(words) == 1 and len(words[0]) <= 3 else None
     return " ".join(words).title()

@@ -13,7 +13,7 @@ from langgraph_trimemory.memory.recall.passages import USER, Passage
 
 
 class Profile:
-    """A `scope` writes to that scope, and reads it over the unscoped. Within a graph run it defaults to the run's."""
+    """Holds what is known of each user. A `scope`, by default the run's, is written to, and read over the unscoped."""
 
     def __init__(self, slots: Slots, learner: Learner) -> None:
         self._learner = learner
@@ -22,7 +22,7 @@ class Profile:
     def observe(
         self, user_id: str, text: str, *, message_id: str | None = None, scope: str | None = None
     ) -> list[Fact]:
-        """Learn from something that the user wrote. Returns the facts written, which are often none."""
+        """Learn from something that the user wrote, and return the facts written, which are often none."""
         user = identifier(user_id, "user_id")
         if not isinstance(text, str):
             raise InvalidInputError(f"text must be a string, not a {type(text).__name__}.")
@@ -42,11 +42,11 @@ class Profile:
         return self._slots.put(user, Claim(key, values.plain(value, "The value"), confidence, None), scope_of(scope))
 
     def get(self, user_id: str, *, scope: str | None = None) -> dict[str, Fact]:
-        """The facts in force, each with its confidence as of today."""
+        """Return the facts in force, each with its confidence as of today."""
         return self._slots.in_force(identifier(user_id, "user_id"), scope_of(scope))
 
     def history(self, user_id: str, key: str, *, scope: str | None = None) -> list[Fact]:
-        """Every value that the key has had, oldest first, as it was written."""
+        """Return every value that the key has had, oldest first, as it was written."""
         return self._slots.history(identifier(user_id, "user_id"), key, scope_of(scope))
 
     def delete(self, user_id: str, key: str, *, scope: str | None = None) -> None:

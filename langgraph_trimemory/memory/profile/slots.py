@@ -15,13 +15,7 @@ from pydantic import BaseModel
 
 from langgraph_trimemory.memory import values
 from langgraph_trimemory.memory.owners import Owners
-from langgraph_trimemory.memory.profile.extraction import (
-    EXPLICIT,
-    NAME,
-    STYLE,
-    TOPICS,
-    Claim,
-)
+from langgraph_trimemory.memory.profile.extraction import EXPLICIT, NAME, STYLE, TOPICS, Claim
 from langgraph_trimemory.memory.profile.topics import TopicWish, mentions
 from langgraph_trimemory.memory.records import PROFILE, Place, UserRecords, visible
 from langgraph_trimemory.memory.tracing import traced
@@ -36,6 +30,8 @@ _SEEN = 32  # message ids that a slot remembers, so that a retry is not a repeti
 
 @stored_in("memory.profile")
 class Fact(values.Record):
+    """A value that the profile holds for one key, with how sure it is and where it came from."""
+
     key: str
     value: Any
     confidence: float
@@ -58,7 +54,7 @@ class _Slot(BaseModel):
     seen: list[str] = []
 
     def weigh(self, claim: Fact, *, cumulative: bool) -> Fact | None:
-        """Take the claim in. Returns the fact if it was written."""
+        """Take the claim in, and return the fact if it was written."""
         same = [fact for fact in (*self.history[-1:], *self.candidates) if fact.value == claim.value]
         if cumulative and same:
             doubt = (1 - max(fact._aged().confidence for fact in same)) * (1 - claim.confidence)
@@ -74,13 +70,13 @@ class _Slot(BaseModel):
         self.history, self.candidates = [*self.history, claim], []
         return claim
 
-    def without(self, is_doomed: Callable[[Fact], bool]) -> "_Slot":
-        doomed_ids = {fact.message_id for fact in (*self.history, *self.candidates) if is_doomed(fact)}
+    def without(self, is_removed: Callable[[Fact], bool]) -> "_Slot":
+        removed_ids = {fact.message_id for fact in (*self.history, *self.candidates) if is_removed(fact)}
         history: list[Fact] = []
         unbanned: set[str] = set()
         before: set[str] = set()
         for value, repeats in groupby(self.history, lambda fact: fact.value):
-            staying = [fact for fact in repeats if not is_doomed(fact)]
+            staying = [fact for fact in repeats if not is_removed(fact)]
             if self.history[0].key == TOPICS:
                 # Each list of topics repeats those of the one before it, so a topic must leave the later lists too.
                 added, before = set(value) - before, set(value)
@@ -88,10 +84,9 @@ class _Slot(BaseModel):
                 topics = [topic for topic in value if topic not in unbanned]
                 staying = [fact.model_copy(update={"value": topics}) for fact in staying]
             history += staying
-        candidates = [fact for fact in self.candidates if not is_doomed(fact)]
-        return _Slot(
-            history=history, candidates=candidates, seen=[each for each in self.seen if each not in doomed_ids]
-        )
+        candidates = [fact for fact in self.candidates if not is_removed(fact)]
+        seen = [message_id for message_id in self.seen if message_id not in removed_ids]
+        return _Slot(history=history, candidates=candidates, seen=seen)
 
 
 class Said(NamedTuple):
@@ -102,7 +97,7 @@ class Said(NamedTuple):
 
 
 class Slots:
-    """A call in a scope writes to that scope's slots, and reads them over the unscoped ones."""
+    """Stores the slots. A call in a scope writes to that scope's, and reads them over the unscoped ones."""
 
     def __init__(self, records: UserRecords, owners: Owners) -> None:
         self._records = records
@@ -112,7 +107,8 @@ class Slots:
         facts: dict[str, Fact] = {}
         for place in visible(PROFILE, user, scope):
             for key, slot in self._records.items(place).items():
-                for fact in (Fact.model_validate(fact)._aged() for fact in slot["history"][-1:]):
+                if slot["history"]:
+                    fact = Fact.model_validate(slot["history"][-1])._aged()
                     if fact.confidence >= _THRESHOLD:
                         facts[key] = _over(facts.get(key), fact)
         return facts
@@ -135,7 +131,7 @@ class Slots:
     def learn(
         self, user: str, scope: str | None, claims: list[Claim], wishes: list[TopicWish], said: Said
     ) -> list[Fact]:
-        """Weigh what one message says. Returns the facts that were written."""
+        """Weigh what one message says, and return the facts that were written."""
         if not claims and not wishes:
             return []
         place = Place(PROFILE, user, scope)
@@ -146,15 +142,16 @@ class Slots:
             outputs["written"] = {fact.key: fact.value for fact in written}
         return written
 
-    def unlearn(self, user: str, is_doomed: Callable[[Fact], bool]) -> int:
+    def unlearn(self, user: str, is_removed: Callable[[Fact], bool]) -> int:
         """Remove these facts and candidates from every scope, and count them. The caller holds the user's lock."""
         removed = 0
         for place in self._records.places(PROFILE, user):
             for key, stored in self._records.items(place).items():
                 slot = _Slot.model_validate(stored)
-                if doomed := sum(map(is_doomed, (*slot.history, *slot.candidates))):
-                    removed += doomed
-                    slot = slot.without(is_doomed)
+                count = sum(map(is_removed, (*slot.history, *slot.candidates)))
+                if count:
+                    removed += count
+                    slot = slot.without(is_removed)
                     if slot.history or slot.candidates:
                         self._records.put(place, key, values.stored(slot))
                     else:
@@ -162,16 +159,16 @@ class Slots:
         return removed
 
     def _topics(self, place: Place, wishes: list[TopicWish]) -> list[Claim]:
-        """The list of topics to avoid, as these wishes leave it."""
+        """Return the list of topics to avoid, as these wishes leave it."""
         if not wishes:
             return []
         history = self._slot(place, TOPICS).history
         topics: list[str] = history[-1].value if history else []
         for wish in wishes:
-            topics = [
-                old for old in topics if not any(mentions(old, new) and mentions(new, old) for new in wish.topics)
-            ]
-            topics += [] if wish.lifted else wish.topics
+            for new in wish.topics:
+                topics = [old for old in topics if not (mentions(old, new) and mentions(new, old))]
+            if not wish.lifted:
+                topics = [*topics, *wish.topics]
         return [Claim(TOPICS, topics, EXPLICIT, wishes[-1].sentence)] if topics or history else []
 
     def _write(self, place: Place, claim: Claim, said: Said) -> Fact | None:
@@ -193,12 +190,12 @@ class Slots:
 
 
 def checked_slot(stored: object) -> dict[str, Any]:
-    """A slot that comes from outside, such as from an export."""
+    """Check a slot that comes from outside, such as from an export, and return it as it is stored."""
     return values.stored(_Slot.model_validate(stored))
 
 
 def _over(unscoped: Fact | None, fact: Fact) -> Fact:
-    """A scope's fact takes the place of the unscoped one. Topics to avoid add up."""
+    """Return the scope's fact in place of the unscoped one, except that topics to avoid add up."""
     if unscoped is None or fact.key != TOPICS:
         return fact
     return fact.model_copy(update={"value": list(dict.fromkeys([*unscoped.value, *fact.value]))})

@@ -16,7 +16,8 @@ def came_from(sources: Iterable[Source]) -> Callable[[Fact], bool]:
     spelled = [(_words(source.text), source.ids) for source in sources]
 
     def is_from_one(fact: Fact) -> bool:
-        if not (quoted := _words(fact.source or "")).strip():
+        quoted = _words(fact.source or "")
+        if not quoted.strip():
             return False
         for words, ids in spelled:
             if fact.message_id is None and quoted in words:

@@ -22,7 +22,7 @@ class Force(IntEnum):
     STANDING = 3  # "Please answer briefly."
 
 
-class Wish(NamedTuple):
+class StyleWish(NamedTuple):
     style: Style
     force: Force
     sentence: str
@@ -64,13 +64,13 @@ _ABOUT_ONE_THING = re.compile(
 
 
 def asked_style(text: str) -> Style | None:
-    """The style that this message asks for, whether for good or for one answer."""
+    """Return the style that this message asks for, whether for good or for one answer."""
     wishes = [wish for wish in style_wishes(own_sentences(text)) if wish.force != Force.REMARK]
     return wishes[-1].style if wishes else None
 
 
-def style_wishes(sentences: list[str]) -> Iterator[Wish]:
-    """At most one wish for each sentence, in order."""
+def style_wishes(sentences: list[str]) -> Iterator[StyleWish]:
+    """Yield at most one wish for each sentence, in order."""
     if sentences and _RETRACTED.search(sentences[-1]):
         return
     about_a_piece = any(map(_A_PIECE.search, sentences))
@@ -79,7 +79,7 @@ def style_wishes(sentences: list[str]) -> Iterator[Wish]:
             yield wish
 
 
-def _wish(sentence: str, about_a_piece: bool) -> Wish | None:
+def _wish(sentence: str, about_a_piece: bool) -> StyleWish | None:
     plain = spelled_out(sentence).rstrip(".!? ")
     for pattern, replacement in english.IDIOMS:
         plain = pattern.sub(replacement, plain)
@@ -101,11 +101,10 @@ def _wish(sentence: str, about_a_piece: bool) -> Wish | None:
     if not found:
         return None
     style, force = max(reversed(found), key=lambda wish: wish[1])
-    if any(other != style and strength == force for other, strength in found):
+    is_contradicted = any(other != style and strength == force for other, strength in found)
+    if is_contradicted or _CONDITION.search(plain.strip()):
         return None
-    if _CONDITION.search(plain.strip()):
-        return None
-    return Wish(style, force, sentence)
+    return StyleWish(style, force, sentence)
 
 
 def _direction(words: list[str]) -> Style | None:
@@ -139,7 +138,7 @@ def _is_complaint(words: list[str]) -> bool:
 
 
 def _is_description(words: list[str]) -> bool:
-    """It says how replies are, not how they should be."""
+    """Return whether the clause says how replies are, not how they should be."""
     praise = {"best", "better", "fine", "good", "great", "nice", "ideal", "enough", "plenty", "preferable"}
     praise |= {"appreciated", "welcome", "helpful", "useful", "please", "favourite", "favorite"}
     states = not {"is", "are", "was", "were"}.isdisjoint(words)
@@ -175,11 +174,8 @@ def _force(words: list[str], framing: set[str], about_a_piece: bool) -> Force | 
         return Force.REMARK
     if _A_MATTER.search(clause) and not general:
         return Force.REMARK if turned and present & {"is", "was", "were"} else Force.ONCE
-    if (
-        general
-        or _A_MANNER.search(clause)
-        or (present & english.WANTING and present & _OF_PROSE - {"gist", "elaborate"})
-    ):
+    is_preference = present & english.WANTING and present & _OF_PROSE - {"gist", "elaborate"}
+    if general or is_preference or _A_MANNER.search(clause):
         return Force.ONCE if _is_single(words) and not general else Force.STANDING
     if _is_single(words):
         return Force.REMARK if _is_complaint(words) else Force.ONCE
@@ -189,7 +185,7 @@ def _force(words: list[str], framing: set[str], about_a_piece: bool) -> Force | 
 
 
 def _is_single(words: list[str]) -> bool:
-    """It speaks of one reply: "a short answer", "the gist", "short answer, please"."""
+    """Return whether the clause speaks of one reply: "a short answer", "the gist", "short answer, please"."""
     if not {"gist", "elaborate"}.isdisjoint(words):
         return True
     nouns = [i for i, word in enumerate(words) if word in english.REPLY and word != "messages"]

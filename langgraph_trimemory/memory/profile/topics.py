@@ -1,7 +1,7 @@
 """Topics that a user does not want brought up: noticing the request, and noticing the topic."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from langgraph_trimemory.text.keywords import keywords
@@ -86,7 +86,7 @@ class TopicWish(NamedTuple):
 
 
 def topic_wishes(sentences: list[str], before: str = "") -> Iterator[TopicWish]:
-    """`before` is the user's previous message. Beside a task, a wish holds for that task unless it says otherwise."""
+    """Yield the lasting wishes. Beside a task, here or in the message `before`, a wish must say that it lasts."""
     has_task = any(map(_A_TASK.search, map(spelled_out, [*sentences, *own_sentences(before)])))
     for sentence in sentences:
         plain = spelled_out(sentence)
@@ -101,19 +101,19 @@ def topic_wishes(sentences: list[str], before: str = "") -> Iterator[TopicWish]:
 
 
 def is_about_offers(sentence: str) -> bool:
-    """Whether the wish is only not to be offered something. Its topic may still be spoken of."""
+    """Return whether the wish is only not to be offered something. Its topic may still be spoken of."""
     return bool(_OFFERING.search(sentence))
 
 
 def mentions(text: str, topic: str) -> bool:
-    """Whether the text has every keyword of the topic, in any inflection."""
+    """Return whether the text has every keyword of the topic, in any inflection."""
     wanted = set(keywords(topic))
     return wanted <= set(keywords(text)) if wanted else topic.casefold() in text.casefold().split()
 
 
-def blocked(topics: Iterable[str], query: str) -> list[str]:
-    """The topics that the query does not ask about. To say "stop mentioning it" is not to ask."""
-    named = [topic for topic in topics if mentions(query, topic)] if (topics := list(topics)) else []
+def blocked(topics: Sequence[str], query: str) -> list[str]:
+    """Return the topics that the query does not ask about. To say "stop mentioning it" is not to ask."""
+    named = [topic for topic in topics if mentions(query, topic)]
     if named:
         wishes = topic_wishes(own_sentences(query))
         refused = " ".join(topic for wish in wishes if not wish.lifted for topic in wish.topics)

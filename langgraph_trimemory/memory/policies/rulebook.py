@@ -5,7 +5,7 @@ Documents are visited in the order of their links and ids, so the order in which
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import date
 from graphlib import TopologicalSorter
 
@@ -16,14 +16,12 @@ _ID = re.compile(r"[a-z0-9](?:[a-z0-9_./-]*[a-z0-9])?")
 
 
 class Rulebook:
-    """All the documents at one revision. A key is a folded doc_id."""
+    """Holds all the documents at one revision, with the links between them. A key is a folded doc_id."""
 
     def __init__(self, documents: Mapping[str, PolicyDocument], authorities: Sequence[str]) -> None:
         self.authorities = list(authorities)
         self._ranks = {fold(authority): rank for rank, authority in enumerate(authorities)}
-        self._bases = {
-            key: sorted(documents.keys() & map(fold, each.amends)) for key, each in sorted(documents.items())
-        }
+        self._bases = {key: sorted(documents.keys() & map(fold, documents[key].amends)) for key in sorted(documents)}
         self.documents = {key: documents[key] for key in TopologicalSorter(self._bases).static_order()}
         self._successors: defaultdict[str, list[PolicyDocument]] = defaultdict(list)
         self._linked: defaultdict[str, set[str]] = defaultdict(set)
@@ -34,16 +32,11 @@ class Rulebook:
             for other in map(fold, document.supersedes):
                 self._successors[other].append(document)
             cited = (word for word in _ID.findall(document.content.casefold()) if not word.isalpha() and len(word) > 3)
-            for ties, others in (
-                (self._linked, map(fold, [*document.supersedes, *document.amends])),
-                (self._citing, cited),
-            ):
-                for other in documents.keys() & others:
-                    ties[key].add(other)
-                    ties[other].add(key)
+            self._tie(self._linked, key, map(fold, [*document.supersedes, *document.amends]))
+            self._tie(self._citing, key, cited)
 
     def packet(self, relevant: Mapping[str, float], day: date, scope: Collection[str]) -> CompactMemoryPacket:
-        """`relevant` gives the score of each document that was found."""
+        """Return what is in force on the day, given the score of each document that was found."""
         scores = self._gather(relevant)
         reasons: dict[str, str | None] = {}
         for key in filter(scores.__contains__, self.documents):  # a base comes before its amendments
@@ -58,22 +51,21 @@ class Rulebook:
         in_force = sorted((key for key, reason in reasons.items() if not reason), key=precedence)
         facts, conflicts = {}, []
         for rule in sorted({rule for key in in_force for rule in self.documents[key].rules}):
-            values = {
-                self.documents[key].doc_id: self.documents[key].rules[rule] for key in self._deciding(rule, in_force)
-            }
+            deciding = [self.documents[key] for key in self._deciding(rule, in_force)]
+            values = {document.doc_id: document.rules[rule] for document in deciding}
             doc_id, value = next(iter(values.items()))
             if all(same_value(other, value) for other in values.values()):
                 facts[rule] = PolicyFact(value=value, doc_id=doc_id)
             else:
                 conflicts.append(Conflict(rule=rule, values=values))
-        return CompactMemoryPacket(
-            in_force=[self.documents[key] for key in in_force],
-            facts=facts,
-            rejected=[
-                Rejected(doc_id=self.documents[k].doc_id, reason=why) for k, why in sorted(reasons.items()) if why
-            ],
-            conflicts=conflicts,
-        )
+        documents = [self.documents[key] for key in in_force]
+        rejected = [Rejected(doc_id=self.documents[k].doc_id, reason=why) for k, why in sorted(reasons.items()) if why]
+        return CompactMemoryPacket(in_force=documents, facts=facts, rejected=rejected, conflicts=conflicts)
+
+    def _tie(self, ties: defaultdict[str, set[str]], key: str, others: Iterable[str]) -> None:
+        for other in self.documents.keys() & others:
+            ties[key].add(other)
+            ties[other].add(key)
 
     def _gather(self, relevant: Mapping[str, float]) -> dict[str, float]:
         """Add what cites or is cited by a document found, and all that is linked to those or names their rules.
@@ -88,7 +80,8 @@ class Rulebook:
         for found in sorted(relevant, key=lambda key: -relevant[key]):
             pending = [found, *self._citing.get(found, ())]
             while pending:
-                if (key := pending.pop()) not in scores:
+                key = pending.pop()
+                if key not in scores:
                     scores[key] = relevant[found]
                     pending += self._linked.get(key, ())
                     pending += [other for rule in self.documents[key].rules for other in naming.pop(rule, ())]
@@ -111,26 +104,22 @@ class Rulebook:
         return None
 
     def _rank(self, key: str) -> tuple[int, int]:
-        """An amendment stands as high as what it amends. Its own authority then settles ties."""
-        own, *inherited = (
-            self._ranks.get(fold(self.documents[each].authority), len(self._ranks))
-            for each in (key, *self._amended[key])
-        )
-        return min([own, *inherited]), own
+        """Return the highest rank among the document and what it amends, and then its own, which settles ties."""
+        authorities = [fold(self.documents[each].authority) for each in (key, *self._amended[key])]
+        ranks = [self._ranks.get(authority, len(self._ranks)) for authority in authorities]
+        return min(ranks), ranks[0]
 
     def _deciding(self, rule: str, in_force: list[str]) -> list[str]:
-        """The documents that name the rule, and that none overrides by a link or by authority."""
+        """Return the documents that name the rule, and that none overrides by a link or by authority."""
         naming = [key for key in in_force if rule in self.documents[key].rules]
         standing = [key for key in naming if not any(key in self._amended[other] for other in naming)]
         highest = min(self._rank(key)[0] for key in standing)
         standing = [key for key in standing if self._rank(key)[0] == highest]
-        return [
-            key
-            for key in standing
-            if not any(
-                self._amended[key] & self._amended[other] and self._rank(other) < self._rank(key) for other in standing
-            )
-        ]
+        return [key for key in standing if not any(self._outranks(other, key) for other in standing)]
+
+    def _outranks(self, key: str, other: str) -> bool:
+        """Return whether the two amend the same document, and the first has the higher authority."""
+        return bool(self._amended[key] & self._amended[other]) and self._rank(key) < self._rank(other)
 
 
 def _inapplicable(document: PolicyDocument, day: date, scope: Collection[str]) -> str | None:
