@@ -16,9 +16,10 @@ from pydantic import Field, PrivateAttr
 from langgraph_trimemory.asynchronous import to_thread
 from langgraph_trimemory.chat.call import Call
 from langgraph_trimemory.chat.counting import TokenCounter, spell_schemas
-from langgraph_trimemory.chat.likeness import class_like, innermost
 from langgraph_trimemory.chat.prompt import DEFAULT_BUDGET, BudgetWarning, PromptBuilder
 from langgraph_trimemory.chat.runnable import PromptedRunnable
+from langgraph_trimemory.chat.wrapped_class import class_like, innermost
+from langgraph_trimemory.compat.chat_models import input_messages, tracing_parameters
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory.memory import backend_of
 
@@ -141,7 +142,7 @@ class TriMemoryChatModel(BaseChatModel):
 
     def _get_ls_params(self, stop: list[str] | None = None, **kwargs: Any) -> LangSmithParams:
         if isinstance(self.wrapped, BaseChatModel):
-            return self.wrapped._get_ls_params(stop, **kwargs)
+            return tracing_parameters(self.wrapped, stop, **kwargs)
         return super()._get_ls_params(stop, **kwargs)
 
     def _generate(
@@ -186,7 +187,7 @@ class TriMemoryChatModel(BaseChatModel):
                 stacklevel=1,
             )
         # A prompt value would validate every message again, which takes longer than the search.
-        messages = convert_to_messages(input) if isinstance(input, list) else self._convert_input(input).to_messages()
+        messages = convert_to_messages(input) if isinstance(input, list) else input_messages(self, input)
         return Call(builder, messages, config, record=self.record, schemas=schemas)
 
 

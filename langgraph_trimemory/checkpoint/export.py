@@ -15,6 +15,7 @@ from pydantic import BaseModel
 
 from langgraph_trimemory.checkpoint import blobs, tables
 from langgraph_trimemory.checkpoint.items import page_of
+from langgraph_trimemory.compat.checkpoints import delta_channels
 from langgraph_trimemory.db import Transaction
 
 _FIRST_ID = "00000000-0000-6000-8000-000000000000"  # sorts before any other checkpoint's
@@ -28,7 +29,7 @@ def stored_values(tx: Transaction, thread_id: str, serde: SerializerProtocol) ->
 
 def pack_checkpoint(saver: BaseCheckpointSaver[Any], saved: CheckpointTuple) -> str:
     """All that a run needs to go on from it, as LangGraph's MessagePack in base64."""
-    deltas = list(saved.metadata.get("counters_since_delta_snapshot") or ())
+    deltas = delta_channels(saved.metadata)
     histories = saver.get_delta_channel_history(config=saved.config, channels=deltas) if deltas else {}
     parts = [saved.checkpoint, saved.metadata, saved.pending_writes or [], dict(histories)]
     return b64encode(JsonPlusSerializer().dumps_typed(parts)[1]).decode()

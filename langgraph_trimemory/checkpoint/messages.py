@@ -15,6 +15,7 @@ from langgraph.checkpoint.serde.jsonplus import EXT_PYDANTIC_V2, JsonPlusSeriali
 from pydantic import BaseModel
 
 from langgraph_trimemory.checkpoint import blobs
+from langgraph_trimemory.compat.checkpoints import has_unpack_hook
 
 Fields = dict[str, Any]
 
@@ -51,7 +52,7 @@ def is_whole(message: BaseMessage) -> bool:
 
 def is_standard(serde: SerializerProtocol) -> bool:
     """Whether this is LangGraph's serializer, with nothing of the application's that must see each value."""
-    return type(serde) is JsonPlusSerializer and not getattr(serde, "_custom_unpack_ext_hook", True)
+    return type(serde) is JsonPlusSerializer and not has_unpack_hook(serde)
 
 
 def load(serde: SerializerProtocol, typed: blobs.Typed) -> Any:

@@ -19,6 +19,7 @@ from langgraph_trimemory.checkpoint import blobs, tables
 from langgraph_trimemory.checkpoint.shapes import join, split
 from langgraph_trimemory.checkpoint.tables import Key
 from langgraph_trimemory.checkpoint.threads import Head, Layout, Thread
+from langgraph_trimemory.compat.checkpoints import delta_channels
 from langgraph_trimemory.db import Transaction
 
 _ANCESTORS = 512  # rows read at a time, in search of a DeltaChannel's last snapshot
@@ -81,7 +82,7 @@ def write_checkpoint(
         *key,
         None if parent_id == key[1] else parent_id,
         None if run_id is None else str(run_id),
-        Layout(shapes, list(metadata.get("counters_since_delta_snapshot") or ())).pack(),
+        Layout(shapes, delta_channels(metadata)).pack(),
         blobs.pack(items.serde.dumps_typed([fields, metadata])),
     )
     tables.put_checkpoint(tx, row)

@@ -18,7 +18,7 @@ from langgraph.checkpoint.base import (
 )
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
-from langgraph_trimemory.asynchronous import in_thread, to_thread
+from langgraph_trimemory.asynchronous import DATABASE_THREADS, in_thread, to_thread
 from langgraph_trimemory.checkpoint import rows, tables, upkeep
 from langgraph_trimemory.checkpoint.threads import Thread, Threads
 from langgraph_trimemory.db import Target, Transaction
@@ -152,9 +152,9 @@ class TriMemorySaver(DropIn, BaseCheckpointSaver[Any]):
         return self._clones[key]
 
     # A type checker holds an assigned function to the base class's `self`, unlike a method.
-    aget_tuple = in_thread(get_tuple)  # type: ignore[arg-type]
-    aput = in_thread(put)  # type: ignore[arg-type]
-    aput_writes = in_thread(put_writes)  # type: ignore[arg-type]
+    aget_tuple = in_thread(get_tuple, DATABASE_THREADS)  # type: ignore[arg-type]
+    aput = in_thread(put, DATABASE_THREADS)  # type: ignore[arg-type]
+    aput_writes = in_thread(put_writes, DATABASE_THREADS)  # type: ignore[arg-type]
     aget_delta_channel_history = in_thread(get_delta_channel_history)  # type: ignore[arg-type]
     adelete_thread = in_thread(delete_thread)  # type: ignore[arg-type]
     adelete_for_runs = in_thread(delete_for_runs)  # type: ignore[arg-type]

@@ -11,9 +11,8 @@ from collections.abc import Iterator
 from itertools import accumulate, chain, pairwise
 from typing import Any, TypeAlias
 
-from langgraph.checkpoint.serde.types import _DeltaSnapshot
-
 from langgraph_trimemory.checkpoint.items import Items
+from langgraph_trimemory.compat.checkpoints import DeltaSnapshot
 from langgraph_trimemory.db import Transaction
 
 Shape: TypeAlias = int | list[Any]
@@ -39,7 +38,7 @@ def split(tx: Transaction, items: Items, value: Any, depth: int = 0) -> Shape:
         if len(value) > _SLICE:
             slices = [value[start : start + _SLICE] for start in range(0, len(value), _SLICE)]
             return [_SLICED, _split_list(tx, items, slices)]
-    elif kind is _DeltaSnapshot:
+    elif kind is DeltaSnapshot:
         return [_SNAPSHOT, split(tx, items, value.value, depth)]
     elif kind is dict and depth < _DEEPEST:
         value = value.copy()
@@ -65,7 +64,7 @@ def join(tx: Transaction, items: Items, shape: Shape) -> Any:
     if kind == _SLICED:
         return list(chain.from_iterable(first))
     if kind == _SNAPSHOT:
-        return _DeltaSnapshot(first)
+        return DeltaSnapshot(first)
     return dict(zip(first, others[0] if kind == _TABLE else others, strict=True))
 
 

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, cast
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from langgraph.checkpoint.base import Checkpoint
 from langgraph.checkpoint.serde.types import TASKS
-from langgraph.constants import START
 from langgraph.types import Overwrite
 
+from langgraph_trimemory.compat.checkpoints import starts_a_node
 from langgraph_trimemory.lru import Lru
 from langgraph_trimemory.memory.control.removal import Remover
 from langgraph_trimemory.memory.sessions.log import Log, is_logged
@@ -129,4 +129,4 @@ def _changed_reply(before: _Outline | None, messages: Sequence[BaseMessage]) -> 
 def _is_final(checkpoint: Checkpoint) -> bool:
     """Whether no node is to run after it."""
     values = checkpoint["channel_values"]
-    return not values.get(TASKS) and not any(channel.startswith(("branch:", START)) for channel in values)
+    return not values.get(TASKS) and not any(map(starts_a_node, values))

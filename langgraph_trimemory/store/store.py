@@ -139,7 +139,8 @@ class TriMemoryStore(DropIn, BaseStore):
         items = [row.item(score) for row, score in hits]
         if isinstance(op, SearchOp):
             return items
-        return Item(**{name: getattr(items[0], name) for name in Item.__slots__}) if items else None
+        fields = ("namespace", "key", "value", "created_at", "updated_at")
+        return Item(**{name: getattr(items[0], name) for name in fields}) if items else None
 
     def _search(self, tx: Transaction, op: SearchOp, queries: dict[str, Vector]) -> list[reading.Hit]:
         scope = (tx, records.bounds(op.namespace_prefix), Filter(op.filter), op.offset + op.limit)

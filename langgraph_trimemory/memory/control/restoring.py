@@ -10,6 +10,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import empty_checkpoint
 
 from langgraph_trimemory.checkpoint.export import restore_checkpoint
+from langgraph_trimemory.compat.checkpoints import is_internal_channel
 from langgraph_trimemory.db import Transaction
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory import values
@@ -200,7 +201,7 @@ def _state_of(exported: ExportedThread) -> dict[str, Any]:
     state = {
         channel: _with_messages(value)
         for channel, value in (exported.state or {}).items()
-        if not channel.startswith(("__", "branch:", "join:"))
+        if not is_internal_channel(channel)
     }
     if MESSAGES not in state and exported.messages:  # a DeltaChannel's value was not exported
         state[MESSAGES] = [entry.message for entry in exported.messages if entry.live]

@@ -9,6 +9,7 @@ from functools import cached_property
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
+from langgraph_trimemory.compat.authorship import OTHER_AUTHOR
 from langgraph_trimemory.memory.sessions.limits import LONGEST_TEXT
 from langgraph_trimemory.memory.sessions.log import is_logged
 from langgraph_trimemory.memory.sessions.messages import Entry
@@ -21,8 +22,6 @@ USER, ASSISTANT, TOOL = "user", "assistant", "tool"
 APPLICATION = "application"  # in the user's role, but written by middleware or an agent
 SYSTEM = "system"  # whatever is sent as it is, and never recalled
 
-# In `additional_kwargs`. Middleware names itself under the first. deepagents' file reader sets the second.
-OTHER_AUTHOR = ("lc_source", "read_file_media_result")
 UNRECALLED = "trimemory_unrecalled"  # in `response_metadata`, on the answer to a request to forget something
 
 # Some chat templates open the tag themselves, and a reply that was cut short never closes it.

@@ -5,13 +5,14 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
+from langgraph_trimemory.compat.authorship import SOURCE
 from langgraph_trimemory.memory.sessions.own_tools import NAMES
 
 DELETED, EXPIRED = "[This message was deleted.]", "[This message has expired.]"
 DELETED_SENTENCE = "[deleted]"
 DELETED_CALL = "deleted_call"  # the name of no tool
 
-_KEPT_ARGUMENTS = ("lc_source",)  # who wrote it
+_KEPT_ARGUMENTS = (SOURCE,)  # who wrote it
 _KEPT_METADATA = ("created_at", "trimemory_prompt")  # its date, and references that hold no text
 
 
