@@ -16,11 +16,12 @@ from pydantic import Field, PrivateAttr
 
 from langgraph_trimemory.asynchronous import to_thread
 from langgraph_trimemory.chat.counting import TokenCounter, spell_schemas
-from langgraph_trimemory.chat.likeness import class_like, innermost
 from langgraph_trimemory.chat.outages import OnError, Tolerance
 from langgraph_trimemory.chat.prompt import DEFAULT_BUDGET, BudgetWarning, PromptBuilder
 from langgraph_trimemory.chat.runnable import PromptedRunnable
 from langgraph_trimemory.chat.turn import Settings, Turn, end_turn, start_turn
+from langgraph_trimemory.chat.wrapped_class import class_like, innermost
+from langgraph_trimemory.compat.chat_models import input_messages, tracing_parameters
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory.memory import backend_of
 
@@ -148,7 +149,7 @@ class TriMemoryChatModel(BaseChatModel):
 
     def _get_ls_params(self, stop: list[str] | None = None, **kwargs: Any) -> LangSmithParams:
         if isinstance(self.wrapped, BaseChatModel):
-            return self.wrapped._get_ls_params(stop, **kwargs)
+            return tracing_parameters(self.wrapped, stop, **kwargs)
         return super()._get_ls_params(stop, **kwargs)
 
     def _generate(
@@ -193,7 +194,7 @@ class TriMemoryChatModel(BaseChatModel):
                 stacklevel=1,
             )
         # A prompt value would validate every message again, which takes longer than the search.
-        messages = convert_to_messages(input) if isinstance(input, list) else self._convert_input(input).to_messages()
+        messages = convert_to_messages(input) if isinstance(input, list) else input_messages(self, input)
         settings = Settings(builder, self.record, Tolerance(self.on_error, self.memory_timeout))
         return start_turn(settings, messages, config, schemas)
 
