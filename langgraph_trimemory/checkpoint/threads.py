@@ -55,6 +55,7 @@ class Thread:
 
 
 Change = Callable[[Transaction, Thread], None]
+_CacheKey = tuple[str, int]  # the thread's id, and the identity of the serializer
 
 
 class Threads:
@@ -83,7 +84,7 @@ class Threads:
             try:
                 yield thread
             finally:
-                self.cache.put(key, thread, thread.items.weight)
+                self.cache.put(key, thread, thread.items.weight, owner=thread_id)
 
     def is_cached(self, thread_id: str, serde: SerializerProtocol) -> bool:
         return self.cache.get((thread_id, id(serde))) is not None
@@ -142,7 +143,7 @@ class Threads:
         with self._db.write() as tx, self.writing(tx, thread_id, serde) as thread:
             change(tx, thread)
 
-    def _write_together(self, key: Hashable, calls: Sequence[Waiting]) -> None:
+    def _write_together(self, key: _CacheKey, calls: Sequence[Waiting]) -> None:
         if (thread := self.cache.get(key)) is None:
             return
         try:
@@ -154,7 +155,7 @@ class Threads:
         for call in calls:
             call.saved = saved
 
-    def _write_from_cache(self, key: Hashable, thread: Thread, calls: Sequence[Waiting]) -> bool:
+    def _write_from_cache(self, key: _CacheKey, thread: Thread, calls: Sequence[Waiting]) -> bool:
         """One statement, which takes effect only if the thread is as it was last seen and the new items are new."""
         items, plan, stamp = thread.items, Plan(), tables.new_stamp()
         with items.lock:
@@ -166,5 +167,5 @@ class Threads:
                 items.stamp = stamp if plan.inserts else before
                 return False
             if items.weight != weight:
-                self.cache.put(key, thread, items.weight)
+                self.cache.put(key, thread, items.weight, owner=key[0])
         return tables.insert_if_unchanged(self._db, items.thread, before, stamp, list(plan.inserts.values()))
