@@ -46,11 +46,11 @@ def keep_latest(tx: Transaction, thread_id: str) -> None:
 
 
 def delete_runs(tx: Transaction, run_ids: Sequence[str]) -> None:
-    doomed = set(run_ids)
+    deleted = set(run_ids)
     for thread_id in sorted(tables.threads_of_runs(tx, run_ids)):
         if locked := lock(tx, thread_id):
             rows = _rows(tx, locked.number)
-            if kept := {key for key, row in rows.items() if row.visible and row.run_id not in doomed}:
+            if kept := {key for key, row in rows.items() if row.visible and row.run_id not in deleted}:
                 _keep(tx, locked.number, rows, kept)
             else:
                 delete(tx, thread_id)
@@ -95,7 +95,7 @@ def _needed(rows: dict[Key, _Row], kept: Collection[Key]) -> dict[Key, set[str]]
 
 def _free_items(tx: Transaction, thread: int) -> None:
     shapes = [shape for row in _rows(tx, thread).values() for shape in row.layout.shapes.values()]
-    shapes += map(ormsgpack.unpackb, tables.write_layouts(tx, thread))
+    shapes += [ormsgpack.unpackb(layout) for *_, layout in tables.placed_writes(tx, thread)]
     used = {reference for shape in shapes for reference in references(shape)}
     for level in range(max(used, default=(0, 0))[0], 0, -1):
         for _, _, data in tables.items(tx, thread, [number for at, number in used if at == level]):

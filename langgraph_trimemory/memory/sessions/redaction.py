@@ -2,7 +2,8 @@
 
 import copy
 import dataclasses
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage, ToolCall, convert_to_messages
@@ -10,9 +11,11 @@ from langgraph.types import Send
 from pydantic import BaseModel
 
 from langgraph_trimemory.memory.sessions.placeholders import DELETED_CALL
+from langgraph_trimemory.text.phrases import Phrases
 
 # It is given a message, and whether that belongs to the newest turn of its list. It returns one that stays as it is.
 StandIn = Callable[[BaseMessage, bool], BaseMessage]
+Field = tuple[str, str]  # the name of a key or an attribute, and the text that is its whole value
 
 _ROLES = ("user", "human", "ai", "assistant", "tool")
 _KEPT_KEYS = ("role", "type", "id", "name", "tool_call_id")
@@ -32,10 +35,20 @@ class Redaction:
     ) -> None:
         """What removed messages held may stand outside of any message too: their `texts`, each with what replaces it,
         and their tool `calls`, as tasks and as requests for approval. Those with a `stopped` id must never run."""
-        self._calls, self._stopped = calls, stopped
         self._stand_in = stand_in
-        self._texts = {text: new for text, new in (texts or {}).items() if len(text) >= DISTINCT or " " in text}
-        self._distinct = sorted((text for text in self._texts if len(text) >= DISTINCT), key=len, reverse=True)
+        self._stopped = stopped
+        self._kept: Collection[Field] = ()
+        self.texts = {text: new for text, new in (texts or {}).items() if len(text) >= DISTINCT or " " in text}
+        self._distinct = Phrases(text for text in self.texts if len(text) >= DISTINCT)
+        self._call_ids: defaultdict[Hashable, set[str | None]] = defaultdict(set)  # by the tool and its arguments
+        for call in calls:
+            self._call_ids[_hashable([call["name"], call["args"]])].add(call["id"])
+
+    def keeping(self, fields: Collection[Field]) -> "Redaction":
+        """Return a redaction that does the same, but leaves these fields as they are."""
+        other = copy.copy(self)
+        other._kept = fields
+        return other
 
     def __call__(self, value: Any, is_current: bool = True, depth: int = 0) -> Any:
         if isinstance(value, str):
@@ -57,21 +70,20 @@ class Redaction:
         return self._object(value, depth + 1)
 
     def _text(self, text: str) -> str:
-        if text in self._texts:
-            return self._texts[text]
+        if text in self.texts:
+            return self.texts[text]
         if len(text) > DISTINCT:
-            for removed in self._distinct:
-                if removed in text:
-                    text = text.replace(removed, self._texts[removed])
+            for removed in sorted(self._distinct.found_in(text), key=len, reverse=True):
+                text = text.replace(removed, self.texts[removed])
         return text
 
     def _is_removed_call(self, value: dict[Any, Any]) -> bool:
-        if not isinstance(value.get("args"), dict) or not value["args"]:
+        if not self._call_ids or not isinstance(value.get("args"), dict) or not value["args"]:
             return False
-        given = (value.get("name"), value["args"])
-        return any(
-            given == (call["name"], call["args"]) and value.get("id") in (None, call["id"]) for call in self._calls
-        )
+        ids = self._call_ids.get(_hashable([value.get("name"), value["args"]]))
+        if ids is None:
+            return False
+        return value.get("id") is None or _hashable(value["id"]) in ids
 
     def _blank_call(self, call: dict[Any, Any]) -> dict[Any, Any]:
         blank = {**call, "args": {}}
@@ -91,27 +103,68 @@ class Redaction:
         return new
 
     def _object(self, value: Any, depth: int) -> Any:
+        changed = self._changed(_attributes(value), depth)
+        if not changed:
+            return value
         if isinstance(value, BaseModel):
-            changed = self._changed(dict(value), depth)
-            return value.model_copy(update=changed) if changed else value
-        names: Sequence[str] = ()
-        if isinstance(value, Send):
-            names = ["arg"]
-        elif dataclasses.is_dataclass(value) and not isinstance(value, type):
-            names = [field.name for field in dataclasses.fields(value)]
-        if changed := self._changed({name: getattr(value, name) for name in names}, depth):
-            value = copy.copy(value)
-            for name, part in changed.items():
-                object.__setattr__(value, name, part)  # it may be frozen
+            return value.model_copy(update=changed)
+        value = copy.copy(value)
+        for name, part in changed.items():
+            object.__setattr__(value, name, part)  # it may be frozen
         return value
 
     def _changed(self, parts: Mapping[Any, Any], depth: int) -> dict[Any, Any]:
-        new = {name: self(part, True, depth) for name, part in parts.items()}
-        return {name: part for name, part in new.items() if part is not parts[name]}
+        """Return the new value of each part that changes."""
+        changed = {}
+        for name, part in parts.items():
+            if isinstance(part, str) and (name, part) in self._kept:
+                continue
+            new = self(part, True, depth)
+            if new is not part:
+                changed[name] = new
+        return changed
+
+
+def fields_in(value: Any, depth: int = 0) -> Iterator[Field]:
+    """Yield each key or attribute, at any depth, whose whole value is a text. The parts of a message are left out."""
+    if isinstance(value, str | BaseMessage) or depth > _DEEPEST or _as_message(value):
+        return
+    if isinstance(value, list | tuple):
+        for part in value:
+            yield from fields_in(part, depth + 1)
+        return
+    parts = value if isinstance(value, dict) else _attributes(value)
+    for name, part in parts.items():
+        if isinstance(name, str) and isinstance(part, str):
+            yield name, part
+        else:
+            yield from fields_in(part, depth + 1)
+
+
+def _attributes(value: Any) -> dict[str, Any]:
+    """Return the parts of a pydantic model, a dataclass or a `Send`, by name. Any other object has none."""
+    if isinstance(value, BaseModel):
+        return dict(value)
+    if isinstance(value, Send):
+        return {"arg": value.arg}
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return {}
+
+
+def _hashable(value: object) -> Hashable:
+    """Return a key that is equal for equal arguments of a tool."""
+    if isinstance(value, dict):
+        return frozenset((name, _hashable(part)) for name, part in value.items())
+    if isinstance(value, list | tuple):
+        return tuple(map(_hashable, value))
+    if value is None or isinstance(value, str | int | float):
+        return value
+    return repr(value)
 
 
 def _as_message(value: object) -> BaseMessage | None:
-    """A graph's input may give a message as a dict, or as a role and a text."""
+    """Return the message that a graph's input spells as a dict, or as a role and a text. Return None for all else."""
     if isinstance(value, dict):
         role = value.get("role", value.get("type")) if "content" in value else None
     elif isinstance(value, list | tuple) and len(value) == 2:
