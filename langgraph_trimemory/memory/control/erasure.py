@@ -1,10 +1,11 @@
 """Forgetting a user: everything that they own goes in one transaction."""
 
 from langgraph_trimemory.checkpoint import upkeep
+from langgraph_trimemory.db import Transaction
 from langgraph_trimemory.memory import owners
 from langgraph_trimemory.memory.backend import Backend
-from langgraph_trimemory.memory.control import chores, tool_calls
-from langgraph_trimemory.memory.control.receipt import Kept, Receipt, clear_caches, receipt
+from langgraph_trimemory.memory.control import scrubbing, tool_calls
+from langgraph_trimemory.memory.control.receipt import Kept, Receipt, cache_owners, erase_cached, receipt
 from langgraph_trimemory.memory.control.user_tables import user_tables
 from langgraph_trimemory.memory.identity import ROOT, namespace
 from langgraph_trimemory.memory.notes import tables as note_tables
@@ -12,32 +13,19 @@ from langgraph_trimemory.memory.recall import chunk_store, index_store
 from langgraph_trimemory.memory.sessions import failures, messages, tombstones
 from langgraph_trimemory.store import records, tables
 
-_SCRUB_IS_DUE = "scrub is due"
-
 
 def is_unfinished(backend: Backend) -> bool:
-    """Whether an erasure has deleted its rows, but was stopped before it could scrub the files."""
-    with backend.db.read() as tx:
-        return chores.is_noted(tx, _SCRUB_IS_DUE)
+    """Return whether an erasure has deleted its rows, but was stopped before it could scrub the files."""
+    return scrubbing.is_due_for_erasure(backend.db)
 
 
 def forget(backend: Backend, user_id: str) -> Receipt:
+    """Erase the user from the tables, then from this process's caches, and then from the files."""
     kept = {}
     with backend.db.write() as tx:
         owners.lock_user(tx, user_id)
-        threads = sorted(thread.thread_id for thread in owners.threads_of(tx, user_id))
-        removed = {
-            "threads": len(threads),
-            "checkpoints": sum(upkeep.delete(tx, thread) for thread in threads),
-            "messages": messages.erase(tx, threads),
-            "errors": failures.erase(tx, threads),
-            "notes": note_tables.erase(tx, user_id, None),
-            "chunks": chunk_store.erase(tx, threads),
-        }
-        archives = [index_store.archive_name(None, thread) for thread in threads]
-        index_store.erase(tx, [index_store.archive_name(user_id, None), *archives])
-        tombstones.erase(tx, threads)
-        tool_calls.erase(tx, user_id)
+        cached = cache_owners(tx, user_id)
+        removed = _erase_conversations(tx, user_id)
         removed |= backend.user_records.erase(user_id)
         tables.delete_under(tx, records.bounds(namespace("imports", user_id)))
         for table in user_tables(tx):
@@ -50,9 +38,25 @@ def forget(backend: Backend, user_id: str) -> Receipt:
             reason = "The application's own namespaces may name this user. It must delete those items itself."
             kept["store"] = Kept(count=count, reason=reason)
         owners.erase_user(tx, user_id)
-        chores.note(tx, _SCRUB_IS_DUE)
-    clear_caches()
-    backend.db.scrub()
-    with backend.db.write() as tx:
-        chores.strike(tx, _SCRUB_IS_DUE)
+        scrubbing.record_erasure(tx)
+    erase_cached(cached)
+    scrubbing.scrub(backend.db, rewrite=True)
     return receipt(user_id, removed, kept)
+
+
+def _erase_conversations(tx: Transaction, user_id: str) -> dict[str, int]:
+    """Delete the user's threads with all that was derived from them, and count each kind."""
+    threads = sorted(thread.thread_id for thread in owners.threads_of(tx, user_id))
+    removed = {
+        "threads": len(threads),
+        "checkpoints": sum(upkeep.delete(tx, thread) for thread in threads),
+        "messages": messages.erase(tx, threads),
+        "errors": failures.erase(tx, threads),
+        "notes": note_tables.erase(tx, user_id, None),
+        "chunks": chunk_store.erase(tx, threads),
+    }
+    archives = [index_store.archive_name(None, thread) for thread in threads]
+    index_store.erase(tx, [index_store.archive_name(user_id, None), *archives])
+    tombstones.erase(tx, threads)
+    tool_calls.erase(tx, user_id)
+    return removed

@@ -6,7 +6,7 @@ from langgraph_trimemory.db import Transaction
 from langgraph_trimemory.errors import TriMemoryError
 from langgraph_trimemory.memory import owners
 from langgraph_trimemory.memory.backend import Backend
-from langgraph_trimemory.memory.control import chores
+from langgraph_trimemory.memory.control import maintenance
 from langgraph_trimemory.memory.control.user_tables import user_tables
 from langgraph_trimemory.memory.sessions import messages
 from langgraph_trimemory.memory.sessions.codec import is_sealed
@@ -17,19 +17,26 @@ _DONE = "records are sealed"
 
 
 def seal_old_records(backend: Backend) -> None:
-    """Once for each database. It goes one user at a time, so it is safe to interrupt and to run in many processes."""
+    """Encrypt the readable records, once for each database.
+
+    It goes one user at a time, so it is safe to interrupt and to run in many processes.
+    """
     try:
         with backend.db.read() as tx:
-            users = owners.all_users(tx) if _is_due(backend, tx) else None
-        if users is not None:
-            _seal(backend, users)
+            if not _is_due(backend, tx):
+                return
+            users = owners.all_users(tx)
+        _seal(backend, users)
     except TriMemoryError as error:
         logger.warning("Records of an earlier release may still be readable. The next start tries again. %s", error)
 
 
 def _is_due(backend: Backend, tx: Transaction) -> bool:
-    """Not for a key that the application does not use: it could no longer read its own records."""
-    if chores.is_noted(tx, _DONE):
+    """Return whether the records have yet to be sealed, and this is the key of the log.
+
+    With any other key, the application could no longer read its own records.
+    """
+    if maintenance.recorded(tx, _DONE):
         return False
     newest = messages.newest(tx)
     if newest is None:
@@ -47,4 +54,4 @@ def _seal(backend: Backend, users: list[str]) -> None:
     if users:
         backend.db.scrub()
     with backend.db.write() as tx:
-        chores.note(tx, _DONE)
+        maintenance.record(tx, _DONE)
