@@ -1,7 +1,11 @@
-"""`memory.expire`: removing what is older than a given age, a bounded batch in each transaction."""
+"""`memory.expire`: removing what is older than a given age, in a time that grows in line with what is stored.
+
+To remove anything from a thread reads all of it, so a thread is never divided between transactions. To finish a
+transaction reads all of its user's index and notes, so a user has only a bounded number of them.
+"""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -12,9 +16,18 @@ from langgraph.checkpoint.serde.types import INTERRUPT
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory import owners, values
 from langgraph_trimemory.memory.backend import Backend
-from langgraph_trimemory.memory.control.doomed import Doomed
-from langgraph_trimemory.memory.control.receipt import Kept, Receipt, leave_no_trace, receipt
+from langgraph_trimemory.memory.control.criteria import Criteria
+from langgraph_trimemory.memory.control.receipt import (
+    Kept,
+    Receipt,
+    cache_owners,
+    empty_write_ahead_log,
+    erase_cached,
+    kept_in_state,
+    receipt,
+)
 from langgraph_trimemory.memory.control.removal import Removal
+from langgraph_trimemory.memory.control.state_fields import is_state_key
 from langgraph_trimemory.memory.control.user_tables import user_tables
 from langgraph_trimemory.memory.episodes import Episode
 from langgraph_trimemory.memory.recall.passages import logged_passage
@@ -22,15 +35,18 @@ from langgraph_trimemory.memory.records import EPISODES
 from langgraph_trimemory.memory.sessions import failures, messages
 from langgraph_trimemory.memory.sessions.clearing import empty_log
 from langgraph_trimemory.memory.sessions.log import is_logged
+from langgraph_trimemory.memory.sessions.messages import Entry
 from langgraph_trimemory.memory.sessions.placeholders import is_placeholder
+from langgraph_trimemory.memory.sessions.redaction import Field
 from langgraph_trimemory.memory.sessions.tombstones import Reason
 
-_BATCH = 1000  # messages in one transaction
+_BATCH = 1000  # messages, which a transaction gathers before it ends
+_MOST_BATCHES = 20  # for one user
 _PAGE = 500  # messages read at a time
 _KINDS = ("messages", "notes", "profile", "episodes", "errors")
 _OPEN = "These threads wait for an answer or a decision, or belong to a case that is open."
 
-Batch = dict[str, Doomed]  # by thread
+Batch = dict[str, Criteria]  # by thread
 
 
 class _DryRunError(Exception):
@@ -38,109 +54,145 @@ class _DryRunError(Exception):
 
 
 def expire(backend: Backend, older_than: timedelta, user_id: str | None, *, dry_run: bool) -> Receipt:
+    """Remove what is older from one user's memory, or with no user, from everyone's and from unowned threads."""
     expiry = _Expiry(backend, _cutoff(older_than), dry_run)
-    with backend.db.read() as tx:
-        users = [user_id] if user_id else owners.all_users(tx)
-        unowned = [] if user_id else owners.unowned_threads(tx)
-    for user in users:
-        expiry.of_user(user)
-    for thread_id in unowned:
-        expiry.of_threads(None, [thread_id], set())
-    kept = {} if dry_run else leave_no_trace(backend)
+    try:
+        if user_id:
+            expiry.of_user(user_id)
+        else:
+            expiry.of_everyone()
+    finally:  # a second attempt would not know whose batches this one has committed
+        if expiry.cache_owners:
+            erase_cached(expiry.cache_owners)
+
+    kept = kept_in_state(expiry.kept_fields)
     if expiry.open_threads:
         kept["threads"] = Kept(count=expiry.open_threads, reason=_OPEN)
+    if not dry_run:  # even if nothing went, since an earlier attempt may have been stopped short of this
+        kept |= empty_write_ahead_log(backend)
     return receipt(user_id or "", {**dict.fromkeys(_KINDS, 0), **+expiry.removed}, kept)
 
 
 class _Expiry:
+    """One call of `expire`, with what it has removed and left so far."""
+
     def __init__(self, backend: Backend, cutoff: datetime, dry_run: bool) -> None:
         self._backend, self._cutoff, self._dry_run = backend, cutoff, dry_run
         self.removed: Counter[str] = Counter()
         self.open_threads = 0
+        self.kept_fields: set[tuple[str, str]] = set()
+        self.cache_owners: set[str] = set()  # the users and threads that have lost something
+
+    def of_everyone(self) -> None:
+        """Expire each user, and then each thread that has none."""
+        with self._backend.db.read() as tx:
+            users = owners.all_users(tx)
+            unowned = owners.unowned_threads(tx)
+        for user_id in users:
+            self.of_user(user_id)
+        for thread_id in unowned:
+            self._of_threads(None, [thread_id], set())
 
     def of_user(self, user_id: str) -> None:
-        backend = self._backend
-        with backend.db.read() as tx:
+        """Expire the user's records, and then their threads."""
+        in_use = set()
+        with self._backend.db.read() as tx:
             threads = [thread.thread_id for thread in owners.threads_of(tx, user_id)]
-            in_use = {name for table in user_tables(tx) for name in table.open_threads(tx, backend.codec, user_id)}
+            for table in user_tables(tx):
+                in_use |= table.open_threads(tx, self._backend.codec, user_id)
         # The facts go first and are counted here alone, so that a dry run counts none of them twice.
         with self._removing(user_id, None) as removal:
             self._remove_records(removal, user_id)
         facts = self.removed["profile"]
-        self.of_threads(user_id, threads, in_use)
+        self._of_threads(user_id, threads, in_use)
         if self._dry_run:
             self.removed["profile"] = facts
 
-    def of_threads(self, user_id: str | None, threads: Sequence[str], in_use: set[str]) -> None:
+    def _of_threads(self, user_id: str | None, threads: Sequence[str], in_use: set[str]) -> None:
+        """Expire those of the threads that wait for nobody. With no user there is just one."""
         idle = [thread_id for thread_id in threads if thread_id not in in_use and not self._waits(thread_id)]
         self.open_threads += len(threads) - len(idle)
         for batch in self._batches(idle):
             with self._removing(user_id, threads[0]) as removal:
-                for thread_id, doomed in batch.items():
-                    self._remove_from(removal, thread_id, doomed)
+                expired = {}
+                for thread_id, criteria in batch.items():
+                    expired[thread_id] = self._remove_from(removal, thread_id, criteria)
+                self._remove_from_copies(removal, expired)
 
     def _batches(self, threads: Sequence[str]) -> Iterator[Batch]:
+        """Yield what is old in these threads, in as many parts as there are to be transactions."""
+        fewest_threads = len(threads) / _MOST_BATCHES
         batch: Batch = {}
         size = 0
         for thread_id in threads:
-            for doomed in self._old_messages(thread_id):
-                batch[thread_id] = doomed
-                size += 1 + len(doomed.rows) + len(doomed.unlogged)
-                if size >= _BATCH:
-                    yield batch
-                    batch, size = {}, 0
+            criteria = self._old_messages(thread_id)
+            if criteria.rows or criteria.unlogged or failures.count(self._backend.db.lookups, thread_id):
+                batch[thread_id] = criteria
+                size += 1 + len(criteria.rows) + len(criteria.unlogged)
+            if size >= _BATCH and len(batch) >= fewest_threads:
+                yield batch
+                batch, size = {}, 0
         if batch:
             yield batch
 
-    def _old_messages(self, thread_id: str) -> Iterator[Doomed]:
-        """Each but the last is a full batch. The last has those that only the checkpoints hold."""
-        rows: set[int] = set()
-        logged: set[str | None] = set()
+    def _old_messages(self, thread_id: str) -> Criteria:
+        """Return the thread's old rows, and the old messages that only its checkpoints hold."""
+        rows = set()
+        logged_ids = set()
+        for entry in self._entries(thread_id):
+            if entry.message.id is not None:
+                logged_ids.add(entry.message.id)
+            if not entry.deleted and self._is_old(logged_passage(entry).created_at):
+                rows.add(entry.id)
+        unlogged = []
+        # A message has no date in a checkpoint. But all that an old checkpoint holds is at least as old.
+        for message in self._backend.checkpointer.messages_as_of(thread_id, self._cutoff):
+            if message.id not in logged_ids and is_logged(message) and not is_placeholder(message):
+                unlogged.append(message)
+        return Criteria(Reason.EXPIRED, rows, unlogged)
+
+    def _entries(self, thread_id: str) -> Iterator[Entry]:
+        """Yield the thread's rows, abandoned or not. No transaction is open between two pages."""
         after = 0
         while True:
-            with self._backend.db.read() as tx:
-                page = messages.page(tx, self._backend.codec, thread_id, after, _PAGE)
-            for entry in page:
-                logged.add(entry.message.id)
-                if not entry.deleted and self._is_old(logged_passage(entry).created_at):
-                    rows.add(entry.id)
-                if len(rows) == _BATCH:
-                    yield Doomed(Reason.EXPIRED, rows)
-                    rows = set()
+            page = messages.page(self._backend.db.lookups, self._backend.codec, thread_id, after, _PAGE)
+            yield from page
             if len(page) < _PAGE:
-                break
+                return
             after = page[-1].id
-        logged.discard(None)
-        unlogged = [message for message in self._checkpointed(thread_id) if message.id not in logged]
-        with self._backend.db.read() as tx:
-            has_errors = failures.count(tx, thread_id)
-        if rows or unlogged or has_errors:
-            yield Doomed(Reason.EXPIRED, rows, unlogged)
 
-    def _checkpointed(self, thread_id: str) -> list[BaseMessage]:
-        """A message has no date in a checkpoint. But all that an old checkpoint holds is at least as old."""
-        held = self._backend.checkpointer.messages_as_of(thread_id, self._cutoff)
-        return [message for message in held if is_logged(message) and not is_placeholder(message)]
-
-    def _remove_from(self, removal: Removal, thread_id: str, doomed: Doomed) -> None:
+    def _remove_from(self, removal: Removal, thread_id: str, criteria: Criteria) -> list[BaseMessage]:
+        """Remove the thread's old errors and messages, and return those. A log of mere placeholders is emptied."""
+        originals = []
         with self._backend.owners.locked(thread_id) as thread:
             removal.removed["errors"] += failures.expire(thread.tx, thread_id, self._cutoff)
-            if doomed.rows or doomed.unlogged:
-                removal.remove(thread_id, replace(doomed, kept_texts=self._own_texts(thread_id)))
-        if doomed.rows and all(entry.deleted for entry in self._backend.log.entries(thread_id, forks=True)):
-            with self._backend.owners.locked(thread_id) as thread:
+            if criteria.rows or criteria.unlogged:
+                criteria = replace(criteria, kept_fields=self._current_fields(thread_id))
+                originals = removal.remove_from_thread(thread_id, criteria)
+            if criteria.rows and all(entry.deleted for entry in self._entries(thread_id)):
                 empty_log(self._backend.log, thread)
+        return originals
 
-    def _own_texts(self, thread_id: str) -> set[str]:
-        """The state's values that are plain text, such as the plan that a user picked by typing its name.
+    def _remove_from_copies(self, removal: Removal, expired: Mapping[str, Sequence[BaseMessage]]) -> None:
+        """Remove the messages that have expired in each of these threads from the checkpoints of its copies."""
+        for thread_id, held in removal.copies.still_holding(expired):
+            criteria = Criteria(Reason.EXPIRED, unlogged=held, kept_fields=self._current_fields(thread_id))
+            removal.remove_from_thread(thread_id, criteria, is_copy=True)
 
-        Text within a larger value, such as the request of a closed case, is a copy, and expires with its message.
+    def _current_fields(self, thread_id: str) -> set[Field]:
+        """Return the keys of the latest state whose value is a text, such as an address that the user typed.
+
+        The application still works with these. Text within a larger value, such as the request of a closed case, is a
+        copy, and expires with its message.
         """
         state = self._backend.checkpointer.latest_state(thread_id) or {}
-        return {value for name, value in state.items() if isinstance(value, str) and not name.startswith("__")}
+        return {(name, value) for name, value in state.items() if isinstance(value, str) and is_state_key(name)}
 
     def _remove_records(self, removal: Removal, user_id: str) -> None:
-        """What came from a conversation. What the application set has no words of the user's, or no thread."""
+        """Remove the old facts, notes, episodes and cases that came from a conversation.
+
+        What the application set has no words of the user's, or no thread, and stays.
+        """
         backend = self._backend
         removal.removed["profile"] += backend.slots.unlearn(
             user_id, lambda fact: fact.source is not None and self._is_old(fact.updated_at)
@@ -157,7 +209,7 @@ class _Expiry:
                 removal.removed[table.name] += table.expire(tx, user_id, self._cutoff)
 
     def _waits(self, thread_id: str) -> bool:
-        """To replace the messages of a run that waits would change what its user is asked to approve."""
+        """Return whether a run or a case waits for someone. To expire it would change what they are to approve."""
         saved = self._backend.checkpointer.latest(thread_id)
         if saved is None:
             return False
@@ -169,20 +221,27 @@ class _Expiry:
 
     @contextmanager
     def _removing(self, user_id: str | None, thread_id: str | None) -> Iterator[Removal]:
-        with suppress(_DryRunError), self._backend.db.write():
+        """Yield the removal of one transaction, and count what it takes. A dry run then undoes it."""
+        with suppress(_DryRunError), self._backend.db.write() as tx:
             with self._backend.remover.removing(user_id, thread_id) as removal:
                 yield removal
             self.removed += removal.removed
+            self.kept_fields |= removal.kept_fields
             if self._dry_run:
                 raise _DryRunError
+            if removal.has_removed and removal.owner is not None:
+                self.cache_owners |= cache_owners(tx, removal.owner)
+            elif removal.has_removed and thread_id is not None:
+                self.cache_owners.add(thread_id)
 
 
 def _has_open_case(cases: object) -> bool:
-    """The support agent keeps those that wait for its customer in the state."""
+    """Return whether this value of a state lists cases that wait for the support agent's customer."""
     return isinstance(cases, list) and any(isinstance(case, dict) and "case_id" in case for case in cases)
 
 
 def _cutoff(older_than: timedelta) -> datetime:
+    """Return the moment before which all is old."""
     if not isinstance(older_than, timedelta) or older_than < timedelta(0):
         raise InvalidInputError(f"older_than must be a timedelta of 0 or more, not {older_than!r}.")
     earliest = datetime(1000, 1, 1, tzinfo=UTC)

@@ -13,15 +13,17 @@ from typing import NamedTuple
 from langchain_core.messages import BaseMessage
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
-from langgraph_trimemory.checkpoint import tables as checkpoint_tables
-from langgraph_trimemory.checkpoint.rewriting import rewrite
+from langgraph_trimemory.checkpoint.rewriting import StoredThread
 from langgraph_trimemory.db import Transaction
-from langgraph_trimemory.memory.control import tool_calls
-from langgraph_trimemory.memory.control.doomed import Doomed, Matcher
+from langgraph_trimemory.memory.control import scrubbing, tool_calls
+from langgraph_trimemory.memory.control.copies import Copies
+from langgraph_trimemory.memory.control.criteria import Criteria
+from langgraph_trimemory.memory.control.matcher import Matcher
+from langgraph_trimemory.memory.control.state_fields import is_label, own_fields
 from langgraph_trimemory.memory.control.user_tables import user_tables
 from langgraph_trimemory.memory.notes.note import Noted
 from langgraph_trimemory.memory.notes.store import NoteStore
-from langgraph_trimemory.memory.owners import LockedThread, threads_of
+from langgraph_trimemory.memory.owners import LockedThread
 from langgraph_trimemory.memory.profile.slots import Slots
 from langgraph_trimemory.memory.profile.sources import Source, came_from
 from langgraph_trimemory.memory.recall.indexes import IndexCache
@@ -32,13 +34,14 @@ from langgraph_trimemory.memory.sessions.failures import Failures
 from langgraph_trimemory.memory.sessions.messages import Entry
 from langgraph_trimemory.memory.sessions.own_tools import saved_texts
 from langgraph_trimemory.memory.sessions.placeholders import is_placeholder
-from langgraph_trimemory.memory.sessions.redaction import Redaction
+from langgraph_trimemory.memory.sessions.redaction import Field, Redaction
 from langgraph_trimemory.memory.sessions.tombstones import Reason
 from langgraph_trimemory.text.keywords import content_words
+from langgraph_trimemory.text.phrases import Phrases
 
 
 class Holders(NamedTuple):
-    """All that may hold a message, or something made of one."""
+    """The parts of a memory that may hold a message, or something made of one."""
 
     serde: SerializerProtocol
     codec: Codec
@@ -52,82 +55,112 @@ class Removal:
     """Removals for one owner, in one transaction. `finish` must follow."""
 
     def __init__(self, holders: Holders, tx: Transaction, owner: str | None) -> None:
-        self._holders, self._tx, self._owner = holders, tx, owner
+        self._holders, self._tx, self.owner = holders, tx, owner
         self._sources = holders.indexes.sources
+        self.copies = Copies(tx, owner, holders.serde)
         self._rows: defaultdict[str, list[int]] = defaultdict(list)  # by thread, those that have changed
         self._ids: list[str] = []  # of the messages and notes that the memory's own tools may have repeated
         self._words: list[Source] = []  # the user's
         self.deleted_words: set[str] = set()  # of those, the content words that the user has asked to have deleted
         self.removed: Counter[str] = Counter()
+        self.kept_fields: set[tuple[str, str]] = set()  # the thread and the name of each that equals a removed text
 
-    def remove(self, thread_id: str, doomed: Doomed) -> list[BaseMessage]:
-        """From the thread, and from the copies that were made of it. Returns the messages as they were."""
-        originals = self._remove_from(thread_id, doomed, is_copy=False)
-        if self._owner is not None and originals and doomed.reason != Reason.WITHDRAWN:
-            theirs = [thread.thread_id for thread in threads_of(self._tx, self._owner)]
-            for copy_id in checkpoint_tables.copies(self._tx, thread_id, theirs):
-                self._remove_from(copy_id, replace(doomed, rows=(), unlogged=originals), is_copy=True)
+    @property
+    def has_removed(self) -> bool:
+        """Whether anything has gone, even a note that was too unsure to be counted."""
+        return bool(self._ids) or self.removed.total() > 0
+
+    def record_request(self, id_: str) -> bool:
+        """Record that the owner has asked to delete this id, until the files are scrubbed of it.
+
+        Return False if the same request has been committed before, and was stopped short of its scrub.
+        """
+        return scrubbing.record_deletion(self._tx, self.owner, id_)
+
+    def remove(self, thread_id: str, criteria: Criteria) -> list[BaseMessage]:
+        """Remove messages from the thread, and from the copies that were made of it. Return them as they were."""
+        originals = self.remove_from_thread(thread_id, criteria)
+        if originals and criteria.reason != Reason.WITHDRAWN:
+            for copy_id in self.copies.of(thread_id):
+                self.remove_from_thread(copy_id, replace(criteria, rows=(), unlogged=originals), is_copy=True)
         return originals
 
-    def remove_from_log(self, thread_id: str, entries: Sequence[Entry]) -> None:
+    def remove_from_thread(self, thread_id: str, criteria: Criteria, *, is_copy: bool = False) -> list[BaseMessage]:
+        """Remove messages from this one thread, all of which is read. Return them as they were."""
         with self._sources.owners.locked(thread_id) as thread:
-            doomed = Doomed(Reason.WITHDRAWN, {entry.id for entry in entries})
-            self._replace_rows(thread, Matcher(doomed, entries), doomed)
-            thread.note_removal()
-
-    def remove_notes(self, notes: Sequence[Noted]) -> None:
-        self._holders.notes.tables.delete(self._tx, notes)
-        self._ids += [note.id for note in notes]
-        self._words += [Source(note.text, {note.id}) for note in notes if note.message is None]
-        self.removed["notes"] += sum(note.is_sure for note in notes)
-
-    def finish(self) -> None:
-        if self._owner is not None:
-            self._remove_learned(self._owner)
-            self._remove_repetitions(self._owner)
-        if self._rows:
-            self.removed["chunks"] += self._holders.indexes.erase_rows(self._tx, self._owner, self._rows)
-
-    def _remove_from(self, thread_id: str, doomed: Doomed, *, is_copy: bool) -> list[BaseMessage]:
-        with self._sources.owners.locked(thread_id) as thread:
-            matcher = Matcher(doomed, self._sources.log.entries(thread_id, forks=True))
-            self._redact(thread, matcher.redaction(matcher.originals), doomed.reason)
+            entries = self._sources.log.entries(thread_id, forks=True)
+            matcher = Matcher(criteria, entries)
+            said = [*(entry.message for entry in entries), *criteria.unlogged]
+            self._redact(thread, matcher.redaction(matcher.originals), criteria, said)
             if matcher.reworded:  # the run's input has their words too
-                self._redact(thread, matcher.redaction(matcher.reworded), doomed.reason)
-            self._replace_rows(thread, matcher, doomed)
+                self._redact(thread, matcher.redaction(matcher.reworded), criteria, said)
+            self._replace_rows(thread, matcher, criteria)
             if not is_copy:  # a run that is under way may yet store these
-                for message in doomed.unlogged:
+                for message in criteria.unlogged:
                     matcher.stand_in(message)
             if tombstones := matcher.tombstones():
                 self._sources.log.tombstones.add(thread, tombstones)
         return matcher.originals
 
-    def _redact(self, thread: LockedThread, redaction: Redaction, reason: Reason) -> None:
-        holders = self._holders
-        self.removed["checkpointed_values"] += rewrite(thread.tx, thread.id, holders.serde, redaction)
-        self.removed["errors"] += holders.failures.redact(thread.tx, thread.id, redaction)
-        if self._owner is not None and reason != Reason.EXPIRED:  # a case expires by its own date
-            for table in user_tables(thread.tx):
-                self.removed[table.name] += table.redact(thread.tx, holders.codec, self._owner, redaction)
+    def remove_from_log(self, thread_id: str, entries: Sequence[Entry]) -> None:
+        """Withdraw these rows from the log alone, and leave no tombstone."""
+        with self._sources.owners.locked(thread_id) as thread:
+            criteria = Criteria(Reason.WITHDRAWN, {entry.id for entry in entries})
+            self._replace_rows(thread, Matcher(criteria, entries), criteria)
+            thread.note_removal()
 
-    def _replace_rows(self, thread: LockedThread, matcher: Matcher, doomed: Doomed) -> None:
+    def remove_notes(self, notes: Sequence[Noted]) -> None:
+        """Delete these notes, and leave their messages as they are."""
+        self._holders.notes.tables.delete(self._tx, notes)
+        for note in notes:
+            self._ids.append(note.id)
+            if note.message is None:
+                self._words.append(Source(note.text, {note.id}))
+        self.removed["notes"] += sum(note.is_sure for note in notes)
+
+    def finish(self) -> None:
+        """Remove what was derived from all that has gone. The work grows with all that the owner has stored."""
+        if self.owner is not None:
+            self._remove_learned(self.owner)
+            self._remove_repetitions(self.owner)
+        if self._rows:
+            self.removed["chunks"] += self._holders.indexes.erase_rows(self._tx, self.owner, self._rows)
+
+    def _redact(
+        self, thread: LockedThread, redaction: Redaction, criteria: Criteria, said: Sequence[BaseMessage]
+    ) -> None:
+        """Apply the redaction to the thread's checkpoints and errors, and to the owner's records."""
+        holders = self._holders
+        if stored := StoredThread.locked(thread.tx, thread.id, holders.serde):
+            kept = _kept_fields(stored, redaction.texts, criteria, said)
+            self.removed["checkpointed_values"] += stored.rewrite(redaction.keeping(kept), kept)
+            self.kept_fields.update((thread.id, name) for name, _ in kept)
+        self.removed["errors"] += holders.failures.redact(thread.tx, thread.id, redaction)
+        if self.owner is not None and criteria.reason != Reason.EXPIRED:  # a case expires by its own date
+            for table in user_tables(thread.tx):
+                self.removed[table.name] += table.redact(thread.tx, holders.codec, self.owner, redaction)
+
+    def _replace_rows(self, thread: LockedThread, matcher: Matcher, criteria: Criteria) -> None:
+        """Put the replacement of each matching row in the log, and note what `finish` must follow up."""
         texts = {}
         for entry in matcher.entries:
             new = matcher.replacement(entry.message)
             messages.replace(thread.tx, entry.id, self._holders.codec.dumps(message_to_json(new), strict=False))
             texts[entry.id] = "" if is_placeholder(new) else new.text
-            kind = "sentences" if doomed.sentence and texts[entry.id] else "messages"
-            self.removed[kind] += entry.live or entry.id in doomed.rows
+            kind = "sentences" if criteria.sentence and texts[entry.id] else "messages"
+            self.removed[kind] += entry.live or entry.id in criteria.rows
             self._rows[thread.id].append(entry.id)
             self._ids.append(entry.message_id)
-            if (passage := logged_passage(entry)).role == USER:
-                self._words.append(Source(doomed.sentence or passage.text, {entry.message_id, entry.message.id}))
-                if doomed.reason in (Reason.DELETED, Reason.SENTENCE):
-                    self.deleted_words.update(content_words(doomed.sentence or passage.text))
-        self._update_notes(matcher.entries, texts, doomed.reason)
+            passage = logged_passage(entry)
+            if passage.role == USER:
+                words = criteria.sentence or passage.text
+                self._words.append(Source(words, {entry.message_id, entry.message.id}))
+                if criteria.reason in (Reason.DELETED, Reason.SENTENCE):
+                    self.deleted_words.update(content_words(words))
+        self._update_notes(matcher.entries, texts, criteria.reason)
 
     def _update_notes(self, entries: Sequence[Entry], texts: Mapping[int, str], reason: Reason) -> None:
-        """A note goes with its sentence, or follows it. One that the application has corrected never expires."""
+        """Remove each note with its sentence, or move it along. One that the application corrected never expires."""
         before = {entry.id: logged_passage(entry).text for entry in entries}
         gone, moved, taken = [], [], set()
         for note in self._holders.notes.tables.of_messages(self._tx, list(texts)):
@@ -145,35 +178,56 @@ class Removal:
         self._holders.notes.tables.move(self._tx, moved)
 
     def _remove_repetitions(self, owner: str) -> None:
-        """The calls of the memory's own tools that repeat what has gone, and the notes that they made of it.
+        """Remove the calls of the memory's own tools that repeat what has gone, and the notes that they made of it.
 
         Other calls may have found such a note, so this goes on until there are none.
         """
         while calls := tool_calls.take(self._tx, owner, self._ids):
-            saved = []
+            derived = set()
             for thread_id, call_ids in calls.items():
-                saved += saved_texts(self.remove(thread_id, Doomed(Reason.REPEATED, calls=call_ids)), call_ids)
-            if derived := [text for text in saved if self.deleted_words.intersection(content_words(text))]:
+                originals = self.remove(thread_id, Criteria(Reason.REPEATED, calls=call_ids))
+                for text in saved_texts(originals, call_ids):
+                    if self.deleted_words.intersection(content_words(text)):
+                        derived.add(text)
+            if derived:
                 notes = self._holders.notes.stored(owner)
                 self.remove_notes([note for note in notes if note.author == "assistant" and note.text in derived])
 
     def _remove_learned(self, owner: str) -> None:
-        """The profile's facts, and the notes that an extractor took from words which it was not given a row for."""
+        """Remove the profile's facts, and the notes that an extractor took from words which it had no row for."""
         if not self._words:
             return
         loose = [note for note in self._holders.notes.stored(owner) if note.message is None and note.author == "user"]
-        self.remove_notes([note for note in loose if any(note.text in each.text for each in self._words)])
+        texts = Phrases(note.text for note in loose)
+        quoted = set()
+        for source in self._words:
+            quoted |= texts.found_in(source.text)
+        self.remove_notes([note for note in loose if note.text in quoted])
         self.removed["profile"] += self._holders.slots.unlearn(owner, came_from(self._words))
 
 
+def _kept_fields(
+    stored: StoredThread, removed: Collection[str], criteria: Criteria, said: Sequence[BaseMessage]
+) -> set[Field]:
+    """Return the fields of the thread's state that equal one of the removed texts, and stay all the same."""
+    kept = {(name, text) for name, text in criteria.kept_fields if text in removed}
+    labels = set(filter(is_label, removed))
+    if labels:
+        texts = {str(message.text) for message in said}.union(removed)
+        kept |= own_fields(labels, texts, stored.channels(), stored.values())
+    return kept
+
+
 class Remover:
+    """The way into a removal, for the API, the memory's tools, the chat layer and the checkpointer."""
+
     def __init__(self, holders: Holders) -> None:
         self._holders = holders
         self._sources = holders.indexes.sources
 
     @contextmanager
     def removing(self, user_id: str | None, thread_id: str | None = None) -> Iterator[Removal]:
-        """All or nothing, under the lock of the user, or with no user, of the thread."""
+        """Yield a removal that is all or nothing, under the lock of the user, or with no user, of the thread."""
         with self._sources.owners.locked_archive(user_id, thread_id) as (tx, owner):
             removal = Removal(self._holders, tx, owner)
             yield removal
@@ -188,7 +242,7 @@ class Remover:
         with self.removing(None, thread_id) as removal:
             entries = [entry for entry in self._sources.log.by_id(list(rows)) if not entry.deleted]
             if everywhere:
-                removal.remove(thread_id, Doomed(Reason.WITHDRAWN, rows))
+                removal.remove(thread_id, Criteria(Reason.WITHDRAWN, rows))
             elif entries:
                 removal.remove_from_log(thread_id, entries)
             first = next((entry for entry in entries if entry.live), None)
@@ -199,4 +253,5 @@ class Remover:
         """Apply the thread's tombstones to what its checkpoints have stored already."""
         with self._sources.owners.locked(thread_id) as thread:
             removed = self._sources.log.tombstones.of_thread(thread)
-            rewrite(thread.tx, thread.id, self._holders.serde, Redaction(removed.in_state))
+            if stored := StoredThread.locked(thread.tx, thread.id, self._holders.serde):
+                stored.rewrite(Redaction(removed.in_state))

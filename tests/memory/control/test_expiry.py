@@ -1,13 +1,18 @@
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from langchain_core.messages import HumanMessage
+from langgraph.graph import MessagesState
 
+from benchmarks.expiry import conversation, fill
 from benchmarks.spy import Spy
-from langgraph_trimemory import TriMemoryChatModel, TriMemoryError
+from langgraph_trimemory import TriMemory, TriMemoryChatModel, TriMemoryError
+from langgraph_trimemory.db import Database
+from langgraph_trimemory.db.escaping import EscapingTransaction
 from langgraph_trimemory.memory.control import expiry
 from tests.databases import dump
-from tests.graphs import echo_graph, say, texts, thread
+from tests.graphs import echo_graph, one_node, say, texts, thread
 from tests.memory.control.talk import DOOR, agent, ana, asked, exported, tell
 from tests.support.desk import USER, Desk
 
@@ -81,3 +86,81 @@ def test_open_cases_and_what_the_application_set_stay(scratch):
 def test_an_age_is_a_timedelta(scratch, age):
     with pytest.raises(TriMemoryError, match="timedelta"):
         scratch.expire(age)
+
+
+@pytest.mark.parametrize("form", ["message", "dict"])
+def test_what_expires_in_a_thread_goes_from_its_copies(memory, form):
+    graph, old = agent(memory, Spy()), said(DOOR, 100)
+    as_dict = {"role": "user", "content": DOOR, "response_metadata": old.response_metadata}
+    graph.invoke({"messages": [old if form == "message" else as_dict]}, ana())
+    for name in ("copy", "another"):
+        memory.checkpointer.copy_thread("t", name)
+    assert memory.expire(timedelta(days=90)).removed["messages"] == 1
+    assert texts(graph, ana("copy")) == texts(graph, ana("another")) == [EXPIRED, "Noted."]
+    assert "zanzibar" not in exported(memory)
+
+
+@pytest.fixture
+def work(monkeypatch):
+    """Counts the statements that are run, and the values that they send and read."""
+    counts = Counter()
+
+    def count_calls(holder, name):
+        run = getattr(holder, name)
+
+        def counted(self, sql, params=()):
+            result = run(self, sql, params)
+            counts.update(statements=1, sent=len(params), rows=len(result) if isinstance(result, list) else 0)
+            return result
+
+        monkeypatch.setattr(holder, name, counted)
+
+    for holder, name in [(EscapingTransaction, "all"), (EscapingTransaction, "execute"), (Database, "query")]:
+        count_calls(holder, name)
+    return counts
+
+
+def in_copies_of_one_thread(memory, count):
+    graph = echo_graph(memory.checkpointer)
+    say(graph, "Hello", ana())
+    for number in range(count // 4):
+        memory.checkpointer.copy_thread("t", f"copy {number}")
+        memory.sessions.append(f"copy {number}", conversation(4 * number, 4), user_id="ana")
+
+
+@pytest.mark.parametrize(
+    "store",
+    [
+        pytest.param(lambda memory, count: fill(memory, count, count, False), id="one appended thread"),
+        pytest.param(lambda memory, count: fill(memory, count, count, True), id="one checkpointed thread"),
+        pytest.param(lambda memory, count: fill(memory, count, 4, False), id="appended threads of four"),
+        pytest.param(lambda memory, count: fill(memory, count, 4, True), id="checkpointed threads of four"),
+        pytest.param(in_copies_of_one_thread, id="copies of one thread"),
+    ],
+)
+def test_five_times_the_messages_take_five_times_the_work(store, work, monkeypatch):
+    monkeypatch.setattr(expiry, "_BATCH", 10)
+    monkeypatch.setattr(expiry, "_MOST_BATCHES", 4)
+
+    def work_to_expire(count):
+        with TriMemory(":memory:") as memory:
+            store(memory, count)
+            work.clear()
+            assert memory.expire(NOW).removed["messages"] == count
+            return work.copy()
+
+    few, many = work_to_expire(80), work_to_expire(400)
+    for kind in ("statements", "sent", "rows"):
+        assert 0 < many[kind] < 5.5 * few[kind], kind
+
+
+def test_many_messages_leave_the_texts_that_quote_them(scratch):
+    class State(MessagesState):
+        report: dict
+
+    messages = conversation(0, 300)
+    report = {"text": f"Asked: {messages[298].text} Then: {messages[7].text} Garden bed 7 is dry."}
+    graph = one_node(State, lambda state: {"report": report}, scratch.checkpointer)
+    graph.invoke({"messages": messages}, ana())
+    scratch.expire(NOW)
+    assert graph.get_state(ana()).values["report"] == {"text": f"Asked: {EXPIRED} Then: {EXPIRED} Garden bed 7 is dry."}
