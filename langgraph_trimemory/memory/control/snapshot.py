@@ -11,15 +11,19 @@ _MESSAGES, _EPISODES = 12, 20
 
 
 def snapshot(backend: Backend, user_id: str, thread_id: str | None, scope: str | None = None) -> dict[str, Any]:
-    """Only reads. A thread that was never checkpointed shows the end of its log as its short-term memory."""
+    """Return the four layers as JSON, and write nothing.
+
+    A thread that was never checkpointed shows the end of its log as its short-term memory.
+    """
     state: dict[str, Any] | None = {}
     if thread_id is not None and backend.owners.check(thread_id, user_id):
         state = backend.checkpointer.latest_state(thread_id)
     if state is None:
         state = {"messages": [entry.message for entry in backend.log.entries(thread_id)[-_MESSAGES:]]}
-    messages = [
-        {"role": each.type, "text": str(each.text)} for each in state.get("messages") or () if hasattr(each, "text")
-    ]
+    messages = []
+    for message in state.get("messages") or ():
+        if hasattr(message, "text"):
+            messages.append({"role": message.type, "text": str(message.text)})
     layers = {
         "short_term": {
             "thread_id": thread_id,
@@ -37,6 +41,6 @@ def snapshot(backend: Backend, user_id: str, thread_id: str | None, scope: str |
 def snapshot_with_notes(
     backend: Backend, user_id: str, thread_id: str | None, scope: str | None = None
 ) -> dict[str, Any]:
-    """Listing the notes reads any new messages for them, and so may load the encoder."""
+    """Return the layers and the notes. To list those reads any new messages, and so may load the encoder."""
     layers = snapshot(backend, user_id, thread_id, scope)
     return layers | {"notes": jsonable(best_effort_list(backend.notes, user_id, backend.engine))}

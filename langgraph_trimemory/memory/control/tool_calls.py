@@ -8,12 +8,13 @@ from langgraph_trimemory.db.database import batches, marks
 
 
 def add(tx: Transaction, user_id: str, thread_id: str, call_id: str, sources: Iterable[str]) -> None:
+    """Record that the call repeats each of these messages and notes."""
     rows = [(user_id, source, thread_id, call_id) for source in sources]
     tx.executemany("INSERT INTO trimemory_tool_calls VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING", rows)
 
 
 def take(tx: Transaction, user_id: str, sources: Sequence[str]) -> dict[str, set[str]]:
-    """By thread, the ids of the calls that repeat any of these. They are no longer listed afterwards."""
+    """Return the ids of the calls that repeat any of the sources, by thread, and stop listing them."""
     calls = defaultdict(set)
     for batch in batches(sources):
         sql = f"DELETE FROM trimemory_tool_calls WHERE user_id = ? AND source IN ({marks(batch)})"
@@ -23,10 +24,11 @@ def take(tx: Transaction, user_id: str, sources: Sequence[str]) -> dict[str, set
 
 
 def of_user(tx: Transaction, user_id: str) -> list[tuple[str, str, str]]:
-    """The source, the thread and the id of each call."""
+    """Return the source, the thread and the id of each of the user's calls."""
     sql = "SELECT source, session_id, call_id FROM trimemory_tool_calls WHERE user_id = ? ORDER BY 1, 2, 3"
     return tx.all(sql, (user_id,))
 
 
 def erase(tx: Transaction, user_id: str) -> None:
+    """Delete the record of all the user's calls."""
     tx.execute("DELETE FROM trimemory_tool_calls WHERE user_id = ?", (user_id,))

@@ -12,7 +12,7 @@ from langgraph_trimemory.memory.sessions import failures, messages
 
 
 def thread_usage(backend: Backend, user_id: str | None) -> list[dict[str, Any]]:
-    """The user's threads, or all, those of a bare checkpointer included. Bytes are of the data, without indexes."""
+    """Return the figures of the user's threads, or with no user of all, those of a bare checkpointer included."""
     with backend.db.read() as tx:
         threads = threads_of(tx, user_id)
         if user_id is None:
@@ -23,14 +23,18 @@ def thread_usage(backend: Backend, user_id: str | None) -> list[dict[str, Any]]:
 
 
 def chosen_thread(usage: list[dict[str, Any]], named: str | None) -> str | None:
-    """The thread that is named, or else the user's latest conversation."""
+    """Return the thread that is named, or else the user's latest conversation, or None if there is none."""
     if named is not None and not any(each["thread_id"] == named for each in usage):
         raise InvalidInputError(f"This user has no thread {named!r}. `trimemory threads USER` lists them.")
-    candidates = [each for each in usage if each["messages"]] or usage
-    return named or (candidates[-1]["thread_id"] if candidates else None)
+    if named or not usage:
+        return named
+    conversations = [each for each in usage if each["messages"]]
+    latest = (conversations or usage)[-1]
+    return str(latest["thread_id"])
 
 
 def _figures(tx: Transaction, thread_id: str) -> dict[str, int]:
+    """Return the thread's counts, and the bytes of its data without indexes."""
     logged, logged_bytes = messages.usage(tx, thread_id)
     checkpoints, checkpoint_bytes = tables.usage(tx, thread_id)
     return {

@@ -17,6 +17,8 @@ from langgraph_trimemory.memory.values import timestamp
 
 
 class UserTable(NamedTuple):
+    """One registered table, with what each kind of control does to a user's rows in it."""
+
     table_name: str
     user_column: str
     exported: str  # column names, with commas between
@@ -28,15 +30,17 @@ class UserTable(NamedTuple):
 
     @property
     def name(self) -> str:
+        """The name under which receipts and exports list the table."""
         return self.table_name.removeprefix("trimemory_")
 
     def export(self, tx: Transaction, codec: Codec, user_id: str) -> list[dict[str, Any]]:
+        """Return the user's rows, with their words decrypted."""
         rows = tx.all(f"SELECT {self.exported} {self._theirs} ORDER BY 1", (user_id,))
         named = [dict(zip(_names(self.exported), row, strict=True)) for row in rows]
         return [self._with_words(row, codec.unseal) for row in named]
 
     def restore(self, tx: Transaction, codec: Codec, user_id: str, row: Mapping[str, Any]) -> int:
-        """Returns 0 if a row with its key is there already."""
+        """Insert an exported row. Return 1, or 0 if a row with its key is there already."""
         known = {name: row[name] for name in _names(self.exported) if name in row}
         columns = {**self._with_words(known, codec.seal), self.user_column: user_id}
         values = list(columns.values())
@@ -44,7 +48,7 @@ class UserTable(NamedTuple):
         return tx.execute(sql, values)
 
     def erase(self, tx: Transaction, user_id: str) -> int:
-        """Returns how many rows the user had, whether they are deleted or kept."""
+        """Delete or blank the user's rows, and return how many there were."""
         if self.kept_because is None:
             return tx.execute(f"DELETE {self._theirs}", (user_id,))
         if self.blanked:
@@ -52,32 +56,38 @@ class UserTable(NamedTuple):
         return int(tx.all(f"SELECT COUNT(*) {self._theirs}", (user_id,))[0][0])
 
     def expire(self, tx: Transaction, user_id: str, before: datetime) -> int:
+        """Delete the user's older rows that are not in use, and return their number."""
         if self.dated_by is None:
             return 0
         sql = f"DELETE {self._theirs} AND {self.dated_by} < ? AND NOT ({self.open_when})"
         return tx.execute(sql, (user_id, timestamp(before)))
 
     def open_threads(self, tx: Transaction, codec: Codec, user_id: str) -> set[str]:
-        """The threads that rows in use name, as the `thread_id` of their first sealed column's JSON."""
+        """Return the threads that rows in use name, as the `thread_id` of their first sealed column's JSON."""
         if self.open_when is None:
             return set()
         rows = tx.all(f"SELECT {_names(self.sealed)[0]} {self._theirs} AND ({self.open_when})", (user_id,))
         return {json.loads(codec.unseal(stored))["thread_id"] for (stored,) in rows}
 
     def redact(self, tx: Transaction, codec: Codec, user_id: str, redaction: Redaction) -> int:
-        """Payment records stay as they are."""
+        """Apply the redaction to the user's words, and count the changes. Payment records stay as they are."""
+        if self.kept_because:
+            return 0
 
         def redacted(stored: str) -> str:
             text = codec.unseal(stored)
             try:
                 value = json.loads(text)
             except ValueError:
-                return stored if (new := redaction(text)) is text else codec.seal(new)
-            return stored if (new := redaction(value)) is value else codec.seal(json.dumps(new, ensure_ascii=False))
+                new = redaction(text)
+                return stored if new is text else codec.seal(new)
+            new = redaction(value)
+            return stored if new is value else codec.seal(json.dumps(new, ensure_ascii=False))
 
-        return 0 if self.kept_because else self._rewrite(tx, user_id, redacted)
+        return self._rewrite(tx, user_id, redacted)
 
     def seal(self, tx: Transaction, codec: Codec, user_id: str) -> None:
+        """Encrypt those of the user's words that are still readable."""
         self._rewrite(tx, user_id, lambda stored: stored if is_sealed(stored) else codec.seal(stored))
 
     @property
@@ -85,19 +95,27 @@ class UserTable(NamedTuple):
         return f"FROM {self.table_name} WHERE {self.user_column} = ?"
 
     def _with_words(self, row: dict[str, Any], change: Callable[[str], str]) -> dict[str, Any]:
-        return row | {name: change(row[name]) for name in _names(self.sealed) if row.get(name) is not None}
+        """Return the row with `change` applied to each column that holds the user's words."""
+        changed = dict(row)
+        for name in _names(self.sealed):
+            if row.get(name) is not None:
+                changed[name] = change(row[name])
+        return changed
 
     def _rewrite(self, tx: Transaction, user_id: str, change: Callable[[str], str]) -> int:
+        """Apply `change` to each stored value that holds the user's words, and count those that it changes."""
         changed = 0
         for column in _names(self.sealed):
             sql = f"UPDATE {self.table_name} SET {column} = ? WHERE {self.user_column} = ? AND {column} = ?"
             for (stored,) in tx.all(f"SELECT {column} {self._theirs} AND {column} IS NOT NULL", (user_id,)):
-                if (new := change(stored)) != stored:
+                new = change(stored)
+                if new != stored:
                     changed += tx.execute(sql, (new, user_id, stored))
         return changed
 
 
 def user_tables(tx: Transaction) -> list[UserTable]:
+    """Return the registered tables, in the order of their names."""
     sql = f"SELECT {', '.join(UserTable._fields)} FROM trimemory_user_tables ORDER BY table_name"
     return list(map(UserTable._make, tx.all(sql)))
 
