@@ -17,9 +17,9 @@ COMMIT = "1867a76"
 
 
 @contextmanager
-def checked_out() -> Iterator[Path]:
+def checked_out(commit: str = COMMIT) -> Iterator[Path]:
     """A folder that holds the release's package."""
-    archive = subprocess.check_output(["git", "archive", COMMIT, "langgraph_trimemory"], cwd=ROOT)
+    archive = subprocess.check_output(["git", "archive", commit, "langgraph_trimemory"], cwd=ROOT)
     with tempfile.TemporaryDirectory() as folder, tarfile.open(fileobj=BytesIO(archive)) as files:
         files.extractall(folder, filter="data")
         yield Path(folder)

@@ -7,7 +7,7 @@ form a page of the next level. A shape holds only what is left over at each leve
 dozen bytes however long its lists are, and whatever else was stored between their items.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import accumulate, chain, pairwise
 from typing import Any, TypeAlias
 
@@ -77,6 +77,19 @@ def references(shape: Shape) -> Iterator[tuple[int, int]]:
         yield from ((level, number) for level, rest in enumerate(shape[1:]) for number in accumulate(rest))
     else:
         yield from chain.from_iterable(map(references, shape[1:]))
+
+
+def with_fields(
+    name: str, shape: Shape, keys_of: Callable[[int], list[str]], item_for: Callable[[str, int], int]
+) -> Shape:
+    """Return a channel's shape, with `item_for` applied to each item that is the whole value of it or of a key."""
+    if isinstance(shape, int):
+        return item_for(name, shape)
+    if shape[0] != _RECORD:
+        return shape
+    kind, keys, *parts = shape
+    named = zip(keys_of(keys), parts, strict=True)
+    return [kind, keys, *(with_fields(key, part, keys_of, item_for) for key, part in named)]
 
 
 def _is_worth_splitting(part: Any) -> bool:

@@ -87,14 +87,13 @@ def thread_ids(tx: Transaction) -> list[str]:
     return [name for (name,) in tx.all("SELECT thread_id FROM trimemory_threads")]
 
 
-def copies(tx: Transaction, thread_id: str, among: Sequence[str]) -> list[str]:
-    """The other threads of these that were copied from it, or it from them. A copy has its original's secret."""
-    its_secret = "SELECT secret FROM trimemory_threads WHERE thread_id = ?"
-    sql = f"SELECT thread_id FROM trimemory_threads WHERE secret = ({its_secret})"
+def origins(tx: Transaction, thread_ids: Sequence[str]) -> list[Row]:
+    """Return the id and the secret of each of these threads that exists. A copy has its original's secret."""
+    sql = "SELECT thread_id, secret FROM trimemory_threads WHERE thread_id IN"
     found = []
-    for batch in batches(among):
-        found += tx.all(f"{sql} AND thread_id IN ({marks(batch)})", (thread_id, *batch))
-    return [name for (name,) in found if name != thread_id]
+    for batch in batches(thread_ids):
+        found += tx.all(f"{sql} ({marks(batch)})", batch)
+    return found
 
 
 def threads_of_runs(tx: Transaction, run_ids: Sequence[str]) -> set[str]:
@@ -201,6 +200,10 @@ def replace_body(tx: Transaction, thread: int, key: Key, body: bytes) -> None:
     tx.execute(f"UPDATE trimemory_checkpoints SET body = ? WHERE {_AT_CHECKPOINT}", (body, thread, *key))
 
 
+def replace_layout(tx: Transaction, thread: int, key: Key, layout: bytes) -> None:
+    tx.execute(f"UPDATE trimemory_checkpoints SET layout = ? WHERE {_AT_CHECKPOINT}", (layout, thread, *key))
+
+
 def put_checkpoint(tx: Transaction, row: Row) -> None:
     tx.insert(
         "trimemory_checkpoints",
@@ -250,8 +253,15 @@ def writes(tx: Transaction, thread: int, ns: str, names: Sequence[str]) -> Itera
         )
 
 
-def write_layouts(tx: Transaction, thread: int) -> list[bytes]:
-    return [layout for (layout,) in tx.all("SELECT layout FROM trimemory_writes WHERE thread = ?", (thread,))]
+def placed_writes(tx: Transaction, thread: int) -> list[Row]:
+    """Return the place of each write (its namespace, checkpoint, task and index), then its channel and layout."""
+    sql = "SELECT checkpoint_ns, checkpoint_id, task_id, idx, channel, layout FROM trimemory_writes WHERE thread = ?"
+    return tx.all(sql, (thread,))
+
+
+def replace_write_layout(tx: Transaction, thread: int, place: Sequence[object], layout: bytes) -> None:
+    sql = f"UPDATE trimemory_writes SET layout = ? WHERE {_AT_CHECKPOINT} AND task_id = ? AND idx = ?"
+    tx.execute(sql, (layout, thread, *place))
 
 
 # Items

@@ -114,7 +114,8 @@ class OwnedSaver(TriMemorySaver):
                     self._record(config, saved.checkpoint, error)
                 else:  # the checkpoint with the run's messages is still on its way
                     name = config["configurable"]["checkpoint_id"]
-                    self._early_errors.put(name, [*(self._early_errors.get(name) or ()), error])
+                    errors = [*(self._early_errors.get(name) or ()), error]
+                    self._early_errors.put(name, errors, owner=thread_of(config))
 
     def copy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
         """The copy has the owner of the original."""

@@ -167,7 +167,7 @@ def _forget(backend: Backend, call: _Call, id_: str) -> str:
             if backend.owners.claim(call.thread_id, call.user_id):
                 requests = _logged_requests(backend, call.thread_id, removal.deleted_words)
                 removal.remove(call.thread_id, Doomed(Reason.REPEATED, requests, _about_memory(call.turn)))
-    leave_no_trace(backend)
+    leave_no_trace(backend, removal)
     return f"{FORGOTTEN} Tell the user so, without repeating what it was."
 
 

@@ -24,11 +24,12 @@ InView = Callable[[str | None], bool]  # whether the caller may see a scope
 def delete(backend: Backend, user_id: str, id_: str) -> Receipt:
     with backend.remover.removing(user_id) as removal:
         remove_by_id(backend, removal, user_id, id_, lambda scope: True)
-    return receipt(user_id, {"messages": 0, "notes": 0, **+removal.removed}, leave_no_trace(backend))
+    return receipt(user_id, {"messages": 0, "notes": 0, **+removal.removed}, leave_no_trace(backend, removal))
 
 
 def remove_by_id(backend: Backend, removal: Removal, user_id: str, id_: str, in_view: InView) -> list[Entry]:
     """Returns the messages that it removed, in whole or in part, as they were."""
+    is_new_request = removal.record_request(id_)
     for note in backend.notes.with_abandoned(user_id):
         if note.id == id_ and in_view(note.scope):
             return _remove_note(backend, removal, note)
@@ -39,7 +40,7 @@ def remove_by_id(backend: Backend, removal: Removal, user_id: str, id_: str, in_
             return []
     with backend.db.read() as tx:
         entries = [entry for entry in _named(backend, tx, user_id, id_) if in_view(entry.scope) and not entry.deleted]
-    if not entries:
+    if not entries and is_new_request:  # otherwise they have gone, and only the scrub is left to do
         raise InvalidInputError(  # and no differently for an id that is another user's
             f"Nothing with the id {id_[:100]!r} is remembered of this user. It may have been deleted already. "
             "A search, or the list of notes, gives the ids."

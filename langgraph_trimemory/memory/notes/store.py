@@ -173,5 +173,5 @@ class NoteStore:
                 "Expire or delete some of their messages.",
                 len(stamps),
             )
-        self._cache.put(key, loaded, weight)
+        self._cache.put(key, loaded, weight, owner=user_id or thread_id)
         return loaded

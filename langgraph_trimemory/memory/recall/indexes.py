@@ -45,7 +45,7 @@ class IndexCache:
                     "Lower max_retrieval_chunks.",
                     len(index),
                 )
-            self._cache.put(key, logged, logged.nbytes)
+            self._cache.put(key, logged, logged.nbytes, owner=whose.user_id or whose.thread_id)
         return index, logged.fetched
 
     def erase_rows(self, tx: Transaction, owner: str | None, rows: Mapping[str, Sequence[int]]) -> int:

@@ -235,7 +235,7 @@ class Log:
             again = [each for each in branches.added.values() if removed.by_words(each) and not removed.by_id(each)]
             if again := [each for each in again if each.human or each.id is None]:
                 self.tombstones.add(thread, [Tombstone(each.key, each.id, None, Reason.SPARED) for each in again])
-            self._trees.put(thread.id, cached, min(len(cached.tree) + 1, _CACHED_ROWS))
+            self._trees.put(thread.id, cached, min(len(cached.tree) + 1, _CACHED_ROWS), owner=thread.id)
 
     def _removed(self, session_id: str) -> Removed:
         with self._db.read() as tx:

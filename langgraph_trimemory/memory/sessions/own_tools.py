@@ -1,8 +1,9 @@
 """Telling the calls and results of the memory's own tools, which repeat what is remembered and are no memories."""
 
+import re
 from collections.abc import Collection, Iterable
 
-from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 
 SEARCH, SAVE, FORGET = NAMES = ("search_memory", "save_memory", "forget_memory")
 
@@ -21,6 +22,13 @@ def is_own_result(message: BaseMessage) -> bool:
 
 def has_forgotten(message: BaseMessage) -> bool:
     return isinstance(message, ToolMessage) and message.text.startswith(FORGOTTEN)
+
+
+def is_wordless_forget(call: ToolCall) -> bool:
+    """Return whether the call asks to forget a row by its number. It keeps that, so a resumed run can finish it."""
+    if call["name"] != FORGET or call["args"].keys() != {"id"}:
+        return False
+    return re.fullmatch(r"(log|note):[0-9]+", str(call["args"]["id"]).strip()) is not None
 
 
 def saved_texts(messages: Iterable[BaseMessage], call_ids: Collection[str]) -> list[str]:

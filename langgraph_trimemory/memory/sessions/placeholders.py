@@ -5,7 +5,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
-from langgraph_trimemory.memory.sessions.own_tools import NAMES
+from langgraph_trimemory.memory.sessions.own_tools import NAMES, is_wordless_forget
 
 DELETED, EXPIRED = "[This message was deleted.]", "[This message has expired.]"
 DELETED_SENTENCE = "[deleted]"
@@ -51,9 +51,14 @@ def without_sentence(message: BaseMessage, sentence: str) -> BaseMessage:
 def without_own_calls(message: BaseMessage) -> BaseMessage:
     """A placeholder, unless it calls the application's tools too. Those calls stay whole, as they may yet run."""
     blank = placeholder(message)
-    if not isinstance(message, AIMessage) or all(call["name"] in NAMES for call in message.tool_calls):
+    if not isinstance(message, AIMessage):
         return blank
-    calls = [{**call, "args": {}} if call["name"] in NAMES else call for call in message.tool_calls]
+    calls = []
+    for call in message.tool_calls:
+        is_blanked = call["name"] in NAMES and not is_wordless_forget(call)
+        calls.append({**call, "args": {}} if is_blanked else call)
+    if all(call["name"] in NAMES for call in calls):
+        return blank.model_copy(update={"tool_calls": calls})
     return blank.model_copy(update={"content": DELETED_SENTENCE if message.text else "", "tool_calls": calls})
 
 

@@ -124,7 +124,7 @@ class Tombstones:
         removed = self._cache.get((thread_id, stamp))
         if removed is None:
             removed = self._load(tx, "session_id = ?", (thread_id,))
-            self._cache.put((thread_id, stamp), removed, min(len(removed.tombstones) + 1, _CACHED))
+            self._cache.put((thread_id, stamp), removed, min(len(removed.tombstones) + 1, _CACHED), owner=thread_id)
         return removed
 
     def deleted_by(self, tx: Transaction, user_id: str) -> Removed:
