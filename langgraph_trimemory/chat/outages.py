@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, TypeVar, get_args
 
+from langgraph_trimemory.compat.checks import CompatibilityError
 from langgraph_trimemory.db.deadline import within
 from langgraph_trimemory.errors import InvalidInputError, TriMemoryError
 from langgraph_trimemory.memory import ErasedError, OwnershipError
@@ -17,7 +18,8 @@ T = TypeVar("T")
 
 OnError = Literal["raise", "continue"]
 
-_NO_OUTAGE = (OwnershipError, ErasedError, InvalidInputError, Warning)  # a warning is raised only if asked for
+# Faults of the application or its libraries, which do not pass. A warning is raised only if it was asked to be.
+_NO_OUTAGE = (OwnershipError, ErasedError, InvalidInputError, CompatibilityError, Warning)
 _LONGEST = 86_400  # seconds
 
 

@@ -51,7 +51,7 @@ class IndexCache:
                     "Lower max_retrieval_chunks.",
                     logged.nbytes >> 20,
                 )
-            self._cache.put(key, logged, logged.nbytes)
+            self._cache.put(key, logged, logged.nbytes, owner=whose.user_id or whose.thread_id)
 
     def erase_rows(self, tx: Transaction, owner: str | None, rows: Mapping[str, Sequence[int]]) -> int:
         """Delete what was derived from these rows of each thread, and count their encodings.
