@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-import charset_normalizer
+import chardet
 import click
 import torch
 from rich.progress import Progress
@@ -20,10 +20,10 @@ def read_text(file: Path) -> bytes:
         data = opened.read(LARGEST + 1)
     if len(data) > LARGEST:
         raise click.BadParameter(f"it is larger than {LARGEST >> 20} MB. Use a part of it.", param_hint="FILE")
-    decoded = charset_normalizer.from_bytes(data).best()
-    if decoded is None:
+    encoding = chardet.detect(data, max_bytes=LARGEST)["encoding"]
+    if encoding is None:
         raise click.BadParameter("its encoding cannot be told. Save it as UTF-8.", param_hint="FILE")
-    text = str(decoded)
+    text = data.decode(encoding)
     if len(text) <= LENGTH:
         raise click.BadParameter(f"it needs more than {LENGTH} characters.", param_hint="FILE")
     return "\n".join(text.splitlines()).encode(errors="replace")

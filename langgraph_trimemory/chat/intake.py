@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from langchain_core.messages import BaseMessage
 
 from langgraph_trimemory.chat.call import Call
-from langgraph_trimemory.chat.review import Review, review_of
+from langgraph_trimemory.chat.outages import Tolerance
+from langgraph_trimemory.chat.review import ReplyReview, review_of
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.sessions.resent import without_removed
 
@@ -22,18 +23,18 @@ class Intake:
     new: Collection[int] = ()  # the indexes of those that this call has added
     is_withheld: bool = False  # the turn is incognito, or goes on with one that was
     guard: AbstractContextManager[object] = field(default_factory=nullcontext)  # against writing back an erased user
-    review: Review | None = None
+    review: ReplyReview | None = None
 
     @classmethod
     def unlogged(cls, messages: Sequence[BaseMessage], *, is_withheld: bool = False) -> "Intake":
         return cls(messages, [None] * len(messages), is_withheld=is_withheld)
 
 
-def take_in(backend: Backend, call: Call) -> Intake:
+def take_in(backend: Backend, call: Call, tolerance: Tolerance) -> Intake:
     """Return the call's messages with their rows. A call that is on the record logs its new ones first."""
     user_id, thread_id = call.caller.user_id, call.caller.thread_id
     if call.is_logged and thread_id is not None:
-        return _log(backend, call, thread_id)
+        return _log(backend, call, thread_id, tolerance)
     if call.is_logged:
         warnings.warn(
             "This call has `memory` but no thread_id, so it is not remembered. "
@@ -66,9 +67,9 @@ def last_known(backend: Backend, call: Call) -> Intake:
     return Intake.unlogged(messages, is_withheld=call.is_incognito and not call.is_side_call)
 
 
-def _log(backend: Backend, call: Call, thread_id: str) -> Intake:
+def _log(backend: Backend, call: Call, thread_id: str, tolerance: Tolerance) -> Intake:
     user_id, scope = call.caller.user_id, call.caller.scope or ""
-    guard, review = backend.owners.guard(user_id), review_of(backend, call.caller, call.config)
+    guard, review = backend.owners.guard(user_id), review_of(backend, call.caller, call.config, tolerance)
     backend.missed.log(user_id, thread_id, call.messages)
     backend.missed.note_user(guard)
     withheld = backend.withheld.find(user_id, thread_id, call.messages)

@@ -106,13 +106,16 @@ class TriMemoryMiddleware(AgentMiddleware[Any, Any, Any]):
         if not backend or not caller.thread_id or is_incognito(config, request.runtime.context):
             return
         if isinstance(result, ToolMessage):
+            tolerance = self._settings.tolerance
             with suppress(ErasedError):
-                Attempts(self._settings.tolerance).run(partial(_write_result, backend, caller, config, result))
+                Attempts(tolerance).run(partial(_write_result, backend, caller, config, result, tolerance))
 
 
-def _write_result(backend: Backend, caller: Caller, config: RunnableConfig, result: ToolMessage) -> None:
+def _write_result(
+    backend: Backend, caller: Caller, config: RunnableConfig, result: ToolMessage, tolerance: Tolerance
+) -> None:
     logged = backend.log.result(str(caller.thread_id), result, user_id=caller.user_id)
-    if review := review_of(backend, caller, config):
+    if review := review_of(backend, caller, config, tolerance):
         review.expect(logged)
 
 

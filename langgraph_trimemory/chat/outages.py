@@ -44,6 +44,7 @@ class Attempts:
     """Runs the steps of one turn that need the memory. They share its `memory_timeout`."""
 
     def __init__(self, tolerance: Tolerance) -> None:
+        self.tolerance = tolerance
         self.continues = tolerance.on_error == "continue"
         self.cause: str | None = None  # of the first step that failed
         self._seconds_left = tolerance.seconds

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 from weakref import WeakKeyDictionary, ref
 
@@ -9,6 +10,7 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig
 
 from langgraph_trimemory.chat.caller import Caller
+from langgraph_trimemory.chat.outages import Attempts, Tolerance
 from langgraph_trimemory.compat.agent_runs import agent_run
 from langgraph_trimemory.compat.run_end import Ending, loop_of, messages_of, on_end
 from langgraph_trimemory.memory import ErasedError
@@ -82,7 +84,7 @@ class ReplyReview:
         return gone
 
 
-def review_of(backend: Backend, caller: Caller, config: RunnableConfig) -> ReplyReview | None:
+def review_of(backend: Backend, caller: Caller, config: RunnableConfig, tolerance: Tolerance) -> ReplyReview | None:
     """Return the review of the run that makes this call, or None outside `create_agent`.
 
     Only there does every reply go to the state. Another graph may keep it elsewhere, or not at all.
@@ -95,6 +97,6 @@ def review_of(backend: Backend, caller: Caller, config: RunnableConfig) -> Reply
     reviews = _reviews.setdefault(loop, {})
     key = (id(backend), caller.thread_id)
     if key not in reviews:
-        reviews[key] = ReplyReview(backend, caller, loop)
-        on_end(loop, reviews[key].settle)
+        review = reviews[key] = ReplyReview(backend, caller, loop)
+        on_end(loop, lambda ending: Attempts(tolerance).run(partial(review.settle, ending)))
     return reviews[key]

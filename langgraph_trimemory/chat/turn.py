@@ -192,7 +192,7 @@ def _take_in(backend: Backend, call: Call, attempts: Attempts) -> Intake | None:
     def step() -> Intake:
         if attempts.continues:
             look_ahead(backend, call)
-        return take_in(backend, call)
+        return take_in(backend, call, attempts.tolerance)
 
     return attempts.run(step)
 

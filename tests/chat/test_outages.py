@@ -3,10 +3,11 @@
 import os
 import sqlite3
 import threading
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 from langchain.agents import create_agent
+from langchain.agents.middleware import after_model
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.messages.utils import count_tokens_approximately
 from langgraph.checkpoint.memory import InMemorySaver
@@ -215,6 +216,21 @@ def test_an_agent_finishes_its_tool_loop_and_a_stream_reports_the_cause(stored):
     healthy = create_agent(llm, middleware=[TriMemoryMiddleware(memory=stored)], checkpointer=agent.checkpointer)
     healthy.invoke({"messages": ["Thanks"]}, ana())
     assert logged(stored) == ["Weather?", "", "It is sunny.", "Sunny.", "Thanks", "Noted."]
+
+
+def test_a_redacted_reply_that_cannot_be_withdrawn_is_withdrawn_by_the_next_turn(stored):
+    with ExitStack() as outage:
+
+        @after_model
+        def redacting(state, runtime):
+            outage.enter_context(locked(stored))
+            return {"messages": [AIMessage("[redacted]", id=state["messages"][-1].id)]}
+
+        middleware = TriMemoryMiddleware(memory=stored, on_error="continue", memory_timeout=TIMEOUT)
+        agent = create_agent(Scripted(reply=DOOR), middleware=[redacting, middleware])
+        history = agent.invoke({"messages": ["Hello"]}, ana())["messages"]
+    tolerant(stored).invoke([*history, "Thanks"], ana())
+    assert (history[-1].text, "zanzibar" in dump(stored)) == ("[redacted]", False)
 
 
 def test_the_models_own_error_and_bad_arguments_still_raise(stored):

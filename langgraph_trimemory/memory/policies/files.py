@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import charset_normalizer
+import chardet
 import yaml
 
 from langgraph_trimemory.errors import InvalidInputError
@@ -16,8 +16,8 @@ from langgraph_trimemory.memory.policies.syntax_errors import ODD_SPACE, OddSpac
 _LARGEST = 20 << 20  # bytes
 _MOST_VALUES = 1_000_000  # once YAML's aliases are expanded
 _DEEPEST = 50
-# Among all the code pages, a short file fits several, and its "£500" may come out as "Ł500".
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be", "cp1252"]
+# Among all the code pages for Latin letters, a short file fits several, and its "£500" may come out as "ú500".
+_ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252 cp1251 cp932 cp949 gb18030".split()
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,30})(?:\.\d+)?")
 
@@ -62,10 +62,10 @@ def _text(path: Path) -> str:
         data = file.read(_LARGEST + 1)
     if len(data) > _LARGEST:
         raise ValueError(f"it is larger than {_LARGEST >> 20} MB. Split it")
-    decoded = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS).best()
-    if decoded is None:
+    encoding = chardet.detect(data, max_bytes=_LARGEST, include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None:
         raise ValueError("its encoding cannot be told. Save it as UTF-8")
-    text = re.sub("(?m)^\ufeff", "", str(decoded))  # files that were joined each keep their byte-order mark
+    text = re.sub("(?m)^\ufeff", "", data.decode(encoding))  # files that were joined each keep their byte-order mark
     return re.sub(r"\r\n?", "\n", text).rstrip("\x1a")
 
 

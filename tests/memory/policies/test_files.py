@@ -47,20 +47,15 @@ def test_a_file_gives_the_same_documents_however_it_was_saved(scratch, tmp_path,
         ("Devolución en 14 días, señor.", "cp1252"),
         ("返金は14日以内です。", "utf-8"),
         ("é", "utf-8"),
+        ("€", "utf-8"),
+        ("iPhoneを", "utf-8"),
+        ("Возврат в течение 14 дней.", "cp1251"),
+        ("返金は14日以内です。", "cp932"),
     ],
 )
 def test_a_few_letters_outside_ascii_are_read_as_they_were_written(scratch, tmp_path, content, encoding):
     (tmp_path / "a.yaml").write_text(yaml.safe_dump(doc("A", content), allow_unicode=True), encoding=encoding)
     assert scratch.policies.add_file(tmp_path / "a.yaml")[0].content == content
-
-
-@pytest.mark.parametrize(
-    ("content", "encoding"), [("Возврат в течение 14 дней.", "cp1251"), ("返金は14日以内です。", "cp932")]
-)
-def test_a_file_in_another_encoding_is_refused(scratch, tmp_path, content, encoding):
-    (tmp_path / "a.yaml").write_text(yaml.safe_dump(doc("A", content), allow_unicode=True), encoding=encoding)
-    with pytest.raises(TriMemoryError, match=r"a\.yaml: its encoding cannot be told"):
-        scratch.policies.add_file(tmp_path / "a.yaml")
 
 
 @pytest.mark.parametrize(
