@@ -19,7 +19,6 @@ from benchmarks import release, report
 from langgraph_trimemory import TriMemory
 from tests.postgres import Server, find_programs
 
-RELEASE = "78a2cb8"
 USER = "ana"
 LONGEST_RUN = 20  # messages; a run for each turn of a long thread would take minutes
 
@@ -103,7 +102,7 @@ def main(hundreds: int, postgres: bool) -> None:
     counts = [100 * hundreds, 1000 * hundreds]
     rows = []
     with ExitStack() as stack:
-        old = stack.enter_context(release.checked_out(RELEASE))
+        old = stack.enter_context(release.checked_out("0.2.0"))
         server = stack.enter_context(Server(find_programs())) if postgres else None
         for threads, length in [("One thread", None), ("Threads of four", 4)]:
             for kind, checkpointed in [("appended", False), ("checkpointed", True)]:

@@ -1,4 +1,4 @@
-"""Running a function of a benchmark in a new process, on this checkout or on release 0.1.0 from git's history."""
+"""Running a function of a benchmark in a new process, on this checkout or on a release from git's history."""
 
 import json
 import os
@@ -13,13 +13,13 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).parent.parent
-COMMIT = "1867a76"
+COMMITS = {"0.1.0": "1867a76", "0.2.0": "78a2cb8"}
 
 
 @contextmanager
-def checked_out(commit: str = COMMIT) -> Iterator[Path]:
+def checked_out(version: str = "0.1.0") -> Iterator[Path]:
     """A folder that holds the release's package."""
-    archive = subprocess.check_output(["git", "archive", commit, "langgraph_trimemory"], cwd=ROOT)
+    archive = subprocess.check_output(["git", "archive", COMMITS[version], "langgraph_trimemory"], cwd=ROOT)
     with tempfile.TemporaryDirectory() as folder, tarfile.open(fileobj=BytesIO(archive)) as files:
         files.extractall(folder, filter="data")
         yield Path(folder)

@@ -1,6 +1,6 @@
-"""A turn's time and memory as one user's log grows, and a process's start, beside release 0.1.0.
+"""A turn's time and memory as one user's log grows, and a process's start, beside an earlier release.
 
-The release writes both databases. Every message is different. Up to 100,000 are encoded by the real encoder, which
+Release 0.1.0 writes both databases. Every message is different. Up to 100,000 are encoded by the real encoder, which
 takes some minutes, so keep them with --cache. Beyond that the signs are random. This needs Linux and git.
 """
 
@@ -79,7 +79,7 @@ def measure(
     figures = {package: defaultdict(list) for package in packages}
     for package, url in filled.items():
         release.run(old, f"{WORKER}.fill", url, encrypted, users, pages, encoder, thread_length)
-        if package != old:  # the release has nothing to build
+        if package != old:  # 0.1.0 has nothing to build
             for user in users:
                 seconds = release.run(package, f"{WORKER}.first_turn", url, encrypted, user, capacity)
                 figures[package]["first"].append(seconds)
@@ -111,15 +111,22 @@ def row(name: str, ours: float, theirs: float | None, unit: str = "ms") -> list[
 @click.option("--one-thread", is_flag=True, help="Put all the messages in the current thread, not 100 in each.")
 @click.option("--rounds", default=3, show_default=True, type=click.IntRange(1), help="Processes of each version.")
 @click.option("--start/--no-start", "with_start", default=True, help="Also a process's start, and a burst of tools.")
-def main(sizes: list[int], cache: Path | None, postgres: bool, with_start: bool, **settings):
+@click.option("--peer", type=click.Choice(list(release.COMMITS)), default="0.1.0", show_default=True)
+def main(sizes: list[int], cache: Path | None, postgres: bool, with_start: bool, peer: str, **settings):
     report.print_machine()
-    header = ["", "Now", "0.1.0", "Ratio"]
-    with release.checked_out() as old, databases(postgres) as urls, tempfile.TemporaryDirectory() as scratch:
+    header = ["", "Now", peer, "Ratio"]
+    with (
+        release.checked_out() as first,
+        release.checked_out(peer) as old,
+        databases(postgres) as urls,
+        tempfile.TemporaryDirectory() as scratch,
+    ):
+        old = first if peer == "0.1.0" else old
         (cache := cache or Path(scratch)).mkdir(exist_ok=True)
         for size in sizes:
             pages = [page_file(cache, number) for number in range(size // PAGE)]
             packages = [release.ROOT, old] if size <= REAL else [release.ROOT]
-            ours, *peers = measure(packages, old, urls, pages, Settings(**settings))
+            ours, *peers = measure(packages, first, urls, pages, Settings(**settings))
             theirs = peers[0] if peers else {}
             rows = [row(name, ours[name], theirs.get(name), "MB" if name == "memory" else "ms") for name in ours]
             report.print_table(f"{size:,} messages", header, rows)

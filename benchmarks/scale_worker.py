@@ -84,9 +84,14 @@ def _engine(capacity: int | None):
 
 
 def first_turn(url: str, encrypted: bool, user: str, capacity: int | None) -> float:
+    """Return the seconds that building the index and the notes takes, with one turn."""
     engine = _engine(capacity)
-    with TriMemory(url, serde=serializer(encrypted)) as memory:
-        return Chat(user, None, engine).turn(memory)
+    with TriMemory(url, serde=serializer(encrypted), engine=engine) as memory:
+        start = time.perf_counter()
+        if hasattr(memory, "catch_up"):  # in 0.2.0 the turn does it all
+            memory.catch_up(user)
+        Chat(user, None, engine).turn(memory)
+        return time.perf_counter() - start
 
 
 def turns(url: str, encrypted: bool, users: list[str], capacity: int | None, thread: str | None) -> dict[str, float]:
