@@ -4,6 +4,7 @@ import json
 import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from itertools import count, product
 from random import Random
 
@@ -15,6 +16,8 @@ from langgraph_trimemory import TriMemory, TriMemoryChatModel
 from langgraph_trimemory.memory.recall import logged_index
 from tests.graphs import thread
 from tests.memory.control.talk import agent
+from tests.memory.sessions.overlap import overlapping
+from tests.seeds import seeds
 
 WORD = re.compile(r"zq[a-z]{2}x")
 SENTENCES = ["I am allergic to {}.", "The locker code is {}.", "Call me {}.", "Stop mentioning {}.", "I live in {}."]
@@ -29,6 +32,7 @@ class Said:
     scope: str | None
     is_old: bool
     state: str = "live"  # or "abandoned", which an export may still hold, or "gone"
+    start: dict | None = None  # the config of the checkpoint before its turn
 
 
 @dataclass
@@ -62,20 +66,58 @@ class Life:
             each.word for each in self.said if (each.state, each.user) == ("live", user) and each.scope in (None, scope)
         }
 
-    def turn(self, chat=None):
-        chat = chat or self.random.choice(self.chats)
+    def new_message(self, chat):
         said = Said(next(self.words), chat.user, chat.scope, self.random.random() < 0.25)
         self.said.append(said)
-        chat.turns.append(said)
         date = datetime.now(UTC) - timedelta(days=100 if said.is_old else 0)
         text = f"{self.random.choice(SENTENCES).format(said.word)} {QUESTION}"
-        message, spy = HumanMessage(text, response_metadata={"created_at": date.isoformat()}), Spy()
+        return said, HumanMessage(text, response_metadata={"created_at": date.isoformat()})
+
+    def send(self, chat, message, memory, llm, config=None):
         if chat.is_stateless:
-            TriMemoryChatModel(spy, memory=self.memory).invoke([*chat.history, message], chat.config)
-            chat.history += [message, AIMessage("Noted.")]
+            TriMemoryChatModel(llm, memory=memory).invoke([*chat.history, message], chat.config)
         else:
-            agent(self.memory, spy).invoke({"messages": [message]}, chat.config)
+            agent(memory, llm).invoke({"messages": [message]}, config or chat.config)
+
+    def turn(self, chat=None, config=None):
+        chat = chat or self.random.choice(self.chats)
+        said, message = self.new_message(chat)
+        said.start = self.checkpoint(chat) if config is None else config
+        self.send(chat, message, self.memory, spy := Spy(), config)
+        chat.turns.append(said)
+        chat.history += [message, AIMessage("Noted.")]
         assert set(WORD.findall(spy.text.lower())) <= self.visible(chat.user, chat.scope)
+
+    def checkpoint(self, chat):
+        """Return the config that starts a run from where the chat stands now."""
+        saved = self.memory.checkpointer.get_tuple(chat.config)
+        return saved and {"configurable": chat.config["configurable"] | saved.config["configurable"]}
+
+    def two_turns_at_once(self):
+        """The chat goes on from the one that ends last. Neither is edited later, since that could mean either."""
+        chat = self.random.choice(self.chats)
+        messages, start = [self.new_message(chat)[1] for _ in range(2)], self.checkpoint(chat)
+        order = self.random.sample([0, 1], 2)
+        calls = [partial(self.send, chat, message, self.memory, config=start) for message in messages]
+        overlapping(calls, order, ["Noted.", "Noted."])
+        chat.history += [messages[order[-1]], AIMessage("Noted.")]
+        del chat.turns[:]
+
+    def fork(self):
+        """A run starts from the checkpoint before an earlier turn."""
+        if chats := [chat for chat in self.chats if len(chat.turns) > 1 and not chat.is_stateless]:
+            chat = self.random.choice(chats)
+            place = self.random.randrange(1, len(chat.turns))
+            undone, chat.turns = chat.turns[place:], chat.turns[:place]
+            for said in undone:
+                said.state = "abandoned" if said.state == "live" else said.state
+            self.turn(chat, undone[0].start)
+
+    def trim(self):
+        """The client drops all but its last two turns, and stays remembered."""
+        chat = self.random.choice(self.chats)
+        if chat.is_stateless and len(chat.turns) > 2:
+            del chat.history[:-4], chat.turns[:-2]
 
     def edit(self):
         """Of a thread's last turn. With no ids, a first message that is edited cannot be told from a second one."""
@@ -116,18 +158,22 @@ class Life:
         assert set(WORD.findall(found.lower())) <= self.visible("ana", scope)
         exported = set(WORD.findall(json.dumps(self.memory.export("ana")).lower()))
         assert exported == {each.word for each in self.said if each.user == "ana" and each.state != "gone"}
+        logged = [self.memory.sessions.load(chat.name) for chat in self.chats]
+        live = WORD.findall(" ".join(message.text for messages in logged for message in messages))
+        assert sorted(live) == [each.word for each in self.said if each.state == "live"]
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", seeds(2))
 def test_nothing_deleted_or_out_of_scope_reaches_a_prompt_a_search_or_an_export(
     database_url, encrypting, seed, monkeypatch
 ):
     monkeypatch.setattr(logged_index, "_TAIL", 4)  # so that the index is stored, and must be rewritten
     life = Life(database_url, encrypting if seed % 2 else None, f"{seed} {database_url.startswith('postgres')}")
+    weights = {life.turn: 11, life.edit: 3, life.delete: 4, life.expire: 1, life.restart: 1}
+    weights |= {life.two_turns_at_once: 2, life.fork: 2, life.trim: 2}
     try:
         for _ in range(36):
-            steps = [life.turn, life.edit, life.delete, life.expire, life.restart]
-            life.random.choices(steps, [11, 3, 4, 1, 1])[0]()
+            life.random.choices(list(weights), list(weights.values()))[0]()
             life.check()
     finally:
         for worker in life.workers:
