@@ -61,6 +61,9 @@ class OwnedSaver(TriMemorySaver):
         owner = self._owners.claim(run.thread_id, user) if saved else self._owners.check(run.thread_id, user)
         if current_run() != run:  # a run starts by reading its thread
             self._owners.runs.put(run, self._owners.guard(owner or (user if run.control else None)))
+            if run.control:
+                is_latest = not config["configurable"].get("checkpoint_id")
+                self._undoing.note_start(run, saved.checkpoint if saved and is_latest else None)
         if saved and _is_root(config):
             self._undoing.note(run.thread_id, saved.checkpoint)
         return saved

@@ -5,6 +5,7 @@ To undo the end of a conversation abandons it. To trim its start, as a summary d
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from datetime import datetime
 from typing import Any, NamedTuple, cast
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
@@ -15,8 +16,10 @@ from langgraph.types import Overwrite
 
 from langgraph_trimemory.lru import Lru
 from langgraph_trimemory.memory.control.removal import Remover
+from langgraph_trimemory.memory.identity import Run
 from langgraph_trimemory.memory.sessions.log import Log, is_logged
 from langgraph_trimemory.memory.sessions.placeholders import is_placeholder
+from langgraph_trimemory.memory.values import now
 
 MESSAGES = "messages"  # the channel
 
@@ -35,6 +38,13 @@ class Undoing:
     def __init__(self, log: Log, remover: Remover) -> None:
         self._log, self._remover = log, remover
         self._outlines: Lru[_Outline] = Lru(_CACHED_IDS)
+
+    def note_start(self, run: Run, latest: Checkpoint | None) -> None:
+        """Tell the log that a run has read its thread. `latest` is the thread's newest checkpoint, if it read that.
+
+        Such a run undoes nothing by lacking what another run has logged since that checkpoint was taken.
+        """
+        self._log.note_start(run, datetime.fromisoformat(latest["ts"]) if latest else now())
 
     def note(self, thread_id: str, checkpoint: Checkpoint) -> None:
         """Of a checkpoint that was just read or written, and so may be the parent of the next."""
@@ -89,12 +99,12 @@ class Undoing:
             is_undoing = turns <= 1 or not staying.difference(before.ids)
         if not undone or not is_undoing:
             return
-        first = undone[0]
+        rows = [entry.id for entry in undone]
         if is_update and kept and not turns:  # an earlier update may have taken out the question
-            question = next((entry for entry in recent if entry.id == first.parent_id), first)
+            question = next((entry for entry in recent if entry.id == undone[0].parent_id), undone[0])
             if isinstance(question.message, HumanMessage) and question.message.id not in {*staying, None}:
-                first = question
-        self._log.rewind(thread_id, first.parent_id, user_id=None)
+                rows.append(question.id)
+        self._log.abandon(thread_id, rows)
 
 
 def messages_in(value: Any, writes: Iterable[Any] = ()) -> list[BaseMessage]:

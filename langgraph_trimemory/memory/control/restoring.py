@@ -102,7 +102,6 @@ class _Restoring:
             parent_id=None if entry.parent_id is None else self._rows[entry.parent_id],
             batch=token_hex(8),
             scope=entry.scope,
-            answers=None,
         )
         self._rows[entry.id] = messages.insert(self._tx, row)
         self._ids[row_id(entry.id)], self._threads[row_id(entry.id)] = row_id(self._rows[entry.id]), thread_id

@@ -1,6 +1,8 @@
 """Where a list of messages belongs in a thread's log. No database here.
 
-The log is a tree: each row points to its parent, and the live branch is the ancestry of the newest message.
+The log is a tree: each row points to the message that its caller had before it. A row is live until an edit abandons
+it, with all that follows it. Several branches are live if they were written at the same moment.
+
 Callers pass whatever they hold: the whole history, a trimmed window or the newest message alone, with ids that
 are stable, missing or new on every call. So the work is to choose the row at which the list starts. From there
 it follows the tree for as long as the messages are equal, and the rest becomes new rows.
@@ -10,7 +12,7 @@ conversation dropped from recall.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from langgraph_trimemory.memory.sessions.marks import Mark
@@ -30,7 +32,6 @@ class _Node(NamedTuple):
     mark: Mark
     depth: int
     turn: int  # user messages from the root to here
-    answers: int | None  # of a reply that came after later messages: its question
     formerly: Collection[int]  # the keys that it had before it was deleted, in whole or in part
 
 
@@ -38,7 +39,7 @@ class _Match(NamedTuple):
     rows: list[int]
     confirmed: int  # rows whose message id agrees too
     evidence: int  # rows up to the newest user message; that equal questions get equal replies proves nothing
-    lost_turns: int  # user messages that accepting this would abandon
+    lost_turns: int  # user messages by which the thread has gone on since
     lost_rows: int
 
     @property
@@ -51,10 +52,11 @@ class Tree:
 
     def __init__(self, turns_before: int = 0) -> None:
         self._turns_before = turns_before  # if the tree holds only the end of the log
-        self.live: list[int] = []  # root first
+        self.tip: int | None = None  # the newest live row
+        self.live: set[int] = set()
+        self.leaves: set[int] = set()  # the last row of each live branch
         self._nodes: dict[int, _Node] = {}
-        self._children: dict[tuple[int | None, int], int] = {}
-        self._late: dict[tuple[int, int], int] = {}  # by the question and the reply's key
+        self._children: dict[int | None, list[int]] = {}
         self._by_key: defaultdict[int, list[int]] = defaultdict(list)
         self._by_id: defaultdict[str, list[int]] = defaultdict(list)
 
@@ -64,61 +66,91 @@ class Tree:
     def __contains__(self, row: int | None) -> bool:
         return row in self._nodes
 
-    def child(self, parent: int, mark: Mark) -> int | None:
-        row = self._children.get((parent, mark.key))
-        return row if row and self.key(row) == mark.key else None
+    def parent(self, row: int) -> int | None:
+        return self._nodes[row].parent
 
-    @property
-    def tip(self) -> int | None:
-        return self.live[-1] if self.live else None
+    def mark(self, row: int) -> Mark:
+        return self._nodes[row].mark
 
     def turn(self, row: int | None) -> int:
         return self._turns_before if row is None else self._nodes[row].turn
 
-    def key(self, row: int) -> int:
-        return self._nodes[row].mark.key
-
     def is_human(self, row: int) -> bool:
         return self._nodes[row].mark.human
 
-    def is_late(self, row: int) -> bool:
-        return self._nodes[row].answers is not None
+    def former_keys(self, row: int) -> Collection[int]:
+        return self._nodes[row].formerly
 
-    def is_live(self, row: int) -> bool:
-        depth = self._nodes[row].depth
-        return depth < len(self.live) and self.live[depth] == row
+    def has_key(self, row: int, key: int) -> bool:
+        """Return whether the row has this key, or had it before it was deleted."""
+        node = self._nodes[row]
+        return key == node.mark.key or key in node.formerly
+
+    def child(self, parent: int, key: int, message_id: str | None) -> int | None:
+        """Return the child that has this key. Of several, the one with the id wins, and then a live one."""
+        children = self._children.get(parent, ())
+        if len(children) == 1:
+            return children[0] if self.has_key(children[0], key) else None
+
+        def rank(row: int) -> tuple[bool, bool, int]:
+            return message_id is not None and message_id == self.mark(row).id, row in self.live, row
+
+        return max((row for row in children if self.has_key(row, key)), key=rank, default=None)
+
+    def live_children(self, row: int | None) -> list[int]:
+        return [child for child in self._children.get(row, ()) if child in self.live]
+
+    def live_branch(self, first: int) -> list[int]:
+        """Return this row, and all the live rows that follow it."""
+        rows = [first]
+        for row in rows:
+            rows += self.live_children(row)
+        return rows
+
+    def abandoned_path(self, row: int | None) -> list[int]:
+        """Return the abandoned rows that lead from a live one down to this row, which is the last of them."""
+        path = []
+        while row is not None and row not in self.live:
+            path.append(row)
+            row = self.parent(row)
+        return path[::-1]
+
+    def before_turn(self, row: int | None) -> int | None:
+        """Return the row that precedes the user's message which opened this row's turn, or with none, the row."""
+        above = row
+        while above is not None:
+            if self.is_human(above):
+                return self.parent(above)
+            above = self.parent(above)
+        return row
 
     def live_mark(self, message_id: str | None) -> Mark | None:
-        rows = [row for row in self._by_id.get(message_id or "", ()) if self.is_live(row)]
+        rows = [row for row in self._by_id.get(message_id or "", ()) if row in self.live]
         return self._nodes[rows[-1]].mark if rows else None
 
     def abandoned_with(self, key: int) -> list[int]:
-        return [row for row in self._by_key.get(key, ()) if not self.is_live(row)]
+        return [row for row in self._by_key.get(key, ()) if row not in self.live]
 
-    def live_after(self, row: int) -> list[int]:
-        return self.live[self._nodes[row].depth + 1 :]
-
-    def add(
-        self, row: int, parent: int | None, mark: Mark, answers: int | None = None, formerly: Collection[int] = ()
-    ) -> None:
+    def add(self, row: int, parent: int | None, mark: Mark, formerly: Collection[int] = ()) -> None:
+        """Add a live row."""
         depth = 0 if parent is None else self._nodes[parent].depth + 1
-        self._nodes[row] = _Node(parent, mark, depth, self.turn(parent) + mark.human, answers, formerly)
+        self._nodes[row] = _Node(parent, mark, depth, self.turn(parent) + mark.human, formerly)
+        self._children.setdefault(parent, []).append(row)
         for key in (mark.key, *formerly):
-            self._children[parent, key] = row
             self._by_key[key].append(row)
-            if answers is not None:
-                self._late[answers, key] = row
         if mark.id is not None:
             self._by_id[mark.id].append(row)
+        self.live.add(row)
+        self.leaves.add(row)
+        self.leaves.discard(parent)
 
-    def move(self, tip: int | None) -> tuple[list[int], list[int]]:
-        """Make `tip` the newest message. Returns the rows that left the live branch, and those that joined."""
-        joined, kept = self._climb(tip)
-        left = self.live[kept:]
-        self.live[kept:] = joined
-        for row in joined:  # of two equal siblings, a walk must take the live one
-            self._children[self._nodes[row].parent, self.key(row)] = row
-        return left, joined
+    def abandoned(self) -> set[int]:
+        return self._nodes.keys() - self.live
+
+    def set_abandoned(self, rows: Iterable[int]) -> None:
+        """Make these rows the abandoned ones, and all the others live."""
+        self.live = self._nodes.keys() - rows
+        self.leaves = self.live.difference(self._nodes[row].parent for row in self.live)
 
     def place(self, marks: Sequence[Mark]) -> Placement:
         """Find the messages in the tree, changing nothing."""
@@ -128,17 +160,17 @@ class Tree:
                 return Placement([*match.rows, *window], window[-1])
             return Placement([*match.rows], match.rows[-1])
         if marks[0].id in self._by_id:  # a known message with other content: an edit
-            edited = max(self._by_id[str(marks[0].id)], key=self.is_live)
+            edited = max(self._by_id[str(marks[0].id)], key=self.live.__contains__)
             return Placement([], self._nodes[edited].parent)
         return self._after_unknown_start(marks, last_human) or Placement([], self.tip)
 
     def _best(self, marks: Sequence[Mark], last_human: int) -> _Match | None:
         """The most convincing run of rows that starts with the first message."""
         first = marks[0]
-        starts = [row for row in self._by_id.get(first.id or "", ()) if self._has_key(row, first.key)]
+        starts = [row for row in self._by_id.get(first.id or "", ()) if self.has_key(row, first.key)]
         if not starts:
             starts = self._by_key.get(first.key, [])
-        if len(starts) > 1 and starts[0] == self.live[0]:  # the whole history again: nothing can beat it
+        if len(starts) > 1 and starts[0] in self.live_children(None):  # the whole history again: nothing can beat it
             whole = self._walk(starts[0], marks, last_human)
             if not whole.lost_rows:
                 return whole
@@ -148,18 +180,20 @@ class Tree:
 
     def _walk(self, start: int, marks: Sequence[Mark], last_human: int) -> _Match:
         rows, confirmed = [], 0
-        nodes, children = self._nodes, self._children
+        nodes = self._nodes
         row: int | None = None
-        for key, message_id, _ in marks:
-            row = start if row is None else children.get((row, key)) or self._late_reply(row, key, marks)
+        for each in marks:
+            row = start if row is None else self.child(row, each.key, each.id)
             if row is None:
                 break
             rows.append(row)
-            if message_id is not None and message_id == nodes[row].mark.id:
+            if each.id is not None and each.id == nodes[row].mark.id:
                 confirmed += 1
-        kept = self._climb(rows[-1])[1]
-        lost_turns = self.turn(self.tip) - self.turn(self.live[kept - 1] if kept else None)
-        return _Match(rows, confirmed, min(len(rows), last_human + 1), lost_turns, len(self.live) - kept)
+        path = self.abandoned_path(rows[-1])
+        fork = self.parent(path[0]) if path else rows[-1]
+        lost_turns = max(self.turn(self.tip) - self.turn(fork), 0)
+        lost_rows = max(self._depth(self.tip) - self._depth(fork), len(self.live_children(fork)))
+        return _Match(rows, confirmed, min(len(rows), last_human + 1), lost_turns, lost_rows)
 
     def _credible(self, match: _Match, marks: Sequence[Mark], last_human: int) -> bool:
         """One equal text may be chance: people say "yes" more than once."""
@@ -169,7 +203,7 @@ class Tree:
         if node.parent is None and last_human > 0:  # a history that agrees with the log on its opening
             return True
         said_again = None not in (marks[0].id, node.mark.id) and match.lost_rows  # answered, under another id
-        return self.is_live(match.rows[0]) and not match.lost_turns and not said_again
+        return match.rows[0] in self.live and not match.lost_turns and not said_again
 
     def _after_opening(self, opening: _Match, marks: Sequence[Mark], last_human: int) -> list[int] | None:
         """The rows of a window that was trimmed behind the conversation's first message, which it keeps."""
@@ -196,26 +230,5 @@ class Tree:
         match = self._best(marks, last_human)
         return match if match and (match.confirmed or not match.lost_turns) else None
 
-    def _late_reply(self, question: int, key: int, marks: Sequence[Mark]) -> int | None:
-        """A reply that was logged after messages which overtook it, for a history that never had those."""
-        reply = self._late.get((question, key))
-        if reply is None:
-            return None
-        given = {mark.key for mark in marks}
-        row = self._nodes[reply].parent
-        while row is not None and row != question:
-            if self.is_human(row) and self.key(row) in given:
-                return None
-            row = self._nodes[row].parent
-        return reply
-
-    def _has_key(self, row: int, key: int) -> bool:
-        return key == self.key(row) or key in self._nodes[row].formerly
-
-    def _climb(self, row: int | None) -> tuple[list[int], int]:
-        """The path from the live branch down to `row`, and the number of live rows above that path."""
-        path = []
-        while row is not None and not self.is_live(row):
-            path.append(row)
-            row = self._nodes[row].parent
-        return path[::-1], 0 if row is None else self._nodes[row].depth + 1
+    def _depth(self, row: int | None) -> int:
+        return -1 if row is None else self._nodes[row].depth

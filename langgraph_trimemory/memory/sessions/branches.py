@@ -1,4 +1,4 @@
-"""Writing to the tree of one thread that is locked: moving the end of its live branch, and adding rows there."""
+"""Writing to the tree of one thread that is locked: adding rows, abandoning them, and taking them back."""
 
 from collections.abc import Sequence
 from secrets import token_hex
@@ -6,67 +6,90 @@ from typing import NamedTuple
 
 from langgraph_trimemory.memory.owners import LockedThread
 from langgraph_trimemory.memory.sessions import messages as table
+from langgraph_trimemory.memory.sessions.concurrency import current_task
 from langgraph_trimemory.memory.sessions.marks import Mark
 from langgraph_trimemory.memory.sessions.messages import Origin
 from langgraph_trimemory.memory.sessions.trees import CachedTree
 
 
 class Unsaved(NamedTuple):
+    """A message that is ready for its row."""
+
     message: str
     mark: Mark
     origin: Origin
-    answers: int | None = None
+    awaited_at: str | None = None
 
 
 class Branches:
+    """Changes a thread's rows and its tree together, and notes what it has changed."""
+
     def __init__(self, thread: LockedThread, cached: CachedTree) -> None:
         self.thread, self.cached = thread, cached
         self.left: set[int] = set()  # the rows that were live, and are abandoned now
         self.joined: set[int] = set()  # and the reverse
         self.added: dict[int, Mark] = {}
 
-    def move(self, tip: int | None) -> None:
-        """End the live branch at `tip`."""
-        left, joined = self.cached.tree.move(tip)
-        table.set_live(self.thread.tx, left, False)
-        table.set_live(self.thread.tx, joined, True)
-        if left or joined:
-            self.thread.set_tip(tip, new_epoch=True)
-        self.left, self.joined = self.left.union(left).difference(joined), self.joined.union(joined).difference(left)
+    def change(self, *, abandoned: Sequence[int] = (), revived: Sequence[int] = ()) -> None:
+        """Abandon some rows and make others live again. Each row that stays live must keep a live parent."""
+        if not abandoned and not revived:
+            return
+        tx = self.thread.tx
+        table.set_live(tx, abandoned, False)
+        table.set_live(tx, revived, True)
+        self.thread.set_tip(table.live_row_from_end(tx, self.thread.id, 0), new_epoch=True)
+        self.cached.change(abandoned, revived, self.thread.tip)
+        self.left.update(abandoned)
+        self.joined.update(revived)
 
     def extend(
-        self, rows: Sequence[Unsaved], run_id: object, turn: int | None = None, metadata: str | None = None
+        self,
+        parent: int | None,
+        rows: Sequence[Unsaved],
+        run_id: object,
+        turn: int | None = None,
+        metadata: str | None = None,
     ) -> list[int]:
-        """Add the rows after the tip. Returns their ids."""
+        """Add the rows, one after another, under `parent`. Return their ids."""
         thread, tree = self.thread, self.cached.tree
-        batch, run = token_hex(8), None if run_id is None else str(run_id)
-        parent, ids = tree.tip, []
-        for message, its_mark, (created_at, scope), answers in rows:
-            its_turn = tree.turn(parent) + its_mark.human if turn is None else turn
+        batch, task, ids = token_hex(8), current_task(), []
+        for unsaved in rows:
             new = table.NewRow(
-                thread.id, thread.owner, run, its_turn, message, metadata, created_at, parent, batch, scope, answers
+                session_id=thread.id,
+                user_id=thread.owner,
+                run_id=None if run_id is None else str(run_id),
+                turn=tree.turn(parent) + unsaved.mark.human if turn is None else turn,
+                message=unsaved.message,
+                metadata=metadata,
+                created_at=unsaved.origin.created_at,
+                parent_id=parent,
+                batch=batch,
+                scope=unsaved.origin.scope,
+                task=task,
+                awaited_at=unsaved.awaited_at,
             )
             row = table.insert(thread.tx, new)
-            tree.add(row, parent, its_mark, answers)
-            self.added[row] = its_mark
+            tree.add(row, parent, unsaved.mark)
+            self.added[row] = unsaved.mark
             ids.append(row)
             parent = row
         if ids:
             self.cached.last = (ids[-1], batch)
-            tree.move(parent)
-            thread.set_tip(parent)
+            tree.tip = ids[-1]
+            thread.set_tip(ids[-1])
         return ids
 
     def origins_left(self) -> dict[int, list[Origin]]:
-        """Of the rows that were just abandoned, by their message's key, latest first."""
+        """Return the origins of the rows that were just abandoned, by their message's key, latest first."""
         origins: dict[int, list[Origin]] = {}
-        for row, origin in sorted(table.origins(self.thread.tx, list(self.left)).items(), reverse=True):
-            origins.setdefault(self.cached.tree.key(row), []).append(origin)
+        for row, provenance in sorted(table.provenances(self.thread.tx, list(self.left)).items(), reverse=True):
+            origin = Origin(provenance.created_at, provenance.scope)
+            origins.setdefault(self.cached.tree.mark(row).key, []).append(origin)
         return origins
 
     def unsaid(self) -> list[int]:
-        """All the rows of the user's messages that were abandoned, and have no new row on the live branch."""
+        """Return all the rows of the user's messages that were abandoned, and have no new row that is live."""
         tree = self.cached.tree
-        again = {tree.key(row) for row in (*self.added, *self.joined) if row not in self.left}
-        keys = {tree.key(row) for row in self.left if tree.is_human(row)} - again
+        again = {tree.mark(row).key for row in (*self.added, *self.joined) if row not in self.left}
+        keys = {tree.mark(row).key for row in self.left if tree.is_human(row)} - again
         return [row for key in keys for row in tree.abandoned_with(key)]

@@ -12,10 +12,12 @@ from langgraph.errors import GraphBubbleUp
 from langgraph_trimemory.db import Database, Transaction
 from langgraph_trimemory.db.database import batches, marks
 from langgraph_trimemory.errors import TriMemoryError, WithheldError
-from langgraph_trimemory.memory.owners import ErasedError, Owners, OwnershipError
+from langgraph_trimemory.memory.owners import ErasedError, LockedThread, Owners, OwnershipError
+from langgraph_trimemory.memory.sessions import messages as table
 from langgraph_trimemory.memory.sessions.codec import Codec, message_from_json, message_to_json
 from langgraph_trimemory.memory.sessions.limits import MessageLimitError, broken_limit
 from langgraph_trimemory.memory.sessions.log import is_logged
+from langgraph_trimemory.memory.sessions.marks import mark
 from langgraph_trimemory.memory.sessions.own_tools import as_logged
 from langgraph_trimemory.memory.sessions.redaction import Redaction
 from langgraph_trimemory.memory.sessions.tombstones import Tombstones
@@ -29,8 +31,8 @@ _INSERT = (
     "VALUES (?, ?, ?, ?, ?, ?)"
 )
 _RECORDED = "_trimemory_recorded"
-# An interrupt is no failure. The others must leave nothing in the thread that refused them.
-_NOT_FAILURES = (GraphBubbleUp, ErasedError, OwnershipError, MessageLimitError)
+_RECENT = 50  # rows among which a failed call's last message is looked for
+_REFUSALS = (ErasedError, OwnershipError, MessageLimitError)  # they must leave nothing in the thread that refused them
 
 
 @stored_in("memory.sessions")
@@ -72,6 +74,7 @@ class Failures:
             columns = self._columns(info, Redaction(self._tombstones.of_thread(thread).in_state)(logged))
             run = None if run_id is None else str(run_id)
             thread.tx.execute(_INSERT, (thread.id, thread.owner, run, *columns, timestamp()))
+            self._stop_waiting(thread, logged)
 
     def record_once(
         self,
@@ -82,14 +85,18 @@ class Failures:
         run_id: object = None,
     ) -> None:
         """Record a failure that is on its way up, unless a layer below has. This never replaces the failure."""
-        if not isinstance(error, Exception) or isinstance(error, _NOT_FAILURES):
+        if isinstance(error, _REFUSALS):
             return
         if vars(error).setdefault(_RECORDED, claim := token_hex(8)) != claim:  # two threads may try at once
             return
         if isinstance(error, WithheldError):
             error = error.original
         try:
-            self.record(thread_id, error, messages, user_id, run_id or None)
+            if isinstance(error, Exception) and not isinstance(error, GraphBubbleUp):
+                self.record(thread_id, error, messages, user_id, run_id or None)
+            else:  # a call that was interrupted or cancelled has not failed, but it will not answer either
+                with self._owners.locked(thread_id) as thread:
+                    self._stop_waiting(thread, list(filter(is_logged, messages)))
         except TriMemoryError as refusal:
             logger.warning("A failed run of thread %r could not be recorded. %s", thread_id, refusal)
 
@@ -127,6 +134,15 @@ class Failures:
             )
             for row, user, run, error, messages, created in rows
         ]
+
+    def _stop_waiting(self, thread: LockedThread, messages: Sequence[BaseMessage]) -> None:
+        """Note that the last message will get no reply, so that a history without it is an edit."""
+        if not messages:
+            return
+        key = mark(messages[-1]).key
+        for entry in table.latest(thread.tx, self._codec, thread.id, _RECENT):
+            if mark(entry.message).key == key:
+                table.set_awaited(thread.tx, entry.id, None)
 
     def _columns(self, error: Mapping[str, str], messages: Iterable[BaseMessage]) -> list[str]:
         return [self._codec.dumps(value, strict=False) for value in (error, list(map(message_to_json, messages)))]

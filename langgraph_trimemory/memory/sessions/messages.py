@@ -54,7 +54,8 @@ class NewRow(NamedTuple):
     parent_id: int | None
     batch: str
     scope: str | None
-    answers: int | None
+    task: str | None = None
+    awaited_at: str | None = None
 
 
 class Link(NamedTuple):
@@ -64,8 +65,8 @@ class Link(NamedTuple):
     batch: str
     parent_id: int | None
     turn: int | None
-    answers: int | None
     message: str
+    epoch: str  # the thread's
 
 
 class Origin(NamedTuple):
@@ -73,6 +74,15 @@ class Origin(NamedTuple):
 
     created_at: str
     scope: str | None
+
+
+class Provenance(NamedTuple):
+    """How a row came to be written."""
+
+    created_at: str
+    scope: str | None
+    task: str | None  # of the graph that logged it
+    awaited_at: str | None  # when a call set out to answer it, unless that call has failed
 
 
 def row_id(row: int) -> str:
@@ -89,6 +99,10 @@ def insert(tx: Transaction, row: NewRow) -> int:
 def set_live(tx: Transaction, ids: Sequence[int], live: bool) -> None:
     for batch in batches(ids):
         tx.execute(f"UPDATE agent_memory_messages SET live = ? WHERE id IN ({marks(batch)})", (int(live), *batch))
+
+
+def set_awaited(tx: Transaction, row: int, awaited_at: str | None) -> None:
+    tx.execute("UPDATE agent_memory_messages SET awaited_at = ? WHERE id = ?", (awaited_at, row))
 
 
 def replace(tx: Transaction, row: int, message: str) -> None:
@@ -110,7 +124,7 @@ def of_thread(tx: Transaction, codec: Codec, thread_id: str, *, forks: bool) -> 
 
 
 def latest(tx: Transaction, codec: Codec, thread_id: str, count: int) -> list[Entry]:
-    """The end of the live branch, oldest first."""
+    """Return the newest live rows, oldest first."""
     return _select(tx, codec, "session_id = ? AND live = 1 ORDER BY id DESC LIMIT ?", [thread_id, count])[::-1]
 
 
@@ -127,10 +141,10 @@ def existing(tx: Transaction, ids: Sequence[int]) -> set[int]:
     return {row for batch in batches(ids) for (row,) in tx.all(f"{sql} ({marks(batch)})", batch)}
 
 
-def origins(tx: Transaction, ids: Sequence[int]) -> dict[int, Origin]:
-    sql = "SELECT id, created_at, scope FROM agent_memory_messages WHERE id IN"
+def provenances(tx: Transaction, ids: Sequence[int]) -> dict[int, Provenance]:
+    sql = f"SELECT id, {', '.join(Provenance._fields)} FROM agent_memory_messages WHERE id IN"
     rows = [row for batch in batches(ids) for row in tx.all(f"{sql} ({marks(batch)})", batch)]
-    return {row: Origin(created_at, scope) for row, created_at, scope in rows}
+    return {row[0]: Provenance(*row[1:]) for row in rows}
 
 
 def page(tx: Transaction, codec: Codec, thread_id: str, after: int, size: int) -> list[Entry]:
@@ -145,12 +159,15 @@ def scopes(tx: Transaction, user_id: str) -> set[str]:
 
 def links(tx: Transaction, thread_id: str, first: int, limit: int = 1 << 62) -> list[Link]:
     """The thread's rows from the id `first` on."""
-    sql = f"SELECT {', '.join(Link._fields)} FROM agent_memory_messages WHERE session_id = ? AND id >= ?"
-    return list(map(Link._make, tx.all(f"{sql} ORDER BY id LIMIT ?", (thread_id, first, limit))))
+    sql = (
+        "SELECT id, batch, parent_id, turn, message, (SELECT epoch FROM trimemory_sessions WHERE session_id = ?) "
+        "FROM agent_memory_messages WHERE session_id = ? AND id >= ? ORDER BY id LIMIT ?"
+    )
+    return list(map(Link._make, tx.all(sql, (thread_id, thread_id, first, limit))))
 
 
 def live_row_from_end(tx: Transaction, thread_id: str, steps: int) -> int | None:
-    """The row that many steps before the tip, if the live branch is so long."""
+    """Return the live row that many steps before the newest, if there are so many."""
     sql = "SELECT id FROM agent_memory_messages WHERE session_id = ? AND live = 1 ORDER BY id DESC LIMIT 1 OFFSET ?"
     row = tx.one(sql, (thread_id, steps))
     return row[0] if row else None
@@ -175,6 +192,12 @@ def newest(tx: Transaction) -> str | None:
 def abandoned(tx: Transaction, thread_ids: Sequence[str]) -> set[int]:
     sql = "SELECT id FROM agent_memory_messages WHERE live = 0 AND session_id IN"
     return {row for batch in batches(thread_ids) for (row,) in tx.all(f"{sql} ({marks(batch)})", batch)}
+
+
+def abandoned_from(tx: Transaction, thread_id: str, first: int) -> list[int]:
+    """Return the thread's abandoned rows from the id `first` on."""
+    sql = "SELECT id FROM agent_memory_messages WHERE session_id = ? AND id >= ? AND live = 0"
+    return [row for (row,) in tx.all(sql, (thread_id, first))]
 
 
 def usage(tx: Transaction, thread_id: str) -> tuple[int, int]:

@@ -3,32 +3,32 @@
 The user may always say a thing again. So the message that ends a call is new, unless its id is a removed one's.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from langchain_core.messages import BaseMessage
 
-from langgraph_trimemory.memory.sessions.branches import Branches
+from langgraph_trimemory.memory.owners import LockedThread
 from langgraph_trimemory.memory.sessions.marks import Mark, mark
 from langgraph_trimemory.memory.sessions.redaction import DISTINCT
 from langgraph_trimemory.memory.sessions.tombstones import NOTHING, Reason, Removed, Tombstone, Tombstones, current_turn
+from langgraph_trimemory.memory.sessions.trees import CachedTree
 
 
 class Placed(NamedTuple):
-    """Each message is named by its index in the call."""
+    """Where a call's messages stand in the tree. Each is named by its index in the call."""
 
-    messages: list[BaseMessage]  # with a placeholder in place of each that was removed
     known: dict[int, int | None]  # the rows of those that need no new one
     unknown: list[int]
     parent: int | None  # the row under which those go
-    returned: dict[int, Tombstone]  # those among them that were removed
+    found: dict[int, Tombstone | None]  # the tombstones of the known ones, and of those that were cleared
 
 
 def place(
-    branches: Branches, tombstones: Tombstones, messages: Sequence[BaseMessage], marks: Mapping[int, Mark]
+    thread: LockedThread, cached: CachedTree, messages: Sequence[BaseMessage], marks: Mapping[int, Mark]
 ) -> Placed:
-    """`marks` are those of the messages that may be logged."""
-    thread, cached, removed = branches.thread, branches.cached, branches.cached.removed
+    """Find the messages in the tree. `marks` are those of the messages that may be logged."""
+    removed = cached.removed
     indexes = list(marks)
     found: dict[int, Tombstone | None] = {}
     if removed:
@@ -46,12 +46,28 @@ def place(
             del known[last], found[last]
             parent = rows[-2] if len(rows) > 1 else cached.tree.tip
     unknown = [index for index in indexes if index not in known]
+    return Placed(known, unknown, parent, found)
 
+
+def with_placeholders(
+    thread: LockedThread,
+    removed: Removed,
+    tombstones: Tombstones,
+    messages: Sequence[BaseMessage],
+    marks: Mapping[int, Mark],
+    placed: Placed,
+    former_keys: Collection[int],
+) -> tuple[list[BaseMessage], dict[int, Tombstone]]:
+    """Return the messages with a placeholder for each removed one, and the tombstones of those that need a new row.
+
+    `former_keys` are those of the removed messages whose rows this call abandons.
+    """
     # A history that arrives all at once may be an old one, even of another thread.
-    earlier = _earlier_turns(unknown, marks, is_continued=bool(known))
+    earlier = _earlier_turns(placed.unknown, marks, is_continued=bool(placed.known))
     elsewhere = tombstones.deleted_by(thread.tx, thread.owner) if earlier and thread.owner else NOTHING
-    returned, sent = {}, _with_stand_ins(removed, messages, found)
-    for index in unknown:
+    earlier.update(index for index in placed.unknown if marks[index].key in former_keys and not marks[index].human)
+    returned, sent = {}, _with_stand_ins(removed, messages, placed.found)
+    for index in placed.unknown:
         for source in (removed, elsewhere):
             # Anyone may say "yes", so another thread's words count only if there are enough of them.
             is_old = index in earlier and (source is removed or len(messages[index].text) >= DISTINCT)
@@ -59,7 +75,7 @@ def place(
                 returned[index] = same._replace(message_id=marks[index].id)
                 sent[index] = source.stand_in(messages[index], same)
                 break
-    return Placed(sent, known, unknown, parent, returned)
+    return sent, returned
 
 
 def without_removed(removed: Removed, messages: Sequence[BaseMessage]) -> list[BaseMessage]:

@@ -24,17 +24,25 @@ class CachedTree:
         self.removed = removed  # after the next removal, the tree is out of date
         self.tree = Tree()
         self.last = (0, "")  # the newest row's id and batch; a rollback can give its id to another row
+        self._first = 0  # no row of the tree has a lower id
+        self._epoch: str | None = None  # the thread's, when the tree last read which rows are abandoned
         self._opening: Mark | None = None  # the thread's first message, if the tree starts after it
 
     def refresh(self, thread: LockedThread, given: int) -> None:
         """Catch up with the log, for a call that has `given` that many messages."""
         links = messages.links(thread.tx, thread.id, self.last[0]) if len(self.tree) else []
         if links and (links[0].id, links[0].batch) == self.last:
-            self._add(links[1:])
+            self._add(thread, links[1:], links[0].epoch)
             if thread.tip in self.tree:
-                self.tree.move(thread.tip)
                 return
         self._read(thread, messages.live_row_from_end(thread.tx, thread.id, 2 * given + _END_ROWS))
+        if thread.tip not in self.tree:  # the end that was read is that of another live branch
+            self.read_whole(thread)
+
+    def change(self, abandoned: Sequence[int], revived: Sequence[int], tip: int | None) -> None:
+        """Follow a change of the live rows. It may yet be rolled back, so the next call reads them again."""
+        self.tree.set_abandoned(self.tree.abandoned().union(abandoned).difference(revived))
+        self.tree.tip, self._epoch = tip, None
 
     def place(self, thread: LockedThread, given: Sequence[Mark]) -> Placement:
         placement = self.tree.place(given)
@@ -59,22 +67,28 @@ class CachedTree:
     def _read(self, thread: LockedThread, first: int | None) -> None:
         """Start afresh from the live row `first`, or from the beginning."""
         links = messages.links(thread.tx, thread.id, first or 0)
-        self.tree, self._opening, self.last = Tree(), None, (0, "")
+        self.tree, self._opening, self._epoch, self.last = Tree(), None, None, (0, "")
+        self._first = first or 0
+        if not links:
+            return
+        epoch = links[0].epoch
         if first is not None:
             root = self._mark(links[0])
             self.tree = Tree(turns_before=(links[0].turn or 0) - root.human)
             self._opening = self._mark(messages.links(thread.tx, thread.id, 0, 1)[0])
-            self.tree.add(first, None, root, formerly=self._former_keys(first))
+            self.tree.add(first, None, root, self._former_keys(first))
             self.last = (first, links.pop(0).batch)
-        self._add(links)
-        self.tree.move(thread.tip)
+        self._add(thread, links, epoch)
 
-    def _add(self, links: list[messages.Link]) -> None:
+    def _add(self, thread: LockedThread, links: list[messages.Link], epoch: str) -> None:
         for link in links:
             # A tree of the end has no place for a branch that left before it.
             if self._opening is None or link.parent_id in self.tree:
-                self.tree.add(link.id, link.parent_id, self._mark(link), link.answers, self._former_keys(link.id))
+                self.tree.add(link.id, link.parent_id, self._mark(link), self._former_keys(link.id))
             self.last = (link.id, link.batch)
+        if epoch != self._epoch:
+            self.tree.set_abandoned(messages.abandoned_from(thread.tx, thread.id, self._first))
+        self.tree.tip, self._epoch = thread.tip, epoch
 
     def _former_keys(self, row: int) -> tuple[int, ...]:
         return tuple(tombstone.key for tombstone in self.removed.of_row(row))

@@ -9,11 +9,18 @@ from langgraph.graph import MessagesState
 
 from langgraph_trimemory import TriMemory, TriMemoryError
 from tests.graphs import one_node, say, thread
+from tests.seeds import seeds
 
 
 def chat(*texts, ids=False):
     """User and assistant in turn. A text that starts in upper case is the assistant's."""
     return [(AIMessage if text[0].isupper() else HumanMessage)(text, id=text[:2] if ids else None) for text in texts]
+
+
+def send(memory, messages, user_id=None):
+    """A call that ends without a reply."""
+    memory._backend.log.align("t", messages, user_id=user_id)
+    memory._backend.failures.record_once("t", KeyboardInterrupt(), messages, user_id)
 
 
 def logged(memory, **options):
@@ -107,7 +114,7 @@ def test_a_failed_run_of_any_graph_is_recorded_and_cleared_with_the_log(memory):
 @pytest.mark.parametrize("ids", [False, True])
 def test_alignment(scratch, calls, live, rows, ids):
     for call in calls:
-        scratch._backend.log.align("t", chat(*call.split(), ids=ids), user_id=None)
+        send(scratch, chat(*call.split(), ids=ids))
     assert (logged(scratch), len(logged(scratch, forks=True))) == (live.split(), rows)
 
 
@@ -117,7 +124,7 @@ def test_an_edited_text_leaves_the_live_branch(scratch):
     assert logged(scratch) == ["a1 edited", "B1", "a2"]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", seeds(3))
 def test_the_live_branch_follows_a_history_that_is_trimmed_and_forked(memory, database_url, seed):
     random, history = Random(seed), []
     with TriMemory(database_url) as other:
@@ -125,5 +132,5 @@ def test_the_live_branch_follows_a_history_that_is_trimmed_and_forked(memory, da
             if len(history) > 6 and random.random() < 0.2:
                 del history[-random.randint(1, 3) :]
             history.append((AIMessage if len(history) % 2 else HumanMessage)(random.choice("xy"), id=str(step)))
-            random.choice([memory, other])._backend.log.align("t", history[-random.randint(5, 50) :], user_id="u")
+            send(random.choice([memory, other]), history[-random.randint(5, 50) :], "u")
             assert logged(memory) == [message.text for message in history]
