@@ -3,6 +3,9 @@
 import re
 from collections.abc import Callable
 
+from langchain_core.messages import BaseMessage
+
+from langgraph_trimemory.checkpoint.export import stored_values
 from langgraph_trimemory.db import Transaction
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory.backend import Backend
@@ -13,7 +16,10 @@ from langgraph_trimemory.memory.notes.note import Noted
 from langgraph_trimemory.memory.owners import threads_of
 from langgraph_trimemory.memory.recall.passages import logged_passage
 from langgraph_trimemory.memory.records import EPISODES
+from langgraph_trimemory.memory.sessions.log import is_logged
 from langgraph_trimemory.memory.sessions.messages import Entry
+from langgraph_trimemory.memory.sessions.placeholders import is_placeholder
+from langgraph_trimemory.memory.sessions.redaction import Redaction
 from langgraph_trimemory.memory.sessions.tombstones import Reason
 
 _ROW = re.compile("log:([0-9]{1,18})")
@@ -23,12 +29,24 @@ InView = Callable[[str | None], bool]  # whether the caller may see a scope
 
 def delete(backend: Backend, user_id: str, id_: str) -> Receipt:
     with backend.remover.removing(user_id) as removal:
-        remove_by_id(backend, removal, user_id, id_, lambda scope: True)
+        is_remembered = _remove_remembered(backend, removal, user_id, id_, lambda scope: True) is not None
+        if not is_remembered and not _remove_unlogged(backend, removal, user_id, id_):
+            raise _unknown(id_)
     return receipt(user_id, {"messages": 0, "notes": 0, **+removal.removed}, leave_no_trace(backend))
 
 
 def remove_by_id(backend: Backend, removal: Removal, user_id: str, id_: str, in_view: InView) -> list[Entry]:
-    """Returns the messages that it removed, in whole or in part, as they were."""
+    """Remove what has this id in the scopes that the caller sees. Return the messages that it changed, as they were."""
+    entries = _remove_remembered(backend, removal, user_id, id_, in_view)
+    if entries is None:
+        raise _unknown(id_)
+    return entries
+
+
+def _remove_remembered(
+    backend: Backend, removal: Removal, user_id: str, id_: str, in_view: InView
+) -> list[Entry] | None:
+    """Remove a note, an episode or a logged message. Return None if none of them has the id."""
     for note in backend.notes.with_abandoned(user_id):
         if note.id == id_ and in_view(note.scope):
             return _remove_note(backend, removal, note)
@@ -40,15 +58,47 @@ def remove_by_id(backend: Backend, removal: Removal, user_id: str, id_: str, in_
     with backend.db.read() as tx:
         entries = [entry for entry in _named(backend, tx, user_id, id_) if in_view(entry.scope) and not entry.deleted]
     if not entries:
-        raise InvalidInputError(  # and no differently for an id that is another user's
-            f"Nothing with the id {id_[:100]!r} is remembered of this user. It may have been deleted already. "
-            "A search, or the list of notes, gives the ids."
-        )
+        return None
     if len({entry.message.text for entry in entries if entry.live}) > 1:
         raise InvalidInputError(f"Several messages have the id {id_!r}. Delete by the id of a search's hit.")
     for thread_id in dict.fromkeys(entry.session_id for entry in entries):
         removal.remove(thread_id, Doomed(Reason.DELETED, {entry.id for entry in entries}))
     return entries
+
+
+def _unknown(id_: str) -> InvalidInputError:
+    """Return the error for an id that names nothing, which is also that for another user's."""
+    return InvalidInputError(
+        f"Nothing with the id {id_[:100]!r} is remembered of this user. It may have been deleted already. "
+        "A search, or the list of notes, gives the ids."
+    )
+
+
+def _remove_unlogged(backend: Backend, removal: Removal, user_id: str, id_: str) -> bool:
+    """Remove a message that only checkpoints hold, such as one that the log refused. Return whether there was one."""
+    with backend.db.read() as tx:
+        threads = [thread.thread_id for thread in threads_of(tx, user_id)]
+    is_found = False
+    for thread_id in threads:
+        if held := _checkpointed(backend, thread_id, id_):
+            removal.remove(thread_id, Doomed(Reason.DELETED, unlogged=held))
+            removal.removed["messages"] += 1
+            is_found = True
+    return is_found
+
+
+def _checkpointed(backend: Backend, thread_id: str, id_: str) -> list[BaseMessage]:
+    """Return the messages with this id that any checkpoint or pending write of the thread holds."""
+    held = []
+
+    def note(message: BaseMessage, is_current: bool) -> BaseMessage:
+        if message.id == id_ and is_logged(message) and not is_placeholder(message):
+            held.append(message)
+        return message
+
+    with backend.db.read() as tx:
+        Redaction(note)(stored_values(tx, thread_id, backend.serde))
+    return held
 
 
 def _remove_note(backend: Backend, removal: Removal, note: Noted) -> list[Entry]:

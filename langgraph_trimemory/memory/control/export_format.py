@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any
 
 from langchain_core.messages import BaseMessage
-from pydantic import AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory.control.export import FORMAT
@@ -30,7 +30,14 @@ def read_message(value: Any) -> BaseMessage:
     return message_from_json({"type": value["type"], "data": value})
 
 
-Name = Annotated[str, Field(min_length=1)]
+def _not_empty(name: str) -> str:
+    """Pydantic's own check of a length would refuse a lone surrogate, which an id may have."""
+    if not name:
+        raise ValueError("it is empty")
+    return name
+
+
+Name = Annotated[str, AfterValidator(_not_empty)]
 Message = Annotated[Any, BeforeValidator(read_message)]
 
 

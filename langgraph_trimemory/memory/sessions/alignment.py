@@ -54,6 +54,7 @@ class Tree:
         self._turns_before = turns_before  # if the tree holds only the end of the log
         self.tip: int | None = None  # the newest live row
         self.live: set[int] = set()
+        self.abandoned: set[int] = set()
         self.leaves: set[int] = set()  # the last row of each live branch
         self._nodes: dict[int, _Node] = {}
         self._children: dict[int | None, list[int]] = {}
@@ -129,7 +130,7 @@ class Tree:
         return self._nodes[rows[-1]].mark if rows else None
 
     def abandoned_with(self, key: int) -> list[int]:
-        return [row for row in self._by_key.get(key, ()) if row not in self.live]
+        return [row for row in self._by_key.get(key, ()) if row in self.abandoned]
 
     def add(self, row: int, parent: int | None, mark: Mark, formerly: Collection[int] = ()) -> None:
         """Add a live row."""
@@ -144,13 +145,12 @@ class Tree:
         self.leaves.add(row)
         self.leaves.discard(parent)
 
-    def abandoned(self) -> set[int]:
-        return self._nodes.keys() - self.live
-
     def set_abandoned(self, rows: Iterable[int]) -> None:
         """Make these rows the abandoned ones, and all the others live."""
-        self.live = self._nodes.keys() - rows
-        self.leaves = self.live.difference(self._nodes[row].parent for row in self.live)
+        abandoned = {row for row in rows if row in self._nodes}
+        if abandoned != self.abandoned:
+            self.abandoned, self.live = abandoned, self._nodes.keys() - abandoned
+            self.leaves = self.live.difference(self._nodes[row].parent for row in self.live)
 
     def place(self, marks: Sequence[Mark]) -> Placement:
         """Find the messages in the tree, changing nothing."""

@@ -38,7 +38,9 @@ class Branches:
         table.set_live(tx, abandoned, False)
         table.set_live(tx, revived, True)
         self.thread.set_tip(table.live_row_from_end(tx, self.thread.id, 0), new_epoch=True)
-        self.cached.change(abandoned, revived, self.thread.tip)
+        tree = self.cached.tree
+        tree.set_abandoned(tree.abandoned.union(abandoned).difference(revived))
+        tree.tip = self.thread.tip
         self.left.update(abandoned)
         self.joined.update(revived)
 
@@ -82,8 +84,7 @@ class Branches:
     def origins_left(self) -> dict[int, list[Origin]]:
         """Return the origins of the rows that were just abandoned, by their message's key, latest first."""
         origins: dict[int, list[Origin]] = {}
-        for row, provenance in sorted(table.provenances(self.thread.tx, list(self.left)).items(), reverse=True):
-            origin = Origin(provenance.created_at, provenance.scope)
+        for row, origin in sorted(table.origins(self.thread.tx, list(self.left)).items(), reverse=True):
             origins.setdefault(self.cached.tree.mark(row).key, []).append(origin)
         return origins
 

@@ -1,10 +1,18 @@
-"""How large a logged message may be. The limits are far above what any model accepts."""
+"""How large a logged message may be. The limits are far above what any model accepts.
+
+The call that brings a larger message is refused. A graph's state keeps the message all the same, so in later turns a
+short notice stands for it, in the log and in the prompt.
+"""
 
 from collections.abc import Mapping
 
 from langchain_core.messages import BaseMessage
 
 from langgraph_trimemory.errors import InvalidInputError
+from langgraph_trimemory.memory.sessions.placeholders import placeholder
+
+TOO_LARGE = "[This message was too large to keep.]"
+UNRECALLED = "trimemory_unrecalled"  # in `response_metadata`, on a message that recall leaves out
 
 LONGEST_TEXT = 4_000_000  # characters, about a million tokens
 _LARGEST = 40_000_000  # characters, with attachments and metadata
@@ -17,11 +25,20 @@ class MessageLimitError(InvalidInputError):
 
 
 def check_limits(message: BaseMessage) -> None:
-    if fault := broken_limit(message):
-        raise MessageLimitError(
-            f"A {message.type} message {fault}, so nothing of this call was logged. Shorten it, or keep its content "
-            "elsewhere and send a reference. If it is in a graph's state, take it out with RemoveMessage."
-        )
+    """Raise `MessageLimitError` if the message is past a limit."""
+    fault = broken_limit(message)
+    if fault is None:
+        return
+    advice = "Shorten it, or keep its content elsewhere and send a reference."
+    if message.id:
+        advice += f" If a graph's state has it, later turns leave it out, and `memory.delete` takes {message.id!r}."
+    raise MessageLimitError(f"A {message.type} message {fault}, so nothing of this call was logged. {advice}")
+
+
+def notice_for(message: BaseMessage) -> BaseMessage:
+    """Return what stands for a message that is past a limit. It has that message's id, by which both are deleted."""
+    notice = placeholder(message, TOO_LARGE)
+    return notice.model_copy(update={"response_metadata": {**notice.response_metadata, UNRECALLED: True}})
 
 
 def broken_limit(message: BaseMessage) -> str | None:

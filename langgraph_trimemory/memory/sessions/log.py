@@ -83,6 +83,7 @@ class Log:
         with self._open(session_id, user_id, len(marks)) as branches:
             thread, cached = branches.thread, branches.cached
             for index in loggable:
+                marks[index] = cached.removed.known_as(marks[index])
                 if _EMPTIED in messages[index].response_metadata:
                     marks[index] = cached.tree.live_mark(messages[index].id) or marks[index]
             changes = reconcile(thread, cached, self.tombstones, messages, marks, writer)
@@ -294,7 +295,7 @@ def _scopes(thread: LockedThread, changes: Changes, scope: str | None) -> list[s
     first_turn = next((at for at, each in enumerate(new) if each.human), 0)
     if changes.parent is None or first_turn == 0:
         return [scope] * len(new)
-    earlier = table.provenances(thread.tx, [changes.parent])[changes.parent].scope
+    earlier = table.origins(thread.tx, [changes.parent])[changes.parent].scope
     return [earlier] * first_turn + [scope] * (len(new) - first_turn)
 
 

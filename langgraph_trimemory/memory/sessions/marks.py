@@ -1,12 +1,16 @@
 """What a message is known by when it comes again, from a client that may have changed its id and its metadata."""
 
 import json
+import re
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
 from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, HumanMessage, ToolMessage
 
 from langgraph_trimemory.memory.sessions.own_tools import is_search_result
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_DEEPEST = 100
 
 
 class Mark(NamedTuple):
@@ -15,6 +19,7 @@ class Mark(NamedTuple):
     key: int  # a hash of role and content. Tombstones store it, so the way to compute it must never change
     id: str | None
     human: bool
+    exact_key: int | None = None  # of a message with a lone surrogate: the hash that older tombstones have
 
 
 def mark(message: BaseMessage) -> Mark:
@@ -24,9 +29,9 @@ def mark(message: BaseMessage) -> Mark:
     # Exact types first: `isinstance` on pydantic models would be most of a warm call's time.
     if type(content) is str:
         if kind is HumanMessage:
-            return Mark(_key("human", content), message.id, True)
+            return _mark(message, "human", content)
         if kind is AIMessage and not message.tool_calls:  # type: ignore[attr-defined]
-            return Mark(_key("ai", content), message.id, False)
+            return _mark(message, "ai", content)
     role = _role(message)
     text, extras = _split(content)
     if isinstance(message, AIMessage):  # its other blocks are reasoning, which clients drop, and these calls
@@ -35,10 +40,31 @@ def mark(message: BaseMessage) -> Mark:
         extras.append(message.tool_call_id)
         if is_search_result(message):  # the log keeps no copy of what was found
             text = ""
-    return Mark(_key(role, text, _canonical(extras) if extras else ""), message.id, role == "human")
+    return _mark(message, role, text, extras)
 
 
-def _key(role: str, text: str, extras: str = "") -> int:
+def _mark(message: BaseMessage, role: str, text: str, extras: list[Any] | None = None) -> Mark:
+    """A checkpoint gives a lone surrogate back as "?", so the two spellings have one key."""
+    spelled = _canonical(extras) if extras else ""
+    key = _key(role, text, spelled)
+    plain_text = text if text.isascii() else _SURROGATE.sub("?", text)
+    plain_extras = _canonical(_without_surrogates(extras)) if "\\ud" in spelled else spelled
+    if plain_text == text and plain_extras == spelled:
+        return Mark(key, message.id, role == "human")
+    return Mark(_key(role, plain_text, plain_extras), message.id, role == "human", key)
+
+
+def _without_surrogates(value: object, depth: int = 0) -> object:
+    if isinstance(value, str):
+        return _SURROGATE.sub("?", value)
+    if depth < _DEEPEST and isinstance(value, list | tuple):
+        return [_without_surrogates(item, depth + 1) for item in value]
+    if depth < _DEEPEST and isinstance(value, dict):
+        return {name: _without_surrogates(item, depth + 1) for name, item in value.items()}
+    return value
+
+
+def _key(role: str, text: str, extras: str) -> int:
     spelled = f"{role}\n{extras}\n{text}".encode(errors="surrogatepass")
     return int.from_bytes(blake2b(spelled, digest_size=8).digest())
 

@@ -66,7 +66,6 @@ class Link(NamedTuple):
     parent_id: int | None
     turn: int | None
     message: str
-    epoch: str  # the thread's
 
 
 class Origin(NamedTuple):
@@ -80,7 +79,6 @@ class Provenance(NamedTuple):
     """How a row came to be written."""
 
     created_at: str
-    scope: str | None
     task: str | None  # of the graph that logged it
     awaited_at: str | None  # when a call set out to answer it, unless that call has failed
 
@@ -141,6 +139,12 @@ def existing(tx: Transaction, ids: Sequence[int]) -> set[int]:
     return {row for batch in batches(ids) for (row,) in tx.all(f"{sql} ({marks(batch)})", batch)}
 
 
+def origins(tx: Transaction, ids: Sequence[int]) -> dict[int, Origin]:
+    sql = "SELECT id, created_at, scope FROM agent_memory_messages WHERE id IN"
+    rows = [row for batch in batches(ids) for row in tx.all(f"{sql} ({marks(batch)})", batch)]
+    return {row: Origin(created_at, scope) for row, created_at, scope in rows}
+
+
 def provenances(tx: Transaction, ids: Sequence[int]) -> dict[int, Provenance]:
     sql = f"SELECT id, {', '.join(Provenance._fields)} FROM agent_memory_messages WHERE id IN"
     rows = [row for batch in batches(ids) for row in tx.all(f"{sql} ({marks(batch)})", batch)]
@@ -159,11 +163,8 @@ def scopes(tx: Transaction, user_id: str) -> set[str]:
 
 def links(tx: Transaction, thread_id: str, first: int, limit: int = 1 << 62) -> list[Link]:
     """The thread's rows from the id `first` on."""
-    sql = (
-        "SELECT id, batch, parent_id, turn, message, (SELECT epoch FROM trimemory_sessions WHERE session_id = ?) "
-        "FROM agent_memory_messages WHERE session_id = ? AND id >= ? ORDER BY id LIMIT ?"
-    )
-    return list(map(Link._make, tx.all(sql, (thread_id, thread_id, first, limit))))
+    sql = f"SELECT {', '.join(Link._fields)} FROM agent_memory_messages WHERE session_id = ? AND id >= ?"
+    return list(map(Link._make, tx.all(f"{sql} ORDER BY id LIMIT ?", (thread_id, first, limit))))
 
 
 def live_row_from_end(tx: Transaction, thread_id: str, steps: int) -> int | None:
@@ -192,12 +193,6 @@ def newest(tx: Transaction) -> str | None:
 def abandoned(tx: Transaction, thread_ids: Sequence[str]) -> set[int]:
     sql = "SELECT id FROM agent_memory_messages WHERE live = 0 AND session_id IN"
     return {row for batch in batches(thread_ids) for (row,) in tx.all(f"{sql} ({marks(batch)})", batch)}
-
-
-def abandoned_from(tx: Transaction, thread_id: str, first: int) -> list[int]:
-    """Return the thread's abandoned rows from the id `first` on."""
-    sql = "SELECT id FROM agent_memory_messages WHERE session_id = ? AND id >= ? AND live = 0"
-    return [row for (row,) in tx.all(sql, (thread_id, first))]
 
 
 def usage(tx: Transaction, thread_id: str) -> tuple[int, int]:

@@ -4,6 +4,7 @@ Only an edit abandons a turn. What was written at the same moment as the call st
 If a later history has the messages of both branches, those of one move to the place that it gives them.
 """
 
+import logging
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
@@ -13,16 +14,19 @@ from langgraph_trimemory.memory.owners import LockedThread
 from langgraph_trimemory.memory.sessions import messages as table
 from langgraph_trimemory.memory.sessions.alignment import Tree
 from langgraph_trimemory.memory.sessions.concurrency import Writer
-from langgraph_trimemory.memory.sessions.marks import Mark
+from langgraph_trimemory.memory.sessions.limits import broken_limit, notice_for
+from langgraph_trimemory.memory.sessions.marks import Mark, mark
 from langgraph_trimemory.memory.sessions.resent import Placed, place, with_placeholders
 from langgraph_trimemory.memory.sessions.tombstones import Tombstone, Tombstones
 from langgraph_trimemory.memory.sessions.trees import CachedTree
+
+logger = logging.getLogger(__name__)
 
 
 class Changes(NamedTuple):
     """What a call asks of the log. A message is named by its index in the call."""
 
-    messages: list[BaseMessage]  # with a placeholder in place of each that was removed
+    messages: list[BaseMessage]  # with a placeholder in place of each that was removed, or was too large
     known: dict[int, int | None]  # the rows of those that need no new one
     unknown: list[int]
     parent: int | None  # the row under which those go
@@ -42,11 +46,18 @@ def reconcile(
 ) -> Changes:
     """Compare the messages with the log, and write nothing. `marks` are those of the messages that may be logged."""
     placed = place(thread, cached, messages, marks)
+    if notices := _notices(messages, marks, placed):
+        messages = [notices.get(index, message) for index, message in enumerate(messages)]
+        marks = {index: mark(notices[index]) if index in notices else each for index, each in marks.items()}
+        placed = place(thread, cached, messages, marks)
+        if notices.keys() & placed.unknown:
+            logger.warning("An earlier message of thread %r is too large, so a notice stands for it.", thread.id)
     tree, parent = cached.tree, placed.parent
     unknown = [marks[index] for index in placed.unknown]
     revived = tree.abandoned_path(parent)
     fork = tree.parent(revived[0]) if revived else parent
 
+    abandoned: list[int]
     if not placed.known and not unknown:
         abandoned = []
     elif _interrupts(thread, tree, placed, unknown, writer):
@@ -64,6 +75,14 @@ def reconcile(
     sent, returned = with_placeholders(thread, cached.removed, tombstones, messages, marks, placed, former_keys)
     rewritten = _rewritten(tree, abandoned, unknown)
     return Changes(sent, placed.known, placed.unknown, parent, returned, revived, abandoned, rewritten)
+
+
+def _notices(messages: Sequence[BaseMessage], marks: Mapping[int, Mark], placed: Placed) -> dict[int, BaseMessage]:
+    """Return a notice for each message of an earlier turn that is past the log's limits, and so has no row."""
+    rowless = [index for index in marks if not placed.known.get(index)]
+    current_turn = max((index for index in rowless if marks[index].human), default=0)
+    earlier = [index for index in rowless if index < current_turn]
+    return {index: notice_for(messages[index]) for index in earlier if broken_limit(messages[index])}
 
 
 def _interrupts(thread: LockedThread, tree: Tree, placed: Placed, unknown: Sequence[Mark], writer: Writer) -> bool:

@@ -69,13 +69,21 @@ class Removed:
     def of_row(self, row: int) -> Sequence[Tombstone]:
         return self._by_row.get(row, ())
 
+    def known_as(self, given: Mark) -> Mark:
+        """Return the mark with the key that its tombstone has, if that one hashed a lone surrogate as it was."""
+        exact = given.exact_key
+        if exact is not None and (exact in self._by_key or exact in self._cleared):
+            return given._replace(key=exact)
+        return given
+
     def by_id(self, given: Mark) -> Tombstone | None:
-        return None if given.id is None else self._by_id.get((given.key, given.id))
+        return None if given.id is None else self._by_id.get((self.known_as(given).key, given.id))
 
     def by_words(self, given: Mark) -> Tombstone | None:
         """For a message that may have been given a new id on its way."""
-        same = self._by_key.get(given.key)
-        return same[-1] if same and (given.key, given.id) not in self._spared else None
+        key = self.known_as(given).key
+        same = self._by_key.get(key)
+        return same[-1] if same and (key, given.id) not in self._spared else None
 
     def cleared(self, given: Sequence[Mark]) -> set[int]:
         """The places of those that were taken out of the log. With no id to go by, they must open the history."""

@@ -24,25 +24,21 @@ class CachedTree:
         self.removed = removed  # after the next removal, the tree is out of date
         self.tree = Tree()
         self.last = (0, "")  # the newest row's id and batch; a rollback can give its id to another row
-        self._first = 0  # no row of the tree has a lower id
-        self._epoch: str | None = None  # the thread's, when the tree last read which rows are abandoned
         self._opening: Mark | None = None  # the thread's first message, if the tree starts after it
 
     def refresh(self, thread: LockedThread, given: int) -> None:
         """Catch up with the log, for a call that has `given` that many messages."""
         links = messages.links(thread.tx, thread.id, self.last[0]) if len(self.tree) else []
         if links and (links[0].id, links[0].batch) == self.last:
-            self._add(thread, links[1:], links[0].epoch)
+            # One branch with nothing abandoned cannot change unless its tip does.
+            is_plain = len(self.tree.leaves) == 1 and not self.tree.abandoned
+            if len(links) > 1 or thread.tip != self.tree.tip or not is_plain:
+                self._add(thread, links[1:])
             if thread.tip in self.tree:
                 return
         self._read(thread, messages.live_row_from_end(thread.tx, thread.id, 2 * given + _END_ROWS))
         if thread.tip not in self.tree:  # the end that was read is that of another live branch
             self.read_whole(thread)
-
-    def change(self, abandoned: Sequence[int], revived: Sequence[int], tip: int | None) -> None:
-        """Follow a change of the live rows. It may yet be rolled back, so the next call reads them again."""
-        self.tree.set_abandoned(self.tree.abandoned().union(abandoned).difference(revived))
-        self.tree.tip, self._epoch = tip, None
 
     def place(self, thread: LockedThread, given: Sequence[Mark]) -> Placement:
         placement = self.tree.place(given)
@@ -67,28 +63,25 @@ class CachedTree:
     def _read(self, thread: LockedThread, first: int | None) -> None:
         """Start afresh from the live row `first`, or from the beginning."""
         links = messages.links(thread.tx, thread.id, first or 0)
-        self.tree, self._opening, self._epoch, self.last = Tree(), None, None, (0, "")
-        self._first = first or 0
-        if not links:
-            return
-        epoch = links[0].epoch
+        self.tree, self._opening, self.last = Tree(), None, (0, "")
         if first is not None:
             root = self._mark(links[0])
             self.tree = Tree(turns_before=(links[0].turn or 0) - root.human)
             self._opening = self._mark(messages.links(thread.tx, thread.id, 0, 1)[0])
             self.tree.add(first, None, root, self._former_keys(first))
             self.last = (first, links.pop(0).batch)
-        self._add(thread, links, epoch)
+        self._add(thread, links)
 
-    def _add(self, thread: LockedThread, links: list[messages.Link], epoch: str) -> None:
+    def _add(self, thread: LockedThread, links: list[messages.Link]) -> None:
+        """Add these rows, and read which rows are abandoned by now."""
         for link in links:
             # A tree of the end has no place for a branch that left before it.
             if self._opening is None or link.parent_id in self.tree:
                 self.tree.add(link.id, link.parent_id, self._mark(link), self._former_keys(link.id))
             self.last = (link.id, link.batch)
-        if epoch != self._epoch:
-            self.tree.set_abandoned(messages.abandoned_from(thread.tx, thread.id, self._first))
-        self.tree.tip, self._epoch = thread.tip, epoch
+        if len(self.tree):
+            self.tree.set_abandoned(messages.abandoned(thread.tx, [thread.id]))
+        self.tree.tip = thread.tip
 
     def _former_keys(self, row: int) -> tuple[int, ...]:
         return tuple(tombstone.key for tombstone in self.removed.of_row(row))

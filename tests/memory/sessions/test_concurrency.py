@@ -243,6 +243,19 @@ def test_to_undo_one_of_two_turns_leaves_the_other(scratch):
     assert allergies(scratch) == [PEANUTS]
 
 
+def test_a_late_reply_that_release_0_2_logged_goes_on_beside_the_turn_that_overtook_it(database_url):
+    with TriMemory(database_url) as memory:
+        peanuts, *_, late = memory.sessions.append("t", [*ALLERGIES, ("ai", "Noted."), ("ai", "Late.")], user_id="ana")
+        with memory._db.write() as tx:
+            tx.execute("UPDATE agent_memory_messages SET answers = ? WHERE id = ?", (peanuts, late))
+            for column in ("task", "awaited_at"):
+                tx.execute(f"ALTER TABLE agent_memory_messages DROP COLUMN {column}")
+            tx.execute("DELETE FROM trimemory_migrations WHERE version = 12")
+    with TriMemory(database_url) as memory:
+        TriMemoryChatModel(Scripted(), memory=memory).invoke([PEANUTS, ("ai", "Late."), "Thanks"], ana())
+        assert logged(memory) == [*ALLERGIES, "Noted.", "Late.", "Thanks", "Noted."]
+
+
 @pytest.mark.parametrize("end_rows", range(4))
 def test_both_turns_outlast_an_export_and_a_worker_that_reads_only_the_end(scratch, tmp_path, monkeypatch, end_rows):
     monkeypatch.setattr(trees, "_END_ROWS", end_rows)
