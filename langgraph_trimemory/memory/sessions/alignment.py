@@ -90,13 +90,14 @@ class Tree:
     def child(self, parent: int, key: int, message_id: str | None) -> int | None:
         """Return the child that has this key. Of several, the one with the id wins, and then a live one."""
         children = self._children.get(parent, ())
-        if len(children) == 1:
-            return children[0] if self.has_key(children[0], key) else None
-
-        def rank(row: int) -> tuple[bool, bool, int]:
-            return message_id is not None and message_id == self.mark(row).id, row in self.live, row
-
-        return max((row for row in children if self.has_key(row, key)), key=rank, default=None)
+        if len(children) == 1 and self._nodes[children[0]].mark.key == key:  # as nearly every row of a history has
+            return children[0]
+        ranked = []
+        for row in children:
+            if self.has_key(row, key):
+                has_id = message_id is not None and message_id == self.mark(row).id
+                ranked.append((has_id, row in self.live, row))
+        return max(ranked)[-1] if ranked else None
 
     def live_children(self, row: int | None) -> list[int]:
         return [child for child in self._children.get(row, ()) if child in self.live]
@@ -182,12 +183,12 @@ class Tree:
         rows, confirmed = [], 0
         nodes = self._nodes
         row: int | None = None
-        for each in marks:
-            row = start if row is None else self.child(row, each.key, each.id)
+        for key, message_id, _, _ in marks:
+            row = start if row is None else self.child(row, key, message_id)
             if row is None:
                 break
             rows.append(row)
-            if each.id is not None and each.id == nodes[row].mark.id:
+            if message_id is not None and message_id == nodes[row].mark.id:
                 confirmed += 1
         path = self.abandoned_path(rows[-1])
         fork = self.parent(path[0]) if path else rows[-1]

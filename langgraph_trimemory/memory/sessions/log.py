@@ -83,7 +83,8 @@ class Log:
         with self._open(session_id, user_id, len(marks)) as branches:
             thread, cached = branches.thread, branches.cached
             for index in loggable:
-                marks[index] = cached.removed.known_as(marks[index])
+                if marks[index].exact_key is not None:
+                    marks[index] = cached.removed.known_as(marks[index])
                 if _EMPTIED in messages[index].response_metadata:
                     marks[index] = cached.tree.live_mark(messages[index].id) or marks[index]
             changes = reconcile(thread, cached, self.tombstones, messages, marks, writer)

@@ -27,11 +27,11 @@ def mark(message: BaseMessage) -> Mark:
     content = message.content
     kind = type(message)
     # Exact types first: `isinstance` on pydantic models would be most of a warm call's time.
-    if type(content) is str:
+    if type(content) is str and (content.isascii() or not _SURROGATE.search(content)):
         if kind is HumanMessage:
-            return _mark(message, "human", content)
+            return Mark(_key("human", content), message.id, True)
         if kind is AIMessage and not message.tool_calls:  # type: ignore[attr-defined]
-            return _mark(message, "ai", content)
+            return Mark(_key("ai", content), message.id, False)
     role = _role(message)
     text, extras = _split(content)
     if isinstance(message, AIMessage):  # its other blocks are reasoning, which clients drop, and these calls
@@ -43,8 +43,8 @@ def mark(message: BaseMessage) -> Mark:
     return _mark(message, role, text, extras)
 
 
-def _mark(message: BaseMessage, role: str, text: str, extras: list[Any] | None = None) -> Mark:
-    """A checkpoint gives a lone surrogate back as "?", so the two spellings have one key."""
+def _mark(message: BaseMessage, role: str, text: str, extras: list[Any]) -> Mark:
+    """Return the mark of these parts. A checkpoint gives a lone surrogate back as "?", so both have one key."""
     spelled = _canonical(extras) if extras else ""
     key = _key(role, text, spelled)
     plain_text = text if text.isascii() else _SURROGATE.sub("?", text)
@@ -64,7 +64,7 @@ def _without_surrogates(value: object, depth: int = 0) -> object:
     return value
 
 
-def _key(role: str, text: str, extras: str) -> int:
+def _key(role: str, text: str, extras: str = "") -> int:
     spelled = f"{role}\n{extras}\n{text}".encode(errors="surrogatepass")
     return int.from_bytes(blake2b(spelled, digest_size=8).digest())
 

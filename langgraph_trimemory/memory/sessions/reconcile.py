@@ -79,7 +79,8 @@ def reconcile(
 
 def _notices(messages: Sequence[BaseMessage], marks: Mapping[int, Mark], placed: Placed) -> dict[int, BaseMessage]:
     """Return a notice for each message of an earlier turn that is past the log's limits, and so has no row."""
-    rowless = [index for index in marks if not placed.known.get(index)]
+    known = placed.known
+    rowless = [index for index in marks if not known.get(index)]
     current_turn = max((index for index in rowless if marks[index].human), default=0)
     earlier = [index for index in rowless if index < current_turn]
     return {index: notice_for(messages[index]) for index in earlier if broken_limit(messages[index])}
