@@ -1,13 +1,15 @@
 """One call as its caller made it: whom it is for, who wrote its messages, and whether it is on the record."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
 from langgraph_trimemory.chat import authors
 from langgraph_trimemory.chat.caller import Caller, caller_of
+from langgraph_trimemory.memory import values
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.identity import is_incognito
 from langgraph_trimemory.memory.sessions.incognito import mark_incognito
@@ -24,6 +26,7 @@ class Call:
     caller: Caller
     is_incognito: bool
     is_side_call: bool  # a classifier's or a sub-agent's, which is no part of the conversation
+    began: datetime = field(default_factory=values.now)  # what is logged after this, it cannot have edited
 
     @property
     def is_logged(self) -> bool:

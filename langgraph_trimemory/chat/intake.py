@@ -75,7 +75,13 @@ def _log(backend: Backend, call: Call, thread_id: str, tolerance: Tolerance) -> 
     withheld = backend.withheld.find(user_id, thread_id, call.messages)
     with guard:
         aligned = backend.log.align(
-            thread_id, call.messages, user_id=user_id, run_id=call.run_id, scope=scope, unlogged=withheld
+            thread_id,
+            call.messages,
+            user_id=user_id,
+            run_id=call.run_id,
+            scope=scope,
+            unlogged=withheld,
+            began=call.began,
         )
         if review:
             review.confirm()

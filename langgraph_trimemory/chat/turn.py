@@ -28,8 +28,8 @@ from langgraph_trimemory.errors import InvalidInputError, TriMemoryError
 from langgraph_trimemory.memory import ErasedError
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.missed import MissedTurn
-from langgraph_trimemory.memory.recall.passages import UNRECALLED
 from langgraph_trimemory.memory.sessions.incognito import incognito_turns
+from langgraph_trimemory.memory.sessions.limits import UNRECALLED
 from langgraph_trimemory.memory.sessions.own_tools import has_forgotten
 
 Reply = BaseMessage | Mapping[str, Any] | str

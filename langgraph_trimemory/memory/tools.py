@@ -22,8 +22,8 @@ from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory import values
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.control import tool_calls
+from langgraph_trimemory.memory.control.criteria import Criteria
 from langgraph_trimemory.memory.control.deletion import remove_by_id
-from langgraph_trimemory.memory.control.doomed import Doomed
 from langgraph_trimemory.memory.control.receipt import leave_no_trace
 from langgraph_trimemory.memory.control.removal import Removal
 from langgraph_trimemory.memory.identity import is_incognito, optional_identifier, setting
@@ -166,7 +166,7 @@ def _forget(backend: Backend, call: _Call, id_: str) -> str:
                 _remove_echoes(backend, removal, entry, call.turn[0].text)
             if backend.owners.claim(call.thread_id, call.user_id):
                 requests = _logged_requests(backend, call.thread_id, removal.deleted_words)
-                removal.remove(call.thread_id, Doomed(Reason.REPEATED, requests, _about_memory(call.turn)))
+                removal.remove(call.thread_id, Criteria(Reason.REPEATED, requests, _about_memory(call.turn)))
     leave_no_trace(backend, removal)
     return f"{FORGOTTEN} Tell the user so, without repeating what it was."
 
@@ -208,7 +208,7 @@ def _remove_echoes(backend: Backend, removal: Removal, deleted: Entry, request: 
         if isinstance(entry.message, AIMessage) and words <= set(content_words(entry.message.text))
     }
     if words and echoes:
-        removal.remove(deleted.session_id, Doomed(Reason.DELETED, echoes))
+        removal.remove(deleted.session_id, Criteria(Reason.DELETED, echoes))
 
 
 def _register(backend: Backend, call: _Call, ids: list[str]) -> None:

@@ -245,9 +245,7 @@ class Remover:
                 removal.remove(thread_id, Criteria(Reason.WITHDRAWN, rows))
             elif entries:
                 removal.remove_from_log(thread_id, entries)
-            first = next((entry for entry in entries if entry.live), None)
-            if first:
-                self._sources.log.rewind(thread_id, first.parent_id, user_id=None)
+            self._sources.log.abandon(thread_id, [entry.id for entry in entries if entry.live])
 
     def redact_checkpoints(self, thread_id: str) -> None:
         """Apply the thread's tombstones to what its checkpoints have stored already."""

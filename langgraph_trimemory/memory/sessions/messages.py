@@ -54,7 +54,8 @@ class NewRow(NamedTuple):
     parent_id: int | None
     batch: str
     scope: str | None
-    answers: int | None
+    task: str | None = None
+    awaited_at: str | None = None
 
 
 class Link(NamedTuple):
@@ -64,7 +65,6 @@ class Link(NamedTuple):
     batch: str
     parent_id: int | None
     turn: int | None
-    answers: int | None
     message: str
 
 
@@ -73,6 +73,14 @@ class Origin(NamedTuple):
 
     created_at: str
     scope: str | None
+
+
+class Provenance(NamedTuple):
+    """How a row came to be written."""
+
+    created_at: str
+    task: str | None  # of the graph that logged it
+    awaited_at: str | None  # when a call set out to answer it, unless that call has failed
 
 
 def row_id(row: int) -> str:
@@ -89,6 +97,10 @@ def insert(tx: Transaction, row: NewRow) -> int:
 def set_live(tx: Transaction, ids: Sequence[int], live: bool) -> None:
     for batch in batches(ids):
         tx.execute(f"UPDATE agent_memory_messages SET live = ? WHERE id IN ({marks(batch)})", (int(live), *batch))
+
+
+def set_awaited(tx: Transaction, row: int, awaited_at: str | None) -> None:
+    tx.execute("UPDATE agent_memory_messages SET awaited_at = ? WHERE id = ?", (awaited_at, row))
 
 
 def replace(tx: Transaction, row: int, message: str) -> None:
@@ -110,7 +122,7 @@ def of_thread(tx: Transaction, codec: Codec, thread_id: str, *, forks: bool) -> 
 
 
 def latest(tx: Transaction, codec: Codec, thread_id: str, count: int) -> list[Entry]:
-    """The end of the live branch, oldest first."""
+    """Return the newest live rows, oldest first."""
     return _select(tx, codec, "session_id = ? AND live = 1 ORDER BY id DESC LIMIT ?", [thread_id, count])[::-1]
 
 
@@ -133,6 +145,12 @@ def origins(tx: Transaction, ids: Sequence[int]) -> dict[int, Origin]:
     return {row: Origin(created_at, scope) for row, created_at, scope in rows}
 
 
+def provenances(tx: Transaction, ids: Sequence[int]) -> dict[int, Provenance]:
+    sql = f"SELECT id, {', '.join(Provenance._fields)} FROM agent_memory_messages WHERE id IN"
+    rows = [row for batch in batches(ids) for row in tx.all(f"{sql} ({marks(batch)})", batch)]
+    return {row[0]: Provenance(*row[1:]) for row in rows}
+
+
 def page(tx: Transaction, codec: Codec, thread_id: str, after: int, size: int) -> list[Entry]:
     """The rows that follow the id `after`, abandoned or not."""
     return _select(tx, codec, "session_id = ? AND id > ? ORDER BY id LIMIT ?", [thread_id, after, size])
@@ -150,7 +168,7 @@ def links(tx: Transaction, thread_id: str, first: int, limit: int = 1 << 62) -> 
 
 
 def live_row_from_end(tx: Transaction, thread_id: str, steps: int) -> int | None:
-    """The row that many steps before the tip, if the live branch is so long."""
+    """Return the live row that many steps before the newest, if there are so many."""
     sql = "SELECT id FROM agent_memory_messages WHERE session_id = ? AND live = 1 ORDER BY id DESC LIMIT 1 OFFSET ?"
     row = tx.one(sql, (thread_id, steps))
     return row[0] if row else None

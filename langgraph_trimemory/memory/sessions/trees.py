@@ -30,11 +30,15 @@ class CachedTree:
         """Catch up with the log, for a call that has `given` that many messages."""
         links = messages.links(thread.tx, thread.id, self.last[0]) if len(self.tree) else []
         if links and (links[0].id, links[0].batch) == self.last:
-            self._add(links[1:])
+            # One branch with nothing abandoned cannot change unless its tip does.
+            is_plain = len(self.tree.leaves) == 1 and not self.tree.abandoned
+            if len(links) > 1 or thread.tip != self.tree.tip or not is_plain:
+                self._add(thread, links[1:])
             if thread.tip in self.tree:
-                self.tree.move(thread.tip)
                 return
         self._read(thread, messages.live_row_from_end(thread.tx, thread.id, 2 * given + _END_ROWS))
+        if thread.tip not in self.tree:  # the end that was read is that of another live branch
+            self.read_whole(thread)
 
     def place(self, thread: LockedThread, given: Sequence[Mark]) -> Placement:
         placement = self.tree.place(given)
@@ -64,17 +68,20 @@ class CachedTree:
             root = self._mark(links[0])
             self.tree = Tree(turns_before=(links[0].turn or 0) - root.human)
             self._opening = self._mark(messages.links(thread.tx, thread.id, 0, 1)[0])
-            self.tree.add(first, None, root, formerly=self._former_keys(first))
+            self.tree.add(first, None, root, self._former_keys(first))
             self.last = (first, links.pop(0).batch)
-        self._add(links)
-        self.tree.move(thread.tip)
+        self._add(thread, links)
 
-    def _add(self, links: list[messages.Link]) -> None:
+    def _add(self, thread: LockedThread, links: list[messages.Link]) -> None:
+        """Add these rows, and read which rows are abandoned by now."""
         for link in links:
             # A tree of the end has no place for a branch that left before it.
             if self._opening is None or link.parent_id in self.tree:
-                self.tree.add(link.id, link.parent_id, self._mark(link), link.answers, self._former_keys(link.id))
+                self.tree.add(link.id, link.parent_id, self._mark(link), self._former_keys(link.id))
             self.last = (link.id, link.batch)
+        if len(self.tree):
+            self.tree.set_abandoned(messages.abandoned(thread.tx, [thread.id]))
+        self.tree.tip = thread.tip
 
     def _former_keys(self, row: int) -> tuple[int, ...]:
         return tuple(tombstone.key for tombstone in self.removed.of_row(row))
