@@ -35,14 +35,14 @@ class Matcher:
         self._logged: list[Tombstone] = []
         self._found: list[Tombstone] = []  # with the ids that they have outside the log
         for message in criteria.unlogged:
-            key, message_id, _ = mark(message)
-            self._rows[key] = None
-            self._named.add((key, message_id))
+            its = mark(message)
+            self._rows[its.key] = None
+            self._named.add((its.key, its.id))
         for entry in self.entries:
-            key, message_id, _ = marks.pop(entry.id)
-            self._rows[key] = entry.id
-            self._named.add((key, message_id))
-            self._logged.append(Tombstone(key, message_id, entry.id, criteria.reason))
+            its = marks.pop(entry.id)
+            self._rows[its.key] = entry.id
+            self._named.add((its.key, its.id))
+            self._logged.append(Tombstone(its.key, its.id, entry.id, criteria.reason))
         self._live_ids = {(entry.message.id, entry.message.type) for entry in self.entries if entry.live}
         self._staying = {(each.key, each.id) for each in marks.values()}
 
