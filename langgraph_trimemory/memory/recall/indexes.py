@@ -47,9 +47,9 @@ class IndexCache:
             yield logged
             if logged.nbytes > self._cache.capacity:
                 logger.warning(
-                    "One user's index of %d MB is too large to keep in memory, so each turn reads it again. "
+                    "One user's index of %d chunks is too large to keep in memory, so each turn reads it again. "
                     "Lower max_retrieval_chunks.",
-                    logged.nbytes >> 20,
+                    logged.chunk_count,
                 )
             self._cache.put(key, logged, logged.nbytes, owner=whose.user_id or whose.thread_id)
 

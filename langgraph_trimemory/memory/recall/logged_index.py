@@ -77,6 +77,10 @@ class LoggedIndex:
         bookkeeping = 300 * len(self._heads) + 100 * (len(self._abandoned) + len(self._skipped))
         return 4000 + bookkeeping + self.fetched.nbytes + (self._index.nbytes if self._index else 0)
 
+    @property
+    def chunk_count(self) -> int:
+        return len(self._tail) + sum(map(len, self._segments))
+
     def updated(self, last_rows: Mapping[str, int], terms: Ints, allowance: Allowance) -> ChunkIndex:
         """The index as the log now stands. The threads in `last_rows` are read no further than those rows.
 
@@ -177,8 +181,7 @@ class LoggedIndex:
         in_order = self._index and self._index.columns.message[-1] < new.columns.message[0]
         self._index = self._index.extended(new) if self._index and in_order and len(new) < _PAGE // 2 else None
         self._tail = Segment.joined([self._tail, new])
-        total = len(self._tail) + sum(map(len, self._segments))
-        if len(self._tail) >= _LARGEST_SEGMENT // 2 or total > self._retriever.capacity:
+        if len(self._tail) >= _LARGEST_SEGMENT // 2 or self.chunk_count > self._retriever.capacity:
             self._close_tail()
 
     def _encode(self, rows: Sequence[int]) -> None:
