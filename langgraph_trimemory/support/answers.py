@@ -101,6 +101,8 @@ class Answers:
 
     def _consents(self, text: str, record: CaseRecord, question: Question) -> bool:
         """Return whether the text says yes to the question, and names nothing that the question was not about."""
+        if text in record.words and question.kind == "confirm" and not language.is_yes(text):
+            return False  # the request was sent twice, before its sender could have read the offer
         amount = None if question.amount is None else Decimal(question.amount)
         offer = Offer(record.order_id, amount, record.data.get("currency"), cancels=record.workflow == "order_cancel")
         if not language.is_yes(text) and record.order_id is not None:

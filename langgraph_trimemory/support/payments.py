@@ -5,7 +5,7 @@ order's total. So a case first reserves its amount here, under the user's lock. 
 because a call that timed out may still pay.
 
 Nor does a key last: a provider may forget it after a day. So a payment is sent again only if the shop lists no refund
-that could be that very payment.
+that could be that very payment, and the order still has room for it.
 """
 
 import json
@@ -113,15 +113,18 @@ class Payments:
                 return earlier._replace(case_id=record.case_id)
         return payment._replace(is_first_attempt=True)
 
-    def may_be_paid_as(self, user_id: str, order: Order, payment: Payment, refunds: Sequence[Refund]) -> str | None:
-        """Return the id of a refund that may be this payment, though `payment.among(refunds)` does not find it."""
-        if payment.is_first_attempt:
-            return None
-        explained = [each.among(refunds) for each in self._of(user_id, order.order_id)]
-        for refund in refunds:
-            if refund.amount == payment.amount and refund not in explained:
-                return refund.refund_id
-        return None
+    def in_the_way(self, user_id: str, order: Order, payment: Payment, refunds: Sequence[Refund]) -> list[Refund]:
+        """Return the refunds on whose account an unpaid reservation must not be sent again.
+
+        Those are the ones that we did not pay, if one may be this very payment or it no longer fits beside them.
+        """
+        if payment.is_first_attempt or payment.refund_id or payment.among(refunds):
+            return []
+        ours = [each.among(refunds) for each in self._of(user_id, order.order_id)]
+        unexplained = [refund for refund in refunds if refund not in ours]
+        if sum(refund.amount for refund in refunds) + payment.amount > order.amount:
+            return unexplained or list(refunds)
+        return [refund for refund in unexplained if refund.amount == payment.amount]
 
     def settle(self, user_id: str, order: Order, payment: Payment, refund: Refund) -> bool:
         """Record the shop's answer. Return False if another case with the same key has got it first."""

@@ -62,12 +62,18 @@ class Routing:
         return {
             "intent": intent,
             "queue": [record.dump() for record in queue],
-            "open": [record.dump() for record in waiting],
+            "open": [record.dump() for record in waiting if not self._has_ended(record)],
             "guess": unsure and {"intent": unsure.hints[0], "text": unsure.text},
             "offer": {"text": text} if disputed or any(each.is_problem for each in requests) else None,
             "last": None,
             "misses": state.get("misses", 0) if intent in VAGUE else 0,
         }
+
+    def _has_ended(self, record: CaseRecord) -> bool:
+        """Return whether the case was finished elsewhere, so that its question no longer stands."""
+        if not record.durable:
+            return False
+        return all(each.case_id != record.case_id for each in self._setting.ledger.cases("unfinished", record.user_id))
 
     def _understand(
         self, text: str, waiting: list[CaseRecord], last: CaseRecord | None, state: State, caller: Who

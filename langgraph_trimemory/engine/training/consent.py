@@ -63,6 +63,7 @@ def make_examples(encoder: Encoder, chance: random.Random) -> list[Example]:
     yes, no, harmless, reservations = map(_lines, ("yes", "no", "harmless", "reservations"))
     consenting = [*yes, *(f"{chance.choice(_OPENINGS)} {remark}" for remark in harmless)]
     refusing = [*no, *(f"{chance.choice(_OPENINGS)} {remark}" for remark in reservations)]
+    refusing += [*reservations]
     for _ in range(_JOINED):
         consenting.append(f"{chance.choice(yes)} {chance.choice(harmless)}")
         refusing.append(f"{chance.choice(yes)} {chance.choice(reservations)}")

@@ -1,15 +1,15 @@
 """Whether an answer consents to an offer: a clear yes, with nothing after it that asks, limits or changes the offer.
 
-Consent moves money, so an answer must pass three checks. In any doubt the question is asked again.
+Consent moves money, so in any doubt the question is asked again.
 
-1. It opens with a set phrase of assent.
-2. It has none of the grammar of a question, a condition or a contrast, and no figure but the offer's.
-3. If it says more than set phrases do, a trained head must be sure that the rest is harmless.
-
-So the head can refuse a yes, and can never make one.
+1. The grammar of a question, a condition or a contrast rules an answer out, and so does any figure but the offer's.
+2. An answer that is all set phrases is a yes if they open with one of assent.
+3. Any other is judged by a trained head. After a set phrase of assent, it must be sure that the rest is harmless. An
+   assent in other words must be short and free of negation, and the head far surer.
 """
 
 import logging
+import math
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -28,8 +28,9 @@ from langgraph_trimemory.text.keywords import content_words
 
 logger = logging.getLogger(__name__)
 
-_SURE = 1.0  # the head's log-odds. A missed yes costs one more question, and a false one costs money
-_LONGEST, _ASIDE = 60, 3  # the words of an answer, and of a remark that may come ahead of its yes
+_SURE, _CERTAIN = 1.0, 4.0  # the head's log-odds. A missed yes costs a question, and a false one money
+_LONGEST, _SHORT = 60, 10  # words
+_NEGATION = re.compile(r"\b(?:no|not|nope|nah|never|nothing|none|without)\b|n't\b")
 _GLAD = frozenset("👍👌🙏✅✔☑👏🙌😊🙂😀😃😄😁☺❤♥💕💙💚💜🎉✨💯🥰😍🤗🤝")
 _ORDER, _AMOUNT = "\ue000", "\ue001"  # stand for a mention of the offer's, until it is given its article
 _SUM = re.compile(rf"(?P<before>{CURRENCY})? ?(?P<figure>\d(?:[\d.,]*\d)?)(?: ?(?P<after>{CURRENCY}))?")
@@ -76,17 +77,17 @@ def consents(text: str, offer: Offer, encoder: Encoder) -> bool:
     if re.search(rf"\d|{CURRENCY}", text):
         return False
     parts = [_mended(part, encoder) for part in plain_clauses(text)]
-    if len(parts) > 1 and len(parts[0].split()) <= _ASIDE and not read_clause(parts[0]).roles:
-        parts = [*parts[1:], parts[0]]  # "looks good, go ahead" is judged as "go ahead, looks good"
     clauses = [read_clause(part) for part in parts]
     remarks = [clause.remark for clause in clauses if clause.remark]
-    has_reservation = any(map(_RESERVATION.search, remarks)) or any(map(_ASKS_TO_CONFIRM.search, parts))
-    if has_reservation or not opens_with_yes(clauses):
+    if any(map(_RESERVATION.search, remarks)) or any(map(_ASKS_TO_CONFIRM.search, parts)):
         return False
     if not remarks:
-        return True
-    head = _head(encoder)
-    return head is not None and head(encoder.encode([bare_words(" ".join(parts))])[0]) >= _SURE
+        return opens_with_yes(clauses)
+    words = " ".join(parts)
+    if opens_with_yes(clauses):
+        return _log_odds(words, encoder) >= _SURE
+    is_short_and_plain = len(words.split()) <= _SHORT and not _NEGATION.search(words)
+    return is_short_and_plain and _log_odds(words, encoder) >= _CERTAIN
 
 
 def split_off_invoice(text: str) -> tuple[str, str | None]:
@@ -129,6 +130,11 @@ def _is_offered(found: re.Match[str], offer: Offer) -> bool:
 def _mended(text: str, encoder: Encoder) -> str:
     """Put right the slips in set phrases. A short word is one slip from too many others, and stays."""
     return " ".join(_speller(encoder).mend(word) if len(word) > 3 else word for word in text.split())
+
+
+def _log_odds(words: str, encoder: Encoder) -> float:
+    head = _head(encoder)
+    return -math.inf if head is None else head(encoder.encode([bare_words(words)])[0])
 
 
 @cache

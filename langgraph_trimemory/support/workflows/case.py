@@ -214,9 +214,11 @@ class Case:
         payment = self._payments.reserve(self._record, order, refunds, amount, items or {}, most)
         if payment is None:
             return None
+        if doubtful := self._payments.in_the_way(self.user_id, order, payment, refunds):
+            self._ask_to_check(order, payment, doubtful)
         if cancel_first and self.shop.can_cancel and not (order.shipped or order.cancelled):
             self.shop.cancel_order(self.user_id, order.order_id, idempotency_key=cancellation_key(order.order_id))
-        refund = payment.among(refunds) or self._send(order, payment, refunds)
+        refund = payment.among(refunds) or self._send(order, payment)
         if not self._payments.settle(self.user_id, order, payment, refund):
             return None
         return refund.model_copy(update={"idempotency_key": payment.key})
@@ -264,15 +266,17 @@ class Case:
         self._effects.stopped = True
         raise Halt
 
-    def _send(self, order: Order, payment: Payment, refunds: list[Refund]) -> Refund:
-        """Ask the shop to pay, unless it may have paid already and forgotten the key."""
-        if payment.refund_id:  # it has answered, though it does not list the refund yet
+    def _ask_to_check(self, order: Order, payment: Payment, refunds: list[Refund]) -> NoReturn:
+        owed = f"{money(payment.amount, order.currency)} for {order.order_id}"
+        listed = listing(f"{refund.refund_id} ({money(refund.amount, order.currency)})" for refund in refunds)
+        state = " The order is cancelled." if order.cancelled else ""
+        self.say(f"Some or all of your refund of {owed} may have been paid already, so a person has to check it.")
+        self.hand_over(f"Check the refund of {owed} against the shop's {listed}, and pay what is still owed.{state}")
+
+    def _send(self, order: Order, payment: Payment) -> Refund:
+        if payment.refund_id:  # the shop has answered, though it does not list the refund yet
             now = datetime.now(UTC)
             return Refund(refund_id=payment.refund_id, order_id=order.order_id, amount=payment.amount, paid_at=now)
-        if refund_id := self._payments.may_be_paid_as(self.user_id, order, payment, refunds):
-            owed = f"{money(payment.amount, order.currency)} for {order.order_id}"
-            self.say(f"Your refund of {owed} may have been paid already, so a person has to check it.")
-            self.hand_over(f"Check whether the shop's refund {refund_id} is this one of {owed}. If not, pay it")
         return self.shop.pay_refund(self.user_id, order.order_id, payment.amount, idempotency_key=payment.key)
 
     def _choose(self, orders: list[Order]) -> list[Order]:

@@ -81,7 +81,8 @@ def withdraw_request(case: Case) -> None:
         if other.status == "asking":
             case.withdraw(other)
         elif _has_taken_effect(other, orders[name], refunds[name]):
-            case.say(f"Your request for {name} has already been carried out, so I can't take it back.")
+            state = "has already been carried out" if _is_paid(other, refunds[name]) else "is being carried out"
+            case.say(f"Your request for {name} {state}, so I can't take it back.")
             too_late = True
         elif case.withdraw(other):
             withdrawn.append(name)

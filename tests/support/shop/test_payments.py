@@ -80,10 +80,11 @@ def test_nothing_is_paid_until_the_order_is_cancelled_and_then_it_always_is(quic
     quick.say("Refund ORD-2001", "yes")
     del quick.shop.before_cancelling
     assert (list(quick.agent.retry().values()), is_cancelled(quick), quick.paid) == (["unfinished"], True, [])
-    assert "can't take it back" in quick.say("cancel my refund request").text
+    assert "is being carried out, so I can't take it back" in quick.say("cancel my refund request").text
     quick.sell(amount=50, cancelled=True, progress=90)
     del quick.shop.before_paying
     assert (list(quick.agent.retry().values()), amounts(quick)) == (["refunded"], [50])
+    assert "try again" not in quick.say("Where is my refund?").text
 
 
 @pytest.mark.parametrize("way", ["retry", "message", "asked again"])
@@ -103,6 +104,25 @@ def test_a_payment_that_may_have_been_made_goes_to_a_person(memory, way):
     assert (case.kind, "re_1" in case.summary, "20 USD" in case.summary) == ("human", True, True)
     desk.agent.retry()
     assert [refund.amount for refund in desk.shop.refunds] == [20]
+
+
+def test_the_lost_answer_to_a_large_part_does_not_cancel_the_rest(scratch):
+    desk = Desk(scratch, shop=Forgetful)
+    sell(desk)
+    desk.shop.fail(desk, "answer lost", "Refund just the jacket", "yes")
+    assert (list(desk.agent.retry().values()), is_cancelled(desk)) == (["waiting"], False)
+
+
+@pytest.mark.parametrize(
+    ("request_", "by_hand"), [("Refund ORD-5001", 190), ("Cancel ORD-5001", 190), ("Refund the socks", 210)]
+)
+def test_a_retry_never_passes_the_total_after_staff_have_refunded_by_hand(scratch, request_, by_hand):
+    desk = Desk(scratch, shop=Forgetful)
+    sell(desk)
+    desk.shop.fail(desk, "request lost", request_, "yes")
+    desk.shop.add("ORD-5001", Decimal(by_hand))
+    assert list(desk.agent.retry().values()) == ["waiting"]
+    assert (len(desk.shop.refunds), f"re_1 ({by_hand} USD)" in desk.agent.pending()[0].summary) == (1, True)
 
 
 def test_that_doubt_reaches_a_person_who_has_the_thread_already(scratch):

@@ -64,6 +64,11 @@ def test_the_agent_pays_for(quick, request_, answer, paid):
     assert quick.paid == [("ORD-5001", paid)]
 
 
+@pytest.mark.parametrize("request_", ["Refund ORD-1001", "refund the Python course please"])
+def test_a_request_that_is_sent_twice_is_no_yes(quick, request_):
+    assert ("Shall I refund" in quick.say(request_, request_).text, quick.paid) == (True, [])
+
+
 def test_a_question_about_the_refund_is_answered_and_the_offer_stands(quick):
     reply = quick.say("Refund ORD-1001", "is the refund confirmed").text
     assert (reply.startswith("Nothing has been paid"), reply.endswith("299 USD for ORD-1001?")) == (True, True)
