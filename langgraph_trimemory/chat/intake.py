@@ -41,17 +41,16 @@ def take_in(backend: Backend, call: Call, tolerance: Tolerance) -> Intake:
             'Pass {"configurable": {"thread_id": ...}}, or record=False.',
             stacklevel=1,
         )
-    found = Intake.unlogged(call.messages)
+    messages = call.messages
     if thread_id is not None:
         backend.owners.check(thread_id, user_id)
-        messages = backend.log.without_removed(thread_id, call.messages)
-        found = Intake(messages, backend.log.find(thread_id, messages))
-    if not call.is_incognito:
-        return found
-    if not call.is_side_call:
-        unknown = [message for message, row in zip(found.messages, found.rows, strict=True) if row is None]
-        backend.withheld.add(user_id, thread_id, [*unknown, *found.messages[-1:]])
-    return Intake.unlogged(found.messages, is_withheld=not call.is_side_call)
+        messages = backend.log.without_removed(thread_id, messages)
+    if call.is_incognito and not call.is_side_call:
+        backend.withheld.add_call(user_id, thread_id, messages)
+        return Intake.unlogged(messages, is_withheld=True)
+    if call.is_incognito or thread_id is None:
+        return Intake.unlogged(messages)
+    return Intake(messages, backend.log.find(thread_id, messages))
 
 
 def look_ahead(backend: Backend, call: Call) -> None:

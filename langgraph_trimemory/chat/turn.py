@@ -11,7 +11,8 @@ from itertools import takewhile
 from typing import Any
 
 from langchain_core.callbacks import CallbackManagerForChainRun
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, convert_to_messages
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langchain_core.messages.tool import default_tool_parser
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import get_callback_manager_for_config, patch_config, set_config_context
 from langchain_core.tracers import LangChainTracer
@@ -129,15 +130,15 @@ class _Recorder:
 
     def _keep_for_later(self, backend: Backend, intake: Intake, replies: Sequence[BaseMessage]) -> None:
         user_id, thread_id, _, scope = self.call.caller
-        if thread_id is None:
-            return
         messages = list(intake.messages)
-        is_withheld = intake.is_withheld or len(messages) - 1 in incognito_turns(messages)
-        if self.call.agent_run and not is_withheld:
-            replies = []  # other middleware may yet redact them, and the agent's state will bring them back
-        questions = [index for index, message in enumerate(messages) if isinstance(message, HumanMessage)]
-        turn = [*messages[max(questions, default=0) :], *replies]
-        backend.missed.add(MissedTurn(user_id, thread_id, scope, turn, is_withheld))
+        if intake.is_withheld or len(messages) - 1 in incognito_turns(messages):
+            backend.missed.add(MissedTurn(user_id, thread_id, scope, [*messages, *replies], is_incognito=True))
+        elif thread_id is not None:
+            if self.call.agent_run:
+                replies = []  # other middleware may yet redact them, and the agent's state will bring them back
+            questions = [index for index, message in enumerate(messages) if isinstance(message, HumanMessage)]
+            turn = [*messages[max(questions, default=0) :], *replies]
+            backend.missed.add(MissedTurn(user_id, thread_id, scope, turn, is_incognito=False))
 
 
 def start_turn(
@@ -238,8 +239,8 @@ def _as_message(reply: Reply) -> BaseMessage:
             f"A reply is a message, its text, or a dict with the role 'assistant', not this {type(reply).__name__}. "
             "Of an SDK's object, pass its model_dump()."
         )
-    fields = {name: reply[name] for name in ("role", "id", "tool_calls") if reply.get(name)}
-    return convert_to_messages([{**fields, "content": reply.get("content") or ""}])[0]
+    calls, invalid_calls = default_tool_parser(reply.get("tool_calls") or [])
+    return AIMessage(reply.get("content") or "", id=reply.get("id"), tool_calls=calls, invalid_tool_calls=invalid_calls)
 
 
 def _start_trace(config: RunnableConfig, messages: Sequence[BaseMessage]) -> CallbackManagerForChainRun | None:

@@ -64,7 +64,9 @@ class TriMemory(Closing):
         self._db = db = connect(conn)
         self._owns_db = not isinstance(conn, Database)
         self._backend = backend = Backend(db, serde, extractor, chosen, authentication)
-        self.sessions = Sessions(backend.owners, backend.log, backend.failures, backend.indexes, backend.unlearn)
+        self.sessions = Sessions(
+            backend.owners, backend.log, backend.failures, backend.indexes, backend.unlearn, backend.missed
+        )
         self.checkpointer: TriMemorySaver = backend.checkpointer
         self.store = TriMemoryStore(db, index=index, ttl=ttl)
         self.profile = Profile(backend.slots, backend.learner)

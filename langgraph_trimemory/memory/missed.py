@@ -6,8 +6,8 @@ moved to another thread.
 
 import logging
 import threading
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import NamedTuple
 
 from langchain_core.messages import BaseMessage
@@ -28,13 +28,18 @@ _RECENT = 50  # rows among which another worker may have logged the turn
 
 
 class MissedTurn(NamedTuple):
-    """A user's message and what followed it. Of an incognito turn, only the fingerprints will be stored."""
+    """A user's message and what followed it. An incognito call is kept whole, and leaves only its fingerprints."""
 
     user_id: str | None
-    thread_id: str
+    thread_id: str | None  # only an incognito call may have none
     scope: str | None
     messages: Sequence[BaseMessage]
     is_incognito: bool
+
+
+class _Waiting(NamedTuple):
+    turn: MissedTurn
+    guard: ErasureGuard | None  # its user as this process last saw them, if it has
 
 
 class Missed:
@@ -42,7 +47,7 @@ class Missed:
 
     def __init__(self, owners: Owners, log: Log, withheld: Withheld, learner: Learner) -> None:
         self._owners, self._log, self._withheld, self._learner = owners, log, withheld, learner
-        self._waiting: list[tuple[MissedTurn, ErasureGuard | None]] = []
+        self._waiting: list[_Waiting] = []
         self._guards: Lru[ErasureGuard] = Lru(_MOST_USERS)  # each user as this process last saw them
         self._lock = threading.Lock()
 
@@ -52,7 +57,7 @@ class Missed:
 
     def add(self, turn: MissedTurn) -> None:
         with self._lock:
-            self._waiting.append((turn, self._guards.get(turn.user_id)))
+            self._waiting.append(_Waiting(turn, self._guards.get(turn.user_id)))
             if len(self._waiting) > _MOST_TURNS:
                 del self._waiting[0]
                 logger.warning("More than %d turns wait to be logged, so the oldest was dropped.", _MOST_TURNS)
@@ -60,45 +65,65 @@ class Missed:
     def drop(self, user_id: str) -> None:
         """Drop the turns of a user who is being erased."""
         with self._lock:
-            self._waiting = [(turn, guard) for turn, guard in self._waiting if turn.user_id != user_id]
+            self._waiting = [each for each in self._waiting if each.turn.user_id != user_id]
         self._guards.pop(user_id)
+
+    def drop_thread(self, thread_id: str) -> None:
+        """Drop the turns of a thread that is being cleared. What was said incognito must still be known again."""
+        with self._lock:
+            self._waiting = [
+                each for each in self._waiting if each.turn.is_incognito or each.turn.thread_id != thread_id
+            ]
 
     def users(self) -> set[str | None]:
         """Return those who have a turn waiting. None stands for the threads that name no user."""
-        with self._lock:
-            return {turn.user_id for turn, _ in self._waiting}
+        return {turn.user_id for turn, _ in self._copy()}
 
     def log(self, user_id: str | None, thread_id: str | None = None, given: Sequence[BaseMessage] = ()) -> None:
-        """Log the user's missed turns, but for those that a call in this thread was `given`, and will log itself."""
-        with self._lock:
-            theirs = [entry for entry in self._waiting if entry[0].user_id == user_id]
-        if not theirs:
-            return
-        keys = {mark(message).key for message in given}
-        for entry in theirs:
-            turn, guard = entry
-            is_given = turn.thread_id == thread_id and all(mark(each).key in keys for each in turn.messages)
-            try:
-                with guard or nullcontext():
-                    if turn.is_incognito:
-                        self._withheld.add(turn.user_id, turn.thread_id, turn.messages)
-                    elif not is_given:
-                        self._append(turn)
-            except (ErasedError, OwnershipError, InvalidInputError) as error:
-                logger.warning("A turn that waited to be logged was dropped. %s", error)
-            with self._lock:
-                self._waiting = [other for other in self._waiting if other is not entry]
+        """Log the user's missed turns, but for those that a call in this thread was `given`, and will log itself.
 
-    def _append(self, turn: MissedTurn) -> None:
+        Everyone's incognito calls come first, since one that named no user may be this user's.
+        """
+        for entry in self._copy():
+            turn = entry.turn
+            if turn.is_incognito:
+                with self._settling(entry):
+                    self._withheld.add_call(turn.user_id, turn.thread_id, turn.messages)
+        theirs = [entry for entry in self._copy() if entry.turn.user_id == user_id and not entry.turn.is_incognito]
+        if theirs and thread_id is not None:
+            given = self._withheld.without(user_id, thread_id, given)
+        keys = {mark(message).key for message in given} if theirs else set()
+        for entry in theirs:
+            turn = entry.turn
+            with self._settling(entry):
+                if turn.thread_id != thread_id or any(mark(each).key not in keys for each in turn.messages):
+                    self._append(str(turn.thread_id), turn)
+
+    def _copy(self) -> list[_Waiting]:
+        with self._lock:
+            return list(self._waiting)
+
+    @contextmanager
+    def _settling(self, entry: _Waiting) -> Iterator[None]:
+        """Take the turn off the list once the block has logged it, or has shown that it never can."""
+        try:
+            with entry.guard or nullcontext():
+                yield
+        except (ErasedError, OwnershipError, InvalidInputError) as error:
+            logger.warning("A turn that waited to be logged was dropped. %s", error)
+        with self._lock:
+            self._waiting = [other for other in self._waiting if other is not entry]
+
+    def _append(self, thread_id: str, turn: MissedTurn) -> None:
         """Add what the log lacks of the turn to its end. Later turns may be there by now, and must stay."""
         messages = list(filter(is_logged, turn.messages))
-        with self._owners.writing_thread(turn.thread_id, turn.user_id):
-            if self._log.without_removed(turn.thread_id, [*messages, *messages[:1]])[: len(messages)] != messages:
+        with self._owners.writing_thread(thread_id, turn.user_id):
+            if self._log.without_removed(thread_id, [*messages, *messages[:1]])[: len(messages)] != messages:
                 return  # another worker has logged it, and it was deleted since
-            logged = [mark(entry.message).key for entry in self._log.latest(turn.thread_id, len(messages) + _RECENT)]
+            logged = [mark(entry.message).key for entry in self._log.latest(thread_id, len(messages) + _RECENT)]
             new = messages[_already_logged([mark(message).key for message in messages], logged) :]
             rows = self._log.append(
-                turn.thread_id, new, user_id=turn.user_id, run_id=None, turn=None, metadata=None, scope=turn.scope or ""
+                thread_id, new, user_id=turn.user_id, run_id=None, turn=None, metadata=None, scope=turn.scope or ""
             )
         if turn.user_id:
             self._learner.observe_logged(turn.user_id, new, rows)

@@ -171,11 +171,29 @@ def test_a_missed_turn_does_not_bring_an_erased_user_back(stored, by):
     assert (stored.users(), "zanzibar" in dump(stored)) == ([], False)
 
 
-def test_an_incognito_turn_stays_so(stored):
+@pytest.mark.parametrize("named", [{"user_id": "ana", "thread_id": "t"}, {"user_id": "ana"}, {"thread_id": "t"}])
+def test_an_incognito_call_stays_so(stored, named):
+    tolerant(stored).invoke("Hello", ana())
     with locked(stored):
-        tolerant(stored, timeout=0.2).invoke([{"role": "user", "content": DOOR}], ana(incognito=True))
-    tolerant(stored).invoke([DOOR, ("ai", "Noted."), "Hello"], ana())
-    assert logged(stored) == ["Hello", "Noted."]
+        tolerant(stored, timeout=0.2).invoke([DOOR, "Is it safe?"], {"configurable": {**named, "incognito": True}})
+    tolerant(stored).invoke([DOOR, "Is it safe?", ("ai", "Noted."), "Thanks"], ana("later"))
+    assert logged(stored, "later") == ["Thanks", "Noted."]
+
+
+def test_a_missed_turn_in_words_that_were_once_incognito_is_logged(stored):
+    tolerant(stored).invoke("Yes", ana("private", incognito=True))
+    with full(stored):
+        reply = tolerant(stored, Spy(reply="Booked.")).invoke("Yes", ana())
+    tolerant(stored).invoke(["Yes", reply, "Thanks"], ana())
+    assert logged(stored) == ["Yes", "Booked.", "Thanks", "Noted."]
+
+
+def test_a_missed_turn_does_not_come_back_to_a_thread_that_was_cleared(stored):
+    with full(stored):
+        tolerant(stored).invoke(DOOR, ana())
+    stored.sessions.clear("t")
+    stored.catch_up()
+    assert "zanzibar" not in dump(stored)
 
 
 async def test_a_reply_that_cannot_be_logged_is_still_given_and_is_logged_later(stored):

@@ -35,6 +35,12 @@ async def test_a_tool_loop_of_dicts_is_logged_once_and_its_prompt_only_grows(scr
     assert [entry.message.type for entry in scratch.sessions.entries("t", forks=True)] == ["human", "ai", "tool", "ai"]
 
 
+def test_a_call_whose_arguments_were_cut_off_is_kept_as_an_invalid_one(scratch):
+    cut = {**CALL, "function": {"name": "weather", "arguments": '{"city": "Os'}}
+    prepare_turn(["Weather?"], ana(), memory=scratch).record({"role": "assistant", "tool_calls": [cut]})
+    assert scratch.sessions.load("t")[-1].invalid_tool_calls[0]["args"] == '{"city": "Os'
+
+
 def test_a_failure_is_kept_with_its_messages(scratch):
     prepare_turn(["Hello"], ana(), memory=scratch).fail(TimeoutError("no answer"))
     [failed] = scratch.sessions.errors("t")

@@ -8,6 +8,7 @@ from langchain_core.messages import BaseMessage, MessageLikeRepresentation, conv
 from langgraph_trimemory.asynchronous import in_thread
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory.identity import identifier
+from langgraph_trimemory.memory.missed import Missed
 from langgraph_trimemory.memory.notes.tables import erase as erase_notes
 from langgraph_trimemory.memory.owners import Owners
 from langgraph_trimemory.memory.recall.indexes import IndexCache
@@ -21,12 +22,15 @@ from langgraph_trimemory.memory.sessions.messages import Entry
 class Sessions:
     """A session is a thread: its id is the `thread_id`. A write that names a user claims it, as any call does."""
 
-    def __init__(self, owners: Owners, log: Log, failures: Failures, indexes: IndexCache, unlearn: Unlearn) -> None:
+    def __init__(
+        self, owners: Owners, log: Log, failures: Failures, indexes: IndexCache, unlearn: Unlearn, missed: Missed
+    ) -> None:
         self._owners = owners
         self._log = log
         self._failures = failures
         self._indexes = indexes
         self._unlearn = unlearn
+        self._missed = missed
 
     def append(
         self,
@@ -71,6 +75,7 @@ class Sessions:
         The thread keeps its checkpoints and its owner.
         """
         with self._owners.locked(identifier(session_id, "session_id")) as thread:
+            self._missed.drop_thread(thread.id)
             entries = empty_log(self._log, thread)
             if thread.owner:
                 self._unlearn(thread.owner, entries)

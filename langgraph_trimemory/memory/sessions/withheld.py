@@ -59,6 +59,12 @@ class Withheld:
                 [(key.fingerprint(message), key.key_id, key.user_id) for message in messages if is_logged(message)],
             )
 
+    def add_call(self, user_id: str | None, thread_id: str | None, messages: Sequence[BaseMessage]) -> None:
+        """Keep the fingerprints of an incognito call's newest message, and of all others that the log lacks."""
+        rows = self._log.find(thread_id, messages) if thread_id else [None] * len(messages)
+        unlogged = [message for message, row in zip(messages, rows, strict=True) if row is None]
+        self.add(user_id, thread_id, [*unlogged, *messages[-1:]])
+
     def find(self, user_id: str | None, thread_id: str, messages: Sequence[BaseMessage]) -> set[int]:
         """Return the indexes of the messages that belong to incognito turns, by their marks or their fingerprints."""
         withheld = incognito_turns(messages)
