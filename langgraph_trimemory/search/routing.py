@@ -23,13 +23,15 @@ _REPLY_SHARE = 0.3  # a follow-up is more about what the user asked than about w
 
 
 class Route(NamedTuple):
+    """The weights of the paths, and of the messages that search."""
+
     gate: Floats  # [3], in the order of PATHS, for the newest message
     token_gates: list[Floats]  # [t, 3] for each message
     searchers: dict[int, float]  # the weight with which each message searches the archive
 
 
 def route(retriever: Retriever, messages: Sequence[Sequence[Chunk]], from_user: Sequence[bool]) -> Route:
-    """`messages` are the latest, newest first."""
+    """Weigh the paths for the latest `messages`, which come newest first."""
     # With nothing before the message, the window has no tokens to search with.
     has_window = len(messages) > 1 or not (retriever.use_resonance or retriever.use_archive)
     available = np.array([has_window, retriever.use_resonance, retriever.use_archive])
@@ -43,6 +45,7 @@ def route(retriever: Retriever, messages: Sequence[Sequence[Chunk]], from_user: 
 
 
 def _mean_gate(chunks: Sequence[Chunk], token_gates: Floats, available: Mask) -> Floats:
+    """Return the gate of a whole message: the mean of its tokens' gates, as far as the encoder could read it."""
     unread = weigh_paths(_UNREAD, available)
     if not len(token_gates):
         return unread
@@ -51,7 +54,7 @@ def _mean_gate(chunks: Sequence[Chunk], token_gates: Floats, available: Mask) ->
 
 
 def _searchers(gates: list[Floats], from_user: Sequence[bool]) -> dict[int, float]:
-    """The window's weight passes back through the user's messages until one of them names something."""
+    """Share out the window's weight. It passes back through the user's messages until one of them names something."""
     claims, passed = [], 1.0
     for gate, is_users in zip(gates[1:], from_user[1:], strict=True):
         if is_users:

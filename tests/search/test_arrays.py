@@ -1,6 +1,7 @@
 """The packed arithmetic gives what the plain one would."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -24,14 +25,15 @@ def test_counting_bits_gives_the_products_of_signs(width):
     assert sign_cosines(words, vectors[0]) == pytest.approx(unit(signs) @ unit(vectors[0]), abs=0.04)
 
 
-def test_the_carry_is_the_recurrence_and_stops_at_the_end_of_a_conversation():
-    scores, follows = np.array([0, 0, 2.5, 0, 0, 0], np.float32), np.array([False, True, True, True, True, False])
-    expected = [0.25 * 0.6 * 2, 0.25 * 2, 0, 0.35 * 2, 0.35 * 0.6 * 2, 0]
-    assert resonance.carry(scores, follows) == pytest.approx(expected)
-
-
 def segment(texts):
     return segment_of({key: passage_of(HumanMessage(text)) for key, text in texts.items()}, 384)
+
+
+def test_the_carry_is_the_recurrence_and_stops_at_the_end_of_a_conversation():
+    passages = {key: replace(passage_of(HumanMessage("fox")), thread_id=thread) for key, thread in enumerate("aaaaab")}
+    carried = resonance.neighbours(np.array([0, 0, 2.5, 0, 0, 0]), ChunkIndex.of([segment_of(passages, 384)]))
+    assert carried["before_match"] == pytest.approx([0.6 * 2, 2, 0, 0, 0, 0])
+    assert carried["after_match"] == pytest.approx([0, 0, 0, 2, 0.6 * 2, 0])
 
 
 def test_an_index_scores_by_bm25_however_its_segments_were_put_together():

@@ -1,31 +1,27 @@
-"""What a message says about where to look, beyond its subject: whose words it asks for, and from when.
-
-Boosts are in standard deviations of the search's scores.
-"""
+"""The features for where a message says to look, beyond its subject: whose words it asks for, and from when."""
 
 import math
 import re
 from datetime import datetime, tzinfo
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from langgraph_trimemory.memory.recall.describing import hash_of, microseconds
 from langgraph_trimemory.memory.recall.passages import ASSISTANT, TOOL, USER, local_day
+from langgraph_trimemory.search.features import Features
 from langgraph_trimemory.search.index import ChunkIndex
 from langgraph_trimemory.search.segments import UNDATED
-from langgraph_trimemory.search.vectors import Floats, Mask
+from langgraph_trimemory.search.vectors import Mask
 from langgraph_trimemory.text.dates import MONTHS
 from langgraph_trimemory.text.periods import periods
 
 Days = NDArray[np.datetime64]
 
-_NAMED, _IMPLIED = 2.0, 0.7
-_MONTH, _DAY, _YEAR = 2.0, 1.0, 0.7
 _EVEN = 1.3  # up to this ratio of their words, the two sides count alike
-_WORDY, _MOST_WORDY = 4.0, 3.0  # what replies lose for each e-fold beyond it, and at most
-_THAT_TALK = 4.0
+_WORDY, _MOST_WORDY = 0.25, 0.75  # e-folds beyond that ratio
+_DATES = 4  # the most that are read of one message
 _TOLD_WITHIN = 3  # days; people speak of an event just after it
 _PAUSE = 3 * 3600 * 10**6  # microseconds of silence, after which a thread goes on as another conversation
 
@@ -61,96 +57,115 @@ _A_YEAR = re.compile(r"\b(?:19|20)\d\d\b")
 
 
 class SpeakerPrior(NamedTuple):
-    boosts: Floats  # [n]
+    """Whose words a message asks for."""
+
+    features: Features
     name: str  # the name that they account for, if any
     is_personal: bool  # the message is about somebody in the conversation, so only the past can answer it
     has_wordy_replies: bool = False
 
 
 class TimePrior(NamedTuple):
-    boosts: Floats  # [n]
+    """The time that a message asks about."""
+
+    features: Features
     talk: Mask  # [n]: the conversation that it asks about, which is wanted whatever its subject was
 
 
 def speaker_prior(index: ChunkIndex, text: str) -> SpeakerPrior:
+    """Favour the one person whom the text names, or else the side that it speaks of as "you" or as "I"."""
     text = text.casefold().replace("’", "'")
     people = {speaker.name for speaker in index.speakers.values() if speaker.name and speaker.role in (USER, ASSISTANT)}
     named = [name for name in people if re.search(rf"(?<![a-z]){re.escape(name.casefold())}(?![a-z])", text)]
     if len(named) == 1 and len(people) > 1:
         keys = [key for key, speaker in index.speakers.items() if speaker.name == named[0]]
-        return SpeakerPrior(np.float32(_NAMED) * np.isin(index.columns.speaker, keys, kind="sort"), named[0], True)
+        return SpeakerPrior({"named_speaker": np.isin(index.columns.speaker, keys, kind="sort")}, named[0], True)
+    users = index.spoken_by(USER)
     if _THEIR_WORDS.search(text):
-        return SpeakerPrior(np.float32(_IMPLIED) * ~index.spoken_by(USER), "", True)
+        return SpeakerPrior({"your_words": ~users}, "", True)
 
-    replies = index.spoken_by(ASSISTANT)
-    wordiness = _wordiness(index, replies)
-    boosts = np.float32(-wordiness) * replies
+    # An assistant that writes far more than its user repeats their words at length, and would crowd them out.
+    replies, sizes = index.spoken_by(ASSISTANT), index.columns.size
+    ratio = float(sizes.sum(where=replies)) / max(float(sizes.sum(where=users)), 1)
+    wordiness = min(math.log(max(ratio / _EVEN, 1)), _MOST_WORDY)
+    features: Features = {}
+    if wordiness:
+        features["wordy_reply"] = np.float32(wordiness) * replies
     if _OWN_WORDS.search(text):
-        boosts += np.float32(_IMPLIED) * (index.spoken_by(USER) | index.spoken_by(TOOL))
-    return SpeakerPrior(boosts, "", bool(named or _OWN_PAST.search(text)), wordiness > 1)
-
-
-def _wordiness(index: ChunkIndex, replies: Mask) -> float:
-    """An assistant that writes far more than its user repeats their words at length, and would crowd them out."""
-    sizes = index.columns.size
-    ratio = float(sizes.sum(where=replies)) / max(float(sizes.sum(where=index.spoken_by(USER))), 1)
-    return min(_WORDY * math.log(max(ratio / _EVEN, 1)), _MOST_WORDY)
+        features["my_words"] = users | index.spoken_by(TOOL)
+    return SpeakerPrior(features, "", bool(named or _OWN_PAST.search(text)), wordiness > _WORDY)
 
 
 def time_prior(index: ChunkIndex, text: str, now: datetime, zone: tzinfo | None, thread_id: str | None) -> TimePrior:
-    """`now` is when the message was written, and `thread_id` where."""
+    """Favour the days or the conversation that the text points at. It was written at `now`, in this thread."""
     text = text.casefold().replace("’", "'")
-    boosts, pointed = np.zeros(len(index), np.float32), np.zeros(len(index), bool)
+    nothing = np.zeros(len(index), bool)
     if not len(index):
-        return TimePrior(boosts, pointed)
-    relative, written = periods(text, local_day(now, zone)), _written_dates(text)
-    years = [] if written else _A_YEAR.findall(text)[:4]
-    if relative or written or years:
-        days = _local_days(index, now, zone)
-        for first, last in relative:
-            pointed |= (days >= np.datetime64(first)) & (days <= np.datetime64(last))
-        boosts = np.maximum(_DAY * pointed, _date_boosts(days, written, years)).astype(np.float32)
-        if written:
-            pointed |= boosts >= max(_MONTH, boosts.max())
-    elif _FIRST_TALK.search(text):
+        return TimePrior({}, nothing)
+    features, pointed = _named_days(index, text, now, zone)
+    if not features and _FIRST_TALK.search(text):
         pointed = _conversation_around(index, 0)
-    elif _LAST_TALK.search(text):
+    elif not features and _LAST_TALK.search(text):
         pointed = _previous_conversation(index, thread_id, now)
-    talk = pointed & bool(_OF_TALKING.search(text) or "where were we" in text)
-    return TimePrior(np.where(talk, np.float32(_THAT_TALK), boosts), talk)
+    if not (_OF_TALKING.search(text) or "where were we" in text):
+        return TimePrior(features, nothing)
+    elsewhere: Features = {name: column * ~pointed for name, column in features.items()}
+    return TimePrior({**elsewhere, "that_talk": pointed}, pointed)
+
+
+def _named_days(index: ChunkIndex, text: str, now: datetime, zone: tzinfo | None) -> tuple[Features, Mask]:
+    """Return the features of the times that the text names, if it names any, and the chunks that they point at."""
+    in_period, in_year, in_month, on_day = np.zeros((4, len(index)), bool)
+    relative, written = periods(text, local_day(now, zone)), _written_dates(text)
+    years = [] if written else _A_YEAR.findall(text)[:_DATES]
+    if not (relative or written or years):
+        return {}, in_period
+    days = _local_days(index, now, zone)
+    for first, last in relative:
+        in_period |= (days >= np.datetime64(first)) & (days <= np.datetime64(last))
+    for year in years:
+        in_year |= _in_year(days, year)
+    for date in written:
+        that_month, that_day = _around_date(days, date)
+        in_month |= that_month | that_day
+        on_day |= that_day
+    features: Features = {"year": in_year & ~in_period, "month": in_month, "day": on_day | (in_period & ~in_month)}
+    return features, in_period | (on_day if on_day.any() else in_month)
 
 
 def _local_days(index: ChunkIndex, now: datetime, zone: tzinfo | None) -> Days:
-    """By today's offset from UTC. A time that names no zone is local already."""
+    """Return each chunk's day, by today's offset from UTC. A time that names no zone is local already."""
     offset = np.timedelta64(now.astimezone(zone).utcoffset() or 0, "us")
     times = index.columns.time.view("M8[us]")
     return np.where(index.columns.has_zone, times + offset, times).astype("M8[D]")
 
 
-def _written_dates(text: str) -> list[dict[str, Any]]:
-    # "May I" is no date.
+def _written_dates(text: str) -> list[dict[str, str]]:
+    """Return the parts of each date that is written out. "May I" is no date."""
     spelled = [found for found in _WRITTEN.finditer(text) if found[0] != "may" or "in may" in text]
-    return [found.groupdict() for found in (*spelled, *_NUMERIC.finditer(text))][:4]
+    return [found.groupdict("") for found in (*spelled, *_NUMERIC.finditer(text))][:_DATES]
 
 
-def _date_boosts(days: Days, written: list[dict[str, Any]], years: list[str]) -> NDArray[np.float64]:
-    months = days.astype("M8[M]")
-    year_of, month_of = np.divmod(months.astype(np.int64), 12)
-    year_of += 1970
-    boosts = [np.zeros(len(days)), *(_YEAR * (year_of == int(year)) for year in years)]
-    for parts in written:
-        month = MONTHS.index(parts["name"]) if "name" in parts else int(parts["month"]) - 1
-        boost = _MONTH * (month_of == month)
-        if day := parts.get("before") or parts["after"]:
-            that_month = months + (month - month_of)
-            later = (days - that_month.astype("M8[D]")).astype(np.int64) - (int(day) - 1)
-            boost = np.maximum(boost, (_MONTH + _DAY) * ((later >= 0) & (later <= _TOLD_WITHIN)))
-        boosts.append(boost * (year_of == int(parts["year"])) if parts["year"] else boost)
-    return np.asarray(np.max(boosts, axis=0) * ~np.isnat(days))
+def _around_date(days: Days, date: dict[str, str]) -> tuple[Mask, Mask]:
+    """Mark the days in the month of a written date, and those on its day or just after. With no year, any counts."""
+    month = MONTHS.index(date["name"]) if "name" in date else int(date["month"]) - 1
+    that_month = days.astype("M8[Y]") + np.timedelta64(month, "M")
+    in_year = _in_year(days, date["year"]) if date["year"] else ~np.isnat(days)
+    in_month = in_year & (days.astype("M8[M]") == that_month)
+    day = date.get("before") or date["after"]
+    if not day:
+        return in_month, np.zeros(len(days), bool)
+    that_day = that_month + np.timedelta64(int(day) - 1, "D")
+    return in_month, in_year & (days >= that_day) & (days <= that_day + _TOLD_WITHIN)
+
+
+def _in_year(days: Days, year: str) -> Mask:
+    """Mark the days of a year, which may be written in the digits of any script."""
+    return np.asarray(days.astype("M8[Y]") == np.datetime64(f"{int(year):04}"))
 
 
 def _previous_conversation(index: ChunkIndex, thread_id: str | None, now: datetime) -> Mask:
-    """The last one before that which is going on, or that one if it is the only one."""
+    """Mark the last conversation before the one that is going on, or that one if there is no other."""
     current = np.zeros(len(index), bool)
     ours = np.flatnonzero(index.columns.thread == hash_of(thread_id))
     if len(ours):
@@ -162,7 +177,7 @@ def _previous_conversation(index: ChunkIndex, thread_id: str | None, now: dateti
 
 
 def _conversation_around(index: ChunkIndex, position: int) -> Mask:
-    """The chunks of the same thread that no long pause parts from this one."""
+    """Mark the chunks of the same thread that no long pause parts from this one."""
     theirs = np.flatnonzero(index.columns.thread == index.columns.thread[position])
     times = index.columns.time[theirs]
     is_dated = (times[1:] != UNDATED) & (times[:-1] != UNDATED)

@@ -1,4 +1,8 @@
-"""The one search behind the prompt, the support agent, `explain` and `memory.search`."""
+"""The one search behind the prompt, the support agent, `explain` and `memory.search`.
+
+The gate decides which messages search. Each gives a table of features, the tables are mixed and weighed, and the
+chunks above the floor are put in order.
+"""
 
 from collections.abc import Collection, Sequence
 from datetime import datetime
@@ -9,6 +13,7 @@ import numpy as np
 from langgraph_trimemory.memory import values
 from langgraph_trimemory.memory.notes.index import NoteIndex
 from langgraph_trimemory.memory.notes.selection import NoteSelection
+from langgraph_trimemory.memory.recall import selection
 from langgraph_trimemory.memory.recall.archive import Archive, Stores, open_archive
 from langgraph_trimemory.memory.recall.conversation import Conversation
 from langgraph_trimemory.memory.recall.describing import hash_of, microseconds, term_keys
@@ -19,16 +24,18 @@ from langgraph_trimemory.memory.recall.ranking import Ranking
 from langgraph_trimemory.search.chunks import Chunk
 from langgraph_trimemory.search.gate import ARCHIVE, RESONANCE, WINDOW
 from langgraph_trimemory.search.index import ChunkIndex
-from langgraph_trimemory.search.matching import Query, best_of
+from langgraph_trimemory.search.matching import READABLE, Query
 from langgraph_trimemory.search.note_head import chance_of
 from langgraph_trimemory.search.retriever import Retriever
 from langgraph_trimemory.search.routing import Route, route
-from langgraph_trimemory.search.scoring import Scores, score
+from langgraph_trimemory.search.scoring import score
 from langgraph_trimemory.search.vectors import Mask, unit
 from langgraph_trimemory.text.keywords import content_words, keywords
 
 
 class Filters(NamedTuple):
+    """The thread and the times to which a search is confined."""
+
     thread_id: str | None = None
     since: datetime | None = None
     until: datetime | None = None  # inclusive
@@ -36,12 +43,7 @@ class Filters(NamedTuple):
 
 _NO_FILTERS = Filters()
 _GREETING = 0.7  # the probability from which a message only greets or thanks, and recalls nothing
-_LEANING = 1.5
-_FLOOR = 1.0  # standard deviations
-_OUTSTANDING, _GUESSES = 2.5, 2  # where nothing bears on a question, so few of such a score are still quoted
-_ANSWERED = 3  # matches whose replies are above the floor too
-_READABLE = 0.8
-_LOWER_FLOOR = 3.0  # for each share of resonance: a broad question is answered by many weak matches
+_LEANING = 1.5  # a message leans wholly on the window from two thirds of the weight
 
 
 class _Search(NamedTuple):
@@ -87,27 +89,32 @@ def recall(
     talk = np.logical_or.reduce([search.time.talk for search in searches]) & scored.open & retriever.use_archive
     wanted, asked = np.zeros(len(index), bool), np.zeros(retriever.encoder.width, np.float32)
     if chance_of(retriever.gate.notes, chunks[0], "greeting") < _GREETING:
-        wanted = _above_floor(scored, searches, breadth) | _replies(scored, index) | talk
+        needs_past = any(search.speaker.is_personal or search.query.known < READABLE for search in searches)
+        wanted = selection.above_floor(scored, index, breadth, needs_past=needs_past) | talk
         for query in queries:
             asked += query.weight * query.vector(len(asked))
+    selected = selection.in_order(scored, index, wanted, talk, breadth, retriever.encoder.width)
     notes = NoteSelection(archive.notes if retriever.use_archive else NoteIndex([], len(asked)), unit(asked))
     names_speaker = any(search.speaker.name for search in searches)
-    return Ranking(archive, chunks[0], path, scored, wanted, talk, notes, names_speaker)
+    return Ranking(archive, chunks[0], path, scored, selected, notes, names_speaker)
 
 
 def leaning(retriever: Retriever, passage: Passage) -> float:
-    """From 0 for a message that stands alone, to 1 for one such as "why?" or "make the second paragraph shorter"."""
+    """Return how far a message leans on the turn before: 0 if it stands alone, and 1 for "why?" or "make it short"."""
     texts = list(map(passage.piece, _asking_parts(passage)))
     encoded = encode_texts(retriever.encoder, texts)
     chunks = [encoded[text] for text in texts] or [Chunk()]
+    if min(chunk.known for chunk in chunks) <= READABLE:
+        return 1
     on_window = float(route(retriever, [chunks, chunks], [True, True]).gate[WINDOW])
     corrects = chance_of(retriever.gate.notes, chunks, "constraint")
-    return min(_LEANING * (on_window + corrects), 1) if min(chunk.known for chunk in chunks) > _READABLE else 1
+    return min(_LEANING * (on_window + corrects), 1)
 
 
 def _search(
     archive: Archive, conversation: Conversation, passage: Passage, chunks: list[Chunk], path: Route, place: int
 ) -> _Search:
+    """Return what the message searches with. Its `place` among those that may search is 0 for the newest."""
     text, now = _asking_text(passage), passage.created_at or values.now()
     speaker = speaker_prior(archive.index, text)
     time = time_prior(archive.index, text, now, conversation.zone, conversation.thread_id)
@@ -118,7 +125,7 @@ def _search(
         shares=path.token_gates[place][:, ARCHIVE],
         terms=term_keys(set(keywords(text, characters=True)) - set(keywords(speaker.name))),
         subject_terms=term_keys(set(content_words(text))),
-        prior=speaker.boosts + time.boosts,
+        priors=speaker.features | time.features,
         spent=archive.retriever.encoder.tokenize(speaker.name),
         # Among wordy replies, what is most like a good match is mostly more talk on its topic.
         follows_leads=not speaker.has_wordy_replies,
@@ -126,47 +133,30 @@ def _search(
     return _Search(query, speaker, time)
 
 
-def _above_floor(scored: Scores, searches: Sequence[_Search], breadth: float) -> Mask:
-    """What bears on the question.
-
-    If the past has a part in the question at all, so does what else stands out: an answer may share no word with it.
-    """
-    wanted = scored.bears.copy()
-    if wanted.any() or any(search.speaker.is_personal or search.query.known < _READABLE for search in searches):
-        wanted |= scored.scores - scored.prior.clip(max=0) >= _FLOOR - _LOWER_FLOOR * breadth
-    else:
-        wanted[best_of(scored.scores, scored.open & (scored.scores >= _OUTSTANDING), _GUESSES)] = True
-    return np.asarray(wanted & scored.open)
-
-
-def _replies(scored: Scores, index: ChunkIndex) -> Mask:
-    """What comes right after the best matches: a question is often like an old request, and unlike its answer."""
-    replies = np.zeros(len(index) + 1, bool)
-    replies[best_of(scored.scores, scored.bears, _ANSWERED) + 1] = True
-    return np.asarray(replies[:-1] & index.follows & scored.open)
-
-
 def _asking_parts(passage: Passage) -> list[int]:
-    """Of a long message, the start and the end say what it asks."""
+    """Return the parts that say what a message asks: of a long one, the first and the last two."""
     parts = list(range(len(passage.spans)))
     return parts[:1] + parts[1:][-2:]
 
 
 def _asking_text(passage: Passage) -> str:
+    """Return the text of the parts that say what a message asks."""
     return " ".join(map(passage.piece, _asking_parts(passage)))
 
 
 def _unseen(index: ChunkIndex, hidden: Mask, searches: Sequence[_Search]) -> Mask:
-    """All but the hidden chunks and their copies. The same words on a day that is asked about are another event."""
+    """Mark all but the hidden chunks and their copies. The same words on a day that is asked about are no copy."""
     has_hidden_copy = np.zeros(len(index), bool)
     has_hidden_copy[index.originals[hidden]] = True
     unseen = ~has_hidden_copy[index.originals]
     for search in searches:
-        unseen |= (search.time.boosts > 0) & ~hidden
+        for column in search.time.features.values():
+            unseen |= (column > 0) & ~hidden
     return unseen
 
 
 def _within(index: ChunkIndex, filters: Filters) -> Mask:
+    """Mark the chunks that pass the filters."""
     within = np.ones(len(index), bool)
     if filters.thread_id is not None:
         within &= index.columns.thread == hash_of(filters.thread_id)
