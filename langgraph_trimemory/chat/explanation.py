@@ -40,7 +40,7 @@ class Explanation(Record):
 
 
 def explanation(backend: Backend, caller: Caller, question: str, budget: int, why: str | None) -> Explanation:
-    """For a question that would come next in the caller's thread, or first in a new one."""
+    """Explain a question that would come next in the caller's thread, or first in a new one."""
     user_id, thread_id = str(caller.user_id), caller.thread_id
     entries = backend.log.entries(thread_id) if thread_id else []
     messages = [*(entry.message for entry in entries), HumanMessage(question)]
@@ -81,13 +81,14 @@ def explanation(backend: Backend, caller: Caller, question: str, budget: int, wh
 
 
 def _tokens(ranking: Ranking) -> list[tuple[str, dict[str, float]]]:
+    """Return each token of the question with its own gate."""
     tokens = ranking.archive.retriever.encoder.spell(token_ids(ranking.asked).tolist())
     gates = [dict(zip(PATHS, weights, strict=True)) for weights in ranking.route.token_gates[0].tolist()]
     return list(zip(tokens, gates, strict=True))
 
 
 def _logged(backend: Backend, user_id: str) -> list[Entry]:
-    """All of the user's messages, oldest first, the abandoned ones too."""
+    """Return all of the user's messages, oldest first, the abandoned ones too."""
     with backend.db.read() as tx:
         threads = [thread.thread_id for thread in threads_of(tx, user_id)]
         entries = [entry for thread_id in threads for entry in backend.log.entries(thread_id, forks=True)]
@@ -95,6 +96,7 @@ def _logged(backend: Backend, user_id: str) -> list[Entry]:
 
 
 def _named(entries: list[Entry], wanted: str) -> list[Entry]:
+    """Return the message with this id, or else the newest that hold these words."""
     named = [entry for entry in entries if wanted in (row_id(entry.id), entry.message.id)]
     named = named or [entry for entry in entries if wanted.casefold() in logged_passage(entry).text.casefold()]
     if not named:
@@ -105,6 +107,7 @@ def _named(entries: list[Entry], wanted: str) -> list[Entry]:
 
 
 def _why_not(entry: Entry, scope: str | None, ranking: Ranking, blacklist: Blacklist) -> str:
+    """Say why a message is neither recalled nor in the window."""
     passage = logged_passage(entry)
     if not entry.live:
         return "It is on a branch that an edit or a regeneration abandoned."

@@ -16,16 +16,19 @@ _CONDITIONS, _TASTES = 4, 3  # for one request
 
 
 class NoteSelection:
+    """A user's notes, as one request sees them."""
+
     def __init__(self, index: NoteIndex, asked: Floats) -> None:
         """`asked` [d] is the request's unit vector."""
         self.index = index
         self._nearness: Floats = np.vecdot(index.vectors, asked)
 
     def nearness(self, note: Noted) -> float:
+        """Return the cosine between the note and the request."""
         return float(self._nearness[self.index.positions[note]])
 
     def wishes(self) -> list[Noted]:
-        """The instructions in force, those that can least be spared first.
+        """Return the instructions in force, those that can least be spared first.
 
         Those for every request lead, newest first. One that is tied to a subject follows if that subject is near.
         """
@@ -40,16 +43,16 @@ class NoteSelection:
         return [*conditional[:1], *general, *conditional[1:_CONDITIONS]][:_MOST]
 
     def core(self) -> list[Noted]:
-        """Who the user is and how they live: health first, and then by nearness."""
+        """Return who the user is and how they live: health first, and then by nearness."""
         return self._best(self.index.core, self._nearness + _HEALTH_FIRST * self.index.is_vital, _MOST)
 
     def tastes(self, *, for_request: bool) -> list[Noted]:
-        """The nearest preferences. A request needs less, since it seldom shares a word with the taste that matters."""
+        """Return the nearest preferences. A request needs less nearness: it seldom names the taste that matters."""
         least = _NEAR_A_REQUEST if for_request else _NEAR
         return [note for note in self._best(self.index.tastes, self._nearness, _TASTES) if self.nearness(note) >= least]
 
     def near(self) -> list[Noted]:
-        """The facts and preferences that may bear on the request, nearest first."""
+        """Return the facts and preferences that may bear on the request, nearest first."""
         near = []
         worth = self._nearness + _SURE_FIRST * self.index.is_sure
         for note in self._best(np.arange(len(worth)), worth, 2 * _MOST):
@@ -58,7 +61,7 @@ class NoteSelection:
         return near[:_MOST]
 
     def _best(self, positions: Ints, worth: Floats, count: int) -> list[Noted]:
-        """Of the notes at these positions, those of most worth.
+        """Return the notes of most worth among those at these positions.
 
         Repeated notes tie, and the older one leads. `matching.best_of` would keep any of those that tie for last place.
         """
