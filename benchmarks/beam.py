@@ -13,7 +13,7 @@ from pathlib import Path
 from statistics import mean
 
 import click
-from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from langchain_core.messages.utils import count_tokens_approximately
 
 from benchmarks import encodings, locomo, recall, report
@@ -53,18 +53,24 @@ def _letters(text: str) -> str:
     return re.sub(r"\W", "", text)
 
 
+def found(question: locomo.Question, prompt: list[BaseMessage], budget: int) -> float:
+    """Return the share of the question's evidence that the prompt quotes, or 0 if that is over the budget."""
+    if count_tokens_approximately(prompt) > budget:
+        return 0
+    text = _letters("".join(message.text for message in prompt))
+    return mean(quoted_share(message.text, text) for message in question.evidence)
+
+
 def score(conversations: list[locomo.Conversation], method: recall.Method, budget: int) -> dict[str, float]:
-    """Over all questions, and for each kind."""
+    """Return the mean score over all questions, and for each kind."""
     scores = defaultdict(list)
     for conversation in conversations:
         for question in conversation.questions:
             prompt, _ = method(conversation, [HumanMessage(question.text)])
-            fits = count_tokens_approximately(prompt) <= budget
-            text = _letters("".join(message.text for message in prompt)) if fits else ""
-            found = mean(quoted_share(message.text, text) for message in question.evidence)
-            scores["all"].append(found)
-            scores[question.category].append(found)
-    return {kind: mean(found) for kind, found in scores.items()}
+            share = found(question, prompt, budget)
+            scores["all"].append(share)
+            scores[question.category].append(share)
+    return {kind: mean(shares) for kind, shares in scores.items()}
 
 
 @click.command(help=__doc__)

@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import mean
 
 import click
-from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from langchain_core.messages.utils import count_tokens_approximately
 
 from benchmarks import encodings, locomo, recall, report
@@ -20,6 +20,16 @@ from langgraph_trimemory import TriMemory
 BUDGET = 1024
 MODES = ["stated", "implied"]
 _LAST_TURNS = 16
+
+
+def load(path: Path) -> tuple[list[list[str]], dict[str, list[locomo.Conversation]]]:
+    """Return the filler, and for each mode a conversation for each user."""
+    try:
+        given = json.loads(path.read_bytes())
+        filler = given["filler"]
+        return filler, {mode: [conversation(filler, items, mode) for items in given["users"]] for mode in MODES}
+    except (KeyError, TypeError, ValueError) as error:
+        raise click.ClickException(f"{path} is not in the format that --help describes: {error!r}") from error
 
 
 def conversation(filler: list[list[str]], items: list[dict], mode: str) -> locomo.Conversation:
@@ -34,13 +44,18 @@ def conversation(filler: list[list[str]], items: list[dict], mode: str) -> locom
     return locomo.Conversation(history, questions)
 
 
+def found(question: locomo.Question, prompt: list[BaseMessage], budget: int) -> bool:
+    """Return whether the prompt holds the preference, and is within the budget."""
+    fits = count_tokens_approximately(prompt) <= budget
+    return fits and any(question.answer in message.text for message in prompt)
+
+
 def score(conversations: list[locomo.Conversation], method: recall.Method) -> float:
     hits = []
     for each in conversations:
         for question in each.questions:
             prompt, _ = method(each, [HumanMessage(question.text)])
-            fits = count_tokens_approximately(prompt) <= BUDGET
-            hits.append(fits and any(question.answer in message.text for message in prompt))
+            hits.append(found(question, prompt, BUDGET))
     return mean(hits)
 
 
@@ -55,20 +70,18 @@ def notes_in(filler: list[list[str]]) -> Counter:
 @locomo.data_argument
 @encodings.cache_option
 def main(data: Path, cache: Path | None) -> None:
-    try:
-        given = json.loads(data.read_bytes())
-        by_mode = [[conversation(given["filler"], items, mode) for items in given["users"]] for mode in MODES]
-    except (KeyError, TypeError, ValueError) as error:
-        raise click.ClickException(f"{data} is not in the format that --help describes: {error!r}") from error
+    filler, by_mode = load(data)
     methods = {
         "BM25": recall.baseline(BUDGET, recall.bm25),
         "One vector a message": recall.baseline(BUDGET, recall.one_vector),
         "TriMemoryChatModel": recall.wrapped(BUDGET),
     }
     with encodings.kept_in(cache):
-        rows = [[name, *(f"{score(each, method):.2f}" for each in by_mode)] for name, method in methods.items()]
+        rows = [
+            [name, *(f"{score(each, method):.2f}" for each in by_mode.values())] for name, method in methods.items()
+        ]
         report.print_table(f"{BUDGET:,} tokens", ["", *MODES], rows)
-        click.echo(f"\nNotes in the filler's {len(given['filler'])} user messages: {dict(notes_in(given['filler']))}")
+        click.echo(f"\nNotes in the filler's {len(filler)} user messages: {dict(notes_in(filler))}")
 
 
 if __name__ == "__main__":

@@ -107,7 +107,7 @@ def one_vector(texts: tuple[str, ...], query: str) -> np.ndarray:
 
 
 def chosen_retriever(encoder: str | None = None, gate: str | None = None) -> Retriever:
-    """The default, unless an encoder or a gate is named."""
+    """Return the default retriever, unless an encoder or a gate is named."""
     if not (encoder or gate):
         return Engine().retriever
     from langgraph_trimemory.engine import TriMemoryEngine
@@ -116,7 +116,7 @@ def chosen_retriever(encoder: str | None = None, gate: str | None = None) -> Ret
 
 
 def fixed_mix(retriever: Retriever, window: float) -> Retriever:
-    """With a gate that ignores the tokens."""
+    """Return the retriever with a gate that ignores the tokens."""
     bias = np.log([window, 1e-6, 1 - window], dtype=np.float32)
     return replace(retriever, gate=replace(retriever.gate, weight=0 * retriever.gate.weight, bias=bias))
 
@@ -134,17 +134,24 @@ def running(budget: int) -> Method:
     return method
 
 
+def found(question: locomo.Question, prompt: list[BaseMessage], budget: int) -> float:
+    """Return the share of the question's evidence that is whole in the prompt, or 0 if that is over the budget."""
+    if count_tokens_approximately(prompt) > budget:
+        return 0
+    text = "\n".join(message.text for message in prompt)
+    return mean(message.text in text for message in question.evidence)
+
+
 def score(
     conversations: list[locomo.Conversation], method: Method, budget: int, mode: str
 ) -> list[tuple[int, float, float]]:
-    """For each question: its category, its score, and the share of its evidence among the first 10 recalled."""
+    """Return for each question its category, its score, and the share of its evidence among the first 10 recalled."""
     results = []
     for conversation in conversations:
         for index, question in enumerate(conversation.questions):
             prompt, recalled = method(conversation, ending(mode, conversation.questions, index))
-            text = "\n".join(m.text for m in prompt) if count_tokens_approximately(prompt) <= budget else ""
-            found = mean(message.text in text for message in question.evidence)
-            results.append((question.category, found, mean(m.id in recalled[:10] for m in question.evidence)))
+            among_first = mean(message.id in recalled[:10] for message in question.evidence)
+            results.append((question.category, found(question, prompt, budget), among_first))
     return results
 
 
