@@ -28,15 +28,15 @@ WEIGHTS = {
     "wordy_reply": -4.0,  # for each e-fold by which the assistant writes more than the user
     "year": 0.7,
     "month": 2.0,
-    "day": 1.0,
-    "that_talk": 4.0,  # "what did we discuss yesterday?"
+    "day": 1.0,  # or a period such as "last week", or a conversation
     # What resonance adds.
     "after_match": 0.35,
     "before_match": 0.25,
     "theme": 1.0,  # agreement with what keeps coming up
     # What the chunk is worth in a prompt.
-    "length": -0.35,  # for each e-fold: two short chunks have a better chance than one long one
+    "that_talk": 20.0,  # "what did we discuss yesterday?" It outweighs whatever "discuss" happens to match
     "short_question": -0.8,  # it states nothing
+    "length": -0.35,  # for each e-fold: two short chunks have a better chance than one long one
     "echo": -0.2,  # for each near copy that is ahead of it
     "same_day": -6.0,  # for each e-fold of the chunks of its day that are ahead of it, if the question is broad
 }

@@ -26,14 +26,15 @@ def neighbours(scores: Floats, index: ChunkIndex) -> Features:
     A message matches as well as its best chunk, and the chunks of a long one share what it gains.
     """
     keys = index.columns.message
-    starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
-    counts = np.diff(np.append(starts, len(keys)))
-    drive = np.maximum(np.maximum.reduceat(scores, starts) - _CARRY_ABOVE, 0)
-    follows = index.follows[starts]
-    onwards = _carry(drive, follows)
-    backwards = _carry(drive[::-1], np.roll(follows, -1)[::-1])[::-1]
-    shares = np.sqrt(1 / counts, dtype=np.float32)
-    return {"after_match": np.repeat(onwards * shares, counts), "before_match": np.repeat(backwards * shares, counts)}
+    is_start = np.append(True, keys[1:] != keys[:-1])
+    messages = np.cumsum(is_start) - 1  # [n]: which of the m messages each chunk is part of
+    follows = index.follows[is_start]  # [m]
+    drive = np.zeros(len(follows), np.float32)
+    np.maximum.at(drive, messages, scores - _CARRY_ABOVE)
+    shares = np.sqrt(1 / np.bincount(messages), dtype=np.float32)
+    onwards = shares * _carry(drive, follows)
+    backwards = shares * _carry(drive[::-1], np.roll(follows, -1)[::-1])[::-1]
+    return {"after_match": onwards[messages], "before_match": backwards[messages]}
 
 
 def themes(index: ChunkIndex, read: ReadChunks, commonplace: Floats) -> Floats:

@@ -103,14 +103,15 @@ def time_prior(index: ChunkIndex, text: str, now: datetime, zone: tzinfo | None,
     if not len(index):
         return TimePrior({}, nothing)
     features, pointed = _named_days(index, text, now, zone)
-    if not features and _FIRST_TALK.search(text):
-        pointed = _conversation_around(index, 0)
-    elif not features and _LAST_TALK.search(text):
-        pointed = _previous_conversation(index, thread_id, now)
     if not (_OF_TALKING.search(text) or "where were we" in text):
         return TimePrior(features, nothing)
-    elsewhere: Features = {name: column * ~pointed for name, column in features.items()}
-    return TimePrior({**elsewhere, "that_talk": pointed}, pointed)
+    if features:
+        return TimePrior(features, pointed)
+    if _FIRST_TALK.search(text):
+        pointed = _conversation_around(index, 0)
+    elif _LAST_TALK.search(text):
+        pointed = _previous_conversation(index, thread_id, now)
+    return TimePrior({"day": pointed}, pointed)
 
 
 def _named_days(index: ChunkIndex, text: str, now: datetime, zone: tzinfo | None) -> tuple[Features, Mask]:

@@ -120,9 +120,10 @@ class Ranking:
     def _later_matches(self, position: int, in_any_words: bool) -> list[Quote]:
         """Return the speaker's later chunks that match the question nearly as well, and are on the same subject."""
         columns, similarity = self.archive.index.columns, self.scored.similarity
-        if not similarity[position]:
+        matched = self._matched if in_any_words else self._matched_and_marked
+        later = matched[matched > position]
+        if not similarity[position] or not len(later):
             return []
-        later = self._matched[self._matched > position]
         later = later[columns.speaker[later] == columns.speaker[position]]
         is_marked = columns.revises[later] & (similarity[later] >= _NEARLY_AS_WELL * similarity[position])
         is_plain = np.zeros(len(later), bool)
@@ -143,3 +144,8 @@ class Ranking:
     def _matched(self) -> Ints:
         """The positions of the chunks whose tokens were compared with the question's."""
         return np.flatnonzero((self.scored.similarity > 0) & self.scored.open)
+
+    @cached_property
+    def _matched_and_marked(self) -> Ints:
+        """The positions of those among them that have a word of change."""
+        return self._matched[self.archive.index.columns.revises[self._matched]]

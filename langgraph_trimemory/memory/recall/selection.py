@@ -15,10 +15,10 @@ _LOWER_FLOOR = 3.0  # for each share of resonance: a broad question is answered 
 _OUTSTANDING, _GUESSES = 2.5, 2  # where nothing bears on a question, so few of such a score are still quoted
 _ANSWERED = 3  # matches whose replies are above the floor too
 _CANDIDATES, _COMPARED = 1000, 200  # chunks that are put in order, and that are compared with each other
-_SHORT_QUESTION, _OVERHEAD = 100, 40  # bytes: a longer question often states something, and any quote costs so many
+_SHORT_QUESTION = 100  # bytes; a longer question often states something on its way
+_OVERHEAD = 40  # bytes that any quote costs beside its text
 _ECHO = 0.85  # the cosine of a near copy
 _BROAD = 0.15  # the weight of resonance from which quotes are spread over time
-_FIRST = 100.0  # more than any score
 _DAY = 86_400_000_000  # microseconds
 
 
@@ -52,11 +52,10 @@ def above_floor(scored: Scores, index: ChunkIndex, breadth: float, *, needs_past
 def in_order(scored: Scores, index: ChunkIndex, wanted: Mask, talk: Mask, breadth: float, width: int) -> Selection:
     """Order the wanted chunks by what each is worth in a prompt. Those of `talk` lead, whatever their subject."""
     columns, count = index.columns, len(index)
-    question: Features = {"short_question": columns.asks & (columns.size < _SHORT_QUESTION)}
-    length: Features = {"length": np.log(columns.size + np.float32(_OVERHEAD))}
-    scores = scored.scores + weigh(question, count)
-    worth = scores + weigh(length, count)
-    worth[talk] += _FIRST
+    content: Features = {"that_talk": talk, "short_question": columns.asks & (columns.size < _SHORT_QUESTION)}
+    cost: Features = {"length": np.log(columns.size + np.float32(_OVERHEAD))}
+    scores = scored.scores + weigh(content, count)
+    worth = scores + weigh(cost, count)
     order = best_of(worth, wanted, _CANDIDATES)
 
     # The last features say what a chunk adds to those ahead of it, so each needs the order so far.
@@ -68,7 +67,7 @@ def in_order(scored: Scores, index: ChunkIndex, wanted: Mask, talk: Mask, breadt
         crowding["same_day"] = breadth * _crowding(index, order)
         worth += weigh(crowding, count)
         order = order[np.argsort(-worth[order], kind="stable")]
-    return Selection(order, wanted, talk, scores, scored.features | question | length | echoes | crowding)
+    return Selection(order, wanted, talk, scores, scored.features | content | cost | echoes | crowding)
 
 
 def _echoes(index: ChunkIndex, order: Ints, width: int) -> Floats:
