@@ -101,4 +101,6 @@ def _show(cases: "list[PendingCase]", case_id: str, as_json: bool) -> None:
 def _print_heading(case: "PendingCase", reason: str) -> None:
     """The reason is on one line, so that a customer's words cannot pass for another case."""
     click.echo(printable(f"{case.case_id}  {case.kind}  {case.user_id}  {case.opened_at:%Y-%m-%d %H:%M}"))
+    if case.kind == "unpaid" and case.amount is not None:
+        click.echo(printable(f"  Approved, and not paid yet: {case.amount} {case.currency or ''}"))
     click.echo(printable(f"  {' '.join(case.summary.split())}\n  Reason: {' '.join(reason.split())}"))

@@ -77,6 +77,7 @@ def test_a_case_of_the_applications_own_shop_stays_on_the_list_until_that_shop_h
     press(page, "Approve and pay 900.00 USD")
     expect(page.get_by_role("status")).to_contain_text("Nothing has been paid yet.")
     expect(page.get_by_role("listitem")).to_contain_text("approved, not paid yet")
+    expect(page.get_by_role("listitem")).to_contain_text("900.00 USD to pay")
     follow(page, SUMMARY)
     expect(region(page, "Decision")).to_contain_text("approved for 900.00 USD")
     expect(page.get_by_role("button")).to_have_count(0)
