@@ -16,7 +16,7 @@ from langgraph_trimemory.memory.recall.logged_index import Whose
 from langgraph_trimemory.memory.recall.passages import Passage, logged_passage
 from langgraph_trimemory.search.retriever import Retriever
 
-_INDEXED, _NOTED = 500, 32  # messages in a step
+_INDEXED, _NOTED = 250, 16  # messages in a step
 _ENCODED = 2000  # characters in a step, or one message
 _MERGED = 1000  # messages whose encodings go into the index together, since that writes its segments again
 

@@ -27,7 +27,7 @@ _GIVEN_BULKY_BYTES = 32_000
 # A turn finishes a small backlog, so that a short script finds all that it wrote. Of a larger one it takes a little,
 # and so it does of one that the background has begun.
 _SMALL_BACKLOG_BYTES, _LITTLE_BYTES = 64_000, 600
-_SMALL_BACKLOG_ROWS, _LITTLE_ROWS = 2000, 100
+_SMALL_BACKLOG_ROWS, _LITTLE_ROWS = 2000, 20
 _USER_FIRST = 3.0  # what the user's own words are worth in the queue, on the scale of BM25
 _QUEUED = 20_000  # chunks; more than any allowance covers
 
