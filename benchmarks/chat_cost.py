@@ -18,7 +18,7 @@ from langchain_core.messages.utils import count_tokens_approximately
 from benchmarks import locomo, report
 from benchmarks.spy import Spy
 from langgraph_trimemory import TriMemory, TriMemoryChatModel
-from langgraph_trimemory.memory.recall import encoding
+from langgraph_trimemory.memory.derived.index import encoding
 from langgraph_trimemory.memory.retrievers import default_encoder
 
 TURNS = 40

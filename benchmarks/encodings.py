@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from langgraph_trimemory.lru import Lru
-from langgraph_trimemory.memory.recall import encoding
+from langgraph_trimemory.memory.derived.index import encoding
 from langgraph_trimemory.search.chunks import Chunk
 
 cache_option = click.option(

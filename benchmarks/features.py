@@ -16,7 +16,7 @@ import click
 from langchain_core.messages import BaseMessage
 
 from benchmarks import beam, encodings, locomo, prefeval, recall, report
-from langgraph_trimemory.chat import quoting
+from langgraph_trimemory.chat.prompt import quoting
 from langgraph_trimemory.search.features import WEIGHTS
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)

@@ -174,4 +174,4 @@ def test_compat_alone_reads_the_private_names_of_langgraph_and_langchain():
 
 def test_only_the_database_and_the_logs_json_escape_text():
     users = {file.as_posix() for file, name in imports() if name[1:3] == ["db", "escaping"]}
-    assert users == {"db/database.py", "memory/sessions/codec.py"}
+    assert users == {"db/database.py", "memory/log/codec.py"}

@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from langgraph_trimemory.chat.compaction import BudgetError
 from langgraph_trimemory.chat.excerpt import Excerpt
 from langgraph_trimemory.chat.explanation import Explanation
 from langgraph_trimemory.chat.inspector import Inspector
 from langgraph_trimemory.chat.model import TriMemoryChatModel
 from langgraph_trimemory.chat.preparing import aprepare_turn, prepare_turn
-from langgraph_trimemory.chat.prompt import BudgetWarning
+from langgraph_trimemory.chat.prompt.builder import BudgetWarning
+from langgraph_trimemory.chat.prompt.compaction import BudgetError
 from langgraph_trimemory.chat.transcript import TranscriptPage, TurnRecall
 from langgraph_trimemory.chat.turn import Turn
 

@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from langchain_core.runnables import RunnableConfig
 
-from langgraph_trimemory.chat.record import RECORD, record_of
+from langgraph_trimemory.chat.prompt.record import RECORD, record_of
 from langgraph_trimemory.compat.agent_runs import agent_run as agent_run
 from langgraph_trimemory.compat.agent_runs import input_texts, is_first_node
 from langgraph_trimemory.compat.authorship import OTHER_AUTHOR, SOURCE

@@ -12,7 +12,7 @@ from langgraph_trimemory.chat.caller import Caller, caller_of
 from langgraph_trimemory.memory import values
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.identity import is_incognito
-from langgraph_trimemory.memory.sessions.incognito import mark_incognito
+from langgraph_trimemory.memory.log.incognito import mark_incognito
 
 
 @dataclass(frozen=True)

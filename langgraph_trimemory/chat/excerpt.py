@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 
 from langchain_core.messages import AIMessage
 
+from langgraph_trimemory.memory.log.messages import Entry
+from langgraph_trimemory.memory.log.own_tools import NAMES
+from langgraph_trimemory.memory.log.passages import Passage, logged_passage, row_id
 from langgraph_trimemory.memory.recall.conversation import UNLOGGED
-from langgraph_trimemory.memory.recall.passages import Passage, logged_passage, row_id
 from langgraph_trimemory.memory.recall.quotes import Quote
-from langgraph_trimemory.memory.sessions.messages import Entry
-from langgraph_trimemory.memory.sessions.own_tools import NAMES
 from langgraph_trimemory.memory.values import Record
 
 

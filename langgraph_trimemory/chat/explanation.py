@@ -3,17 +3,17 @@
 from langchain_core.messages import BaseMessage, HumanMessage
 
 from langgraph_trimemory.chat.caller import Caller
-from langgraph_trimemory.chat.counting import count_tokens
 from langgraph_trimemory.chat.excerpt import Excerpt, of_entry, of_quote
-from langgraph_trimemory.chat.prompt import PromptBuilder, Request
+from langgraph_trimemory.chat.prompt.builder import PromptBuilder, Request
+from langgraph_trimemory.chat.prompt.counting import count_tokens
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory import Entry
 from langgraph_trimemory.memory.backend import Backend
+from langgraph_trimemory.memory.derived.profile.blacklist import Blacklist
+from langgraph_trimemory.memory.derived.profile.extraction import TOPICS
+from langgraph_trimemory.memory.log.passages import USER, logged_passage, passage_of, row_id
 from langgraph_trimemory.memory.owners import threads_of
-from langgraph_trimemory.memory.profile.blacklist import Blacklist
-from langgraph_trimemory.memory.profile.extraction import TOPICS
 from langgraph_trimemory.memory.recall.conversation import Conversation
-from langgraph_trimemory.memory.recall.passages import USER, logged_passage, passage_of, row_id
 from langgraph_trimemory.memory.recall.ranking import Ranking
 from langgraph_trimemory.memory.recall.recall import recall
 from langgraph_trimemory.memory.values import Record

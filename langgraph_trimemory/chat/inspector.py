@@ -5,7 +5,7 @@ from datetime import datetime
 from langgraph_trimemory.asynchronous import in_thread
 from langgraph_trimemory.chat.caller import Caller
 from langgraph_trimemory.chat.explanation import Explanation, explanation
-from langgraph_trimemory.chat.prompt import DEFAULT_BUDGET
+from langgraph_trimemory.chat.prompt.builder import DEFAULT_BUDGET
 from langgraph_trimemory.chat.transcript import TranscriptPage, transcript_page
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory import TriMemory

@@ -11,7 +11,7 @@ from langgraph_trimemory.chat.call import Call
 from langgraph_trimemory.chat.outages import Tolerance
 from langgraph_trimemory.chat.review import ReplyReview, review_of
 from langgraph_trimemory.memory.backend import Backend
-from langgraph_trimemory.memory.sessions.resent import without_removed
+from langgraph_trimemory.memory.log.resent import without_removed
 
 
 @dataclass(frozen=True)

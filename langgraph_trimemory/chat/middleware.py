@@ -15,16 +15,16 @@ from langgraph.types import Command
 
 from langgraph_trimemory.asynchronous import to_thread
 from langgraph_trimemory.chat.caller import Caller, caller_of
-from langgraph_trimemory.chat.counting import TokenCounter, spell_schemas
 from langgraph_trimemory.chat.outages import Attempts, OnError, Tolerance
-from langgraph_trimemory.chat.prompt import DEFAULT_BUDGET, BudgetWarning, PromptBuilder
+from langgraph_trimemory.chat.prompt.builder import DEFAULT_BUDGET, BudgetWarning, PromptBuilder
+from langgraph_trimemory.chat.prompt.counting import TokenCounter, spell_schemas
 from langgraph_trimemory.chat.review import review_of
 from langgraph_trimemory.chat.turn import Settings, Turn, afailing, failing, start_turn
 from langgraph_trimemory.memory import ErasedError, TriMemory
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.identity import is_incognito
+from langgraph_trimemory.memory.log.log import RECALLED
 from langgraph_trimemory.memory.memory import backend_of
-from langgraph_trimemory.memory.sessions.log import RECALLED
 
 if TYPE_CHECKING:
     from langgraph_trimemory.engine import TriMemoryEngine

@@ -15,12 +15,12 @@ from langchain_core.runnables.config import ensure_config, merge_configs
 from pydantic import Field, PrivateAttr
 
 from langgraph_trimemory.asynchronous import to_thread
-from langgraph_trimemory.chat.counting import TokenCounter, spell_schemas
 from langgraph_trimemory.chat.outages import OnError, Tolerance
-from langgraph_trimemory.chat.prompt import DEFAULT_BUDGET, BudgetWarning, PromptBuilder
+from langgraph_trimemory.chat.prompt.builder import DEFAULT_BUDGET, BudgetWarning, PromptBuilder
+from langgraph_trimemory.chat.prompt.counting import TokenCounter, spell_schemas
+from langgraph_trimemory.chat.providers.wrapped_class import class_like, innermost
 from langgraph_trimemory.chat.runnable import PromptedRunnable
 from langgraph_trimemory.chat.turn import Settings, Turn, end_turn, start_turn
-from langgraph_trimemory.chat.wrapped_class import class_like, innermost
 from langgraph_trimemory.compat.chat_models import input_messages, tracing_parameters
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory.memory import backend_of

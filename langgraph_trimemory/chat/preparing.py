@@ -7,13 +7,13 @@ from langchain_core.messages import MessageLikeRepresentation
 from langchain_core.runnables import RunnableConfig, ensure_config
 
 from langgraph_trimemory.asynchronous import to_thread
-from langgraph_trimemory.chat.counting import TokenCounter, spell_schemas
 from langgraph_trimemory.chat.outages import OnError, Tolerance
-from langgraph_trimemory.chat.prompt import DEFAULT_BUDGET, PromptBuilder
+from langgraph_trimemory.chat.prompt.builder import DEFAULT_BUDGET, PromptBuilder
+from langgraph_trimemory.chat.prompt.counting import TokenCounter, spell_schemas
 from langgraph_trimemory.chat.turn import Settings, Turn, start_turn
 from langgraph_trimemory.memory import TriMemory
 from langgraph_trimemory.memory.memory import backend_of
-from langgraph_trimemory.memory.sessions.sessions import read_messages
+from langgraph_trimemory.memory.sessions import read_messages
 
 if TYPE_CHECKING:
     from langgraph_trimemory.engine import TriMemoryEngine

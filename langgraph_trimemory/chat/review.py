@@ -15,7 +15,7 @@ from langgraph_trimemory.compat.agent_runs import agent_run
 from langgraph_trimemory.compat.run_end import Ending, loop_of, messages_of, on_end
 from langgraph_trimemory.memory import ErasedError
 from langgraph_trimemory.memory.backend import Backend
-from langgraph_trimemory.memory.sessions.marks import Mark, mark
+from langgraph_trimemory.memory.log.marks import Mark, mark
 from langgraph_trimemory.memory.undoing import messages_in
 
 _reviews: WeakKeyDictionary[object, dict[tuple[int, str], "ReplyReview"]] = WeakKeyDictionary()  # by the run's loop

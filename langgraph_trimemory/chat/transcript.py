@@ -11,19 +11,19 @@ from functools import cached_property
 
 from pydantic import BaseModel, ValidationError
 
-from langgraph_trimemory.chat.additions import look_up, quotes_of
 from langgraph_trimemory.chat.excerpt import Excerpt, of_entry, of_quote
-from langgraph_trimemory.chat.recalling import REPORT
-from langgraph_trimemory.chat.record import PromptRecord, record_of
+from langgraph_trimemory.chat.prompt.additions import look_up, quotes_of
+from langgraph_trimemory.chat.prompt.recalling import REPORT
+from langgraph_trimemory.chat.prompt.record import PromptRecord, record_of
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory import Entry
 from langgraph_trimemory.memory.backend import Backend
+from langgraph_trimemory.memory.log import messages
+from langgraph_trimemory.memory.log.passages import TOOL, logged_passage, row_id
+from langgraph_trimemory.memory.log.placeholders import DELETED_SENTENCE
 from langgraph_trimemory.memory.owners import threads_of
 from langgraph_trimemory.memory.recall.conversation import Conversation
-from langgraph_trimemory.memory.recall.passages import TOOL, logged_passage, row_id
 from langgraph_trimemory.memory.recall.quotes import Quote, written_quote
-from langgraph_trimemory.memory.sessions import messages
-from langgraph_trimemory.memory.sessions.placeholders import DELETED_SENTENCE
 from langgraph_trimemory.memory.values import Record
 
 _LAST_ROW = 2**63 - 1

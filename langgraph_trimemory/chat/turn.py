@@ -22,16 +22,16 @@ from langgraph_trimemory.chat.call import Call, read_call
 from langgraph_trimemory.chat.caller import Caller
 from langgraph_trimemory.chat.intake import Intake, last_known, look_ahead, take_in
 from langgraph_trimemory.chat.outages import Attempts, Tolerance
-from langgraph_trimemory.chat.prompt import Prompt, PromptBuilder, Request
-from langgraph_trimemory.chat.recalling import REPORT
-from langgraph_trimemory.chat.record import RECORD
+from langgraph_trimemory.chat.prompt.builder import Prompt, PromptBuilder, Request
+from langgraph_trimemory.chat.prompt.recalling import REPORT
+from langgraph_trimemory.chat.prompt.record import RECORD
 from langgraph_trimemory.errors import InvalidInputError, TriMemoryError
 from langgraph_trimemory.memory import ErasedError
 from langgraph_trimemory.memory.backend import Backend
+from langgraph_trimemory.memory.log.incognito import incognito_turns
+from langgraph_trimemory.memory.log.limits import UNRECALLED
+from langgraph_trimemory.memory.log.own_tools import has_forgotten
 from langgraph_trimemory.memory.missed import MissedTurn
-from langgraph_trimemory.memory.sessions.incognito import incognito_turns
-from langgraph_trimemory.memory.sessions.limits import UNRECALLED
-from langgraph_trimemory.memory.sessions.own_tools import has_forgotten
 
 Reply = BaseMessage | Mapping[str, Any] | str
 

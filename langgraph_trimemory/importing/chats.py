@@ -10,8 +10,8 @@ from langgraph_trimemory.importing.notes import NoteWriter
 from langgraph_trimemory.importing.records import Conversation, Statement
 from langgraph_trimemory.importing.report import ImportReport, Progress
 from langgraph_trimemory.importing.threads import RUN_ID, log_conversation
+from langgraph_trimemory.memory.log.messages import row_id
 from langgraph_trimemory.memory.memory import TriMemory, backend_of
-from langgraph_trimemory.memory.sessions.messages import row_id
 
 _NAMED = 5  # users in an error message
 

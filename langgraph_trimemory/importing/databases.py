@@ -20,9 +20,9 @@ from langgraph_trimemory.importing.ledger import Ledger
 from langgraph_trimemory.importing.report import ImportReport, Progress, no_progress
 from langgraph_trimemory.importing.threads import RUN_ID, log_conversation
 from langgraph_trimemory.memory.backend import Backend
+from langgraph_trimemory.memory.log.limits import MessageLimitError
 from langgraph_trimemory.memory.memory import TriMemory, backend_of
 from langgraph_trimemory.memory.owners import OwnershipError
-from langgraph_trimemory.memory.sessions.limits import MessageLimitError
 
 logger = logging.getLogger(__name__)
 

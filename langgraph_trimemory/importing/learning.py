@@ -6,11 +6,11 @@ from langgraph_trimemory.db.database import batches
 from langgraph_trimemory.importing.ledger import Ledger
 from langgraph_trimemory.importing.report import Progress
 from langgraph_trimemory.memory.backend import Backend
+from langgraph_trimemory.memory.derived.index.encoding import Allowance
+from langgraph_trimemory.memory.derived.index.logged_index import Whose
+from langgraph_trimemory.memory.log import messages
+from langgraph_trimemory.memory.log.passages import USER, logged_passage
 from langgraph_trimemory.memory.owners import heads
-from langgraph_trimemory.memory.recall.encoding import Allowance
-from langgraph_trimemory.memory.recall.logged_index import Whose
-from langgraph_trimemory.memory.recall.passages import USER, logged_passage
-from langgraph_trimemory.memory.sessions import messages
 
 _PAGE = 200  # messages whose text is held at a time
 _INDEXING = "Building the index"

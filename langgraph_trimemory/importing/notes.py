@@ -5,9 +5,9 @@ from dataclasses import replace
 from langgraph_trimemory.importing.ledger import Ledger, StatementState, digest, is_older
 from langgraph_trimemory.importing.records import Statement
 from langgraph_trimemory.memory import values
+from langgraph_trimemory.memory.derived.notes.note import Noted
+from langgraph_trimemory.memory.log.passages import USER, Passage
 from langgraph_trimemory.memory.memory import TriMemory, backend_of
-from langgraph_trimemory.memory.notes.note import Noted
-from langgraph_trimemory.memory.recall.passages import USER, Passage
 
 
 class NoteWriter:

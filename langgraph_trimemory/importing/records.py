@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from langchain_core.messages import BaseMessage
 
-from langgraph_trimemory.memory.notes.note import Kind
+from langgraph_trimemory.memory.derived.notes.note import Kind
 
 
 class DatedMessage(NamedTuple):

@@ -14,27 +14,27 @@ from langgraph_trimemory.memory.authentication import Authentication
 from langgraph_trimemory.memory.checkpointer import OwnedSaver
 from langgraph_trimemory.memory.control.removal import Holders, Remover
 from langgraph_trimemory.memory.derived.backlog import Backlog
+from langgraph_trimemory.memory.derived.index.chunk_store import ChunkStore
+from langgraph_trimemory.memory.derived.index.index_store import IndexStore
+from langgraph_trimemory.memory.derived.index.indexes import IndexCache
+from langgraph_trimemory.memory.derived.index.logged_index import Sources
+from langgraph_trimemory.memory.derived.notes import tables as note_tables
+from langgraph_trimemory.memory.derived.notes.store import NoteStore
+from langgraph_trimemory.memory.derived.profile.learning import Learner
+from langgraph_trimemory.memory.derived.profile.slots import Slots
+from langgraph_trimemory.memory.derived.profile.sources import Source, came_from
+from langgraph_trimemory.memory.derived.records import UserRecords
 from langgraph_trimemory.memory.episodes import Episodes
-from langgraph_trimemory.memory.learning import Learner
+from langgraph_trimemory.memory.log import failures, messages, tombstones, withheld
+from langgraph_trimemory.memory.log.codec import Codec
+from langgraph_trimemory.memory.log.log import Log
+from langgraph_trimemory.memory.log.messages import Entry
 from langgraph_trimemory.memory.missed import Missed
-from langgraph_trimemory.memory.notes import tables as note_tables
-from langgraph_trimemory.memory.notes.store import NoteStore
 from langgraph_trimemory.memory.owners import Owners
 from langgraph_trimemory.memory.policies.policies import Policies
 from langgraph_trimemory.memory.policies.tables import PolicyTables
-from langgraph_trimemory.memory.profile.slots import Slots
-from langgraph_trimemory.memory.profile.sources import Source, came_from
 from langgraph_trimemory.memory.recall.archive import Stores
-from langgraph_trimemory.memory.recall.chunk_store import ChunkStore
-from langgraph_trimemory.memory.recall.index_store import IndexStore
-from langgraph_trimemory.memory.recall.indexes import IndexCache
-from langgraph_trimemory.memory.recall.logged_index import Sources
-from langgraph_trimemory.memory.records import UserRecords
 from langgraph_trimemory.memory.retrievers import Engine
-from langgraph_trimemory.memory.sessions import failures, messages, tombstones, withheld
-from langgraph_trimemory.memory.sessions.codec import Codec
-from langgraph_trimemory.memory.sessions.log import Log
-from langgraph_trimemory.memory.sessions.messages import Entry
 from langgraph_trimemory.memory.undoing import Undoing
 from langgraph_trimemory.store import TriMemoryStore
 

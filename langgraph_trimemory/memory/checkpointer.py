@@ -23,12 +23,12 @@ from langgraph_trimemory.db import Database
 from langgraph_trimemory.lru import Lru
 from langgraph_trimemory.memory.authentication import Authentication
 from langgraph_trimemory.memory.identity import current_run, run_of, setting
+from langgraph_trimemory.memory.log.failures import Failures
+from langgraph_trimemory.memory.log.incognito import mark_incognito
+from langgraph_trimemory.memory.log.redaction import Redaction
+from langgraph_trimemory.memory.log.tombstones import Tombstones
+from langgraph_trimemory.memory.log.withheld import Withheld
 from langgraph_trimemory.memory.owners import Owners, threads_of
-from langgraph_trimemory.memory.sessions.failures import Failures
-from langgraph_trimemory.memory.sessions.incognito import mark_incognito
-from langgraph_trimemory.memory.sessions.redaction import Redaction
-from langgraph_trimemory.memory.sessions.tombstones import Tombstones
-from langgraph_trimemory.memory.sessions.withheld import Withheld
 from langgraph_trimemory.memory.undoing import MESSAGES, Undoing, messages_in
 
 

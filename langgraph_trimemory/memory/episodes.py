@@ -10,9 +10,9 @@ from pydantic import Field
 
 from langgraph_trimemory.asynchronous import in_thread
 from langgraph_trimemory.memory import values
+from langgraph_trimemory.memory.derived.records import ALL, EPISODES, Place, UserRecords, visible
 from langgraph_trimemory.memory.identity import identifier, scope_of
 from langgraph_trimemory.memory.owners import Owners
-from langgraph_trimemory.memory.records import ALL, EPISODES, Place, UserRecords, visible
 from langgraph_trimemory.memory.relevance import relevance
 from langgraph_trimemory.memory.retrievers import Engine
 from langgraph_trimemory.memory.tracing import traced

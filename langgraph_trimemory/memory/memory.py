@@ -20,15 +20,15 @@ from langgraph_trimemory.memory.control import deletion, erasure, expiry, restor
 from langgraph_trimemory.memory.control.export import export_user
 from langgraph_trimemory.memory.control.receipt import Receipt
 from langgraph_trimemory.memory.control.sealing import seal_old_records
+from langgraph_trimemory.memory.derived.index.logged_index import Whose
 from langgraph_trimemory.memory.identity import identifier, optional_identifier, scope_of
-from langgraph_trimemory.memory.notes.notes import Notes
+from langgraph_trimemory.memory.log import messages
+from langgraph_trimemory.memory.notes import Notes
 from langgraph_trimemory.memory.procedures import Procedures
-from langgraph_trimemory.memory.profile.profile import Profile
-from langgraph_trimemory.memory.recall.logged_index import Whose
+from langgraph_trimemory.memory.profile import Profile
 from langgraph_trimemory.memory.recall.search import Hit, Moment, check_query, hits, rank, read_filters
 from langgraph_trimemory.memory.retrievers import Engine
-from langgraph_trimemory.memory.sessions import messages
-from langgraph_trimemory.memory.sessions.sessions import Sessions
+from langgraph_trimemory.memory.sessions import Sessions
 from langgraph_trimemory.store import TriMemoryStore
 
 if TYPE_CHECKING:

@@ -14,11 +14,11 @@ from langchain_core.messages import BaseMessage
 
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.lru import Lru
-from langgraph_trimemory.memory.learning import Learner
+from langgraph_trimemory.memory.derived.profile.learning import Learner
+from langgraph_trimemory.memory.log.log import Log, is_logged
+from langgraph_trimemory.memory.log.marks import mark
+from langgraph_trimemory.memory.log.withheld import Withheld
 from langgraph_trimemory.memory.owners import ErasedError, ErasureGuard, Owners, OwnershipError
-from langgraph_trimemory.memory.sessions.log import Log, is_logged
-from langgraph_trimemory.memory.sessions.marks import mark
-from langgraph_trimemory.memory.sessions.withheld import Withheld
 
 logger = logging.getLogger(__name__)
 

@@ -26,14 +26,14 @@ from langgraph_trimemory.memory.control.criteria import Criteria
 from langgraph_trimemory.memory.control.deletion import remove_by_id
 from langgraph_trimemory.memory.control.receipt import leave_no_trace
 from langgraph_trimemory.memory.control.removal import Removal
+from langgraph_trimemory.memory.derived.index.logged_index import Whose
+from langgraph_trimemory.memory.derived.notes.note import Noted
 from langgraph_trimemory.memory.identity import is_incognito, optional_identifier, setting
-from langgraph_trimemory.memory.notes.note import Noted
-from langgraph_trimemory.memory.notes.notes import checked_text
-from langgraph_trimemory.memory.recall.logged_index import Whose
+from langgraph_trimemory.memory.log.messages import Entry, row_id
+from langgraph_trimemory.memory.log.own_tools import FORGOTTEN, FOUND, NAMES, is_own_result
+from langgraph_trimemory.memory.log.tombstones import Reason
+from langgraph_trimemory.memory.notes import checked_text
 from langgraph_trimemory.memory.recall.search import check_query, hits, near_notes, rank, read_filters
-from langgraph_trimemory.memory.sessions.messages import Entry, row_id
-from langgraph_trimemory.memory.sessions.own_tools import FORGOTTEN, FOUND, NAMES, is_own_result
-from langgraph_trimemory.memory.sessions.tombstones import Reason
 from langgraph_trimemory.memory.undoing import MESSAGES, messages_in
 from langgraph_trimemory.text.keywords import content_words
 

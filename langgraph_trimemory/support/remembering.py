@@ -6,12 +6,12 @@ from itertools import islice
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
-from langgraph_trimemory.chat.tracing import Found, traced_search
+from langgraph_trimemory.chat.prompt.tracing import Found, traced_search
 from langgraph_trimemory.memory import identity
-from langgraph_trimemory.memory.profile.blacklist import Blacklist
-from langgraph_trimemory.memory.profile.extraction import TOPICS
+from langgraph_trimemory.memory.derived.profile.blacklist import Blacklist
+from langgraph_trimemory.memory.derived.profile.extraction import TOPICS
+from langgraph_trimemory.memory.log.passages import USER, passage_of
 from langgraph_trimemory.memory.recall.conversation import Conversation
-from langgraph_trimemory.memory.recall.passages import USER, passage_of
 from langgraph_trimemory.memory.recall.quotes import Quote
 from langgraph_trimemory.memory.recall.ranking import Ranking
 from langgraph_trimemory.memory.recall.recall import recall

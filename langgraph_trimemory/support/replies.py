@@ -12,8 +12,8 @@ from pydantic import BaseModel
 from langgraph_trimemory.chat import TriMemoryChatModel
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory.backend import Backend
-from langgraph_trimemory.memory.profile.extraction import NAME, STYLE, TOPICS
-from langgraph_trimemory.memory.profile.style import asked_style
+from langgraph_trimemory.memory.derived.profile.extraction import NAME, STYLE, TOPICS
+from langgraph_trimemory.memory.derived.profile.style import asked_style
 from langgraph_trimemory.memory.recall.quotes import in_time_order
 from langgraph_trimemory.support.documents import Document
 from langgraph_trimemory.support.record import LONGEST_MESSAGE, CaseRecord

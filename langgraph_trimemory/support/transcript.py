@@ -9,7 +9,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from pydantic import BaseModel
 
 from langgraph_trimemory.memory.backend import Backend
-from langgraph_trimemory.memory.sessions.messages import Entry, latest
+from langgraph_trimemory.memory.log.messages import Entry, latest
 
 _STAFF = "staff"  # in a message's `response_metadata`: the name of the person who wrote it
 _LINES = 200

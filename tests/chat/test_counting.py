@@ -7,7 +7,7 @@ from langchain_core.messages import AIMessage, HumanMessage
 from benchmarks.spy import Spy
 from langgraph_trimemory import TriMemoryChatModel
 from langgraph_trimemory.chat import BudgetWarning
-from langgraph_trimemory.chat.counting import count_tokens
+from langgraph_trimemory.chat.prompt.counting import count_tokens
 
 
 def encoded(data):

@@ -10,7 +10,7 @@ from benchmarks import generated, recall
 from benchmarks.spy import Spy
 from langgraph_trimemory import TriMemoryChatModel, TriMemoryError
 from langgraph_trimemory.chat import BudgetError
-from langgraph_trimemory.chat.counting import count_tokens
+from langgraph_trimemory.chat.prompt.counting import count_tokens
 from langgraph_trimemory.engine import TriMemoryEngine, TRNConfig
 from tests.loopback import _fault
 

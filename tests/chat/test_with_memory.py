@@ -8,7 +8,7 @@ from langchain_core.messages import AIMessage, HumanMessage
 from benchmarks.spy import Spy
 from langgraph_trimemory import TriMemory, TriMemoryChatModel
 from langgraph_trimemory.memory import OwnershipError
-from langgraph_trimemory.memory.recall import encoding
+from langgraph_trimemory.memory.derived.index import encoding
 from langgraph_trimemory.memory.retrievers import default_encoder
 from tests.chat.test_prompt import DOG, calls, small_talk
 from tests.databases import count

@@ -5,9 +5,10 @@ from importlib import import_module
 import pytest
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
-from langgraph_trimemory import memory, support
+from langgraph_trimemory import chat, memory, support
+from langgraph_trimemory.memory.log.failures import ErrorInfo
 
-MODULES_OF_THE_FIRST_RELEASE = {
+RELEASED_MODULES = {
     "memory.log": [memory.Entry],
     "memory.episodes": [memory.Episode],
     "memory.erasure": [memory.Receipt],
@@ -15,7 +16,12 @@ MODULES_OF_THE_FIRST_RELEASE = {
     "memory.policy_packet": [memory.CompactMemoryPacket],
     "memory.procedures": [memory.Procedure],
     "memory.profile": [memory.Fact],
-    "memory.sessions": [memory.FailedRun],
+    "memory.sessions": [memory.FailedRun, ErrorInfo],
+    "memory.notes.note": [memory.Note],
+    "memory.recall.search": [memory.Hit],
+    "chat.excerpt": [chat.Excerpt],
+    "chat.explanation": [chat.Explanation],
+    "chat.transcript": [chat.TranscriptPage, chat.TurnRecall],
     "support.documents": [support.Document],
     "support.ledger": [support.PendingCase],
     "support.replies": [support.Reply],
@@ -23,7 +29,7 @@ MODULES_OF_THE_FIRST_RELEASE = {
 }
 
 
-@pytest.mark.parametrize(("module", "kinds"), MODULES_OF_THE_FIRST_RELEASE.items())
+@pytest.mark.parametrize(("module", "kinds"), RELEASED_MODULES.items())
 def test_a_record_is_stored_and_found_under_its_first_name(module, kinds):
     name = f"langgraph_trimemory.{module}"
     assert [(kind.__module__, getattr(import_module(name), kind.__name__)) for kind in kinds] == [

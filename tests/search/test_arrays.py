@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from langchain_core.messages import HumanMessage
 
-from langgraph_trimemory.memory.recall.describing import segment_of, term_keys
-from langgraph_trimemory.memory.recall.passages import passage_of
+from langgraph_trimemory.memory.derived.index.describing import segment_of, term_keys
+from langgraph_trimemory.memory.log.passages import passage_of
 from langgraph_trimemory.search import resonance
 from langgraph_trimemory.search.chunks import Chunk, mean_signs
 from langgraph_trimemory.search.index import ChunkIndex

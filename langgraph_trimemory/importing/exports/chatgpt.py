@@ -20,7 +20,7 @@ from langgraph_trimemory.importing.exports.fields import (
 )
 from langgraph_trimemory.importing.records import Conversation, Statement
 from langgraph_trimemory.memory import values
-from langgraph_trimemory.memory.notes.note import Kind
+from langgraph_trimemory.memory.derived.notes.note import Kind
 
 _SETTINGS: dict[str, Kind] = {"user_profile": "fact", "user_instructions": "instruction"}
 # ChatGPT puts its own words to the model around those of the user.

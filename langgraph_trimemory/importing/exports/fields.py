@@ -7,7 +7,7 @@ from langchain_core.messages import AIMessage, HumanMessage
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, StringConstraints, ValidationError
 
 from langgraph_trimemory.importing.records import DatedMessage
-from langgraph_trimemory.memory.sessions.limits import broken_limit
+from langgraph_trimemory.memory.log.limits import broken_limit
 from langgraph_trimemory.text.pieces import piece_spans
 
 

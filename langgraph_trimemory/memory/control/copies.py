@@ -10,9 +10,9 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph_trimemory.checkpoint import tables
 from langgraph_trimemory.checkpoint.rewriting import StoredThread
 from langgraph_trimemory.db import Transaction
+from langgraph_trimemory.memory.log.marks import Mark, mark
+from langgraph_trimemory.memory.log.redaction import Redaction
 from langgraph_trimemory.memory.owners import threads_of
-from langgraph_trimemory.memory.sessions.marks import Mark, mark
-from langgraph_trimemory.memory.sessions.redaction import Redaction
 
 
 class Copies:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
-from langgraph_trimemory.memory.sessions.own_tools import NAMES, is_own_result
-from langgraph_trimemory.memory.sessions.tombstones import Reason
+from langgraph_trimemory.memory.log.own_tools import NAMES, is_own_result
+from langgraph_trimemory.memory.log.tombstones import Reason
 
 
 @dataclass

@@ -12,15 +12,15 @@ from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.control.criteria import Criteria
 from langgraph_trimemory.memory.control.receipt import Receipt, leave_no_trace, receipt
 from langgraph_trimemory.memory.control.removal import Removal
-from langgraph_trimemory.memory.notes.note import Noted
+from langgraph_trimemory.memory.derived.notes.note import Noted
+from langgraph_trimemory.memory.derived.records import EPISODES
+from langgraph_trimemory.memory.log.log import is_logged
+from langgraph_trimemory.memory.log.messages import Entry
+from langgraph_trimemory.memory.log.passages import logged_passage
+from langgraph_trimemory.memory.log.placeholders import is_placeholder
+from langgraph_trimemory.memory.log.redaction import Redaction
+from langgraph_trimemory.memory.log.tombstones import Reason
 from langgraph_trimemory.memory.owners import threads_of
-from langgraph_trimemory.memory.recall.passages import logged_passage
-from langgraph_trimemory.memory.records import EPISODES
-from langgraph_trimemory.memory.sessions.log import is_logged
-from langgraph_trimemory.memory.sessions.messages import Entry
-from langgraph_trimemory.memory.sessions.placeholders import is_placeholder
-from langgraph_trimemory.memory.sessions.redaction import Redaction
-from langgraph_trimemory.memory.sessions.tombstones import Reason
 
 _ROW = re.compile("log:([0-9]{1,18})")
 

@@ -7,10 +7,10 @@ from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.control import scrubbing, tool_calls
 from langgraph_trimemory.memory.control.receipt import Kept, Receipt, cache_owners, erase_cached, receipt
 from langgraph_trimemory.memory.control.user_tables import user_tables
+from langgraph_trimemory.memory.derived.index import chunk_store, index_store
+from langgraph_trimemory.memory.derived.notes import tables as note_tables
 from langgraph_trimemory.memory.identity import ROOT, namespace
-from langgraph_trimemory.memory.notes import tables as note_tables
-from langgraph_trimemory.memory.recall import chunk_store, index_store
-from langgraph_trimemory.memory.sessions import failures, messages, tombstones
+from langgraph_trimemory.memory.log import failures, messages, tombstones
 from langgraph_trimemory.store import records, tables
 
 

@@ -29,16 +29,16 @@ from langgraph_trimemory.memory.control.receipt import (
 from langgraph_trimemory.memory.control.removal import Removal
 from langgraph_trimemory.memory.control.state_fields import is_state_key
 from langgraph_trimemory.memory.control.user_tables import user_tables
+from langgraph_trimemory.memory.derived.records import EPISODES
 from langgraph_trimemory.memory.episodes import Episode
-from langgraph_trimemory.memory.recall.passages import logged_passage
-from langgraph_trimemory.memory.records import EPISODES
-from langgraph_trimemory.memory.sessions import failures, messages
-from langgraph_trimemory.memory.sessions.clearing import empty_log
-from langgraph_trimemory.memory.sessions.log import is_logged
-from langgraph_trimemory.memory.sessions.messages import Entry
-from langgraph_trimemory.memory.sessions.placeholders import is_placeholder
-from langgraph_trimemory.memory.sessions.redaction import Field
-from langgraph_trimemory.memory.sessions.tombstones import Reason
+from langgraph_trimemory.memory.log import failures, messages
+from langgraph_trimemory.memory.log.clearing import empty_log
+from langgraph_trimemory.memory.log.log import is_logged
+from langgraph_trimemory.memory.log.messages import Entry
+from langgraph_trimemory.memory.log.passages import logged_passage
+from langgraph_trimemory.memory.log.placeholders import is_placeholder
+from langgraph_trimemory.memory.log.redaction import Field
+from langgraph_trimemory.memory.log.tombstones import Reason
 
 _BATCH = 1000  # messages, which a transaction gathers before it ends
 _MOST_BATCHES = 20  # for one user

@@ -18,10 +18,10 @@ from langgraph_trimemory.memory import values
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.control import tool_calls
 from langgraph_trimemory.memory.control.user_tables import user_tables
-from langgraph_trimemory.memory.notes.index import oldest_first
-from langgraph_trimemory.memory.notes.notes import best_effort_list, public
+from langgraph_trimemory.memory.derived.notes.index import oldest_first
+from langgraph_trimemory.memory.derived.records import EPISODES, PROFILE, Place
+from langgraph_trimemory.memory.notes import best_effort_list, public
 from langgraph_trimemory.memory.owners import removals_of, threads_of
-from langgraph_trimemory.memory.records import EPISODES, PROFILE, Place
 
 logger = logging.getLogger(__name__)
 

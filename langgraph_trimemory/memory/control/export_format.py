@@ -8,12 +8,12 @@ from pydantic import AfterValidator, AwareDatetime, BaseModel, BeforeValidator, 
 
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory.control.export import FORMAT
+from langgraph_trimemory.memory.derived.notes.note import Author, Kind
+from langgraph_trimemory.memory.derived.profile.slots import checked_slot
 from langgraph_trimemory.memory.episodes import Episode
-from langgraph_trimemory.memory.notes.note import Author, Kind
-from langgraph_trimemory.memory.profile.slots import checked_slot
-from langgraph_trimemory.memory.sessions.codec import MESSAGE_TYPES, message_from_json
-from langgraph_trimemory.memory.sessions.failures import ErrorInfo
-from langgraph_trimemory.memory.sessions.tombstones import Reason
+from langgraph_trimemory.memory.log.codec import MESSAGE_TYPES, message_from_json
+from langgraph_trimemory.memory.log.failures import ErrorInfo
+from langgraph_trimemory.memory.log.tombstones import Reason
 
 
 def is_message(value: object) -> bool:

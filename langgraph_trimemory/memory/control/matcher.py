@@ -5,17 +5,17 @@ from collections.abc import Collection, Mapping, Sequence
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 
 from langgraph_trimemory.memory.control.criteria import Criteria
-from langgraph_trimemory.memory.sessions.marks import Mark, mark
-from langgraph_trimemory.memory.sessions.messages import Entry
-from langgraph_trimemory.memory.sessions.own_tools import NAMES, is_wordless_forget
-from langgraph_trimemory.memory.sessions.placeholders import (
+from langgraph_trimemory.memory.log.marks import Mark, mark
+from langgraph_trimemory.memory.log.messages import Entry
+from langgraph_trimemory.memory.log.own_tools import NAMES, is_wordless_forget
+from langgraph_trimemory.memory.log.placeholders import (
     DELETED_SENTENCE,
     is_placeholder,
     with_calls_stopped,
     without_sentence,
 )
-from langgraph_trimemory.memory.sessions.redaction import Redaction
-from langgraph_trimemory.memory.sessions.tombstones import Reason, Tombstone, placeholder_for
+from langgraph_trimemory.memory.log.redaction import Redaction
+from langgraph_trimemory.memory.log.tombstones import Reason, Tombstone, placeholder_for
 
 
 class Matcher:

@@ -21,21 +21,21 @@ from langgraph_trimemory.memory.control.criteria import Criteria
 from langgraph_trimemory.memory.control.matcher import Matcher
 from langgraph_trimemory.memory.control.state_fields import is_label, own_fields
 from langgraph_trimemory.memory.control.user_tables import user_tables
-from langgraph_trimemory.memory.notes.note import Noted
-from langgraph_trimemory.memory.notes.store import NoteStore
+from langgraph_trimemory.memory.derived.index.indexes import IndexCache
+from langgraph_trimemory.memory.derived.notes.note import Noted
+from langgraph_trimemory.memory.derived.notes.store import NoteStore
+from langgraph_trimemory.memory.derived.profile.slots import Slots
+from langgraph_trimemory.memory.derived.profile.sources import Source, came_from
+from langgraph_trimemory.memory.log import messages
+from langgraph_trimemory.memory.log.codec import Codec, message_to_json
+from langgraph_trimemory.memory.log.failures import Failures
+from langgraph_trimemory.memory.log.messages import Entry
+from langgraph_trimemory.memory.log.own_tools import saved_texts
+from langgraph_trimemory.memory.log.passages import USER, logged_passage
+from langgraph_trimemory.memory.log.placeholders import is_placeholder
+from langgraph_trimemory.memory.log.redaction import Field, Redaction
+from langgraph_trimemory.memory.log.tombstones import Reason
 from langgraph_trimemory.memory.owners import LockedThread
-from langgraph_trimemory.memory.profile.slots import Slots
-from langgraph_trimemory.memory.profile.sources import Source, came_from
-from langgraph_trimemory.memory.recall.indexes import IndexCache
-from langgraph_trimemory.memory.recall.passages import USER, logged_passage
-from langgraph_trimemory.memory.sessions import messages
-from langgraph_trimemory.memory.sessions.codec import Codec, message_to_json
-from langgraph_trimemory.memory.sessions.failures import Failures
-from langgraph_trimemory.memory.sessions.messages import Entry
-from langgraph_trimemory.memory.sessions.own_tools import saved_texts
-from langgraph_trimemory.memory.sessions.placeholders import is_placeholder
-from langgraph_trimemory.memory.sessions.redaction import Field, Redaction
-from langgraph_trimemory.memory.sessions.tombstones import Reason
 from langgraph_trimemory.text.keywords import content_words
 from langgraph_trimemory.text.phrases import Phrases
 

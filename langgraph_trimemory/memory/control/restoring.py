@@ -27,15 +27,15 @@ from langgraph_trimemory.memory.control.export_format import (
     read_message,
 )
 from langgraph_trimemory.memory.control.user_tables import user_tables
+from langgraph_trimemory.memory.derived.notes.note import Noted
+from langgraph_trimemory.memory.derived.records import EPISODES, PROFILE, Place
 from langgraph_trimemory.memory.episodes import SEARCHED
-from langgraph_trimemory.memory.notes.note import Noted
-from langgraph_trimemory.memory.records import EPISODES, PROFILE, Place
-from langgraph_trimemory.memory.sessions import messages
-from langgraph_trimemory.memory.sessions.codec import message_to_json
-from langgraph_trimemory.memory.sessions.failures import FailedRun
-from langgraph_trimemory.memory.sessions.limits import check_limits
-from langgraph_trimemory.memory.sessions.messages import row_id
-from langgraph_trimemory.memory.sessions.tombstones import Tombstone
+from langgraph_trimemory.memory.log import messages
+from langgraph_trimemory.memory.log.codec import message_to_json
+from langgraph_trimemory.memory.log.failures import FailedRun
+from langgraph_trimemory.memory.log.limits import check_limits
+from langgraph_trimemory.memory.log.messages import row_id
+from langgraph_trimemory.memory.log.tombstones import Tombstone
 from langgraph_trimemory.memory.undoing import MESSAGES
 
 _KINDS = ("threads", "messages", "notes", "profile", "episodes")

@@ -8,8 +8,8 @@ from langgraph_trimemory.memory import owners
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.control import maintenance
 from langgraph_trimemory.memory.control.user_tables import user_tables
-from langgraph_trimemory.memory.sessions import messages
-from langgraph_trimemory.memory.sessions.codec import is_sealed
+from langgraph_trimemory.memory.log import messages
+from langgraph_trimemory.memory.log.codec import is_sealed
 
 logger = logging.getLogger(__name__)
 

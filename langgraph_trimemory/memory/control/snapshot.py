@@ -4,7 +4,7 @@ from typing import Any
 
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.control.export import jsonable
-from langgraph_trimemory.memory.notes.notes import best_effort_list
+from langgraph_trimemory.memory.notes import best_effort_list
 from langgraph_trimemory.memory.procedures import registered
 
 _MESSAGES, _EPISODES = 12, 20

@@ -13,8 +13,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Set
 from typing import Any
 
-from langgraph_trimemory.memory.sessions.placeholders import DELETED, EXPIRED
-from langgraph_trimemory.memory.sessions.redaction import Field, fields_in
+from langgraph_trimemory.memory.log.placeholders import DELETED, EXPIRED
+from langgraph_trimemory.memory.log.redaction import Field, fields_in
 
 _LABEL = re.compile(r"[^\W\d]+(?:[ -][^\W\d]+){0,2}")  # up to three words of letters and underscores
 _LONGEST_LABEL = 32  # bytes, which also bounds a script that has no spaces

@@ -6,9 +6,9 @@ from langgraph_trimemory.checkpoint import tables
 from langgraph_trimemory.db import Transaction
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory.backend import Backend
+from langgraph_trimemory.memory.derived.index import chunk_store
+from langgraph_trimemory.memory.log import failures, messages
 from langgraph_trimemory.memory.owners import ThreadRow, threads_of
-from langgraph_trimemory.memory.recall import chunk_store
-from langgraph_trimemory.memory.sessions import failures, messages
 
 
 def thread_usage(backend: Backend, user_id: str | None) -> list[dict[str, Any]]:

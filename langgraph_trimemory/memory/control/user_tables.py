@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from langgraph_trimemory.db import Transaction
 from langgraph_trimemory.db.database import marks
-from langgraph_trimemory.memory.sessions.codec import Codec, is_sealed
-from langgraph_trimemory.memory.sessions.redaction import Redaction
+from langgraph_trimemory.memory.log.codec import Codec, is_sealed
+from langgraph_trimemory.memory.log.redaction import Redaction
 from langgraph_trimemory.memory.values import timestamp
 
 

@@ -7,13 +7,13 @@ user's messages are read for notes, and last the rest is encoded.
 from collections.abc import Iterator, Sequence
 
 from langgraph_trimemory.db.database import batches
+from langgraph_trimemory.memory.derived.index.encoding import Allowance
+from langgraph_trimemory.memory.derived.index.index_store import archive_name
+from langgraph_trimemory.memory.derived.index.indexes import IndexCache
+from langgraph_trimemory.memory.derived.index.logged_index import Whose
+from langgraph_trimemory.memory.derived.notes.store import NoteStore
 from langgraph_trimemory.memory.derived.worker import worker
-from langgraph_trimemory.memory.notes.store import NoteStore
-from langgraph_trimemory.memory.recall.encoding import Allowance
-from langgraph_trimemory.memory.recall.index_store import archive_name
-from langgraph_trimemory.memory.recall.indexes import IndexCache
-from langgraph_trimemory.memory.recall.logged_index import Whose
-from langgraph_trimemory.memory.recall.passages import Passage, logged_passage
+from langgraph_trimemory.memory.log.passages import Passage, logged_passage
 from langgraph_trimemory.search.retriever import Retriever
 
 _INDEXED, _NOTED = 250, 16  # messages in a step

@@ -4,15 +4,15 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from langgraph_trimemory.memory.derived.backlog import Backlog
-from langgraph_trimemory.memory.notes.index import NoteIndex
-from langgraph_trimemory.memory.notes.store import NoteStore
+from langgraph_trimemory.memory.derived.index.encoding import Allowance, encode_texts
+from langgraph_trimemory.memory.derived.index.fetched import Fetched
+from langgraph_trimemory.memory.derived.index.indexes import IndexCache
+from langgraph_trimemory.memory.derived.index.logged_index import Sources, Whose
+from langgraph_trimemory.memory.derived.notes.index import NoteIndex
+from langgraph_trimemory.memory.derived.notes.store import NoteStore
+from langgraph_trimemory.memory.log.passages import Passage, logged_passage
 from langgraph_trimemory.memory.recall.conversation import UNLOGGED, Conversation
-from langgraph_trimemory.memory.recall.encoding import Allowance, encode_texts
-from langgraph_trimemory.memory.recall.fetched import Fetched
 from langgraph_trimemory.memory.recall.given_index import GivenIndex, index_given
-from langgraph_trimemory.memory.recall.indexes import IndexCache
-from langgraph_trimemory.memory.recall.logged_index import Sources, Whose
-from langgraph_trimemory.memory.recall.passages import Passage, logged_passage
 from langgraph_trimemory.search.chunks import Chunk
 from langgraph_trimemory.search.index import ChunkIndex
 from langgraph_trimemory.search.retriever import Retriever

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
 
-from langgraph_trimemory.memory.recall.passages import ASSISTANT, SYSTEM, USER, Passage
+from langgraph_trimemory.memory.log.passages import ASSISTANT, SYSTEM, USER, Passage
 
 # The keys of messages that have no row start here: after every row, and within what JavaScript holds exactly.
 UNLOGGED = 1 << 52

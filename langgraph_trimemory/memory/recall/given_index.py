@@ -9,11 +9,11 @@ from itertools import islice
 
 from langgraph_trimemory.caches import erasable
 from langgraph_trimemory.lru import Lru
-from langgraph_trimemory.memory.notes.finding import find_notes
-from langgraph_trimemory.memory.notes.note import Noted
-from langgraph_trimemory.memory.recall.describing import segment_of
-from langgraph_trimemory.memory.recall.encoding import Allowance, Encodings, encode_passages
-from langgraph_trimemory.memory.recall.passages import Passage
+from langgraph_trimemory.memory.derived.index.describing import segment_of
+from langgraph_trimemory.memory.derived.index.encoding import Allowance, Encodings, encode_passages
+from langgraph_trimemory.memory.derived.notes.finding import find_notes
+from langgraph_trimemory.memory.derived.notes.note import Noted
+from langgraph_trimemory.memory.log.passages import Passage
 from langgraph_trimemory.search.index import ChunkIndex, within_capacity
 from langgraph_trimemory.search.retriever import Retriever
 from langgraph_trimemory.search.vectors import Ints

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from langgraph_trimemory.memory.recall.describing import hash_of, microseconds
-from langgraph_trimemory.memory.recall.passages import ASSISTANT, TOOL, USER, local_day
+from langgraph_trimemory.memory.derived.index.describing import hash_of, microseconds
+from langgraph_trimemory.memory.log.passages import ASSISTANT, TOOL, USER, local_day
 from langgraph_trimemory.search.features import Features
 from langgraph_trimemory.search.index import ChunkIndex
 from langgraph_trimemory.search.segments import UNDATED

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from langgraph_trimemory.memory.notes.note import Noted
-from langgraph_trimemory.memory.recall.describing import microseconds
-from langgraph_trimemory.memory.recall.passages import Passage
+from langgraph_trimemory.memory.derived.index.describing import microseconds
+from langgraph_trimemory.memory.derived.notes.note import Noted
+from langgraph_trimemory.memory.log.passages import Passage
 from langgraph_trimemory.text.pieces import Span
 
 GAP = "[…]"

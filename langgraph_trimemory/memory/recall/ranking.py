@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from langgraph_trimemory.memory.notes.note import Noted
-from langgraph_trimemory.memory.notes.selection import NoteSelection
+from langgraph_trimemory.memory.derived.notes.note import Noted
 from langgraph_trimemory.memory.recall.archive import Archive
+from langgraph_trimemory.memory.recall.note_selection import NoteSelection
 from langgraph_trimemory.memory.recall.quotes import Quote, written_quote
 from langgraph_trimemory.memory.recall.selection import Selection
 from langgraph_trimemory.search.chunks import Chunk, mean_signs

@@ -11,14 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from langgraph_trimemory.memory import values
-from langgraph_trimemory.memory.notes.index import NoteIndex
-from langgraph_trimemory.memory.notes.selection import NoteSelection
+from langgraph_trimemory.memory.derived.index.describing import hash_of, microseconds, term_keys
+from langgraph_trimemory.memory.derived.index.encoding import encode_texts
+from langgraph_trimemory.memory.derived.notes.index import NoteIndex
+from langgraph_trimemory.memory.log.passages import ASSISTANT, Passage
 from langgraph_trimemory.memory.recall import selection
 from langgraph_trimemory.memory.recall.archive import Archive, Stores, open_archive
 from langgraph_trimemory.memory.recall.conversation import Conversation
-from langgraph_trimemory.memory.recall.describing import hash_of, microseconds, term_keys
-from langgraph_trimemory.memory.recall.encoding import encode_texts
-from langgraph_trimemory.memory.recall.passages import ASSISTANT, Passage
+from langgraph_trimemory.memory.recall.note_selection import NoteSelection
 from langgraph_trimemory.memory.recall.priors import SpeakerPrior, TimePrior, speaker_prior, time_prior
 from langgraph_trimemory.memory.recall.ranking import Ranking
 from langgraph_trimemory.search.chunks import Chunk

@@ -4,12 +4,12 @@ from datetime import UTC, date, datetime, time
 from itertools import islice
 
 from langgraph_trimemory.errors import InvalidInputError
-from langgraph_trimemory.memory.notes.note import Noted
+from langgraph_trimemory.memory.derived.index.describing import microseconds
+from langgraph_trimemory.memory.derived.index.logged_index import Whose
+from langgraph_trimemory.memory.derived.notes.note import Noted
+from langgraph_trimemory.memory.log.passages import USER, Passage, row_id
 from langgraph_trimemory.memory.recall.archive import Stores
 from langgraph_trimemory.memory.recall.conversation import Conversation
-from langgraph_trimemory.memory.recall.describing import microseconds
-from langgraph_trimemory.memory.recall.logged_index import Whose
-from langgraph_trimemory.memory.recall.passages import USER, Passage, row_id
 from langgraph_trimemory.memory.recall.quotes import Quote
 from langgraph_trimemory.memory.recall.ranking import Ranking
 from langgraph_trimemory.memory.recall.recall import Filters, recall

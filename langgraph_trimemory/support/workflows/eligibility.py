@@ -3,8 +3,8 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from langgraph_trimemory.memory.profile.blacklist import Blacklist
-from langgraph_trimemory.memory.profile.extraction import TOPICS
+from langgraph_trimemory.memory.derived.profile.blacklist import Blacklist
+from langgraph_trimemory.memory.derived.profile.extraction import TOPICS
 from langgraph_trimemory.support.shop.interface import Order
 from langgraph_trimemory.support.wording import days
 from langgraph_trimemory.support.workflows.case import Case

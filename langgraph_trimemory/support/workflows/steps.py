@@ -11,7 +11,7 @@ from langgraph.types import Command, interrupt
 
 from langgraph_trimemory.db import StorageError
 from langgraph_trimemory.memory import ErasedError, OwnershipError
-from langgraph_trimemory.memory.profile.extraction import STYLE
+from langgraph_trimemory.memory.derived.profile.extraction import STYLE
 from langgraph_trimemory.support.record import CaseRecord, Ending, Question
 from langgraph_trimemory.support.state import State, current, open_cases, who
 from langgraph_trimemory.support.understanding.classifier import OTHER

@@ -13,10 +13,10 @@ from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
 
 from benchmarks.spy import Spy
 from langgraph_trimemory import TriMemory, TriMemoryChatModel
-from langgraph_trimemory.memory.recall import logged_index
+from langgraph_trimemory.memory.derived.index import logged_index
 from tests.graphs import thread
 from tests.memory.control.talk import agent
-from tests.memory.sessions.overlap import overlapping
+from tests.memory.log.overlap import overlapping
 from tests.seeds import seeds
 
 WORD = re.compile(r"zq[a-z]{2}x")

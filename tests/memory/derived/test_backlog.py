@@ -12,9 +12,9 @@ import pytest
 
 from langgraph_trimemory import TriMemory
 from langgraph_trimemory.memory.derived.backlog import Backlog
+from langgraph_trimemory.memory.derived.index import encoding
+from langgraph_trimemory.memory.derived.index.logged_index import Whose
 from langgraph_trimemory.memory.derived.worker import Worker
-from langgraph_trimemory.memory.recall import encoding
-from langgraph_trimemory.memory.recall.logged_index import Whose
 from tests import ROOT
 from tests.chat.test_prompt import DOG, small_talk
 from tests.chat.test_with_memory import prompt

@@ -4,8 +4,8 @@ import pytest
 from langchain_core.messages import HumanMessage
 
 from langgraph_trimemory import TriMemory
-from langgraph_trimemory.memory.notes import store
-from langgraph_trimemory.memory.recall import indexes
+from langgraph_trimemory.memory.derived.index import indexes
+from langgraph_trimemory.memory.derived.notes import store
 from tests.chat.test_with_memory import prompt
 
 SHELLFISH, PEANUTS = "I'm allergic to shellfish.", "I'm allergic to peanuts."

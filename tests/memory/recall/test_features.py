@@ -5,8 +5,8 @@ import pytest
 from langchain_core.messages import AIMessage, HumanMessage
 
 from benchmarks import features, locomo, recall
+from langgraph_trimemory.memory.log.passages import passage_of
 from langgraph_trimemory.memory.recall.conversation import Conversation
-from langgraph_trimemory.memory.recall.passages import passage_of
 from langgraph_trimemory.memory.recall.recall import recall as rank
 from langgraph_trimemory.search.features import WEIGHTS, weigh
 from tests import ROOT

@@ -12,11 +12,11 @@ from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from benchmarks import generated
 from langgraph_trimemory import TriMemory
 from langgraph_trimemory.memory.derived.backlog import Backlog
-from langgraph_trimemory.memory.recall import encoding, logged_index
-from langgraph_trimemory.memory.recall.describing import term_keys
-from langgraph_trimemory.memory.recall.logged_index import Whose
+from langgraph_trimemory.memory.derived.index import encoding, logged_index
+from langgraph_trimemory.memory.derived.index.describing import term_keys
+from langgraph_trimemory.memory.derived.index.logged_index import Whose
+from langgraph_trimemory.memory.log import messages
 from langgraph_trimemory.memory.retrievers import Engine, default_encoder
-from langgraph_trimemory.memory.sessions import messages
 from tests.chat.test_prompt import DOG, calls, small_talk
 from tests.chat.test_with_memory import prompt
 from tests.databases import count, dump

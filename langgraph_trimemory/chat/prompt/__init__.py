@@ -1,0 +1,1 @@
+"""Building a prompt: replaying the one before, compacting, quoting and counting."""

@@ -1,0 +1,93 @@
+"""What the profile, the episodes and the policies add to a prompt."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from langgraph_trimemory.chat.prompt.block import Section
+from langgraph_trimemory.chat.prompt.counting import TokenCounter, count_text
+from langgraph_trimemory.memory import CompactMemoryPacket, Episode, Fact
+from langgraph_trimemory.memory.backend import Backend
+from langgraph_trimemory.memory.derived.profile.blacklist import Blacklist
+from langgraph_trimemory.memory.derived.profile.extraction import STYLE, TOPICS
+from langgraph_trimemory.memory.policies.policies import Scope
+from langgraph_trimemory.memory.recall.conversation import Conversation
+from langgraph_trimemory.memory.retrievers import Engine
+
+_EPISODES = 3
+_POLICY_CHARACTERS = 2400
+
+
+@dataclass(frozen=True)
+class Background:
+    subject: str
+    blacklist: Blacklist
+    facts: list[str]
+    episodes: list[str]
+    policies: CompactMemoryPacket
+
+    def sections(self, room: float, counter: TokenCounter) -> list[Section]:
+        """Within `room` tokens. The profile has the first claim on it, and leaves half to the others."""
+        share = 0.5 if self.episodes or self.policies.in_force else 1
+        facts, spent = _fitting(self.facts, share * room, counter)
+        room -= spent
+        episodes, spent = _fitting(self.episodes, share * room, counter)
+        sections = [
+            Section("The user's profile", facts),
+            Section("Earlier tasks", episodes),
+            Section("Policies", self._policy_entries(room - spent, counter)),
+        ]
+        return [section for section in sections if section.entries]
+
+    def _policy_entries(self, room: float, counter: TokenCounter) -> list[str]:
+        text = self.policies.render(self.subject, _POLICY_CHARACTERS)
+        while text and count_text(text, counter) > room:
+            share = 0.9 * max(room, 0) / count_text(text, counter)
+            text = self.policies.render(self.subject, int(share * len(text)))
+        return [text] if text else []
+
+
+def read_background(
+    backend: Backend, engine: Engine, conversation: Conversation, question: str, subject: str, policy_scope: Scope
+) -> Background:
+    """`subject` is what to look up in the episodes and the policies."""
+    user_id, scope = conversation.user_id, conversation.scope
+    profile = backend.slots.in_force(user_id, scope) if user_id else {}
+    bans = backend.slots.history(user_id, TOPICS, scope) if user_id and TOPICS in profile else []
+    blacklist = Blacklist.of(bans, question)
+    facts = [_fact(fact) for fact in profile.values() if fact.key != TOPICS]
+    facts = [fact for fact in facts if blacklist.allows(fact, own_words=True)]
+    if blacklist.topics:
+        facts.insert(0, f"Asked not to hear about: {', '.join(blacklist.topics)}")
+    episodes = []
+    if user_id and subject:
+        episodes = backend.episodes(engine).search(user_id, subject, limit=_EPISODES, scope=scope or "")
+    summaries = list(filter(blacklist.allows, map(_episode, episodes)))
+    policies = backend.policies(engine).resolve(subject, scope=policy_scope)
+    return Background(subject, blacklist, facts, summaries, policies)
+
+
+def _fitting(entries: Iterable[str], room: float, counter: TokenCounter) -> tuple[list[str], float]:
+    """Those that fit, and what they take."""
+    kept, spent = [], 0.0
+    for entry in entries:
+        cost = count_text(entry, counter) + 2
+        if spent + cost <= room:
+            kept.append(entry)
+            spent += cost
+    return kept, spent
+
+
+def _spell(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _fact(fact: Fact) -> str:
+    name = "preferred style of reply" if fact.key == STYLE else fact.key
+    return f"{name}: {_spell(fact.value)}"
+
+
+def _episode(episode: Episode) -> str:
+    outcome = f", {episode.outcome}" if episode.outcome else ""
+    basis = f" Basis: {_spell(episode.basis)}" if episode.basis else ""
+    return f"{episode.created_at:%Y-%m-%d}, {episode.topic}{outcome}: {episode.summary}{basis}"

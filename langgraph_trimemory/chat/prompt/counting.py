@@ -1,0 +1,86 @@
+"""Counting tokens with no tokenizer."""
+
+import json
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, get_origin
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langchain_core.messages.utils import count_tokens_approximately
+from langchain_core.tools import BaseTool
+from langchain_core.utils.function_calling import convert_to_openai_tool
+from pydantic import BaseModel, TypeAdapter
+
+from langgraph_trimemory.chat.providers.attachments import attachment_tokens, is_attachment
+
+TokenCounter = Callable[[list[BaseMessage]], int]
+
+TOOL_CALL_BLOCKS = ("tool_use", "tool_call", "function_call")  # which repeat a message's `tool_calls`
+
+# Tokens for each UTF-8 byte beyond a character's first. A Han character then counts 1, and a Cyrillic one 0.6.
+_WIDE = 0.375
+_OPAQUE = {"signature", "thought_signature", "encrypted_content", "encrypted_index", "redacted_content"}
+
+
+def count_tokens(messages: Sequence[BaseMessage]) -> int:
+    """`count_tokens_approximately`, put right for other scripts than Latin, attachments and signatures."""
+    total = 0
+    for message in messages:
+        if not isinstance(message.content, str):
+            message, attached = _as_text(message)
+            total += attached
+        calls = repr(message.tool_calls) if isinstance(message, AIMessage) and message.tool_calls else ""
+        total += count_tokens_approximately([message]) + math.ceil(_surcharge(f"{message.content}{calls}"))
+    return total
+
+
+def count_text(text: str, counter: TokenCounter) -> float:
+    """What the text adds to a message."""
+    if counter is count_tokens:
+        return len(text) / 4 + _surcharge(text)
+    return counter([HumanMessage(text)]) - counter([HumanMessage("")])
+
+
+def spell_schemas(schemas: Iterable[object]) -> str:
+    """Tools and output formats, much as a provider is sent them."""
+    spelled = list(map(_spell, schemas))
+    return json.dumps(spelled, default=str) if spelled else ""
+
+
+def _as_text(message: BaseMessage) -> tuple[BaseMessage, int]:
+    """The message with what a model reads of its blocks as its content, and the tokens of its attachments."""
+    attachments: list[Mapping[str, object]] = []
+
+    def readable(value: Any) -> Any:
+        if is_attachment(value):
+            attachments.append(value)
+            return None
+        if isinstance(value, Mapping):
+            return {name: readable(part) for name, part in value.items() if name not in _OPAQUE}
+        return list(map(readable, value)) if isinstance(value, list) else value
+
+    texts, has_calls = [], bool(getattr(message, "tool_calls", None))
+    for block in message.content:
+        if isinstance(block, str) or block.get("type") == "text":
+            texts.append(block if isinstance(block, str) else str(block.get("text", "")))
+        elif block.get("type") == "redacted_thinking" or (has_calls and block.get("type") in TOOL_CALL_BLOCKS):
+            continue
+        elif rest := readable(block):
+            texts.append(repr(rest))
+    return message.model_copy(update={"content": "".join(texts)}), sum(map(attachment_tokens, attachments))
+
+
+def _spell(schema: Any) -> object:
+    if isinstance(schema, dict):
+        return schema
+    if isinstance(schema, BaseTool) or (callable(schema) and get_origin(schema) is None):
+        return convert_to_openai_tool(schema)
+    if isinstance(schema, BaseModel):  # a provider's own kind of tool
+        return schema.model_dump(exclude_none=True)
+    if get_origin(schema) is None:
+        return repr(schema)
+    return TypeAdapter(schema).json_schema()  # a union of output types
+
+
+def _surcharge(text: str) -> float:
+    return 0 if text.isascii() else _WIDE * (len(text.encode(errors="replace")) - len(text))

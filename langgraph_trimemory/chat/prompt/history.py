@@ -1,0 +1,139 @@
+"""The messages of a call, and a window on them: which are sent, and which of those are shortened."""
+
+import math
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+
+from langgraph_trimemory.chat.prompt.counting import TokenCounter, count_text
+from langgraph_trimemory.chat.prompt.reading import Reading
+from langgraph_trimemory.chat.prompt.record import WindowRecord
+from langgraph_trimemory.chat.providers.shortening import detached, shortened, with_text_before
+from langgraph_trimemory.memory.log.passages import APPLICATION, ASSISTANT, SYSTEM, USER
+
+_NAMED_TOOLS = 5
+
+
+@dataclass(frozen=True)
+class Window:
+    """What a compaction left of the first `length` messages. Later ones are sent whole, so the default is all."""
+
+    length: int = 0
+    kept: Sequence[int] = ()  # ascending, the system's aside
+    clipped: Mapping[int, int] = field(default_factory=dict)  # the characters that are left of each
+
+    @classmethod
+    def of(cls, record: WindowRecord, given: int) -> "Window":
+        length = min(record.length, given)
+        kept = {index for start, stop in record.kept[:given] for index in range(start, min(stop, length))}
+        return cls(length, sorted(kept), dict(record.clipped))
+
+    def record(self) -> WindowRecord:
+        ranges: list[tuple[int, int]] = []
+        for index in self.kept:
+            if ranges and ranges[-1][1] == index:
+                ranges[-1] = (ranges[-1][0], index + 1)
+            else:
+                ranges.append((index, index + 1))
+        return WindowRecord(length=self.length, kept=ranges, clipped=list(self.clipped.items()))
+
+
+class History:
+    """A turn runs from one of the user's messages to the next, and a step from one reply to the next."""
+
+    def __init__(self, messages: Sequence[BaseMessage], reading: Reading, counter: TokenCounter) -> None:
+        self.messages, self.counter = messages, counter
+        self.passages, self.costs = reading
+        self.systems: list[int] = []  # with all else that is always sent, and never recalled
+        self.spoken: list[int] = []
+        self.turn_starts: list[int] = []
+        for index, passage in enumerate(self.passages):
+            (self.systems if passage.role == SYSTEM else self.spoken).append(index)
+            if passage.role == USER:
+                self.turn_starts.append(index)
+        if not self.turn_starts:  # a task that an agent was handed
+            self.turn_starts = [index for index in self.spoken if self.passages[index].role == APPLICATION][-1:]
+        self.question = self.turn_starts[-1] if self.turn_starts else None
+
+    def __len__(self) -> int:
+        return len(self.messages)
+
+    def spoken_between(self, start: int, stop: int) -> list[int]:
+        return [index for index in range(start, stop) if self.passages[index].role != SYSTEM]
+
+    def turn_start_before(self, index: int) -> int | None:
+        place = bisect_left(self.turn_starts, index)
+        return self.turn_starts[place - 1] if place else None
+
+    def steps(self, turn: Sequence[int]) -> tuple[list[int], list[list[int]]]:
+        """A turn's opening, and each reply with the results of its calls."""
+        starts = [at for at, index in enumerate(turn) if self.passages[index].role == ASSISTANT]
+        opening = turn[: starts[0]] if starts else turn
+        return list(opening), [list(turn[first:last]) for first, last in pairwise([*starts, len(turn)])]
+
+    def shortened(self, index: int, length: int) -> BaseMessage:
+        return shortened(detached(self.messages[index]), length, self._tool_of(index))
+
+    def cost(self, indexes: Iterable[int], clipped: Mapping[int, int]) -> int:
+        return sum(
+            self.counter([self.shortened(index, clipped[index])]) if index in clipped else self.costs[index]
+            for index in indexes
+        )
+
+    def sent(self, window: Window, end: int) -> list[int]:
+        """The indexes that the window sends of the first `end` messages, the system's aside."""
+        return [*(index for index in window.kept if index < end), *self.spoken_between(window.length, end)]
+
+    def whole(self, window: Window) -> list[int]:
+        """The indexes of the messages that the window sends uncut."""
+        return [index for index in self.sent(window, len(self)) if index not in window.clipped]
+
+    def window_cost(self, window: Window) -> int:
+        notices = sum(count_text(f"{text}\n\n", self.counter) for text in self._notices(window).values())
+        return self.cost(self.sent(window, len(self)), window.clipped) + math.ceil(notices)
+
+    def render(self, window: Window, end: int, additions: Mapping[int, str]) -> list[BaseMessage]:
+        """The prompt for the first `end` messages. `additions` go at the start of the messages of those indexes."""
+        sent = self.sent(window, end)
+        notices = self._notices(window)
+        prompt = []
+        for index in sorted({*sent, *(index for index in self.systems if index < end)}):
+            message = self.messages[index]
+            if index in window.clipped:
+                message = self.shortened(index, window.clipped[index])
+            elif index < window.length:
+                message = detached(message)
+            if text := "\n".join(filter(None, [additions.get(index), notices.get(index)])):
+                message = with_text_before(message, text)
+            prompt.append(message)
+        return prompt
+
+    def _notices(self, window: Window) -> dict[int, str]:
+        """For each turn that has lost whole steps, a line that says so."""
+        kept, notices = set(window.kept), {}
+        for start, stop in pairwise([*self.turn_starts, len(self)]):
+            if start not in kept:
+                continue
+            gone = (self.messages[index] for index in range(start, min(stop, window.length)) if index not in kept)
+            tools = Counter(call["name"] for each in gone if isinstance(each, AIMessage) for call in each.tool_calls)
+            if tools:
+                listed = ", ".join(f"{name} ({count})" for name, count in tools.most_common(_NAMED_TOOLS))
+                notices[start] = (
+                    f"[Your earliest tool calls for this request are left out to save room: {listed}. "
+                    "Call a tool again to see its result, if that is safe to repeat.]"
+                )
+        return notices
+
+    def _tool_of(self, index: int) -> str | None:
+        """The name of the tool whose result this is."""
+        result = self.messages[index]
+        if not isinstance(result, ToolMessage):
+            return None
+        for earlier in range(index - 1, -1, -1):
+            if isinstance(reply := self.messages[earlier], AIMessage):
+                return next((call["name"] for call in reply.tool_calls if call["id"] == result.tool_call_id), None)
+        return None

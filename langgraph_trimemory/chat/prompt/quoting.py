@@ -1,0 +1,223 @@
+"""Filling a turn's room: the standing wishes, who the user is, the notes that are near, and then the best chunks."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import date, tzinfo
+from itertools import islice
+
+from langgraph_trimemory.chat.prompt.additions import entry, heading
+from langgraph_trimemory.chat.prompt.block import memory_block, wishes_block
+from langgraph_trimemory.chat.prompt.counting import TokenCounter, count_text
+from langgraph_trimemory.memory.derived.notes.index import VITAL
+from langgraph_trimemory.memory.derived.notes.note import Noted
+from langgraph_trimemory.memory.derived.profile.blacklist import Blacklist
+from langgraph_trimemory.memory.log.passages import USER
+from langgraph_trimemory.memory.recall.quotes import Quote
+from langgraph_trimemory.memory.recall.ranking import Ranking
+
+# The most that each takes of the room.
+_WISHES_SHARE, _CORE_SHARE, _TASTE_SHARE, _NEAR_SHARE = 0.4, 0.1, 0.1, 0.5
+_STRAYS = 5  # chunks in a row that do not bear on the request
+_LEAST_SHARE = 60  # tokens; even a small prompt has room for a few notes
+_LEAST_QUOTE = 8  # tokens
+_WHOLE_SHARE = 1 / 3  # a message that takes less of the remaining room is quoted whole
+_WHOLE_CHARACTERS = 9000  # and a longer one never is
+_MISSES, _NOTE_MISSES = 20, 6  # chunks or notes that do not fit, after which their room counts as full
+_NOTES_FETCHED = 8  # at a time
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What a turn's choice must keep to."""
+
+    room: float  # tokens for what is new
+    reach: float  # tokens for all that is chosen, with what the prompt holds already
+    counter: TokenCounter
+    blacklist: Blacklist
+    zone: tzinfo | None = None
+    shown: Collection[int] = ()  # the keys of the messages that the prompt holds whole
+    held: Sequence[Quote] = ()  # what earlier turns of the prompt have quoted
+
+
+@dataclass
+class Choice:
+    """What a turn adds to its prompt."""
+
+    wishes: list[Quote] = field(default_factory=list)
+    quotes: list[Quote] = field(default_factory=list)  # those that can least be spared first
+    relevant: list[Quote] = field(default_factory=list)  # all that was chosen, new or held: the search's best first
+
+
+def choose(ranking: Ranking, limits: Limits) -> Choice:
+    """Fill the room. Each quote comes after any that revises it, so cutting from the end leaves nothing outdated."""
+    chooser, notes = _Chooser(ranking, limits), ranking.notes
+    chooser.add_wishes(notes.wishes(), _WISHES_SHARE)
+    near = []
+    if not ranking.names_speaker:  # the notes are of the user, and the question is about one of several people
+        near = notes.near()
+        chooser.add_notes(notes.core(), _CORE_SHARE)
+        chooser.add_notes(notes.tastes(for_request=ranking.asks_for_something), _TASTE_SHARE)
+    # Something always scores highest. Once the chunks stop bearing on the request, a near note is the better guess.
+    chunks = ranking.best()
+    best = chooser.add_chunks(_while_bearing(chunks, ranking))
+    chooser.add_notes(near, _NEAR_SHARE)
+    best += chooser.add_chunks(chunks)
+    relevant = {quote.key: chooser.quotes.get(quote.key, quote) for quote in (*best, *chooser.relevant)}
+    return Choice(chooser.wishes, list(chooser.quotes.values()), list(relevant.values()))
+
+
+def _while_bearing(chunks: Iterator[tuple[int, Quote]], ranking: Ranking) -> Iterator[tuple[int, Quote]]:
+    """Yield the chunks until several in a row have not borne on the question."""
+    strays = 0
+    for position, quote in chunks:
+        yield position, quote
+        strays = 0 if ranking.bears_on_question(position) else strays + 1
+        if strays == _STRAYS:
+            return
+
+
+def _add_to(quotes: dict[int, Quote], quote: Quote) -> None:
+    """Join the quote to that of the same message, if there is one."""
+    quotes[quote.key] = quotes.get(quote.key, quote).joined(quote)
+
+
+class _Chooser:
+    """What has been chosen so far, and the room that is left."""
+
+    def __init__(self, ranking: Ranking, limits: Limits) -> None:
+        self._ranking, self._limits = ranking, limits
+        self._room = limits.room - count_text(memory_block([], date.min), limits.counter)
+        self._reach = limits.reach - (limits.room - self._room)
+        self._days: set[str] = set()
+        self._headings: dict[int, str] = {}  # by key
+        self._has_best = False
+        self._held: dict[int, Quote] = {}
+        for quote in limits.held:
+            _add_to(self._held, quote)
+        self.wishes: list[Quote] = []
+        self.quotes: dict[int, Quote] = {}  # one for each message
+        self.relevant: list[Quote] = []
+
+    def add_wishes(self, notes: Sequence[Noted], share: float) -> None:
+        """Take the standing wishes that fit in this share of the room."""
+        left = min(max(share * self._limits.room, _LEAST_SHARE), self._limits.room)
+        for group in self._with_later(notes):
+            new = [quote for quote in group if self._lacks(quote)]
+            cost = sum(count_text(f"> {quote.words}\n", self._limits.counter) for quote in new)
+            if new and not self.wishes:
+                cost += count_text(wishes_block([]), self._limits.counter)
+            if cost > left:
+                continue
+            self.relevant += group
+            self.wishes += new
+            for quote in new:
+                _add_to(self._held, quote)
+            left -= cost
+            self._room -= cost
+            self._reach -= cost
+
+    def add_notes(self, notes: Sequence[Noted], share: float) -> None:
+        """Take the notes that fit in this share. Those that the prompt holds count too, or each turn would add more."""
+        left = max(share * self._limits.room, _LEAST_SHARE)
+        misses = 0
+        for group in self._with_later(filter(self._allows_note, notes)):
+            group = [quote for quote in group if not self._is_chosen(quote)]
+            cost = sum(map(self._price, group))
+            if cost <= left and self._take(group):
+                self.relevant += group
+                left -= cost
+                continue
+            misses += 1
+            if misses == _NOTE_MISSES:
+                break
+
+    def add_chunks(self, chunks: Iterable[tuple[int, Quote]]) -> list[Quote]:
+        """Take chunks with their revisions until the room is full, and return them, best first."""
+        chosen, misses = [], 0
+        for position, best in chunks:
+            if not self._allows(best):
+                continue
+            if self._lacks(best) and self._price(best) > min(self._room, self._reach):
+                misses += 1
+                if misses > _MISSES or self._room < _LEAST_QUOTE:
+                    break
+                continue
+            # A model is likeliest to answer from the best chunk.
+            later = self._ranking.revisions(position, in_any_words=not self._has_best)
+            self._has_best = True
+            later = list(filter(self._allows, later))
+            if self._take([*later, self._widened(best)]) or self._take([*later, best]):
+                chosen += [best, *later]
+            if self._reach <= 0:
+                break
+        return chosen
+
+    def _with_later(self, notes: Iterable[Noted]) -> Iterator[list[Quote]]:
+        """Yield each note that the prompt does not show as a message, after those that may overturn it."""
+        index = self._ranking.notes.index
+        waiting = (note for note in notes if not self._is_shown(note) and not index.is_repeated(note))
+        while groups := [[*index.later(note), note] for note in islice(waiting, _NOTES_FETCHED)]:
+            quotes = self._ranking.note_quotes([note for group in groups for note in group if not self._is_shown(note)])
+            for group in groups:
+                if group[-1] in quotes:
+                    yield [quotes[note] for note in group if note in quotes]
+
+    def _is_shown(self, note: Noted) -> bool:
+        """Return whether the window holds the note's own sentence."""
+        return note.is_verbatim and note.message in self._limits.shown
+
+    def _is_chosen(self, quote: Quote) -> bool:
+        """Return whether a wish or a note that was chosen says all that the quote does."""
+        return any(each.key == quote.key and each.covers(quote) for each in self.relevant)
+
+    def _widened(self, quote: Quote) -> Quote:
+        """Return a quote of the whole message instead, if that is cheap."""
+        text = quote.passage.text
+        if len(quote.text) >= len(text) or len(text) > _WHOLE_CHARACTERS:
+            return quote
+        whole = quote.whole()
+        return whole if self._price(whole) <= _WHOLE_SHARE * self._room and self._allows(whole) else quote
+
+    def _take(self, group: Sequence[Quote]) -> bool:
+        """Take all of the quotes or none, and return whether they fitted."""
+        group = [quote for quote in group if quote.key not in self._limits.shown]
+        new = [quote for quote in group if self._lacks(quote)]
+        if new and sum(map(self._price, new)) > self._room:
+            return False
+        for quote in group:
+            is_new = self._lacks(quote)
+            if not is_new and quote.key in self.quotes:
+                continue
+            price = self._price(quote)
+            self._reach -= price
+            if is_new:
+                self._room -= price
+                _add_to(self.quotes, quote)
+                self._days.add(self._day(quote))
+        return True
+
+    def _lacks(self, quote: Quote) -> bool:
+        """Return whether the quote has text that neither this turn nor an earlier one has quoted."""
+        return not any(quote.key in quotes and quotes[quote.key].covers(quote) for quotes in (self.quotes, self._held))
+
+    def _price(self, quote: Quote) -> float:
+        """Count the tokens that the quote would add, with its day's heading if that is new."""
+        counter, earlier = self._limits.counter, self.quotes.get(quote.key)
+        if earlier:
+            return count_text(earlier.joined(quote).text, counter) - count_text(earlier.text, counter)
+        day = self._day(quote)
+        return count_text(f"> {entry(quote)}\n" if day in self._days else f">> {day}\n> {entry(quote)}\n", counter)
+
+    def _day(self, quote: Quote) -> str:
+        """Return the heading under which the quote would stand."""
+        if quote.key not in self._headings:
+            self._headings[quote.key] = heading(quote, self._limits.zone)
+        return self._headings[quote.key]
+
+    def _allows(self, quote: Quote) -> bool:
+        """Return whether the quote keeps clear of the banned topics."""
+        return self._limits.blacklist.allows(quote.text, own_words=quote.passage.role == USER)
+
+    def _allows_note(self, note: Noted) -> bool:
+        """Return whether the note may be shown. No ban hides one on health or diet."""
+        return note.subject in VITAL or self._limits.blacklist.allows(note.text, own_words=True)

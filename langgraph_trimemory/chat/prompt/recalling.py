@@ -1,0 +1,154 @@
+"""What one call recalls: the background and the search, within the room that the window leaves."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+
+from langgraph_trimemory.chat.prompt import quoting
+from langgraph_trimemory.chat.prompt.additions import Addition
+from langgraph_trimemory.chat.prompt.background import Background, read_background
+from langgraph_trimemory.chat.prompt.block import Section, memory_block
+from langgraph_trimemory.chat.prompt.counting import count_text
+from langgraph_trimemory.chat.prompt.history import History, Window
+from langgraph_trimemory.chat.prompt.tracing import NO_SEARCH, traced_search
+from langgraph_trimemory.memory import values
+from langgraph_trimemory.memory.backend import Backend
+from langgraph_trimemory.memory.derived.profile.blacklist import Blacklist
+from langgraph_trimemory.memory.log.passages import ASSISTANT, local_day
+from langgraph_trimemory.memory.recall.conversation import UNLOGGED, Conversation
+from langgraph_trimemory.memory.recall.quotes import Quote
+from langgraph_trimemory.memory.recall.ranking import Ranking
+from langgraph_trimemory.memory.recall.recall import leaning, recall
+from langgraph_trimemory.memory.retrievers import Engine
+from langgraph_trimemory.text.keywords import content_words
+
+REPORT = "trimemory"  # the key in `response_metadata`
+
+_BACKGROUND_SHARE, _BACKGROUND_TOKENS = 0.4, 1500  # the most that the profile, episodes and policies take of the room
+_ASKED = 2000  # characters of a message that episodes and policies are looked up by
+
+
+@dataclass(frozen=True)
+class Recalled:
+    addition: Addition = field(default_factory=Addition)
+    relevant: Sequence[Quote] = ()  # all that was chosen, with what earlier turns of the prompt had quoted
+    gate: dict[str, float] = field(default_factory=lambda: dict(NO_SEARCH))
+    ranking: Ranking | None = None
+    is_new: bool = True  # False in the later steps of a turn
+
+    def report(self) -> dict[str, Any]:
+        return {
+            "gate": {path: round(weight, 4) for path, weight in self.gate.items()},
+            "recalled": [quote.passage.id or f"#{quote.key - UNLOGGED}" for quote in self.relevant],
+        }
+
+
+class Recaller:
+    def __init__(
+        self,
+        backend: Backend | None,
+        engine: Engine,
+        history: History,
+        conversation: Conversation,
+        config: RunnableConfig,
+    ) -> None:
+        self.backend, self.conversation = backend, conversation
+        self._engine, self._history, self._config = engine, history, config
+        self._backgrounds: dict[int, Background] = {}
+
+    @cached_property
+    def log_has_more(self) -> bool:
+        """Whether the database holds messages or notes that the call was not given."""
+        if self.backend is None:
+            return False
+        user_id, thread_id = self.conversation.user_id, self.conversation.thread_id
+        if self.backend.log.holds_more(user_id, thread_id, self.conversation.rows):
+            return True
+        return user_id is not None and self.backend.notes.has_written(user_id)
+
+    @property
+    def blacklist(self) -> Blacklist:
+        background = self._background(self.conversation.question)
+        return background.blacklist if background else Blacklist()
+
+    def has_more_than(self, window: Window) -> bool:
+        """Whether there is anything to search beyond what the window shows."""
+        return self.log_has_more or len(self._history.whole(window)) < len(self._history.spoken)
+
+    def leaning(self) -> float:
+        """How far the question leans on the turn before it."""
+        return leaning(self._engine.retriever, self.conversation.passages[self.conversation.question])
+
+    def background_size(self, room: int) -> float:
+        sections = self.background(self.conversation.question, _background_room(room), [])
+        return count_text(memory_block(sections), self._history.counter) + 1 if sections else 0
+
+    def background(self, question: int, room: int, earlier: Sequence[Addition]) -> list[Section]:
+        """For the message of this index, less what `earlier` turns of the prompt hold."""
+        background = self._background(question)
+        if background is None:
+            return []
+        held = {entry for addition in earlier for section in addition.background for entry in section.entries}
+        sections = []
+        for heading, entries in background.sections(room, self._history.counter):
+            if new := [entry for entry in entries if entry not in held]:
+                sections.append(Section(heading, new))
+        return sections
+
+    def recall(self, window: Window, earlier: Sequence[Addition], room: float, reach: float) -> Recalled:
+        """What the question adds to the prompt, in `room` tokens, of the best `reach` tokens that there are."""
+        conversation, counter = self.conversation, self._history.counter
+        question = conversation.passages[conversation.question]
+        today = local_day(question.created_at or values.now(), conversation.zone)
+        allowed = _background_room(room - count_text(memory_block([]), counter))
+        addition = Addition([], [], self.background(conversation.question, allowed, earlier), allowed, today)
+        if not self.has_more_than(window):
+            return Recalled(self._within(addition, room))
+
+        spent = sum(
+            count_text(f"> {line}\n", counter)
+            for heading, entries in addition.background
+            for line in (heading, *entries)
+        )
+        shown = self._history.whole(window)
+        held = [quote for each in earlier for quote in (*each.quotes, *each.wishes)]
+        keys = set(map(conversation.key, shown))
+        limits = quoting.Limits(room - spent - 1, reach - spent, counter, self.blacklist, conversation.zone, keys, held)
+        with traced_search(self._config, question.text) as found:
+            stores = self.backend.stores if self.backend else None
+            ranking = recall(stores, self._engine.retriever, conversation, shown=shown)
+            choice = quoting.choose(ranking, limits)
+            addition = self._within(replace(addition, quotes=choice.quotes, wishes=choice.wishes), room)
+            present = {quote.key for quote in (*held, *addition.quotes, *addition.wishes)}
+            found.gate, found.quotes = ranking.gate, [quote for quote in choice.relevant if quote.key in present]
+        return Recalled(addition, found.quotes, found.gate, ranking)
+
+    def _within(self, addition: Addition, room: float) -> Addition:
+        """Less its last quotes, if the whole proves larger than the sum of its parts."""
+        counter = self._history.counter
+        while (text := addition.text(self.conversation.zone)) and count_text(text, counter) + 1 > room:
+            if addition.quotes:
+                addition.quotes.pop()
+            elif addition.background:
+                addition.background = []
+            else:
+                addition.wishes.pop()
+        return addition
+
+    def _background(self, question: int) -> Background | None:
+        if self.backend and question not in self._backgrounds and self.conversation.passages:
+            then = replace(self.conversation, question=question)
+            passages = [then.passages[index] for index in then.queries()]
+            asked = [passage.text[:_ASKED] for passage in passages if passage.role != ASSISTANT] or [""]
+            # A message with hardly a word of its own leans on the one before.
+            subject = asked[0] if len(content_words(asked[0])) > 1 else " ".join(asked[:2])
+            scope = self._config.get("configurable", {}).get("policy_scope")
+            self._backgrounds[question] = read_background(self.backend, self._engine, then, asked[0], subject, scope)
+        return self._backgrounds.get(question)
+
+
+def _background_room(room: float) -> int:
+    return int(max(min(_BACKGROUND_SHARE * room, _BACKGROUND_TOKENS), 0))

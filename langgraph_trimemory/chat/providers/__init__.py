@@ -1,0 +1,1 @@
+"""What each provider's content blocks and rules demand of a prompt."""

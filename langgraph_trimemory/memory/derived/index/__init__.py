@@ -1,0 +1,1 @@
+"""Each message's encoded chunks, and the search index over them."""

@@ -1,0 +1,117 @@
+"""The notes' two tables. All that a note says goes through the serializer, so an encrypting one covers it."""
+
+import json
+import secrets
+from base64 import b64decode, b64encode
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+
+from langgraph.checkpoint.serde.base import SerializerProtocol
+
+from langgraph_trimemory.checkpoint import blobs
+from langgraph_trimemory.db import Transaction
+from langgraph_trimemory.db.database import batches, marks
+from langgraph_trimemory.db.driver import Row
+from langgraph_trimemory.memory.derived.notes.note import Noted
+
+_SEALED = ("text", "kind", "subject", "confidence", "encoder", "scope", "is_verbatim", "author")
+
+
+class NoteTables:
+    """A user's notes, or with no user, those of one thread. Whoever writes holds that user's or thread's lock."""
+
+    def __init__(self, serde: SerializerProtocol) -> None:
+        self._serde = serde
+
+    def signature(self, tx: Transaction, user_id: str | None, thread_id: str | None) -> Row | None:
+        """It changes whenever the notes do."""
+        where, whose = _whose(user_id, thread_id)
+        return tx.one(f"SELECT COUNT(*), SUM(stamp) FROM trimemory_notes WHERE {where}", whose)
+
+    def stamps(self, tx: Transaction, user_id: str | None, thread_id: str | None) -> dict[int, int]:
+        where, whose = _whose(user_id, thread_id)
+        return dict(tx.all(f"SELECT id, stamp FROM trimemory_notes WHERE {where}", whose))
+
+    def read(self, tx: Transaction, numbers: Sequence[int]) -> list[Noted]:
+        sql = "SELECT id, session_id, entry_id, type, data FROM trimemory_notes WHERE id IN"
+        return [self._unpack(row) for batch in batches(numbers) for row in tx.all(f"{sql} ({marks(batch)})", batch)]
+
+    def insert(self, tx: Transaction, user_id: str | None, note: Noted) -> int:
+        """Returns its number. A sentence that is noted already keeps its row, which is returned."""
+        place = (note.message, None if note.message is None else note.span[0])
+        row = tx.one(
+            "INSERT INTO trimemory_notes (user_id, session_id, entry_id, start, stamp, type, data) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING id",
+            (user_id, note.thread_id, *place, *self._pack(note)),
+        )
+        [(number,)] = [row] if row else tx.all("SELECT id FROM trimemory_notes WHERE entry_id = ? AND start = ?", place)
+        return int(number)
+
+    def replace(self, tx: Transaction, note: Noted, stamp: int | None = None) -> None:
+        """With a `stamp`, only if the note has not changed since it had that one."""
+        sql = "UPDATE trimemory_notes SET stamp = ?, type = ?, data = ? WHERE id = ? AND stamp = COALESCE(?, stamp)"
+        tx.execute(sql, (*self._pack(note), note.number, stamp))
+
+    def of_messages(self, tx: Transaction, rows: Sequence[int]) -> list[Noted]:
+        sql = "SELECT id, session_id, entry_id, type, data FROM trimemory_notes WHERE entry_id IN"
+        return [self._unpack(row) for batch in batches(rows) for row in tx.all(f"{sql} ({marks(batch)})", batch)]
+
+    def move(self, tx: Transaction, notes: Sequence[Noted]) -> None:
+        """Store notes whose place has changed: to another span of their message, or to no message."""
+        sql = "UPDATE trimemory_notes SET session_id = ?, entry_id = ?, start = ? WHERE id = ?"
+        tx.executemany(sql, [(None, None, None, note.number) for note in notes])  # one may take another's start
+        for note in notes:
+            self.replace(tx, note)
+            if note.message is not None:
+                tx.execute(sql, (note.thread_id, note.message, note.span[0], note.number))
+
+    def delete(self, tx: Transaction, notes: Sequence[Noted]) -> None:
+        tx.executemany("DELETE FROM trimemory_notes WHERE id = ?", [(note.number,) for note in notes])
+
+    def progress(self, tx: Transaction, user_id: str | None, thread_id: str | None) -> dict[str, int]:
+        """For each thread, the last row that has been read for notes."""
+        where, whose = _whose(user_id, thread_id)
+        return dict(tx.all(f"SELECT session_id, last_id FROM trimemory_note_progress WHERE {where}", whose))
+
+    def advance(self, tx: Transaction, user_id: str | None, last_rows: Mapping[str, int]) -> None:
+        tx.executemany(
+            "INSERT INTO trimemory_note_progress AS old VALUES (?, ?, ?) ON CONFLICT (session_id) "
+            "DO UPDATE SET last_id = excluded.last_id WHERE old.last_id < excluded.last_id",
+            [(thread_id, user_id, row) for thread_id, row in last_rows.items()],
+        )
+
+    def _pack(self, note: Noted) -> tuple[int, str, bytes]:
+        """A new stamp, and the serializer's output."""
+        fields = {name: getattr(note, name) for name in _SEALED}
+        fields["created_at"] = note.created_at and note.created_at.isoformat()
+        fields |= {"span": note.span, "vector": b64encode(note.vector).decode()}
+        return secrets.randbits(36), *self._serde.dumps_typed(json.dumps(fields).encode())
+
+    def _unpack(self, row: Row) -> Noted:
+        number, thread_id, message, kind, data = row
+        fields = json.loads(blobs.load(self._serde, (kind, data)))
+        fields.setdefault("author", "user" if message and fields["is_verbatim"] else "application")  # of an older note
+        return Noted(
+            **{name: fields[name] for name in _SEALED},
+            created_at=fields["created_at"] and datetime.fromisoformat(fields["created_at"]),
+            vector=b64decode(fields["vector"]),
+            message=message,
+            span=(fields["span"][0], fields["span"][1]),
+            thread_id=thread_id,
+            number=number,
+        )
+
+
+def adopt(tx: Transaction, thread_id: str, user_id: str) -> None:
+    for table in ("trimemory_notes", "trimemory_note_progress"):
+        tx.execute(f"UPDATE {table} SET user_id = ? WHERE session_id = ?", (user_id, thread_id))
+
+
+def erase(tx: Transaction, user_id: str | None, thread_id: str | None) -> int:
+    where, whose = _whose(user_id, thread_id)
+    tx.execute(f"DELETE FROM trimemory_note_progress WHERE {where}", whose)
+    return tx.execute(f"DELETE FROM trimemory_notes WHERE {where}", whose)
+
+
+def _whose(user_id: str | None, thread_id: str | None) -> tuple[str, Row]:
+    return ("session_id = ?", (thread_id,)) if user_id is None else ("user_id = ?", (user_id,))

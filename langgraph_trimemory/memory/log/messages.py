@@ -1,0 +1,222 @@
+"""The table of logged messages, `agent_memory_messages`. A message in it changes only by being removed."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from langchain_core.messages import BaseMessage
+
+from langgraph_trimemory.db import Transaction
+from langgraph_trimemory.db.database import batches, marks
+from langgraph_trimemory.memory.log.codec import Codec, message_from_json
+from langgraph_trimemory.memory.log.placeholders import is_placeholder
+from langgraph_trimemory.memory.values import Record
+from langgraph_trimemory.stored_names import stored_in
+
+_COLUMNS = "id, session_id, user_id, run_id, turn, message, metadata, created_at, parent_id, live, scope"
+
+
+@stored_in("memory.log")
+class Entry(Record):
+    """One message in the log."""
+
+    id: int
+    session_id: str
+    user_id: str | None
+    run_id: str | None
+    turn: int | None
+    message: BaseMessage
+    metadata: dict[Any, Any] | None
+    created_at: datetime  # when the log first saw it
+    parent_id: int | None
+    live: bool  # False on an abandoned fork
+    scope: str | None = None
+
+    @property
+    def message_id(self) -> str:
+        """The id that a `Hit` of it has, and that `memory.delete` takes."""
+        return row_id(self.id)
+
+    @property
+    def deleted(self) -> bool:
+        """Whether only a mark is left, of a message that was deleted or has expired."""
+        return is_placeholder(self.message)
+
+
+class NewRow(NamedTuple):
+    session_id: str
+    user_id: str | None
+    run_id: str | None
+    turn: int
+    message: str
+    metadata: str | None
+    created_at: str
+    parent_id: int | None
+    batch: str
+    scope: str | None
+    task: str | None = None
+    awaited_at: str | None = None
+
+
+class Link(NamedTuple):
+    """What a thread's tree is built from."""
+
+    id: int
+    batch: str
+    parent_id: int | None
+    turn: int | None
+    message: str
+
+
+class Origin(NamedTuple):
+    """When and in which scope a message was said."""
+
+    created_at: str
+    scope: str | None
+
+
+class Provenance(NamedTuple):
+    """How a row came to be written."""
+
+    created_at: str
+    task: str | None  # of the graph that logged it
+    awaited_at: str | None  # when a call set out to answer it, unless that call has failed
+
+
+def row_id(row: int) -> str:
+    """The id of a logged message, which no other message in the database ever has."""
+    return f"log:{row}"
+
+
+def insert(tx: Transaction, row: NewRow) -> int:
+    sql = f"INSERT INTO agent_memory_messages ({', '.join(row._fields)}, live) VALUES ({marks(row)}, 1) RETURNING id"
+    [(number,)] = tx.all(sql, row)
+    return int(number)
+
+
+def set_live(tx: Transaction, ids: Sequence[int], live: bool) -> None:
+    for batch in batches(ids):
+        tx.execute(f"UPDATE agent_memory_messages SET live = ? WHERE id IN ({marks(batch)})", (int(live), *batch))
+
+
+def set_awaited(tx: Transaction, row: int, awaited_at: str | None) -> None:
+    tx.execute("UPDATE agent_memory_messages SET awaited_at = ? WHERE id = ?", (awaited_at, row))
+
+
+def replace(tx: Transaction, row: int, message: str) -> None:
+    """The application's metadata goes too, as it may repeat the message."""
+    tx.execute("UPDATE agent_memory_messages SET message = ?, metadata = NULL WHERE id = ?", (message, row))
+
+
+def adopt(tx: Transaction, thread_id: str, user_id: str) -> None:
+    tx.execute("UPDATE agent_memory_messages SET user_id = ? WHERE session_id = ?", (user_id, thread_id))
+
+
+def erase(tx: Transaction, thread_ids: Sequence[str]) -> int:
+    sql = "DELETE FROM agent_memory_messages WHERE session_id IN"
+    return sum(tx.execute(f"{sql} ({marks(batch)})", batch) for batch in batches(thread_ids))
+
+
+def of_thread(tx: Transaction, codec: Codec, thread_id: str, *, forks: bool) -> list[Entry]:
+    return _select(tx, codec, f"session_id = ?{'' if forks else ' AND live = 1'} ORDER BY id", [thread_id])
+
+
+def latest(tx: Transaction, codec: Codec, thread_id: str, count: int) -> list[Entry]:
+    """Return the newest live rows, oldest first."""
+    return _select(tx, codec, "session_id = ? AND live = 1 ORDER BY id DESC LIMIT ?", [thread_id, count])[::-1]
+
+
+def by_id(tx: Transaction, codec: Codec, ids: Sequence[int]) -> list[Entry]:
+    """Those that still exist, oldest first."""
+    entries = []
+    for batch in batches(sorted(ids)):
+        entries += _select(tx, codec, f"id IN ({marks(batch)}) ORDER BY id", batch)
+    return entries
+
+
+def existing(tx: Transaction, ids: Sequence[int]) -> set[int]:
+    sql = "SELECT id FROM agent_memory_messages WHERE id IN"
+    return {row for batch in batches(ids) for (row,) in tx.all(f"{sql} ({marks(batch)})", batch)}
+
+
+def origins(tx: Transaction, ids: Sequence[int]) -> dict[int, Origin]:
+    sql = "SELECT id, created_at, scope FROM agent_memory_messages WHERE id IN"
+    rows = [row for batch in batches(ids) for row in tx.all(f"{sql} ({marks(batch)})", batch)]
+    return {row: Origin(created_at, scope) for row, created_at, scope in rows}
+
+
+def provenances(tx: Transaction, ids: Sequence[int]) -> dict[int, Provenance]:
+    sql = f"SELECT id, {', '.join(Provenance._fields)} FROM agent_memory_messages WHERE id IN"
+    rows = [row for batch in batches(ids) for row in tx.all(f"{sql} ({marks(batch)})", batch)]
+    return {row[0]: Provenance(*row[1:]) for row in rows}
+
+
+def page(tx: Transaction, codec: Codec, thread_id: str, after: int, size: int) -> list[Entry]:
+    """The rows that follow the id `after`, abandoned or not."""
+    return _select(tx, codec, "session_id = ? AND id > ? ORDER BY id LIMIT ?", [thread_id, after, size])
+
+
+def scopes(tx: Transaction, user_id: str) -> set[str]:
+    sql = "SELECT DISTINCT scope FROM agent_memory_messages WHERE user_id = ? AND scope IS NOT NULL"
+    return {scope for (scope,) in tx.all(sql, (user_id,))}
+
+
+def links(tx: Transaction, thread_id: str, first: int, limit: int = 1 << 62) -> list[Link]:
+    """The thread's rows from the id `first` on."""
+    sql = f"SELECT {', '.join(Link._fields)} FROM agent_memory_messages WHERE session_id = ? AND id >= ?"
+    return list(map(Link._make, tx.all(f"{sql} ORDER BY id LIMIT ?", (thread_id, first, limit))))
+
+
+def live_row_from_end(tx: Transaction, thread_id: str, steps: int) -> int | None:
+    """Return the live row that many steps before the newest, if there are so many."""
+    sql = "SELECT id FROM agent_memory_messages WHERE session_id = ? AND live = 1 ORDER BY id DESC LIMIT 1 OFFSET ?"
+    row = tx.one(sql, (thread_id, steps))
+    return row[0] if row else None
+
+
+def ids_between(tx: Transaction, thread_id: str, after: int, last: int) -> list[int]:
+    sql = "SELECT id FROM agent_memory_messages WHERE session_id = ? AND id > ? AND id <= ?"
+    return [row for (row,) in tx.all(sql, (thread_id, after, last))]
+
+
+def in_scope(tx: Transaction, user_id: str, scope: str) -> list[tuple[int, str]]:
+    """The id and the thread of each of the scope's rows."""
+    return tx.all("SELECT id, session_id FROM agent_memory_messages WHERE user_id = ? AND scope = ?", (user_id, scope))
+
+
+def newest(tx: Transaction) -> str | None:
+    """The message that was logged last, by anyone, as it is stored."""
+    row = tx.one("SELECT message FROM agent_memory_messages ORDER BY id DESC LIMIT 1")
+    return row[0] if row else None
+
+
+def abandoned(tx: Transaction, thread_ids: Sequence[str]) -> set[int]:
+    sql = "SELECT id FROM agent_memory_messages WHERE live = 0 AND session_id IN"
+    return {row for batch in batches(thread_ids) for (row,) in tx.all(f"{sql} ({marks(batch)})", batch)}
+
+
+def usage(tx: Transaction, thread_id: str) -> tuple[int, int]:
+    """The thread's live messages, and the bytes of all."""
+    sql = "SELECT SUM(live), SUM(LENGTH(CAST(message AS TEXT))) FROM agent_memory_messages WHERE session_id = ?"
+    [(count, size)] = tx.all(sql, (thread_id,))
+    return int(count or 0), int(size or 0)
+
+
+def _select(tx: Transaction, codec: Codec, where: str, params: Sequence[object]) -> list[Entry]:
+    rows = tx.all(f"SELECT {_COLUMNS} FROM agent_memory_messages WHERE {where}", params)
+    return [
+        Entry(
+            id=row,
+            session_id=thread,
+            user_id=user,
+            run_id=run,
+            turn=turn,
+            message=message_from_json(codec.loads(message)),
+            metadata=metadata and codec.loads(metadata),
+            created_at=datetime.fromisoformat(created),
+            parent_id=parent,
+            live=live,
+            scope=scope,
+        )
+        for row, thread, user, run, turn, message, metadata, created, parent, live, scope in rows
+    ]
