@@ -12,6 +12,8 @@ from langgraph_trimemory.memory.identity import optional_identifier, setting
 
 
 class Caller(NamedTuple):
+    """The user, the thread, the time zone and the scope of one call."""
+
     user_id: str | None = None
     thread_id: str | None = None
     zone: tzinfo | None = None  # None for the process's
@@ -19,6 +21,7 @@ class Caller(NamedTuple):
 
 
 def caller_of(config: RunnableConfig, context: object, backend: Backend | None) -> Caller:
+    """Read who is calling. Without a memory, only the time zone matters."""
     zone = read_zone(setting("timezone", config, context))
     if backend is None:
         return Caller(zone=zone)
@@ -28,6 +31,7 @@ def caller_of(config: RunnableConfig, context: object, backend: Backend | None) 
 
 
 def read_zone(value: object) -> tzinfo | None:
+    """Return the time zone of this name, or raise if there is none."""
     if value is None or isinstance(value, tzinfo):
         return value
     try:

@@ -30,6 +30,7 @@ class Excerpt(Record):
 
 
 def of_entry(entry: Entry) -> Excerpt:
+    """Return the whole of a logged message."""
     passage = logged_passage(entry)
     # Recall leaves the calls of the memory's own tools out of a message's text, but a reader needs them.
     calls = entry.message.tool_calls if isinstance(entry.message, AIMessage) else []
@@ -43,10 +44,12 @@ def of_entry(entry: Entry) -> Excerpt:
 
 
 def of_quote(quote: Quote, score: float | None = None) -> Excerpt:
+    """Return what was quoted of a message or a note."""
     return _excerpt(quote.key, quote.passage, quote.text).model_copy(update={"note": quote.note, "score": score})
 
 
 def _excerpt(key: int, passage: Passage, text: str) -> Excerpt:
+    """Return this text with the passage's ids, speaker and date."""
     said_at = passage.created_at
     return Excerpt.model_construct(  # validation would refuse a lone surrogate
         id=passage.id,

@@ -4,7 +4,7 @@ from langchain_core.messages import BaseMessage, HumanMessage
 
 from langgraph_trimemory.chat.caller import Caller
 from langgraph_trimemory.chat.excerpt import Excerpt, of_entry, of_quote
-from langgraph_trimemory.chat.prompt.builder import PromptBuilder, Request
+from langgraph_trimemory.chat.prompt.builder import PromptBuilder, PromptRequest
 from langgraph_trimemory.chat.prompt.counting import count_tokens
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory import Entry
@@ -45,7 +45,7 @@ def explanation(backend: Backend, caller: Caller, question: str, budget: int, wh
     entries = backend.log.entries(thread_id) if thread_id else []
     messages = [*(entry.message for entry in entries), HumanMessage(question)]
     rows = [*(entry.id for entry in entries), None]
-    prompt = PromptBuilder(budget, backend, None, None).build(Request(messages, rows, caller=caller))
+    prompt = PromptBuilder(budget, backend, None, None).build(PromptRequest(messages, rows, caller=caller))
     ranking = prompt.recalled.ranking
     if ranking is None:  # the prompt needed no search, but the gate is still worth seeing
         conversation = Conversation([passage_of(messages[-1])], [None], 0, *caller)

@@ -21,14 +21,14 @@ class Inspector:
         self._backend = backend_of(memory)
 
     def activity(self, user_id: str) -> dict[str, datetime]:
-        """When each of the user's threads was last written to, the latest first."""
+        """Return when each of the user's threads was last written to, the latest first."""
         with self._backend.db.read() as tx:
             threads = threads_of(tx, identifier(user_id, "user_id"))
         threads.sort(key=lambda thread: str(thread.updated_at), reverse=True)
         return {thread.thread_id: datetime.fromisoformat(str(thread.updated_at)) for thread in threads}
 
     def transcript(self, user_id: str, thread_id: str, *, page: int | str = 1, page_size: int = 50) -> TranscriptPage:
-        """A page of the thread, with what was recalled for each turn on it.
+        """Return a page of the thread, with what was recalled for each turn on it.
 
         `page` is its number, or the id of a message on it. A number past the end gives the last page.
         """
@@ -48,7 +48,7 @@ class Inspector:
         token_budget: int = DEFAULT_BUDGET,
         why: str | None = None,
     ) -> Explanation:
-        """The gate and the prompt for a question that comes next in the thread, or first in a new one.
+        """Return the gate and the prompt for a question that comes next in the thread, or first in a new one.
 
         `why` is the id of a message, or some of its words. The result then says why it was recalled, or was not.
         """
@@ -64,7 +64,7 @@ class Inspector:
     aexplain = in_thread(explain)
 
     def _own_thread(self, user_id: str, thread_id: object) -> str:
-        """Another user's thread is as unknown as one that does not exist."""
+        """Return the id if the thread is the user's. Another user's is as unknown as one that does not exist."""
         thread = identifier(thread_id, "thread_id")
         if self._backend.owners.owner(thread) != user_id:
             raise InvalidInputError(f"{user_id!r} has no thread {thread!r}. Choose one of their threads.")
@@ -72,5 +72,6 @@ class Inspector:
 
 
 def _check_positive(value: object, name: str) -> None:
+    """Raise unless the value is a whole number above 0."""
     if type(value) is not int or value < 1:
         raise InvalidInputError(f"{name} must be a whole number above 0, not {value!r}.")

@@ -19,7 +19,7 @@ from langgraph_trimemory.chat.outages import Attempts, OnError, Tolerance
 from langgraph_trimemory.chat.prompt.builder import DEFAULT_BUDGET, BudgetWarning, PromptBuilder
 from langgraph_trimemory.chat.prompt.counting import TokenCounter, spell_schemas
 from langgraph_trimemory.chat.review import review_of
-from langgraph_trimemory.chat.turn import Settings, Turn, afailing, failing, start_turn
+from langgraph_trimemory.chat.turn import Turn, TurnSettings, afailing, failing, start_turn
 from langgraph_trimemory.memory import ErasedError, TriMemory
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.identity import is_incognito
@@ -33,7 +33,10 @@ ToolResult = ToolMessage | Command[Any]
 
 
 class TriMemoryMiddleware(AgentMiddleware[Any, Any, Any]):
-    """Takes what `TriMemoryChatModel` takes. List it last, so that it counts what other middleware adds."""
+    """Gives an agent a long memory, and a prompt that never passes `token_budget`.
+
+    Its arguments are those of `TriMemoryChatModel`. List it last, so that it counts what other middleware adds.
+    """
 
     def __init__(
         self,
@@ -49,7 +52,7 @@ class TriMemoryMiddleware(AgentMiddleware[Any, Any, Any]):
         super().__init__()
         backend = None if memory is None else backend_of(memory)
         self._builder = PromptBuilder(token_budget, backend, engine, token_counter)
-        self._settings = Settings(self._builder, record, Tolerance(on_error, memory_timeout))
+        self._settings = TurnSettings(self._builder, record, Tolerance(on_error, memory_timeout))
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
@@ -87,6 +90,7 @@ class TriMemoryMiddleware(AgentMiddleware[Any, Any, Any]):
         return result
 
     def _start(self, request: ModelRequest[Any]) -> tuple[Turn, "_BudgetCheck"]:
+        """Start the request's turn, and return it with a check on what the model is then sent."""
         system = [request.system_message] if request.system_message else []
         output = request.response_format
         schema = output if isinstance(output, type) else getattr(output, "schema", output)
@@ -97,10 +101,11 @@ class TriMemoryMiddleware(AgentMiddleware[Any, Any, Any]):
         return turn, _BudgetCheck(self._builder, schemas, turn.messages)
 
     def _ends_the_run(self, request: ToolCallRequest) -> bool:
-        """No model call follows such a tool, so nothing else would log its result."""
+        """Return whether no model call follows this tool, so that nothing else would log its result."""
         return bool(self._builder.backend and self._settings.record and request.tool and request.tool.return_direct)
 
     def _log_result(self, request: ToolCallRequest, result: ToolResult) -> None:
+        """Log a tool's result, unless the call is off the record."""
         backend, config = self._builder.backend, request.runtime.config
         caller = caller_of(config, request.runtime.context, backend)
         if not backend or not caller.thread_id or is_incognito(config, request.runtime.context):
@@ -114,6 +119,7 @@ class TriMemoryMiddleware(AgentMiddleware[Any, Any, Any]):
 def _write_result(
     backend: Backend, caller: Caller, config: RunnableConfig, result: ToolMessage, tolerance: Tolerance
 ) -> None:
+    """Write the result to the log, and have it checked against the run's final state."""
     logged = backend.log.result(str(caller.thread_id), result, user_id=caller.user_id)
     if review := review_of(backend, caller, config, tolerance):
         review.expect(logged)
@@ -154,7 +160,7 @@ def _watching(check: _BudgetCheck) -> Iterator[None]:
 
 
 def _with_additions_marked(request: ModelRequest[Any]) -> list[BaseMessage]:
-    """A message in the user's role that is not in the agent's state was added for this call, by other middleware."""
+    """Return the request's messages, with a mark on any in the user's role that other middleware has added."""
     state = request.state.get("messages") or []
     ids = {message.id for message in state}
     newest = next((message for message in reversed(state) if isinstance(message, HumanMessage)), None)
@@ -164,12 +170,13 @@ def _with_additions_marked(request: ModelRequest[Any]) -> list[BaseMessage]:
 
 
 def _passing(message: BaseMessage) -> BaseMessage:
-    """It is sent as it is, and never logged or recalled."""
+    """Mark a message in the user's role to be sent as it is, and never logged or recalled."""
     if not isinstance(message, HumanMessage):
         return message
     return message.model_copy(update={"additional_kwargs": {**message.additional_kwargs, RECALLED: True}})
 
 
 def _rewritten(request: ModelRequest[Any], turn: Turn) -> ModelRequest[Any]:
+    """Return the request with the turn's prompt in place of its messages."""
     messages = turn.messages[1:] if request.system_message else turn.messages
     return request.override(messages=cast(list[AnyMessage], messages))

@@ -20,7 +20,7 @@ from langgraph_trimemory.chat.prompt.builder import DEFAULT_BUDGET, BudgetWarnin
 from langgraph_trimemory.chat.prompt.counting import TokenCounter, spell_schemas
 from langgraph_trimemory.chat.providers.wrapped_class import class_like, innermost
 from langgraph_trimemory.chat.runnable import PromptedRunnable
-from langgraph_trimemory.chat.turn import Settings, Turn, end_turn, start_turn
+from langgraph_trimemory.chat.turn import Turn, TurnSettings, end_turn, start_turn
 from langgraph_trimemory.compat.chat_models import input_messages, tracing_parameters
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory.memory import backend_of
@@ -155,14 +155,15 @@ class TriMemoryChatModel(BaseChatModel):
     def _generate(
         self, messages: list[BaseMessage], stop: list[str] | None = None, run_manager: object = None, **kwargs: Any
     ) -> ChatResult:
-        """No public method comes here, and so none passes through a cache that is keyed without the user."""
+        """Satisfy the base class. No public method comes here, so none uses a cache that is keyed without the user."""
         return ChatResult(generations=[ChatGeneration(message=self.invoke(messages, stop=stop, **kwargs))])
 
     def _prompted(self) -> PromptedRunnable:
+        """Return the wrapped model as a runnable that makes each call a turn."""
         return PromptedRunnable(self.wrapped, partial(self._start, self._tools))
 
     def _builder(self) -> PromptBuilder:
-        """Follows the fields, which may be assigned to or changed by `model_copy`."""
+        """Return the builder for the fields as they are now. They may be assigned to, or changed by `model_copy`."""
         settings = (self.token_budget, self.memory, self.engine, self.token_counter)
         if self._built is None or self._built[0] != settings:
             backend = None if self.memory is None else backend_of(self.memory)
@@ -176,6 +177,7 @@ class TriMemoryChatModel(BaseChatModel):
         config: RunnableConfig | None,
         kwargs: Mapping[str, Any],
     ) -> Turn:
+        """Start the turn for one call of the wrapped model."""
         if self.rate_limiter:
             self.rate_limiter.acquire()
         builder, config = self._builder(), ensure_config(config)
@@ -183,9 +185,7 @@ class TriMemoryChatModel(BaseChatModel):
             own = RunnableConfig(callbacks=self.callbacks, tags=self.tags or [], metadata=self.metadata or {})
             config = merge_configs(own, config)
         arguments = {**self.wrapped.kwargs, **kwargs} if isinstance(self.wrapped, RunnableBinding) else kwargs
-        bound = [arguments.get(name) or [] for name in _SCHEMA_ARGUMENTS]
-        sent = [schema for each in bound for schema in (each if isinstance(each, list | tuple) else [each])]
-        schemas = max(spell_schemas(tools), spell_schemas(sent), key=len)
+        schemas = max(spell_schemas(tools), spell_schemas(_schemas_in(arguments)), key=len)
         if arguments.get("previous_response_id") or arguments.get("conversation"):
             warnings.warn(
                 "This call continues a conversation that the provider holds, which token_budget cannot bound. "
@@ -195,7 +195,7 @@ class TriMemoryChatModel(BaseChatModel):
             )
         # A prompt value would validate every message again, which takes longer than the search.
         messages = convert_to_messages(input) if isinstance(input, list) else input_messages(self, input)
-        settings = Settings(builder, self.record, Tolerance(self.on_error, self.memory_timeout))
+        settings = TurnSettings(builder, self.record, Tolerance(self.on_error, self.memory_timeout))
         return start_turn(settings, messages, config, schemas)
 
 
@@ -208,6 +208,7 @@ class _Ending(BaseCallbackHandler):
         self._turn = turn
 
     def config(self) -> RunnableConfig:
+        """Return the turn's config with this handler among its callbacks."""
         return merge_configs(self._turn.config, {"callbacks": [self]})
 
     def on_llm_end(self, response: LLMResult, **kwargs: Any) -> None:
@@ -217,8 +218,17 @@ class _Ending(BaseCallbackHandler):
         self._turn.fail(error)
 
 
+def _schemas_in(arguments: Mapping[str, Any]) -> list[object]:
+    """Return the tools and the output format among a call's arguments."""
+    schemas: list[object] = []
+    for name in _SCHEMA_ARGUMENTS:
+        given = arguments.get(name) or []
+        schemas += given if isinstance(given, list | tuple) else [given]
+    return schemas
+
+
 def _warn_of_unknown(model: type[BaseChatModel], fields: Mapping[str, Any]) -> None:
-    """pydantic would drop a misspelt argument, or one that was meant for the wrapped model, in silence."""
+    """Warn of an argument that pydantic would drop in silence: a misspelt one, or one for the wrapped model."""
     known = {*model.model_fields, *(field.alias for field in model.model_fields.values())}
     for name in fields:
         if name not in known:
@@ -230,10 +240,11 @@ def _warn_of_unknown(model: type[BaseChatModel], fields: Mapping[str, Any]) -> N
 
 
 def _configs(count: int, callbacks: Callbacks, kwargs: dict[str, Any]) -> list[RunnableConfig]:
-    """Takes what belongs in a config out of `kwargs`. A run id can name only the first run."""
+    """Move what belongs in a config out of `kwargs`, into one for each run. A run id can name only the first."""
     given = {name: kwargs.pop(name) for name in _CONFIG_ARGUMENTS if name in kwargs} | {"callbacks": callbacks}
     return [cast(RunnableConfig, given if index == 0 else given | {"run_id": None}) for index in range(count)]
 
 
 def _result(replies: Sequence[BaseMessage]) -> LLMResult:
+    """Return the replies as `generate` does."""
     return LLMResult(generations=[[ChatGeneration(message=reply)] for reply in replies])

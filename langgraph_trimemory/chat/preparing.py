@@ -10,7 +10,7 @@ from langgraph_trimemory.asynchronous import to_thread
 from langgraph_trimemory.chat.outages import OnError, Tolerance
 from langgraph_trimemory.chat.prompt.builder import DEFAULT_BUDGET, PromptBuilder
 from langgraph_trimemory.chat.prompt.counting import TokenCounter, spell_schemas
-from langgraph_trimemory.chat.turn import Settings, Turn, start_turn
+from langgraph_trimemory.chat.turn import Turn, TurnSettings, start_turn
 from langgraph_trimemory.memory import TriMemory
 from langgraph_trimemory.memory.memory import backend_of
 from langgraph_trimemory.memory.sessions import read_messages
@@ -39,7 +39,7 @@ def prepare_turn(
     """
     backend = None if memory is None else backend_of(memory)
     builder = PromptBuilder(token_budget, backend, engine, token_counter)
-    settings = Settings(builder, record, Tolerance(on_error, memory_timeout))
+    settings = TurnSettings(builder, record, Tolerance(on_error, memory_timeout))
     return start_turn(settings, read_messages(messages), ensure_config(config), spell_schemas(tools))
 
 

@@ -18,14 +18,14 @@ from langchain_core.runnables.config import merge_configs
 from langgraph_trimemory.asynchronous import to_thread
 from langgraph_trimemory.chat.turn import Turn, afailing, end_turn, failing
 
-Start = Callable[[LanguageModelInput, RunnableConfig | None, Mapping[str, Any]], Turn]
+StartTurn = Callable[[LanguageModelInput, RunnableConfig | None, Mapping[str, Any]], Turn]
 
 
 class PromptedRunnable(Runnable[LanguageModelInput, Any]):
     """Makes each call of a runnable a turn."""
 
-    def __init__(self, wrapped: Runnable[Any, Any], start: Start, *, parses: bool = False) -> None:
-        """One that `parses` gives something else than the model's reply, as structured output does."""
+    def __init__(self, wrapped: Runnable[Any, Any], start: StartTurn, *, parses: bool = False) -> None:
+        """Wrap the runnable. One that `parses` gives something other than the reply, as structured output does."""
         self._wrapped = wrapped
         self._start = start
         self._parses = parses

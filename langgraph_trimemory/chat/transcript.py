@@ -49,12 +49,14 @@ class TranscriptPage(Record):
 
 
 class _Report(BaseModel):
+    """The part of a reply's report that a transcript shows."""
+
     gate: dict[str, float]
     recalled: list[str]
 
 
 def transcript_page(backend: Backend, user_id: str, thread_id: str, page: int | str, size: int) -> TranscriptPage:
-    """`page` is a number, or the id of a message on it."""
+    """Return the page that has this number, or that holds the message with this id."""
     with backend.db.read() as tx:
         rows = sorted(set(messages.ids_between(tx, thread_id, 0, _LAST_ROW)) - messages.abandoned(tx, [thread_id]))
         pages = max(math.ceil(len(rows) / size), 1)
@@ -76,6 +78,7 @@ def transcript_page(backend: Backend, user_id: str, thread_id: str, page: int | 
 
 
 def _page_of(message_id: str, rows: Sequence[int], size: int) -> int:
+    """Return the number of the page that holds the message."""
     for position, row in enumerate(rows):
         if row_id(row) == message_id:
             return position // size + 1
@@ -83,17 +86,20 @@ def _page_of(message_id: str, rows: Sequence[int], size: int) -> int:
 
 
 def _since_compaction(record: PromptRecord) -> int:
-    """How many messages before a reply its prompt was last built afresh. What was quoted since was still in it."""
+    """Return how many messages before a reply its prompt was built afresh. All quoted since was still in it."""
     return min(max(record.given - record.window.length, 0), _LOOKED_BACK)
 
 
 class _RecallReader:
+    """Finds what the replies among some consecutive entries had recalled."""
+
     def __init__(self, backend: Backend, user_id: str, entries: list[Entry]) -> None:
         self._backend, self._user_id, self._entries = backend, user_id, entries
         self._records = [record_of(entry.message) for entry in entries]
         self._added = [self._added_by(entry, record) for entry, record in zip(entries, self._records, strict=True)]
 
     def recall_of(self, index: int) -> TurnRecall | None:
+        """Return what was recalled for the entry at this index, if it is the first reply of its turn."""
         try:
             report = _Report.model_validate(self._entries[index].message.response_metadata[REPORT])
         except (KeyError, ValidationError):
@@ -111,7 +117,7 @@ class _RecallReader:
         return TurnRecall.model_construct(gate=report.gate, quotes=quotes, missing=len(names) - len(quotes))
 
     def _in_prompt(self, index: int, record: PromptRecord) -> dict[str | None, Excerpt]:
-        """All that the reply's prompt quoted, for its own turn or an earlier one."""
+        """Return all that the reply's prompt quoted, for its own turn or an earlier one, by id."""
         quotes: dict[int, Quote] = {}
         for added in self._added[max(index - _since_compaction(record), 0) : index + 1]:
             for quote in added:
@@ -119,6 +125,7 @@ class _RecallReader:
         return {quote.passage.id: of_quote(quote) for quote in quotes.values()}
 
     def _added_by(self, entry: Entry, record: PromptRecord | None) -> list[Quote]:
+        """Return the wishes and quotes that this reply's own call added to the prompt."""
         if record is None or record.added is None:
             return []
         keys = {reference[0] for reference in (*record.added.quotes, *record.added.wishes)}
@@ -130,7 +137,7 @@ class _RecallReader:
 
     @cached_property
     def _whole_messages(self) -> dict[str | None, Excerpt]:
-        """With the notes. For replies that have a report but no record: the support agent's, and release 0.1.0's."""
+        """All of the user's messages and notes, for replies with no record: the support agent's, and 0.1.0's."""
         with self._backend.db.read() as tx:
             threads = [thread.thread_id for thread in threads_of(tx, self._user_id)]
             entries = [entry for thread_id in threads for entry in self._backend.log.entries(thread_id)]
@@ -140,5 +147,5 @@ class _RecallReader:
 
 
 def _has_changed(quote: Quote) -> bool:
-    """Whether its spans may no longer fit: a note can be corrected, and a message can lose a sentence."""
+    """Return whether the spans may no longer fit: a note can be corrected, and a message can lose a sentence."""
     return quote.passage.role == "note" or DELETED_SENTENCE in quote.passage.text

@@ -22,7 +22,7 @@ from langgraph_trimemory.chat.call import Call, read_call
 from langgraph_trimemory.chat.caller import Caller
 from langgraph_trimemory.chat.intake import Intake, last_known, look_ahead, take_in
 from langgraph_trimemory.chat.outages import Attempts, Tolerance
-from langgraph_trimemory.chat.prompt.builder import Prompt, PromptBuilder, Request
+from langgraph_trimemory.chat.prompt.builder import Prompt, PromptBuilder, PromptRequest
 from langgraph_trimemory.chat.prompt.recalling import REPORT
 from langgraph_trimemory.chat.prompt.record import RECORD
 from langgraph_trimemory.errors import InvalidInputError, TriMemoryError
@@ -37,7 +37,7 @@ Reply = BaseMessage | Mapping[str, Any] | str
 
 
 @dataclass(frozen=True)
-class Settings:
+class TurnSettings:
     """What all the turns of one wrapper or middleware share."""
 
     builder: PromptBuilder
@@ -142,7 +142,11 @@ class _Recorder:
 
 
 def start_turn(
-    settings: Settings, messages: Sequence[BaseMessage], config: RunnableConfig, schemas: str, context: object = None
+    settings: TurnSettings,
+    messages: Sequence[BaseMessage],
+    config: RunnableConfig,
+    schemas: str,
+    context: object = None,
 ) -> Turn:
     """Log the messages and build their prompt. `schemas` spells out the call's tools and its output format."""
     backend, attempts = settings.builder.backend, Attempts(settings.tolerance)
@@ -203,7 +207,7 @@ def _build_prompt(builder: PromptBuilder, call: Call, intake: Intake, recorder: 
     caller = call.caller
     if call.is_incognito:
         builder, caller = builder.without_memory(), Caller(zone=caller.zone)
-    request = Request(intake.messages, intake.rows, recorder.config, caller, schemas, intake.new)
+    request = PromptRequest(intake.messages, intake.rows, recorder.config, caller, schemas, intake.new)
     prompt = None if recorder.has_missed_intake else recorder.attempts.run(partial(builder.build, request))
     return prompt or builder.trim(request)
 

@@ -1,8 +1,9 @@
 """What a turn adds to its user message: background, quotes and standing wishes."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from datetime import date, tzinfo
+from functools import cached_property
 
 from langgraph_trimemory.chat.prompt.block import Section, memory_block, wishes_block
 from langgraph_trimemory.chat.prompt.record import AdditionRecord
@@ -12,29 +13,39 @@ from langgraph_trimemory.memory.recall.conversation import UNLOGGED, Conversatio
 from langgraph_trimemory.memory.recall.quotes import Quote, in_time_order, written_quote
 
 
-@dataclass
+@dataclass(frozen=True)
 class Addition:
-    quotes: list[Quote] = field(default_factory=list)  # best first
-    wishes: list[Quote] = field(default_factory=list)
-    background: list[Section] = field(default_factory=list)
+    """What one turn puts at the start of its user message."""
+
+    quotes: Sequence[Quote] = ()  # best first
+    wishes: Sequence[Quote] = ()
+    background: Sequence[Section] = ()
     background_room: int = 0
     today: date | None = None
+    zone: tzinfo | None = None  # in which the quotes are dated
 
-    def __bool__(self) -> bool:
-        return bool(self.background or self.quotes or self.wishes)
-
-    def text(self, zone: tzinfo | None) -> str:
+    @cached_property
+    def text(self) -> str:
+        """The blocks, as the model reads them. It is empty if there is nothing to add."""
         blocks = []
         if self.background or self.quotes:
             is_dated = any(quote.passage.created_at for quote in self.quotes)
-            blocks.append(
-                memory_block([*self.background, *_by_day(self.quotes, zone)], self.today if is_dated else None)
-            )
+            sections = [*self.background, *_by_day(self.quotes, self.zone)]
+            blocks.append(memory_block(sections, self.today if is_dated else None))
         if self.wishes:
             blocks.append(wishes_block([wish.words for wish in in_time_order(self.wishes)]))
         return "\n".join(blocks)
 
-    def record(self) -> AdditionRecord:
+    def shorter(self) -> "Addition":
+        """Return this addition without what can best be spared: its last quote, its background, or its last wish."""
+        if self.quotes:
+            return replace(self, quotes=self.quotes[:-1])
+        if self.background:
+            return replace(self, background=())
+        return replace(self, wishes=self.wishes[:-1])
+
+    def to_record(self) -> AdditionRecord:
+        """Return the references from which the same text can be made again."""
         return AdditionRecord(
             quotes=list(map(_reference, self.quotes)),
             wishes=list(map(_reference, self.wishes)),
@@ -44,16 +55,18 @@ class Addition:
 
 
 def heading(quote: Quote, zone: tzinfo | None) -> str:
+    """Return the day under which the quote stands."""
     created_at = quote.passage.created_at
     return local_day(created_at, zone).isoformat() if created_at else "undated"
 
 
 def entry(quote: Quote) -> str:
+    """Return the quote's line, with its speaker."""
     return f"{quote.passage.speaker}: {quote.text}"
 
 
 def quotes_of(references: Sequence[Sequence[int]], passages: Mapping[int, Passage]) -> list[Quote]:
-    """Those whose messages or notes are still there."""
+    """Return the quotes that the references stand for, less those whose messages or notes are gone."""
     quotes = []
     for key, *edges in references:
         if key in passages:
@@ -63,7 +76,7 @@ def quotes_of(references: Sequence[Sequence[int]], passages: Mapping[int, Passag
 
 
 def look_up(keys: Collection[int], conversation: Conversation, backend: Backend | None) -> dict[int, Passage]:
-    """What these references stand for, of all that the conversation's user may see."""
+    """Return the passages that have these keys, among those that the conversation's user may see."""
     given = conversation.passages
     passages = {key: given[key - UNLOGGED] for key in keys if 0 <= key - UNLOGGED < len(given)}
     if backend is None:
@@ -81,6 +94,7 @@ def look_up(keys: Collection[int], conversation: Conversation, backend: Backend 
 
 
 def _by_day(quotes: Sequence[Quote], zone: tzinfo | None) -> list[Section]:
+    """Group the quotes under their days, oldest first."""
     sections: list[Section] = []
     for quote in in_time_order(quotes):
         day = heading(quote, zone)
@@ -91,4 +105,8 @@ def _by_day(quotes: Sequence[Quote], zone: tzinfo | None) -> list[Section]:
 
 
 def _reference(quote: Quote) -> list[int]:
-    return [quote.key, *(edge for span in sorted(quote.spans) for edge in span)]
+    """Return the quote's key, and then the start and the stop of each of its spans."""
+    reference = [quote.key]
+    for span in sorted(quote.spans):
+        reference += span
+    return reference

@@ -20,6 +20,8 @@ _POLICY_CHARACTERS = 2400
 
 @dataclass(frozen=True)
 class Background:
+    """The profile's facts, the episodes and the policies that bear on one question."""
+
     subject: str
     blacklist: Blacklist
     facts: list[str]
@@ -27,7 +29,7 @@ class Background:
     policies: CompactMemoryPacket
 
     def sections(self, room: float, counter: TokenCounter) -> list[Section]:
-        """Within `room` tokens. The profile has the first claim on it, and leaves half to the others."""
+        """Return as much as fits in `room` tokens. The profile comes first, but leaves half to the others."""
         share = 0.5 if self.episodes or self.policies.in_force else 1
         facts, spent = _fitting(self.facts, share * room, counter)
         room -= spent
@@ -40,6 +42,7 @@ class Background:
         return [section for section in sections if section.entries]
 
     def _policy_entries(self, room: float, counter: TokenCounter) -> list[str]:
+        """Render the policies ever more briefly, until they fit."""
         text = self.policies.render(self.subject, _POLICY_CHARACTERS)
         while text and count_text(text, counter) > room:
             share = 0.9 * max(room, 0) / count_text(text, counter)
@@ -50,7 +53,7 @@ class Background:
 def read_background(
     backend: Backend, engine: Engine, conversation: Conversation, question: str, subject: str, policy_scope: Scope
 ) -> Background:
-    """`subject` is what to look up in the episodes and the policies."""
+    """Read the user's profile, and look `subject` up in the episodes and the policies."""
     user_id, scope = conversation.user_id, conversation.scope
     profile = backend.slots.in_force(user_id, scope) if user_id else {}
     bans = backend.slots.history(user_id, TOPICS, scope) if user_id and TOPICS in profile else []
@@ -68,7 +71,7 @@ def read_background(
 
 
 def _fitting(entries: Iterable[str], room: float, counter: TokenCounter) -> tuple[list[str], float]:
-    """Those that fit, and what they take."""
+    """Return the entries that fit in the room, and the tokens that they take."""
     kept, spent = [], 0.0
     for entry in entries:
         cost = count_text(entry, counter) + 2
@@ -79,15 +82,18 @@ def _fitting(entries: Iterable[str], room: float, counter: TokenCounter) -> tupl
 
 
 def _spell(value: object) -> str:
+    """Return a string as it is, and any other value as JSON."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _fact(fact: Fact) -> str:
+    """Return the line that shows a fact of the profile."""
     name = "preferred style of reply" if fact.key == STYLE else fact.key
     return f"{name}: {_spell(fact.value)}"
 
 
 def _episode(episode: Episode) -> str:
+    """Return the line that shows an episode."""
     outcome = f", {episode.outcome}" if episode.outcome else ""
     basis = f" Basis: {_spell(episode.basis)}" if episode.basis else ""
     return f"{episode.created_at:%Y-%m-%d}, {episode.topic}{outcome}: {episode.summary}{basis}"

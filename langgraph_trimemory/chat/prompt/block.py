@@ -17,19 +17,24 @@ _LIKE_OURS = re.compile(r"[\n\r\x0b\x0c\x1c-\x1e\x85\u2028\u2029][^\S\n]*>")
 
 
 class Section(NamedTuple):
+    """Some entries of a block, under one heading."""
+
     heading: str  # a date, or the name of a layer
     entries: list[str]
 
 
 def memory_block(sections: Sequence[Section], today: date | None = None) -> str:
+    """Return the block that quotes what was recalled."""
     return _block("memory", f"{_MEMORY} Today is {today}." if today else _MEMORY, sections)
 
 
 def wishes_block(wishes: list[str]) -> str:
+    """Return the block that lists the user's standing wishes."""
     return _block("wishes", _WISHES, [Section("", wishes)])
 
 
 def _block(tag: str, opening: str, sections: Sequence[Section]) -> str:
+    """Put the sections between tags that no entry can imitate."""
     digest = blake2b(ascii(list(sections)).encode(), digest_size=6).hexdigest()
     marker = ">"
     if any(_LIKE_OURS.search(entry) for section in sections for entry in section.entries):

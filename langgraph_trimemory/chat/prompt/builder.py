@@ -11,7 +11,7 @@ import copy
 import math
 import warnings
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -19,13 +19,14 @@ from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
 from langgraph_trimemory.chat.caller import Caller
+from langgraph_trimemory.chat.prompt import planning
 from langgraph_trimemory.chat.prompt.compaction import BudgetError, compact
 from langgraph_trimemory.chat.prompt.counting import TokenCounter, count_text, count_tokens
-from langgraph_trimemory.chat.prompt.history import History, Window
-from langgraph_trimemory.chat.prompt.reading import Reader
-from langgraph_trimemory.chat.prompt.recalling import REPORT, Recalled, Recaller
+from langgraph_trimemory.chat.prompt.history import History
+from langgraph_trimemory.chat.prompt.reading import MessageReader
+from langgraph_trimemory.chat.prompt.recalling import Recalled, Recaller
 from langgraph_trimemory.chat.prompt.record import PromptRecord, digest_of
-from langgraph_trimemory.chat.prompt.replay import Layout, last_quoted, previous_layout
+from langgraph_trimemory.chat.prompt.replay import Plan, previous_plan
 from langgraph_trimemory.chat.providers.attachments import is_attachment
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory.backend import Backend
@@ -34,14 +35,7 @@ from langgraph_trimemory.memory.retrievers import Engine
 
 DEFAULT_BUDGET = 8192
 
-_SMALL = 4096  # tokens of room; with less, recall needs most of it on every turn
-_MOST_RECALL = 3072  # tokens; beyond this, more recall gains little
-# What a compaction leaves to the window, and what a turn's recall may take, as shares of the room.
-_SMALL_WINDOW, _DEEP_WINDOW, _DEEP_LOOP = 0.15, 0.15, 0.25
-_FIRST_RECALL, _NEXT_RECALL, _LOOP_RECALL = 0.22, 0.11, 0.12
-_WHOLE_HISTORY = 2 / 3  # of the room; a longer history gives way to what other threads may hold
-
-_default_reader = Reader(count_tokens)
+_default_reader = MessageReader(count_tokens)
 
 
 class BudgetWarning(UserWarning):
@@ -49,8 +43,8 @@ class BudgetWarning(UserWarning):
 
 
 @dataclass(frozen=True)
-class Request:
-    """What one call asks for."""
+class PromptRequest:
+    """The messages of one call, and all else that its prompt depends on."""
 
     messages: Sequence[BaseMessage]
     rows: Sequence[int | None]  # of each message in the session log
@@ -62,7 +56,10 @@ class Request:
 
 @dataclass(frozen=True)
 class Prompt:
+    """What a model is to be sent, and how that was chosen."""
+
     messages: list[BaseMessage]
+    tokens: int  # with those of the tools
     report: dict[str, Any]  # for `response_metadata`, as is the record
     record: PromptRecord
     shown: Sequence[int]  # the indexes of the caller's messages that it holds whole
@@ -70,69 +67,81 @@ class Prompt:
 
 
 class PromptBuilder:
+    """Builds prompts within one budget. It keeps nothing of a conversation between calls."""
+
     def __init__(self, budget: int, backend: Backend | None, engine: object, counter: TokenCounter | None) -> None:
         if not isinstance(budget, int) or isinstance(budget, bool) or budget < 1:
             raise InvalidInputError(f"token_budget must be a whole number above 0, not {budget!r}.")
         self.budget, self.backend = budget, backend
         self.engine = backend.engine_for(engine) if backend else Engine(engine)
         self.counter: TokenCounter = counter or count_tokens
-        self._reader = Reader(counter) if counter else _default_reader
+        self._reader = MessageReader(counter) if counter else _default_reader
 
     def without_memory(self) -> "PromptBuilder":
+        """Return a builder that recalls only from the messages that it is given."""
         builder = copy.copy(self)
         builder.backend = None
         return builder
 
     def count_schemas(self, schemas: str) -> int:
+        """Count the tokens of a call's tools and output format."""
         return math.ceil(count_text(schemas, self.counter)) if schemas else 0
 
-    def build(self, request: Request) -> Prompt:
-        """A prompt within the budget."""
-        history = History(request.messages, self._reader.read(request.messages), self.counter)
+    def build(self, request: PromptRequest) -> Prompt:
+        """Return a prompt within the budget: the previous one grown if that fits, and otherwise a new one."""
+        history = History(request.messages, self._reader)
         question = len(history) - 1 if history.question is None else history.question
         conversation = Conversation(history.passages, request.rows, question, *request.caller, request.new)
         recaller = Recaller(self.backend, self.engine, history, conversation, request.config)
-        limit = self.budget - self.count_schemas(request.schemas)
-        room = limit - history.cost(history.systems, {})
+        room = self._room(request, history)
 
         previous = None
-        if not _cannot_grow(history, recaller, room):
-            previous = previous_layout(history, recaller, request.schemas)
-        if previous and (grown := _grown(previous, history, recaller, room)):
-            prompt = _assemble(request, history, *grown)
-            if self.counter(prompt.messages) <= limit:
-                return self._reported(prompt, history)
+        if not planning.cannot_grow(history, recaller, room):
+            previous = previous_plan(history, recaller, request.schemas)
+        plan = planning.grown(previous, history, recaller, room) if previous else None
+        if plan:
+            prompt = self._render(request, history, plan)
+            if prompt.tokens <= self.budget:
+                return prompt
+        compacted = partial(planning.compacted, history, recaller, is_full=previous is not None)
+        return self._fitted(request, history, compacted)
 
-        return self._fitted(request, history, partial(_compacted, history, recaller, is_full=previous is not None))
-
-    def trim(self, request: Request) -> Prompt:
+    def trim(self, request: PromptRequest) -> Prompt:
         """Return the newest of the history that fits the budget. It needs neither a database nor the encoder."""
-        history = History(request.messages, self._reader.read(request.messages), self.counter)
-        return self._fitted(request, history, partial(_trimmed, history))
+        history = History(request.messages, self._reader)
+        return self._fitted(request, history, partial(planning.trimmed, history))
 
-    def _fitted(
-        self, request: Request, history: History, lay_out: Callable[[int], tuple[Layout, Recalled] | None]
-    ) -> Prompt:
-        """Lay a prompt out in less room until it fits. A user's counter may count the whole for more than its parts."""
-        limit = self.budget - self.count_schemas(request.schemas)
-        room, margin = limit - history.cost(history.systems, {}), 0
+    def _room(self, request: PromptRequest, history: History) -> int:
+        """Count the tokens that the system messages and the tools leave of the budget."""
+        return self.budget - self.count_schemas(request.schemas) - history.cost(history.systems, {})
+
+    def _fitted(self, request: PromptRequest, history: History, plan_in: Callable[[int], Plan | None]) -> Prompt:
+        """Plan a prompt in less room until it fits. A user's counter may count the whole for more than its parts."""
+        room, margin = self._room(request, history), 0
         while margin <= 2 * self.budget:
-            laid_out = lay_out(room - margin)
-            if laid_out is None:
+            plan = plan_in(room - margin)
+            if plan is None:
                 return self._over_budget(request, history, room - margin)
-            prompt = _assemble(request, history, *laid_out)
-            excess = self.counter(prompt.messages) - limit
-            if excess <= 0:
-                return self._reported(prompt, history)
-            margin += max(excess, margin)
+            prompt = self._render(request, history, plan)
+            if prompt.tokens <= self.budget:
+                return prompt
+            margin += max(prompt.tokens - self.budget, margin)
         raise BudgetError(f"No prompt fits a token_budget of {self.budget} by this token_counter.")
 
-    def _reported(self, prompt: Prompt, history: History) -> Prompt:
-        saved = max(sum(history.costs) - self.counter(prompt.messages), 0)
-        return replace(prompt, report={**prompt.report, "tokens_saved": saved})
+    def _render(self, request: PromptRequest, history: History, plan: Plan) -> Prompt:
+        """Return the plan's messages, with the report and the record that go on their reply."""
+        messages, recalled = plan.render(history, len(history)), plan.recalled
+        digest = digest_of(request.schemas, messages)
+        record = PromptRecord(given=len(history), digest=digest, window=plan.window.to_record())
+        if recalled.is_new and recalled.addition.text:
+            record.added = recalled.addition.to_record()
+        tokens = self.counter(messages)
+        report = {**recalled.report(), "tokens_saved": max(sum(history.costs) - tokens, 0)}
+        tokens += self.count_schemas(request.schemas)
+        return Prompt(messages, tokens, report, record, history.whole(plan.window), recalled)
 
-    def _over_budget(self, request: Request, history: History, room: int) -> Prompt:
-        """Attachments are only estimated, and cannot be cut. If they alone are in the way, they are sent."""
+    def _over_budget(self, request: PromptRequest, history: History, room: int) -> Prompt:
+        """Send the prompt if attachments alone are in the way, since they are only estimated. Otherwise raise."""
         turn = history.spoken_between(history.question or 0, len(history))
         opening, _ = history.steps(turn)
         attached = sum(
@@ -151,88 +160,11 @@ class PromptBuilder:
             BudgetWarning,
             stacklevel=1,
         )
-        return self._reported(_assemble(request, history, Layout(window), Recalled()), history)
-
-
-def _cannot_grow(history: History, recaller: Recaller, room: int) -> bool:
-    """Whether a small prompt's last quotes alone leave too little for a new question. They then need not be read."""
-    if room >= _SMALL or history.question != len(history) - 1 or history.counter is not count_tokens:
-        return False
-    return last_quoted(history) / 4 > 2 * _SMALL_WINDOW * room and recaller.log_has_more
-
-
-def _grown(previous: Layout, history: History, recaller: Recaller, room: int) -> tuple[Layout, Recalled] | None:
-    """The prompt before with the new messages, and what a new question recalls. None if that does not fit."""
-    texts = previous.texts(recaller.conversation.zone)
-    added = sum(count_text(text, history.counter) + 1 for text in texts.values() if text)
-    left = room - history.window_cost(previous.window) - math.ceil(added)
-    if left < 0:
-        return None
-    if history.question is None or history.question < previous.given:  # the next step of a turn
-        return previous, previous.recalled(history.question)
-    wanted = (1 - _SMALL_WINDOW) * room if room < _SMALL else min(_NEXT_RECALL * room, _MOST_RECALL)
-    if left < 0.9 * wanted and recaller.has_more_than(previous.window):
-        return None
-    allowance = left if room < _SMALL else min(wanted, left)
-    reach = max(allowance, min(_FIRST_RECALL * room, _MOST_RECALL))
-    recalled = recaller.recall(previous.window, list(previous.additions.values()), allowance, reach)
-    return previous.with_addition(history.question, recalled.addition), recalled
-
-
-def _compacted(history: History, recaller: Recaller, room: int, *, is_full: bool) -> tuple[Layout, Recalled] | None:
-    """A prompt built afresh. One that `is_full` is cut deeply, so that it can then grow for several turns."""
-    talk = history.cost(history.spoken, {})
-    in_loop = bool(history.steps(history.spoken_between(history.question or 0, len(history)))[1])
-    is_deep = is_full and (room >= _SMALL or in_loop)
-    window: Window | None = Window(len(history), history.spoken)
-    if is_deep:
-        window = compact(
-            history, room, int((_DEEP_LOOP if in_loop else _DEEP_WINDOW) * room), recaller.leaning, jumps=False
-        )
-    elif talk + recaller.background_size(room) > (_WHOLE_HISTORY if recaller.log_has_more else 1) * room:
-        allowance = max(int(_SMALL_WINDOW * room), room - _MOST_RECALL)
-        window = compact(
-            history, room, max(allowance, room // 2) if in_loop else allowance, recaller.leaning, jumps=True
-        )
-    if window is None:
-        return None
-    free = room - history.window_cost(window)
-    if is_deep:
-        free = min(free, int((_LOOP_RECALL if in_loop else _FIRST_RECALL) * room), _MOST_RECALL)
-    elif room >= _SMALL:
-        free = min(free, _MOST_RECALL)
-    recalled = Recalled() if history.question is None else recaller.recall(window, [], free, free)
-    if _is_as_given(history, window) and not recaller.backend and not recalled.addition:
-        window = Window()
-    return Layout(window).with_addition(history.question or 0, recalled.addition), recalled
-
-
-def _trimmed(history: History, room: int) -> tuple[Layout, Recalled] | None:
-    window: Window | None = Window(len(history), history.spoken)
-    if history.cost(history.spoken, {}) > room:
-        window = compact(history, room, room, lambda: 1, jumps=True)
-    if window is None:
-        return None
-    return Layout(Window() if _is_as_given(history, window) else window), Recalled()
-
-
-def _is_as_given(history: History, window: Window) -> bool:
-    """Whether this is the whole history, and no reply in it is known to have answered another prompt."""
-    is_whole = len(window.kept) == len(history.spoken) and not window.clipped
-    return is_whole and not any(REPORT in message.response_metadata for message in history.messages)
-
-
-def _assemble(request: Request, history: History, layout: Layout, recalled: Recalled) -> Prompt:
-    messages = history.render(layout.window, len(history), layout.texts(request.caller.zone))
-    record = PromptRecord(
-        given=len(history), digest=digest_of(request.schemas, messages), window=layout.window.record()
-    )
-    if recalled.is_new and recalled.addition:
-        record.added = recalled.addition.record()
-    return Prompt(messages, recalled.report(), record, history.whole(layout.window), recalled)
+        return self._render(request, history, Plan(window))
 
 
 def _without_attachments(message: BaseMessage) -> BaseMessage:
+    """Return the message with its text alone."""
     if isinstance(message.content, str):
         return message
     return message.model_copy(update={"content": [block for block in message.content if not is_attachment(block)]})

@@ -42,7 +42,7 @@ class _Part:
 
 
 def compact(history: History, room: int, allowance: int, leaning: Callable[[], float], *, jumps: bool) -> Window | None:
-    """A window of about `allowance` tokens, and never more than `room`. None if not even the request fits.
+    """Return a window of about `allowance` tokens and at most `room`, or None if not even the request fits.
 
     With `jumps` its start moves by half of the allowance at a time, so that providers' caches still help a caller
     whose prompts are all built afresh. `leaning` says how far the request leans on the turn before it, from 0 to 1.
@@ -69,6 +69,7 @@ def compact(history: History, room: int, allowance: int, leaning: Callable[[], f
 
 
 def _whole_turns(history: History, end: int, allowance: int, jumps: bool) -> _Part:
+    """Return the newest turns before `end` that fit whole in the allowance."""
     spoken = history.spoken_between(0, end)
     before = [0]  # the tokens ahead of each of those messages
     for index in spoken:
@@ -84,13 +85,13 @@ def _whole_turns(history: History, end: int, allowance: int, jumps: bool) -> _Pa
 
 
 def _follows_long_turn(history: History, start: int) -> bool:
-    """Whether the turn before this one used tools, and so may have been a task that is still going on."""
+    """Return whether the turn before this one used tools, and so may be a task that is still going on."""
     before = history.turn_start_before(start)
     return before is not None and any(passage.role == TOOL for passage in history.passages[before:start])
 
 
 def _long_turns(history: History, end: int, room: int) -> _Part:
-    """The turns just before `end`, shortened: the last one, and those before it for as long as they used tools."""
+    """Return the last turn before `end` shortened, and those before it for as long as they used tools."""
     starts = history.turn_starts[: bisect_left(history.turn_starts, end)][-_TASK_TURNS:]
     turns = _Part()
     for start, stop in reversed(list(pairwise([*starts, end]))):
@@ -105,7 +106,7 @@ def _long_turns(history: History, end: int, room: int) -> _Part:
 
 
 def _fit_turn(history: History, turn: list[int], room: int, allowance: int, *, is_current: bool) -> _Part | None:
-    """The request and the newest step within `room`, and older steps as far as `allowance` goes."""
+    """Fit the turn's request and newest step in `room`, and its older steps as far as `allowance` goes."""
     whole = _whole(history, turn)
     opening, steps = history.steps(turn)
     if whole.cost <= (room if len(steps) < 2 or not is_current else min(allowance, room)):
@@ -130,7 +131,7 @@ def _fit_turn(history: History, turn: list[int], room: int, allowance: int, *, i
 
 
 def _older_steps(history: History, steps: list[list[int]], room: int, for_marks: int) -> _Part:
-    """Newest first: whole while they fit, then with marks in place of their results, and then not at all."""
+    """Take steps, newest first: whole while they fit, then with marks in place of their results."""
     part, waiting = _Part(), list(steps)
     while waiting:
         whole = _whole(history, waiting[-1])
@@ -148,7 +149,7 @@ def _older_steps(history: History, steps: list[list[int]], room: int, for_marks:
 
 
 def _marked(history: History, step: list[int]) -> _Part:
-    """The step at its shortest. A result that is shorter than its mark stays."""
+    """Return the step at its shortest. A result that is shorter than its mark stays."""
     clipped = {}
     for index in step:
         length = _OLD_REPLY if isinstance(history.messages[index], AIMessage) else 0
@@ -158,7 +159,7 @@ def _marked(history: History, step: list[int]) -> _Part:
 
 
 def _fit(history: History, indexes: Sequence[int], room: int) -> _Part | None:
-    """All of these messages. Short ones stay whole, and long ones share equally what is left."""
+    """Fit all of these messages in the room. Short ones stay whole, and long ones share equally what is left."""
     part = _Part()
     for done, index in enumerate(sorted(indexes, key=history.costs.__getitem__)):
         share, clipped = (room - part.cost) // (len(indexes) - done), {}
@@ -169,11 +170,12 @@ def _fit(history: History, indexes: Sequence[int], room: int) -> _Part | None:
 
 
 def _longest_within(history: History, index: int, tokens: int) -> int:
-    """The most characters that can be left of the message."""
+    """Return the most characters that can be left of the message within so many tokens."""
     lengths = range(min(len(history.passages[index].text), 16 * max(tokens, 0)) + 1)
     too_long = bisect_left(lengths, True, lo=1, key=lambda length: history.cost([index], {index: length}) > tokens)
     return too_long - 1
 
 
 def _whole(history: History, indexes: Sequence[int]) -> _Part:
+    """Return these messages uncut."""
     return _Part(list(indexes), {}, history.cost(indexes, {}))

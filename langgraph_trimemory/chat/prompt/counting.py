@@ -12,10 +12,9 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import BaseModel, TypeAdapter
 
 from langgraph_trimemory.chat.providers.attachments import attachment_tokens, is_attachment
+from langgraph_trimemory.chat.providers.shortening import TOOL_CALL_BLOCKS
 
 TokenCounter = Callable[[list[BaseMessage]], int]
-
-TOOL_CALL_BLOCKS = ("tool_use", "tool_call", "function_call")  # which repeat a message's `tool_calls`
 
 # Tokens for each UTF-8 byte beyond a character's first. A Han character then counts 1, and a Cyrillic one 0.6.
 _WIDE = 0.375
@@ -23,7 +22,7 @@ _OPAQUE = {"signature", "thought_signature", "encrypted_content", "encrypted_ind
 
 
 def count_tokens(messages: Sequence[BaseMessage]) -> int:
-    """`count_tokens_approximately`, put right for other scripts than Latin, attachments and signatures."""
+    """Count as `count_tokens_approximately` does, corrected for other scripts, attachments and signatures."""
     total = 0
     for message in messages:
         if not isinstance(message.content, str):
@@ -35,20 +34,20 @@ def count_tokens(messages: Sequence[BaseMessage]) -> int:
 
 
 def count_text(text: str, counter: TokenCounter) -> float:
-    """What the text adds to a message."""
+    """Count the tokens that the text adds to a message."""
     if counter is count_tokens:
         return len(text) / 4 + _surcharge(text)
     return counter([HumanMessage(text)]) - counter([HumanMessage("")])
 
 
 def spell_schemas(schemas: Iterable[object]) -> str:
-    """Tools and output formats, much as a provider is sent them."""
+    """Return tools and output formats as JSON, much as a provider is sent them."""
     spelled = list(map(_spell, schemas))
     return json.dumps(spelled, default=str) if spelled else ""
 
 
 def _as_text(message: BaseMessage) -> tuple[BaseMessage, int]:
-    """The message with what a model reads of its blocks as its content, and the tokens of its attachments."""
+    """Return the message with what a model reads of its blocks as its content, and the tokens of its attachments."""
     attachments: list[Mapping[str, object]] = []
 
     def readable(value: Any) -> Any:
@@ -61,8 +60,10 @@ def _as_text(message: BaseMessage) -> tuple[BaseMessage, int]:
 
     texts, has_calls = [], bool(getattr(message, "tool_calls", None))
     for block in message.content:
-        if isinstance(block, str) or block.get("type") == "text":
-            texts.append(block if isinstance(block, str) else str(block.get("text", "")))
+        if isinstance(block, str):
+            texts.append(block)
+        elif block.get("type") == "text":
+            texts.append(str(block.get("text", "")))
         elif block.get("type") == "redacted_thinking" or (has_calls and block.get("type") in TOOL_CALL_BLOCKS):
             continue
         elif rest := readable(block):
@@ -71,6 +72,7 @@ def _as_text(message: BaseMessage) -> tuple[BaseMessage, int]:
 
 
 def _spell(schema: Any) -> object:
+    """Return one tool or output format as a value that JSON can hold."""
     if isinstance(schema, dict):
         return schema
     if isinstance(schema, BaseTool) or (callable(schema) and get_origin(schema) is None):
@@ -83,4 +85,5 @@ def _spell(schema: Any) -> object:
 
 
 def _surcharge(text: str) -> float:
+    """Count the tokens that text in other scripts than Latin takes beyond one for four characters."""
     return 0 if text.isascii() else _WIDE * (len(text.encode(errors="replace")) - len(text))

@@ -9,8 +9,8 @@ from itertools import pairwise
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
-from langgraph_trimemory.chat.prompt.counting import TokenCounter, count_text
-from langgraph_trimemory.chat.prompt.reading import Reading
+from langgraph_trimemory.chat.prompt.counting import count_text
+from langgraph_trimemory.chat.prompt.reading import MessageReader
 from langgraph_trimemory.chat.prompt.record import WindowRecord
 from langgraph_trimemory.chat.providers.shortening import detached, shortened, with_text_before
 from langgraph_trimemory.memory.log.passages import APPLICATION, ASSISTANT, SYSTEM, USER
@@ -27,12 +27,14 @@ class Window:
     clipped: Mapping[int, int] = field(default_factory=dict)  # the characters that are left of each
 
     @classmethod
-    def of(cls, record: WindowRecord, given: int) -> "Window":
+    def from_record(cls, record: WindowRecord, given: int) -> "Window":
+        """Return the window that was recorded for a call of `given` messages."""
         length = min(record.length, given)
         kept = {index for start, stop in record.kept[:given] for index in range(start, min(stop, length))}
         return cls(length, sorted(kept), dict(record.clipped))
 
-    def record(self) -> WindowRecord:
+    def to_record(self) -> WindowRecord:
+        """Return the window as a reply stores it, with runs of indexes as ranges."""
         ranges: list[tuple[int, int]] = []
         for index in self.kept:
             if ranges and ranges[-1][1] == index:
@@ -43,11 +45,14 @@ class Window:
 
 
 class History:
-    """A turn runs from one of the user's messages to the next, and a step from one reply to the next."""
+    """The messages of one call, with the passage and the cost in tokens of each.
 
-    def __init__(self, messages: Sequence[BaseMessage], reading: Reading, counter: TokenCounter) -> None:
-        self.messages, self.counter = messages, counter
-        self.passages, self.costs = reading
+    A turn runs from one of the user's messages to the next, and a step from one reply to the next.
+    """
+
+    def __init__(self, messages: Sequence[BaseMessage], reader: MessageReader) -> None:
+        self.messages, self.counter = messages, reader.counter
+        self.passages, self.costs = reader.read(messages)
         self.systems: list[int] = []  # with all else that is always sent, and never recalled
         self.spoken: list[int] = []
         self.turn_starts: list[int] = []
@@ -62,42 +67,52 @@ class History:
     def __len__(self) -> int:
         return len(self.messages)
 
+    @property
+    def is_in_loop(self) -> bool:
+        """Whether the model has already replied in the current turn, and is being called again."""
+        return any(passage.role == ASSISTANT for passage in self.passages[self.question or 0 :])
+
     def spoken_between(self, start: int, stop: int) -> list[int]:
+        """Return the indexes in this range, the system's aside."""
         return [index for index in range(start, stop) if self.passages[index].role != SYSTEM]
 
     def turn_start_before(self, index: int) -> int | None:
+        """Return the index at which the last turn before this message starts, if there is one."""
         place = bisect_left(self.turn_starts, index)
         return self.turn_starts[place - 1] if place else None
 
     def steps(self, turn: Sequence[int]) -> tuple[list[int], list[list[int]]]:
-        """A turn's opening, and each reply with the results of its calls."""
+        """Split a turn into its opening and its steps, each of which is a reply with the results of its calls."""
         starts = [at for at, index in enumerate(turn) if self.passages[index].role == ASSISTANT]
         opening = turn[: starts[0]] if starts else turn
         return list(opening), [list(turn[first:last]) for first, last in pairwise([*starts, len(turn)])]
 
     def shortened(self, index: int, length: int) -> BaseMessage:
+        """Return the message of this index, cut to `length` characters."""
         return shortened(detached(self.messages[index]), length, self._tool_of(index))
 
     def cost(self, indexes: Iterable[int], clipped: Mapping[int, int]) -> int:
+        """Count the tokens of these messages, of which those in `clipped` are shortened."""
         return sum(
             self.counter([self.shortened(index, clipped[index])]) if index in clipped else self.costs[index]
             for index in indexes
         )
 
     def sent(self, window: Window, end: int) -> list[int]:
-        """The indexes that the window sends of the first `end` messages, the system's aside."""
+        """Return the indexes that the window sends of the first `end` messages, the system's aside."""
         return [*(index for index in window.kept if index < end), *self.spoken_between(window.length, end)]
 
     def whole(self, window: Window) -> list[int]:
-        """The indexes of the messages that the window sends uncut."""
+        """Return the indexes of the messages that the window sends uncut."""
         return [index for index in self.sent(window, len(self)) if index not in window.clipped]
 
     def window_cost(self, window: Window) -> int:
+        """Count the tokens of all that the window sends."""
         notices = sum(count_text(f"{text}\n\n", self.counter) for text in self._notices(window).values())
         return self.cost(self.sent(window, len(self)), window.clipped) + math.ceil(notices)
 
     def render(self, window: Window, end: int, additions: Mapping[int, str]) -> list[BaseMessage]:
-        """The prompt for the first `end` messages. `additions` go at the start of the messages of those indexes."""
+        """Return the prompt for the first `end` messages. Each addition starts the message of its index."""
         sent = self.sent(window, end)
         notices = self._notices(window)
         prompt = []
@@ -113,13 +128,16 @@ class History:
         return prompt
 
     def _notices(self, window: Window) -> dict[int, str]:
-        """For each turn that has lost whole steps, a line that says so."""
+        """Return a line for each turn that has lost whole steps, by the index of its request."""
         kept, notices = set(window.kept), {}
         for start, stop in pairwise([*self.turn_starts, len(self)]):
             if start not in kept:
                 continue
-            gone = (self.messages[index] for index in range(start, min(stop, window.length)) if index not in kept)
-            tools = Counter(call["name"] for each in gone if isinstance(each, AIMessage) for call in each.tool_calls)
+            tools: Counter[str] = Counter()
+            for index in range(start, min(stop, window.length)):
+                message = self.messages[index]
+                if index not in kept and isinstance(message, AIMessage):
+                    tools.update(call["name"] for call in message.tool_calls)
             if tools:
                 listed = ", ".join(f"{name} ({count})" for name, count in tools.most_common(_NAMED_TOOLS))
                 notices[start] = (
@@ -129,7 +147,7 @@ class History:
         return notices
 
     def _tool_of(self, index: int) -> str | None:
-        """The name of the tool whose result this is."""
+        """Return the name of the tool whose result this is."""
         result = self.messages[index]
         if not isinstance(result, ToolMessage):
             return None

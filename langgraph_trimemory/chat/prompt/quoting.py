@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date, tzinfo
 from itertools import islice
+from typing import NamedTuple
 
 from langgraph_trimemory.chat.prompt.additions import entry, heading
 from langgraph_trimemory.chat.prompt.block import memory_block, wishes_block
@@ -62,7 +63,7 @@ def choose(ranking: Ranking, limits: Limits) -> Choice:
     best = chooser.add_chunks(_while_bearing(chunks, ranking))
     chooser.add_notes(near, _NEAR_SHARE)
     best += chooser.add_chunks(chunks)
-    relevant = {quote.key: chooser.quotes.get(quote.key, quote) for quote in (*best, *chooser.relevant)}
+    relevant = {quote.key: chooser.quotes.get(quote.key, quote) for quote in (*best, *chooser.noted)}
     return Choice(chooser.wishes, list(chooser.quotes.values()), list(relevant.values()))
 
 
@@ -78,7 +79,17 @@ def _while_bearing(chunks: Iterator[tuple[int, Quote]], ranking: Ranking) -> Ite
 
 def _add_to(quotes: dict[int, Quote], quote: Quote) -> None:
     """Join the quote to that of the same message, if there is one."""
-    quotes[quote.key] = quotes.get(quote.key, quote).joined(quote)
+    earlier = quotes.get(quote.key)
+    quotes[quote.key] = earlier.joined(quote) if earlier else quote
+
+
+class _Offer(NamedTuple):
+    """A quote as it stands beside what has been chosen so far. Taking another may change it."""
+
+    quote: Quote
+    is_new: bool  # it has text that neither this turn nor an earlier one has quoted
+    price: float  # the tokens that it would add, with its day's heading if that is new
+    day: str  # that heading
 
 
 class _Chooser:
@@ -89,26 +100,26 @@ class _Chooser:
         self._room = limits.room - count_text(memory_block([], date.min), limits.counter)
         self._reach = limits.reach - (limits.room - self._room)
         self._days: set[str] = set()
-        self._headings: dict[int, str] = {}  # by key
         self._has_best = False
         self._held: dict[int, Quote] = {}
         for quote in limits.held:
             _add_to(self._held, quote)
+        self._noted_by_key: dict[int, list[Quote]] = {}
+        self.noted: list[Quote] = []  # the wishes and notes that were chosen, new or held
         self.wishes: list[Quote] = []
         self.quotes: dict[int, Quote] = {}  # one for each message
-        self.relevant: list[Quote] = []
 
     def add_wishes(self, notes: Sequence[Noted], share: float) -> None:
         """Take the standing wishes that fit in this share of the room."""
         left = min(max(share * self._limits.room, _LEAST_SHARE), self._limits.room)
         for group in self._with_later(notes):
-            new = [quote for quote in group if self._lacks(quote)]
+            new = [quote for quote in group if self._offer(quote).is_new]
             cost = sum(count_text(f"> {quote.words}\n", self._limits.counter) for quote in new)
             if new and not self.wishes:
                 cost += count_text(wishes_block([]), self._limits.counter)
             if cost > left:
                 continue
-            self.relevant += group
+            self._note(group)
             self.wishes += new
             for quote in new:
                 _add_to(self._held, quote)
@@ -121,10 +132,10 @@ class _Chooser:
         left = max(share * self._limits.room, _LEAST_SHARE)
         misses = 0
         for group in self._with_later(filter(self._allows_note, notes)):
-            group = [quote for quote in group if not self._is_chosen(quote)]
-            cost = sum(map(self._price, group))
-            if cost <= left and self._take(group):
-                self.relevant += group
+            offers = [self._offer(quote) for quote in group if not self._is_noted(quote)]
+            cost = sum(offer.price for offer in offers)
+            if cost <= left and self._take(offers):
+                self._note([offer.quote for offer in offers])
                 left -= cost
                 continue
             misses += 1
@@ -137,17 +148,19 @@ class _Chooser:
         for position, best in chunks:
             if not self._allows(best):
                 continue
-            if self._lacks(best) and self._price(best) > min(self._room, self._reach):
+            offer = self._offer(best)
+            if offer.is_new and offer.price > min(self._room, self._reach):
                 misses += 1
                 if misses > _MISSES or self._room < _LEAST_QUOTE:
                     break
                 continue
             # A model is likeliest to answer from the best chunk.
-            later = self._ranking.revisions(position, in_any_words=not self._has_best)
+            revisions = self._ranking.revisions(position, in_any_words=not self._has_best)
             self._has_best = True
-            later = list(filter(self._allows, later))
-            if self._take([*later, self._widened(best)]) or self._take([*later, best]):
-                chosen += [best, *later]
+            later = [self._offer(quote) for quote in revisions if self._allows(quote)]
+            whole = self._whole_if_cheap(best)
+            if (whole and self._take([*later, whole])) or self._take([*later, offer]):
+                chosen += [best, *(each.quote for each in later)]
             if self._reach <= 0:
                 break
         return chosen
@@ -166,58 +179,60 @@ class _Chooser:
         """Return whether the window holds the note's own sentence."""
         return note.is_verbatim and note.message in self._limits.shown
 
-    def _is_chosen(self, quote: Quote) -> bool:
+    def _note(self, quotes: Sequence[Quote]) -> None:
+        """Record that these wishes or notes were chosen."""
+        self.noted += quotes
+        for quote in quotes:
+            self._noted_by_key.setdefault(quote.key, []).append(quote)
+
+    def _is_noted(self, quote: Quote) -> bool:
         """Return whether a wish or a note that was chosen says all that the quote does."""
-        return any(each.key == quote.key and each.covers(quote) for each in self.relevant)
+        return any(each.covers(quote) for each in self._noted_by_key.get(quote.key, ()))
 
-    def _widened(self, quote: Quote) -> Quote:
-        """Return a quote of the whole message instead, if that is cheap."""
-        text = quote.passage.text
-        if len(quote.text) >= len(text) or len(text) > _WHOLE_CHARACTERS:
-            return quote
-        whole = quote.whole()
-        return whole if self._price(whole) <= _WHOLE_SHARE * self._room and self._allows(whole) else quote
+    def _whole_if_cheap(self, quote: Quote) -> _Offer | None:
+        """Offer the whole message, if the quote is only a part of it and the rest costs little."""
+        length = len(quote.passage.text)
+        if len(quote.text) >= length or length > _WHOLE_CHARACTERS:
+            return None
+        whole = self._offer(quote.whole())
+        return whole if whole.price <= _WHOLE_SHARE * self._room and self._allows(whole.quote) else None
 
-    def _take(self, group: Sequence[Quote]) -> bool:
-        """Take all of the quotes or none, and return whether they fitted."""
-        group = [quote for quote in group if quote.key not in self._limits.shown]
-        new = [quote for quote in group if self._lacks(quote)]
-        if new and sum(map(self._price, new)) > self._room:
+    def _take(self, offers: Sequence[_Offer]) -> bool:
+        """Take all of the offers or none, and return whether they fitted."""
+        offers = [offer for offer in offers if offer.quote.key not in self._limits.shown]
+        prices = [offer.price for offer in offers if offer.is_new]
+        if prices and sum(prices) > self._room:
             return False
-        for quote in group:
-            is_new = self._lacks(quote)
-            if not is_new and quote.key in self.quotes:
-                continue
-            price = self._price(quote)
-            self._reach -= price
+        for place, offer in enumerate(offers):
+            # One before it may have paid for its heading, or quoted the same message.
+            quote, is_new, price, day = self._offer(offer.quote) if place else offer
+            if is_new or quote.key not in self.quotes:
+                self._reach -= price
             if is_new:
                 self._room -= price
                 _add_to(self.quotes, quote)
-                self._days.add(self._day(quote))
+                self._days.add(day)
         return True
 
-    def _lacks(self, quote: Quote) -> bool:
-        """Return whether the quote has text that neither this turn nor an earlier one has quoted."""
-        return not any(quote.key in quotes and quotes[quote.key].covers(quote) for quotes in (self.quotes, self._held))
-
-    def _price(self, quote: Quote) -> float:
-        """Count the tokens that the quote would add, with its day's heading if that is new."""
-        counter, earlier = self._limits.counter, self.quotes.get(quote.key)
-        if earlier:
-            return count_text(earlier.joined(quote).text, counter) - count_text(earlier.text, counter)
-        day = self._day(quote)
-        return count_text(f"> {entry(quote)}\n" if day in self._days else f">> {day}\n> {entry(quote)}\n", counter)
-
-    def _day(self, quote: Quote) -> str:
-        """Return the heading under which the quote would stand."""
-        if quote.key not in self._headings:
-            self._headings[quote.key] = heading(quote, self._limits.zone)
-        return self._headings[quote.key]
+    def _offer(self, quote: Quote) -> _Offer:
+        """Work out whether the quote is new, and what it would cost."""
+        counter, day = self._limits.counter, heading(quote, self._limits.zone)
+        chosen, held = self.quotes.get(quote.key), self._held.get(quote.key)
+        if chosen and chosen.covers(quote):
+            return _Offer(quote, False, 0, day)
+        is_new = not (held and held.covers(quote))
+        if chosen:
+            added = count_text(chosen.joined(quote).text, counter) - count_text(chosen.text, counter)
+            return _Offer(quote, is_new, added, day)
+        lines = f"> {entry(quote)}\n" if day in self._days else f">> {day}\n> {entry(quote)}\n"
+        return _Offer(quote, is_new, count_text(lines, counter), day)
 
     def _allows(self, quote: Quote) -> bool:
         """Return whether the quote keeps clear of the banned topics."""
-        return self._limits.blacklist.allows(quote.text, own_words=quote.passage.role == USER)
+        blacklist = self._limits.blacklist
+        return not blacklist.topics or blacklist.allows(quote.text, own_words=quote.passage.role == USER)
 
     def _allows_note(self, note: Noted) -> bool:
         """Return whether the note may be shown. No ban hides one on health or diet."""
-        return note.subject in VITAL or self._limits.blacklist.allows(note.text, own_words=True)
+        blacklist = self._limits.blacklist
+        return not blacklist.topics or note.subject in VITAL or blacklist.allows(note.text, own_words=True)

@@ -33,6 +33,8 @@ _ASKED = 2000  # characters of a message that episodes and policies are looked u
 
 @dataclass(frozen=True)
 class Recalled:
+    """What a question has recalled, and how the search went."""
+
     addition: Addition = field(default_factory=Addition)
     relevant: Sequence[Quote] = ()  # all that was chosen, with what earlier turns of the prompt had quoted
     gate: dict[str, float] = field(default_factory=lambda: dict(NO_SEARCH))
@@ -40,6 +42,7 @@ class Recalled:
     is_new: bool = True  # False in the later steps of a turn
 
     def report(self) -> dict[str, Any]:
+        """Return the part of a reply's report that is about recall."""
         return {
             "gate": {path: round(weight, 4) for path, weight in self.gate.items()},
             "recalled": [quote.passage.id or f"#{quote.key - UNLOGGED}" for quote in self.relevant],
@@ -47,6 +50,8 @@ class Recalled:
 
 
 class Recaller:
+    """Recalls for one call, from its own messages and from the memory if there is one."""
+
     def __init__(
         self,
         backend: Backend | None,
@@ -71,48 +76,50 @@ class Recaller:
 
     @property
     def blacklist(self) -> Blacklist:
+        """The topics that the reply to this question must not bring up."""
         background = self._background(self.conversation.question)
         return background.blacklist if background else Blacklist()
 
     def has_more_than(self, window: Window) -> bool:
-        """Whether there is anything to search beyond what the window shows."""
+        """Return whether there is anything to search beyond what the window shows."""
         return self.log_has_more or len(self._history.whole(window)) < len(self._history.spoken)
 
     def leaning(self) -> float:
-        """How far the question leans on the turn before it."""
+        """Return how far the question leans on the turn before it, from 0 to 1."""
         return leaning(self._engine.retriever, self.conversation.passages[self.conversation.question])
 
     def background_size(self, room: int) -> float:
+        """Count the tokens that the question's background would take of this room."""
         sections = self.background(self.conversation.question, _background_room(room), [])
         return count_text(memory_block(sections), self._history.counter) + 1 if sections else 0
 
     def background(self, question: int, room: int, earlier: Sequence[Addition]) -> list[Section]:
-        """For the message of this index, less what `earlier` turns of the prompt hold."""
+        """Return the background of the message at this index, less what `earlier` turns of the prompt hold."""
         background = self._background(question)
         if background is None:
             return []
         held = {entry for addition in earlier for section in addition.background for entry in section.entries}
         sections = []
         for heading, entries in background.sections(room, self._history.counter):
-            if new := [entry for entry in entries if entry not in held]:
+            new = [entry for entry in entries if entry not in held]
+            if new:
                 sections.append(Section(heading, new))
         return sections
 
     def recall(self, window: Window, earlier: Sequence[Addition], room: float, reach: float) -> Recalled:
-        """What the question adds to the prompt, in `room` tokens, of the best `reach` tokens that there are."""
+        """Choose the best `reach` tokens that there are, and add up to `room` of those that the prompt lacks."""
         conversation, counter = self.conversation, self._history.counter
         question = conversation.passages[conversation.question]
         today = local_day(question.created_at or values.now(), conversation.zone)
         allowed = _background_room(room - count_text(memory_block([]), counter))
-        addition = Addition([], [], self.background(conversation.question, allowed, earlier), allowed, today)
+        background = self.background(conversation.question, allowed, earlier)
+        addition = Addition((), (), background, allowed, today, conversation.zone)
         if not self.has_more_than(window):
             return Recalled(self._within(addition, room))
 
-        spent = sum(
-            count_text(f"> {line}\n", counter)
-            for heading, entries in addition.background
-            for line in (heading, *entries)
-        )
+        spent = 0.0
+        for heading, entries in background:
+            spent += sum(count_text(f"> {line}\n", counter) for line in (heading, *entries))
         shown = self._history.whole(window)
         held = [quote for each in earlier for quote in (*each.quotes, *each.wishes)]
         keys = set(map(conversation.key, shown))
@@ -127,18 +134,13 @@ class Recaller:
         return Recalled(addition, found.quotes, found.gate, ranking)
 
     def _within(self, addition: Addition, room: float) -> Addition:
-        """Less its last quotes, if the whole proves larger than the sum of its parts."""
-        counter = self._history.counter
-        while (text := addition.text(self.conversation.zone)) and count_text(text, counter) + 1 > room:
-            if addition.quotes:
-                addition.quotes.pop()
-            elif addition.background:
-                addition.background = []
-            else:
-                addition.wishes.pop()
+        """Shorten the addition if the whole proves larger than the sum of its parts."""
+        while addition.text and count_text(addition.text, self._history.counter) + 1 > room:
+            addition = addition.shorter()
         return addition
 
     def _background(self, question: int) -> Background | None:
+        """Read the background of the message at this index, once for each call."""
         if self.backend and question not in self._backgrounds and self.conversation.passages:
             then = replace(self.conversation, question=question)
             passages = [then.passages[index] for index in then.queries()]
@@ -151,4 +153,5 @@ class Recaller:
 
 
 def _background_room(room: float) -> int:
+    """Return the most tokens that the background may take of this room."""
     return int(max(min(_BACKGROUND_SHARE * room, _BACKGROUND_TOKENS), 0))

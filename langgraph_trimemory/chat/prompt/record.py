@@ -39,6 +39,8 @@ class WindowRecord(BaseModel):
 
 
 class PromptRecord(BaseModel):
+    """All that is needed, beside the history and the memory, to make a prompt again."""
+
     given: Count  # how many messages the call had
     digest: str
     window: WindowRecord = WindowRecord()
@@ -48,11 +50,12 @@ class PromptRecord(BaseModel):
     incognito: bool = False  # so its turn must not be logged by a later call either
 
     def dump(self) -> dict[str, Any]:
+        """Return the record as it goes in `response_metadata`."""
         return self.model_dump(mode="json", exclude_defaults=True)
 
 
 def record_of(message: BaseMessage) -> PromptRecord | None:
-    """None also for one that cannot be read, since a prompt can always be built afresh."""
+    """Return the reply's record, or None if it has none that can be read. A prompt can always be built afresh."""
     try:
         return PromptRecord.model_validate(message.response_metadata[RECORD])
     except (KeyError, ValidationError):
@@ -60,7 +63,7 @@ def record_of(message: BaseMessage) -> PromptRecord | None:
 
 
 def digest_of(schemas: str, messages: Iterable[BaseMessage]) -> str:
-    """Of all that a provider signs a thinking block over."""
+    """Hash all that a provider signs a thinking block over."""
     digest = blake2b(schemas.encode(), digest_size=8)
     for message in messages:
         fields = vars(message)
@@ -70,7 +73,7 @@ def digest_of(schemas: str, messages: Iterable[BaseMessage]) -> str:
 
 
 def _blocks(message: BaseMessage) -> list[object]:
-    """Caching middleware moves its marks from call to call, and makes a block of a string in order to mark it."""
+    """Return the content as blocks, without the marks that caching middleware moves from call to call."""
     blocks: list[object] = []
     for block in [message.content] if isinstance(message.content, str) else message.content:
         whole = {"type": "text", "text": block} if isinstance(block, str) else block
@@ -79,6 +82,7 @@ def _blocks(message: BaseMessage) -> list[object]:
 
 
 def _canonical(value: object) -> str:
+    """Spell the value so that equal values give equal text."""
     try:
         return json.dumps(value, sort_keys=True, default=repr)
     except (TypeError, ValueError):  # keys that cannot be sorted, or a cycle

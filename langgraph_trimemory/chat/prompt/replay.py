@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from datetime import tzinfo
 
 from langchain_core.messages import BaseMessage
 
@@ -10,33 +9,31 @@ from langgraph_trimemory.chat.prompt.additions import Addition, look_up, quotes_
 from langgraph_trimemory.chat.prompt.history import History, Window
 from langgraph_trimemory.chat.prompt.recalling import REPORT, Recalled, Recaller
 from langgraph_trimemory.chat.prompt.record import RECORD, AdditionRecord, digest_of, record_of
+from langgraph_trimemory.chat.prompt.tracing import NO_SEARCH
 from langgraph_trimemory.memory.log.passages import ASSISTANT, USER
 
 
 @dataclass(frozen=True)
-class Layout:
-    """A prompt, short of its text."""
+class Plan:
+    """A prompt before it is rendered: a window on the history, and what is added to its user messages."""
 
     window: Window
     additions: Mapping[int, Addition] = field(default_factory=dict)  # by the index of the user message
+    recalled: Recalled = field(default_factory=Recalled)  # for the newest question
     given: int = 0  # how many messages its call had, if it is an earlier call's
-    gate: dict[str, float] | None = None  # and what that call reported
 
-    def texts(self, zone: tzinfo | None) -> dict[int, str]:
-        return {index: addition.text(zone) for index, addition in self.additions.items()}
+    def render(self, history: History, end: int) -> list[BaseMessage]:
+        """Return the prompt for the first `end` messages of the history."""
+        texts = {index: addition.text for index, addition in self.additions.items()}
+        return history.render(self.window, end, texts)
 
-    def with_addition(self, index: int, addition: Addition) -> "Layout":
-        return replace(self, additions={**self.additions, index: addition})
-
-    def recalled(self, question: int | None) -> Recalled:
-        """What was recalled for the question when its turn began."""
-        addition = self.additions.get(-1 if question is None else question, Addition())
-        recalled = Recalled(addition, [*addition.quotes, *addition.wishes], is_new=False)
-        return replace(recalled, gate=self.gate) if self.gate else recalled
+    def with_recalled(self, question: int, recalled: Recalled) -> "Plan":
+        """Return this plan with what the message of this index has recalled."""
+        return replace(self, additions={**self.additions, question: recalled.addition}, recalled=recalled)
 
 
-def previous_layout(history: History, recaller: Recaller, schemas: str) -> Layout | None:
-    """That of the prompt which the last reply answered, if the very same text can be made again and may be sent."""
+def previous_plan(history: History, recaller: Recaller, schemas: str) -> Plan | None:
+    """Return the plan of the prompt that the last reply answered, if the very same text can and may be sent again."""
     replies = [index for index in history.spoken if history.passages[index].role == ASSISTANT]
     if not replies:
         return None
@@ -44,40 +41,49 @@ def previous_layout(history: History, recaller: Recaller, schemas: str) -> Layou
     record = record_of(last)
     if record is None or record.given != replies[-1]:
         return None
-    window = Window.of(record.window, record.given)
+    window = Window.from_record(record.window, record.given)
+    additions = _additions([index for index in replies if index >= window.length], history, recaller)
 
-    added: dict[int, AdditionRecord] = {}
-    since = [index for index in replies if index >= window.length]
-    for index, reply in _with_records(since, history, recaller).items():
-        theirs, question = record_of(reply), history.turn_start_before(index)
-        if theirs and theirs.added and question is not None:
-            added[question] = theirs.added
-
-    keys = {reference[0] for each in added.values() for reference in (*each.quotes, *each.wishes)}
-    passages = look_up(keys, recaller.conversation, recaller.backend)
-    additions: dict[int, Addition] = {}
-    for index, each in added.items():
-        background = recaller.background(index, each.background, list(additions.values())) if each.background else []
-        quotes, wishes = quotes_of(each.quotes, passages), quotes_of(each.wishes, passages)
-        additions[index] = Addition(quotes, wishes, background, each.background, each.today)
-
-    layout = Layout(window, additions, record.given, _gate_of(last))
-    prompt = history.render(window, record.given, layout.texts(recaller.conversation.zone))
-    if digest_of(schemas, prompt) != record.digest or _holds_banned(layout, history, recaller):
+    # The later steps of a turn report what was recalled when it began.
+    current = Addition() if history.question is None else additions.get(history.question, Addition())
+    recalled = Recalled(current, [*current.quotes, *current.wishes], _gate_of(last), is_new=False)
+    plan = Plan(window, additions, recalled, record.given)
+    if digest_of(schemas, plan.render(history, record.given)) != record.digest:
         return None
-    return layout
+    return None if _holds_banned(plan, history, recaller) else plan
 
 
 def last_quoted(history: History) -> int:
-    """How many characters the call before this question quoted, at least."""
+    """Return how many characters the call before this question quoted, at least."""
     record = record_of(history.messages[-2]) if len(history) > 1 else None
     if record is None or record.added is None:
         return 0
     return sum(reference[2] - reference[1] for reference in record.added.quotes)
 
 
+def _additions(replies: list[int], history: History, recaller: Recaller) -> dict[int, Addition]:
+    """Make again what the prompts of these replies added, by the index of the user message."""
+    records: dict[int, AdditionRecord] = {}
+    for index, reply in _with_records(replies, history, recaller).items():
+        record, question = record_of(reply), history.turn_start_before(index)
+        if record and record.added and question is not None:
+            records[question] = record.added
+
+    keys = {reference[0] for added in records.values() for reference in (*added.quotes, *added.wishes)}
+    passages = look_up(keys, recaller.conversation, recaller.backend)
+    additions: dict[int, Addition] = {}
+    for index, added in records.items():
+        background = []
+        if added.background:
+            background = recaller.background(index, added.background, list(additions.values()))
+        quotes, wishes = quotes_of(added.quotes, passages), quotes_of(added.wishes, passages)
+        zone = recaller.conversation.zone
+        additions[index] = Addition(quotes, wishes, background, added.background, added.today, zone)
+    return additions
+
+
 def _with_records(indexes: list[int], history: History, recaller: Recaller) -> dict[int, BaseMessage]:
-    """These replies. One that the caller has stripped of its metadata is taken from the log."""
+    """Return these replies by index. One that the caller has stripped of its metadata is taken from the log."""
     replies = {index: history.messages[index] for index in indexes}
     rows = recaller.conversation.rows
     bare = {row: index for index in indexes if (row := rows[index]) and RECORD not in replies[index].response_metadata}
@@ -86,17 +92,19 @@ def _with_records(indexes: list[int], history: History, recaller: Recaller) -> d
     return replies
 
 
-def _holds_banned(layout: Layout, history: History, recaller: Recaller) -> bool:
-    """Whether the user has since asked not to hear about something that an earlier turn quoted."""
-    if history.question is None or history.question < layout.given:
+def _holds_banned(plan: Plan, history: History, recaller: Recaller) -> bool:
+    """Return whether the user has since asked not to hear about something that an earlier turn quoted."""
+    if history.question is None or history.question < plan.given:
         return False
-    quotes = [quote for addition in layout.additions.values() for quote in addition.quotes]
+    quotes = [quote for addition in plan.additions.values() for quote in addition.quotes]
     blacklist = recaller.blacklist
     return not all(blacklist.allows(quote.text, own_words=quote.passage.role == USER) for quote in quotes)
 
 
-def _gate_of(reply: BaseMessage) -> dict[str, float] | None:
+def _gate_of(reply: BaseMessage) -> dict[str, float]:
+    """Return the gate that the reply reports, or that of no search if the caller has lost or spoilt it."""
     report = reply.response_metadata.get(REPORT)
     gate = report.get("gate") if isinstance(report, dict) else None
-    is_sound = isinstance(gate, dict) and all(isinstance(weight, int | float) for weight in gate.values())
-    return gate if is_sound else None
+    if gate and isinstance(gate, dict) and all(isinstance(weight, int | float) for weight in gate.values()):
+        return gate
+    return dict(NO_SEARCH)

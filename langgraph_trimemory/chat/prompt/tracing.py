@@ -15,12 +15,15 @@ NO_SEARCH = {"kv": 1.0, "trn": 0.0, "ret": 0.0}  # with nothing to search, the w
 
 @dataclass
 class Found:
+    """What a traced search has found. The code that searches fills it in."""
+
     quotes: Sequence[Quote] = ()
     gate: dict[str, float] = field(default_factory=lambda: dict(NO_SEARCH))
 
 
 @contextmanager
 def traced_search(config: RunnableConfig, query: str) -> Iterator[Found]:
+    """Show the block to the config's callbacks as a retriever's run."""
     found = Found()
     manager = get_callback_manager_for_config(config)
     run = manager.on_retriever_start(None, query, name="recall") if manager.handlers else None
@@ -35,6 +38,7 @@ def traced_search(config: RunnableConfig, query: str) -> Iterator[Found]:
 
 
 def _document(quote: Quote, gate: dict[str, float]) -> Document:
+    """Return the quote as a retriever's result."""
     passage = quote.passage
     metadata = {
         "score": round(quote.score, 3),

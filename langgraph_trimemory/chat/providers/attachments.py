@@ -31,6 +31,7 @@ _estimates: Lru[int] = erasable(Lru(1000))
 
 
 def is_attachment(block: object) -> bool:
+    """Return whether the content block is a file, an image, a sound or a video."""
     if not isinstance(block, Mapping):
         return False
     if "type" not in block:
@@ -41,16 +42,20 @@ def is_attachment(block: object) -> bool:
 
 
 def attachment_tokens(block: Mapping[str, object]) -> int:
+    """Estimate the tokens that a provider charges for the attachment."""
     values = list(_strings(block))
     payload = max(values, key=len, default="")
-    key = (len(payload), hash(payload), _kind(block, values))
-    if (tokens := _estimates.get(key)) is None:
-        tokens = _estimate(key[2], payload)
+    kind = _kind(block, values)
+    key = (len(payload), hash(payload), kind)
+    tokens = _estimates.get(key)
+    if tokens is None:
+        tokens = _estimate(kind, payload)
         _estimates.put(key, tokens)
     return tokens
 
 
 def _strings(value: object) -> Iterator[str | bytes]:
+    """Yield every string and every run of bytes inside the value."""
     if isinstance(value, str | bytes):
         yield value
     elif isinstance(value, Mapping | list):
@@ -59,7 +64,7 @@ def _strings(value: object) -> Iterator[str | bytes]:
 
 
 def _kind(block: Mapping[str, object], values: list[str | bytes]) -> str:
-    """ "image", "audio", "video", "text" or "application"."""
+    """Return the attachment's media type: "image", "audio", "video", "text" or "application" for the rest."""
     if block.get("type") in _IMAGES or "image" in block:
         return "image"
     for value in values:
@@ -71,6 +76,7 @@ def _kind(block: Mapping[str, object], values: list[str | bytes]) -> str:
 
 
 def _estimate(kind: str, payload: str | bytes) -> int:
+    """Estimate tokens from an image's pixels, a recording's bytes or a document's pages."""
     data = _decoded(payload)
     if kind == "image":
         width, height = _image_size(data)
@@ -85,7 +91,7 @@ def _estimate(kind: str, payload: str | bytes) -> int:
 
 
 def _decoded(payload: str | bytes) -> bytes:
-    """Nothing, unless it is bytes or base64."""
+    """Return the payload's bytes, or no bytes if it is a link or an id."""
     if isinstance(payload, bytes):
         return payload
     if payload.startswith("data:"):
@@ -96,7 +102,7 @@ def _decoded(payload: str | bytes) -> bytes:
 
 
 def _image_size(data: bytes) -> tuple[int, int]:
-    """Of a PNG or a JPEG, and otherwise zeros."""
+    """Return the width and height of a PNG or a JPEG, or zeros for any other image."""
     with suppress(struct.error):
         if data.startswith(b"\x89PNG"):
             return struct.unpack_from(">II", data, 16)

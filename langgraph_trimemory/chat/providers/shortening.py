@@ -5,18 +5,18 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
-from langgraph_trimemory.chat.prompt.counting import TOOL_CALL_BLOCKS
 from langgraph_trimemory.chat.providers.attachments import is_attachment
 from langgraph_trimemory.memory.log.passages import passage_of
 
-WITH_ATTACHMENTS = 200  # characters; a message that is cut shorter loses its attachments too
+TOOL_CALL_BLOCKS = ("tool_use", "tool_call", "function_call")  # which repeat a message's `tool_calls`
 
+_WITH_ATTACHMENTS = 200  # characters; a message that is cut shorter loses its attachments too
 _CLAUDES_THINKING = ("thinking", "redacted_thinking", "reasoning_content")
 _LEAST_ARGUMENT = 120  # characters; a path or a query stays whole
 
 
 def shortened(message: BaseMessage, length: int, tool: str | None = None) -> BaseMessage:
-    """With at most `length` characters of each text. Of a result, 0 leaves only the way to get it again."""
+    """Return the message with at most `length` characters of each text. At 0, a result says how to get it again."""
     if isinstance(message, AIMessage):
         return _shortened_reply(message, length)
     text = passage_of(message).text
@@ -25,20 +25,21 @@ def shortened(message: BaseMessage, length: int, tool: str | None = None) -> Bas
         again = f"Call {tool or message.name or 'the tool'} again to see it, if that is safe to repeat."
         return message.model_copy(update={"content": f"[Result left out to save room. {again}]"})
     text = _clipped(text, length)
-    if attached and length >= WITH_ATTACHMENTS:
+    if attached and length >= _WITH_ATTACHMENTS:
         return message.model_copy(update={"content": [{"type": "text", "text": text or "…"}, *attached]})
     lost = f"\n[… {len(attached)} attachments left out …]" if attached else ""
     return message.model_copy(update={"content": f"{text}{lost}" or "…"})
 
 
 def with_text_before(message: BaseMessage, text: str) -> BaseMessage:
+    """Return the message with this text, and a blank line, ahead of its content."""
     if isinstance(message.content, str):
         return message.model_copy(update={"content": f"{text}\n\n{message.content}"})
     return message.model_copy(update={"content": [{"type": "text", "text": f"{text}\n\n"}, *message.content]})
 
 
 def detached(reply: BaseMessage) -> BaseMessage:
-    """Without what ties a reply to the exact prompt that it answered, for a prompt that no longer starts so.
+    """Return the reply without what ties it to the exact prompt that it answered, which no longer precedes it.
 
     Claude signs each thinking block over all that precedes it. OpenAI's id of a response stands for all that
     preceded it, when a client sends that id in place of the history. Other reasoning is not tied, and must stay.
@@ -56,6 +57,7 @@ def detached(reply: BaseMessage) -> BaseMessage:
 
 
 def _is_signed_over_prompt(block: object, reply: AIMessage) -> bool:
+    """Return whether the block is Claude's thinking, in its own form or in LangChain's."""
     if not isinstance(block, dict) or "google" in str(reply.response_metadata.get("model_provider")):
         return False
     if block.get("type") == "non_standard":
@@ -65,7 +67,7 @@ def _is_signed_over_prompt(block: object, reply: AIMessage) -> bool:
 
 
 def _shortened_reply(reply: AIMessage, length: int) -> AIMessage:
-    """Its text and its calls' arguments, which some providers' content repeats."""
+    """Clip the reply's text and its calls' arguments, which some providers' content repeats."""
     calls = [{**call, "args": _clipped_values(call["args"], max(length, _LEAST_ARGUMENT))} for call in reply.tool_calls]
     changed = {call["id"]: call for call, before in zip(calls, reply.tool_calls, strict=True) if call != before}
     if isinstance(reply.content, str):
@@ -83,7 +85,7 @@ def _shortened_reply(reply: AIMessage, length: int) -> AIMessage:
 
 
 def _with_arguments(block: dict[str, Any], arguments: object) -> dict[str, Any]:
-    """The block of a tool call, in Anthropic's, LangChain's or OpenAI's form."""
+    """Return the block of a tool call with other arguments, in Anthropic's, LangChain's or OpenAI's form."""
     kept = {name: value for name, value in block.items() if name != "partial_json"}
     if block["type"] == "function_call":
         return kept | {"arguments": json.dumps(arguments, ensure_ascii=False)}
@@ -91,6 +93,7 @@ def _with_arguments(block: dict[str, Any], arguments: object) -> dict[str, Any]:
 
 
 def _clipped_values(value: Any, length: int) -> Any:
+    """Clip each string and each list inside the value to about `length` characters."""
     if isinstance(value, dict):
         return {name: _clipped_values(part, length) for name, part in value.items()}
     if isinstance(value, list):
@@ -106,7 +109,7 @@ def _clipped_values(value: Any, length: int) -> Any:
 
 
 def _clipped(text: str, length: int) -> str:
-    """As much of the start and the end as that."""
+    """Keep `length` characters of the text's start and end, with a mark between them."""
     if len(text) <= length:
         return text
     tail = length // 4

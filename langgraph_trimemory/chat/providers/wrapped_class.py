@@ -28,6 +28,7 @@ def class_like(wrapper: type, wrapped: object) -> type:
 
 @cache
 def _with_base(wrapper: type, base: type) -> type:
+    """Return a subclass of `wrapper` that also has `base` among its bases."""
     both = type(wrapper.__name__, (wrapper,), {"__module__": wrapper.__module__})
     both.is_lc_serializable = wrapper.is_lc_serializable  # type: ignore[attr-defined]
     both.__bases__ = (wrapper, base)
