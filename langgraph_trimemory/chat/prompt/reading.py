@@ -45,7 +45,7 @@ class MessageReader:
 
 
 def _key(message: BaseMessage) -> Hashable:
-    """Return all that a passage and a cost depend on. This runs for every message of every call, so it avoids pydantic."""
+    """Return all that a passage and a cost depend on. It runs for each message of each call, so it avoids pydantic."""
     fields = vars(message)
     content = fields["content"]
     created_at = fields["response_metadata"].get("created_at")
