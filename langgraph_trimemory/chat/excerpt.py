@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from langchain_core.messages import AIMessage
 
-from langgraph_trimemory.memory.log.messages import Entry
+from langgraph_trimemory.memory.log.messages import LogEntry
 from langgraph_trimemory.memory.log.own_tools import NAMES
 from langgraph_trimemory.memory.log.passages import Passage, logged_passage, row_id
 from langgraph_trimemory.memory.recall.conversation import UNLOGGED
@@ -29,7 +29,7 @@ class Excerpt(Record):
     score: float | None = None  # only an explanation has scores
 
 
-def of_entry(entry: Entry) -> Excerpt:
+def of_entry(entry: LogEntry) -> Excerpt:
     passage = logged_passage(entry)
     # Recall leaves the calls of the memory's own tools out of a message's text, but a reader needs them.
     calls = entry.message.tool_calls if isinstance(entry.message, AIMessage) else []

@@ -7,10 +7,10 @@ from langgraph_trimemory.chat.excerpt import Excerpt, of_entry, of_quote
 from langgraph_trimemory.chat.prompt.builder import PromptBuilder, Request
 from langgraph_trimemory.chat.prompt.counting import count_tokens
 from langgraph_trimemory.errors import InvalidInputError
-from langgraph_trimemory.memory import Entry
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.derived.profile.blacklist import Blacklist
 from langgraph_trimemory.memory.derived.profile.extraction import TOPICS
+from langgraph_trimemory.memory.log.messages import LogEntry
 from langgraph_trimemory.memory.log.passages import USER, logged_passage, passage_of, row_id
 from langgraph_trimemory.memory.owners import threads_of
 from langgraph_trimemory.memory.recall.conversation import Conversation
@@ -87,7 +87,7 @@ def _tokens(ranking: Ranking) -> list[tuple[str, dict[str, float]]]:
     return list(zip(tokens, gates, strict=True))
 
 
-def _logged(backend: Backend, user_id: str) -> list[Entry]:
+def _logged(backend: Backend, user_id: str) -> list[LogEntry]:
     """Return all of the user's messages, oldest first, the abandoned ones too."""
     with backend.db.read() as tx:
         threads = [thread.thread_id for thread in threads_of(tx, user_id)]
@@ -95,7 +95,7 @@ def _logged(backend: Backend, user_id: str) -> list[Entry]:
     return sorted(entries, key=lambda entry: entry.id)
 
 
-def _named(entries: list[Entry], wanted: str) -> list[Entry]:
+def _named(entries: list[LogEntry], wanted: str) -> list[LogEntry]:
     """Return the message with this id, or else the newest that hold these words."""
     named = [entry for entry in entries if wanted in (row_id(entry.id), entry.message.id)]
     named = named or [entry for entry in entries if wanted.casefold() in logged_passage(entry).text.casefold()]
@@ -106,7 +106,7 @@ def _named(entries: list[Entry], wanted: str) -> list[Entry]:
     return named[-_EXPLAINED:]
 
 
-def _why_not(entry: Entry, scope: str | None, ranking: Ranking, blacklist: Blacklist) -> str:
+def _why_not(entry: LogEntry, scope: str | None, ranking: Ranking, blacklist: Blacklist) -> str:
     """Say why a message is neither recalled nor in the window."""
     passage = logged_passage(entry)
     if not entry.live:

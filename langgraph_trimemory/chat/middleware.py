@@ -23,7 +23,7 @@ from langgraph_trimemory.chat.turn import Settings, Turn, afailing, failing, sta
 from langgraph_trimemory.memory import ErasedError, TriMemory
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.identity import is_incognito
-from langgraph_trimemory.memory.log.log import RECALLED
+from langgraph_trimemory.memory.log.standing import RECALLED
 from langgraph_trimemory.memory.memory import backend_of
 
 if TYPE_CHECKING:

@@ -16,9 +16,9 @@ from langgraph_trimemory.chat.prompt.additions import look_up, quotes_of
 from langgraph_trimemory.chat.prompt.recalling import REPORT
 from langgraph_trimemory.chat.prompt.record import PromptRecord, record_of
 from langgraph_trimemory.errors import InvalidInputError
-from langgraph_trimemory.memory import Entry
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.log import messages
+from langgraph_trimemory.memory.log.messages import LogEntry
 from langgraph_trimemory.memory.log.passages import TOOL, logged_passage, row_id
 from langgraph_trimemory.memory.log.placeholders import DELETED_SENTENCE
 from langgraph_trimemory.memory.owners import threads_of
@@ -88,7 +88,7 @@ def _since_compaction(record: PromptRecord) -> int:
 
 
 class _RecallReader:
-    def __init__(self, backend: Backend, user_id: str, entries: list[Entry]) -> None:
+    def __init__(self, backend: Backend, user_id: str, entries: list[LogEntry]) -> None:
         self._backend, self._user_id, self._entries = backend, user_id, entries
         self._records = [record_of(entry.message) for entry in entries]
         self._added = [self._added_by(entry, record) for entry, record in zip(entries, self._records, strict=True)]
@@ -118,7 +118,7 @@ class _RecallReader:
                 quotes[quote.key] = quotes.get(quote.key, quote).joined(quote)
         return {quote.passage.id: of_quote(quote) for quote in quotes.values()}
 
-    def _added_by(self, entry: Entry, record: PromptRecord | None) -> list[Quote]:
+    def _added_by(self, entry: LogEntry, record: PromptRecord | None) -> list[Quote]:
         if record is None or record.added is None:
             return []
         keys = {reference[0] for reference in (*record.added.quotes, *record.added.wishes)}

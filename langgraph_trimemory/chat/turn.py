@@ -30,8 +30,10 @@ from langgraph_trimemory.memory import ErasedError
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.log.incognito import incognito_turns
 from langgraph_trimemory.memory.log.limits import UNRECALLED
+from langgraph_trimemory.memory.log.messages import row_id
+from langgraph_trimemory.memory.log.missed import MissedTurn
 from langgraph_trimemory.memory.log.own_tools import has_forgotten
-from langgraph_trimemory.memory.missed import MissedTurn
+from langgraph_trimemory.memory.recall.conversation import UNLOGGED
 
 Reply = BaseMessage | Mapping[str, Any] | str
 
@@ -77,7 +79,7 @@ class Turn:
         """
         replies = [_as_message(reply), *following]
         self._stamp(replies)
-        self._recorder.log_replies(self._intake, replies)
+        self._recorder.log_replies(self._intake, replies, _quoted(self._prompt))
         if self._recorder.attempts.cause:  # which may be news
             self._stamp(replies)
         self._recorder.end_trace({"messages": replies, REPORT: self._prompt.report})
@@ -107,10 +109,10 @@ class _Recorder:
         self.has_missed_intake = False
         self._backend, self._trace = backend, trace
 
-    def log_replies(self, intake: Intake, replies: Sequence[BaseMessage]) -> None:
+    def log_replies(self, intake: Intake, replies: Sequence[BaseMessage], quoted: Sequence[str]) -> None:
         if self._backend is None or self.call.is_side_call:
             return
-        write = partial(_write_replies, self._backend, self.call, intake, replies)
+        write = partial(_write_replies, self._backend, self.call, intake, replies, quoted)
         if self.has_missed_intake or not self.attempts.run(write):
             self._keep_for_later(self._backend, intake, replies)
 
@@ -208,7 +210,15 @@ def _build_prompt(builder: PromptBuilder, call: Call, intake: Intake, recorder: 
     return prompt or builder.trim(request)
 
 
-def _write_replies(backend: Backend, call: Call, intake: Intake, replies: Sequence[BaseMessage]) -> bool:
+def _quoted(prompt: Prompt) -> list[str]:
+    """Return the ids of the logged messages and the notes that the prompt recalled."""
+    keys = {quote.key for quote in prompt.recalled.relevant if quote.key < UNLOGGED}
+    return [row_id(key) if key > 0 else f"note:{-key}" for key in sorted(keys)]
+
+
+def _write_replies(
+    backend: Backend, call: Call, intake: Intake, replies: Sequence[BaseMessage], quoted: Sequence[str]
+) -> bool:
     user_id, thread_id, _, scope = call.caller
     parent = next((row for row in reversed(intake.rows) if row is not None), None)
     if intake.is_withheld:
@@ -216,7 +226,7 @@ def _write_replies(backend: Backend, call: Call, intake: Intake, replies: Sequen
     elif parent is not None:
         with suppress(ErasedError), intake.guard:
             logged = backend.log.reply(
-                thread_id, parent, replies, user_id=user_id, run_id=call.run_id, scope=scope or ""
+                thread_id, parent, replies, user_id=user_id, run_id=call.run_id, scope=scope or "", quoted=quoted
             )
             if intake.review:
                 intake.review.expect(logged)

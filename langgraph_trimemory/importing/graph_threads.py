@@ -18,7 +18,7 @@ from langgraph_trimemory.db import Database
 from langgraph_trimemory.importing.checkpoints import verbatim
 from langgraph_trimemory.importing.records import Conversation, DatedMessage
 from langgraph_trimemory.memory.backend import Backend
-from langgraph_trimemory.memory.log.log import is_logged
+from langgraph_trimemory.memory.log.standing import is_logged
 
 _CHANNEL = "messages"
 NOT_MESSAGES = (ValueError, TypeError, KeyError, NotImplementedError)  # what LangChain raises for other values

@@ -28,8 +28,8 @@ from langgraph_trimemory.memory.episodes import Episodes
 from langgraph_trimemory.memory.log import failures, messages, tombstones, withheld
 from langgraph_trimemory.memory.log.codec import Codec
 from langgraph_trimemory.memory.log.log import Log
-from langgraph_trimemory.memory.log.messages import Entry
-from langgraph_trimemory.memory.missed import Missed
+from langgraph_trimemory.memory.log.messages import LogEntry
+from langgraph_trimemory.memory.log.missed import Missed
 from langgraph_trimemory.memory.owners import Owners
 from langgraph_trimemory.memory.policies.policies import Policies
 from langgraph_trimemory.memory.policies.tables import PolicyTables
@@ -66,7 +66,7 @@ class Backend:
         self.notes = NoteStore(sources, note_tables.NoteTables(self.serde))
         self.stores = Stores(self.indexes, self.notes, Backlog(self.indexes, self.notes))
         self.learner = Learner(self.slots, self.notes, self.log, owners, extractor)
-        self.missed = Missed(owners, self.log, self.withheld, self.learner)
+        self.missed = Missed(owners, self.log, self.withheld, self.learner.observe_logged)
         self.remover = Remover(Holders(self.serde, codec, self.indexes, self.notes, self.slots, self.failures))
         undoing = Undoing(self.log, self.remover)
         self.checkpointer = OwnedSaver(
@@ -74,7 +74,7 @@ class Backend:
         )
         self._policy_tables = PolicyTables(db)
 
-    def unlearn(self, user_id: str, entries: Sequence[Entry]) -> None:
+    def unlearn(self, user_id: str, entries: Sequence[LogEntry]) -> None:
         """Take out of the profile what came from these messages."""
         sources = [Source(entry.message.text, {entry.message_id, entry.message.id}) for entry in entries]
         self.slots.unlearn(user_id, came_from(sources))

@@ -16,7 +16,7 @@ from langgraph_trimemory.memory.log.failures import FailedRun, Failures
 from langgraph_trimemory.memory.log.failures import erase as erase_failures
 from langgraph_trimemory.memory.log.log import Log, Unlearn
 from langgraph_trimemory.memory.log.messages import Entry
-from langgraph_trimemory.memory.missed import Missed
+from langgraph_trimemory.memory.log.missed import Missed
 from langgraph_trimemory.memory.owners import Owners
 
 
@@ -68,7 +68,7 @@ class Sessions:
 
     def entries(self, session_id: str, *, forks: bool = False) -> list[Entry]:
         """The same messages with their rows' details. With `forks`, the abandoned ones as well."""
-        return self._log.entries(session_id, forks=forks)
+        return [entry.public() for entry in self._log.entries(session_id, forks=forks)]
 
     def clear(self, session_id: str) -> None:
         """Delete the messages, what was learned from them, and the errors. None of them is logged again.

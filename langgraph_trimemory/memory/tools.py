@@ -22,14 +22,14 @@ from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory import values
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.control import tool_calls
-from langgraph_trimemory.memory.control.criteria import Criteria
 from langgraph_trimemory.memory.control.deletion import remove_by_id
 from langgraph_trimemory.memory.control.receipt import leave_no_trace
 from langgraph_trimemory.memory.control.removal import Removal
 from langgraph_trimemory.memory.derived.index.logged_index import Whose
 from langgraph_trimemory.memory.derived.notes.note import Noted
 from langgraph_trimemory.memory.identity import is_incognito, optional_identifier, setting
-from langgraph_trimemory.memory.log.messages import Entry, row_id
+from langgraph_trimemory.memory.log.criteria import Criteria
+from langgraph_trimemory.memory.log.messages import LogEntry, row_id
 from langgraph_trimemory.memory.log.own_tools import FORGOTTEN, FOUND, NAMES, is_own_result
 from langgraph_trimemory.memory.log.tombstones import Reason
 from langgraph_trimemory.memory.notes import checked_text
@@ -197,7 +197,7 @@ def _logged_requests(backend: Backend, thread_id: str, subject: set[str]) -> set
     return rows
 
 
-def _remove_echoes(backend: Backend, removal: Removal, deleted: Entry, request: str) -> None:
+def _remove_echoes(backend: Backend, removal: Removal, deleted: LogEntry, request: str) -> None:
     """The answers to a message, where they have the words by which the user asked to forget it."""
     words = set(content_words(request)) & set(content_words(deleted.message.text))
     later = (entry for entry in backend.log.entries(deleted.session_id) if entry.id > deleted.id)

@@ -17,8 +17,9 @@ from langgraph_trimemory.compat.checkpoints import starts_a_node
 from langgraph_trimemory.lru import Lru
 from langgraph_trimemory.memory.control.removal import Remover
 from langgraph_trimemory.memory.identity import Run
-from langgraph_trimemory.memory.log.log import Log, is_logged
+from langgraph_trimemory.memory.log.log import Log
 from langgraph_trimemory.memory.log.placeholders import is_placeholder
+from langgraph_trimemory.memory.log.standing import is_logged
 from langgraph_trimemory.memory.values import now
 
 MESSAGES = "messages"  # the channel

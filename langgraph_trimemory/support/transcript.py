@@ -9,7 +9,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from pydantic import BaseModel
 
 from langgraph_trimemory.memory.backend import Backend
-from langgraph_trimemory.memory.log.messages import Entry, latest
+from langgraph_trimemory.memory.log.messages import LogEntry, latest
 
 _STAFF = "staff"  # in a message's `response_metadata`: the name of the person who wrote it
 _LINES = 200
@@ -53,6 +53,6 @@ def written_since(backend: Backend, thread_id: str, known: Sequence[BaseMessage]
     return []
 
 
-def _latest(backend: Backend, thread_id: str, count: int) -> list[Entry]:
+def _latest(backend: Backend, thread_id: str, count: int) -> list[LogEntry]:
     with backend.db.read() as tx:
         return latest(tx, backend.codec, thread_id, count)

@@ -10,8 +10,8 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph_trimemory.checkpoint import tables
 from langgraph_trimemory.checkpoint.rewriting import StoredThread
 from langgraph_trimemory.db import Transaction
-from langgraph_trimemory.memory.log.marks import Mark, mark
-from langgraph_trimemory.memory.log.redaction import Redaction
+from langgraph_trimemory.memory.log.matcher import Originals
+from langgraph_trimemory.memory.log.redaction import messages_within
 from langgraph_trimemory.memory.owners import threads_of
 
 
@@ -32,17 +32,11 @@ class Copies:
         Each thread is read once, however many copies it has.
         """
         for group in self._groups:
-            originals: dict[Mark, BaseMessage] = {}
-            for thread_id in sorted(group):
-                for message in removed.get(thread_id, ()):
-                    its = mark(message)
-                    originals[its] = message
-                    originals.setdefault(its._replace(id=None), message)  # as a run's input may have it
+            originals = Originals(message for thread_id in sorted(group) for message in removed.get(thread_id, ()))
             if not originals:
                 continue
             for thread_id in sorted(group):
-                held = [originals[each] for each in self._marks_in(thread_id) if each in originals]
-                if held:
+                if held := originals.among(self._checkpointed(thread_id)):
                     yield thread_id, held
 
     @cached_property
@@ -64,16 +58,8 @@ class Copies:
             by_thread |= dict.fromkeys(group, group)
         return by_thread
 
-    def _marks_in(self, thread_id: str) -> list[Mark]:
-        """Return the mark of each message that the thread's checkpoints hold."""
-        marks = []
-
-        def note(message: BaseMessage, is_current: bool) -> BaseMessage:
-            marks.append(mark(message))
-            return message
-
+    def _checkpointed(self, thread_id: str) -> Iterator[BaseMessage]:
+        """Yield each message that the thread's checkpoints hold."""
         if stored := StoredThread.locked(self._tx, thread_id, self._serde):
-            visit = Redaction(note)
             for value in stored.values():
-                visit(value)
-        return list(dict.fromkeys(marks))
+                yield from messages_within(value)

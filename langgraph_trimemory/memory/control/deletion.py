@@ -9,16 +9,16 @@ from langgraph_trimemory.checkpoint.export import stored_values
 from langgraph_trimemory.db import Transaction
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory.backend import Backend
-from langgraph_trimemory.memory.control.criteria import Criteria
 from langgraph_trimemory.memory.control.receipt import Receipt, leave_no_trace, receipt
 from langgraph_trimemory.memory.control.removal import Removal
 from langgraph_trimemory.memory.derived.notes.note import Noted
 from langgraph_trimemory.memory.derived.records import EPISODES
-from langgraph_trimemory.memory.log.log import is_logged
-from langgraph_trimemory.memory.log.messages import Entry
+from langgraph_trimemory.memory.log.criteria import Criteria
+from langgraph_trimemory.memory.log.messages import LogEntry
 from langgraph_trimemory.memory.log.passages import logged_passage
 from langgraph_trimemory.memory.log.placeholders import is_placeholder
-from langgraph_trimemory.memory.log.redaction import Redaction
+from langgraph_trimemory.memory.log.redaction import messages_within
+from langgraph_trimemory.memory.log.standing import is_logged
 from langgraph_trimemory.memory.log.tombstones import Reason
 from langgraph_trimemory.memory.owners import threads_of
 
@@ -36,7 +36,7 @@ def delete(backend: Backend, user_id: str, id_: str) -> Receipt:
     return receipt(user_id, {"messages": 0, "notes": 0, **+removal.removed}, leave_no_trace(backend, removal))
 
 
-def remove_by_id(backend: Backend, removal: Removal, user_id: str, id_: str, in_view: InView) -> list[Entry]:
+def remove_by_id(backend: Backend, removal: Removal, user_id: str, id_: str, in_view: InView) -> list[LogEntry]:
     """Remove what has this id in the scopes that the caller sees. Return the messages that it changed, as they were."""
     is_new_request = removal.record_request(id_)
     entries = _remove_remembered(backend, removal, user_id, id_, in_view)
@@ -47,7 +47,7 @@ def remove_by_id(backend: Backend, removal: Removal, user_id: str, id_: str, in_
 
 def _remove_remembered(
     backend: Backend, removal: Removal, user_id: str, id_: str, in_view: InView
-) -> list[Entry] | None:
+) -> list[LogEntry] | None:
     """Remove a note, an episode or a logged message. Return None if none of them has the id."""
     for note in backend.notes.with_abandoned(user_id):
         if note.id == id_ and in_view(note.scope):
@@ -91,19 +91,12 @@ def _remove_unlogged(backend: Backend, removal: Removal, user_id: str, id_: str)
 
 def _checkpointed(backend: Backend, thread_id: str, id_: str) -> list[BaseMessage]:
     """Return the messages with this id that any checkpoint or pending write of the thread holds."""
-    held = []
-
-    def note(message: BaseMessage, is_current: bool) -> BaseMessage:
-        if message.id == id_ and is_logged(message) and not is_placeholder(message):
-            held.append(message)
-        return message
-
     with backend.db.read() as tx:
-        Redaction(note)(stored_values(tx, thread_id, backend.serde))
-    return held
+        held = messages_within(stored_values(tx, thread_id, backend.serde))
+    return [message for message in held if message.id == id_ and is_logged(message) and not is_placeholder(message)]
 
 
-def _remove_note(backend: Backend, removal: Removal, note: Noted) -> list[Entry]:
+def _remove_note(backend: Backend, removal: Removal, note: Noted) -> list[LogEntry]:
     """With its sentence, which would otherwise still be quoted."""
     if note.message is None:
         removal.remove_notes([note])
@@ -114,7 +107,7 @@ def _remove_note(backend: Backend, removal: Removal, note: Noted) -> list[Entry]
     return [entry]
 
 
-def _named(backend: Backend, tx: Transaction, user_id: str, id_: str) -> list[Entry]:
+def _named(backend: Backend, tx: Transaction, user_id: str, id_: str) -> list[LogEntry]:
     """By the id of a hit, or else by the message's own, for which all of the user's are read."""
     if row := _ROW.fullmatch(id_):
         return [entry for entry in backend.log.by_id([int(row[1])]) if entry.user_id == user_id]

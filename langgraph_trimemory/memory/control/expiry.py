@@ -16,7 +16,6 @@ from langgraph.checkpoint.serde.types import INTERRUPT
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory import owners, values
 from langgraph_trimemory.memory.backend import Backend
-from langgraph_trimemory.memory.control.criteria import Criteria
 from langgraph_trimemory.memory.control.receipt import (
     Kept,
     Receipt,
@@ -33,11 +32,12 @@ from langgraph_trimemory.memory.derived.records import EPISODES
 from langgraph_trimemory.memory.episodes import Episode
 from langgraph_trimemory.memory.log import failures, messages
 from langgraph_trimemory.memory.log.clearing import empty_log
-from langgraph_trimemory.memory.log.log import is_logged
-from langgraph_trimemory.memory.log.messages import Entry
+from langgraph_trimemory.memory.log.criteria import Criteria
+from langgraph_trimemory.memory.log.messages import LogEntry
 from langgraph_trimemory.memory.log.passages import logged_passage
 from langgraph_trimemory.memory.log.placeholders import is_placeholder
 from langgraph_trimemory.memory.log.redaction import Field
+from langgraph_trimemory.memory.log.standing import is_logged
 from langgraph_trimemory.memory.log.tombstones import Reason
 
 _BATCH = 1000  # messages, which a transaction gathers before it ends
@@ -151,7 +151,7 @@ class _Expiry:
                 unlogged.append(message)
         return Criteria(Reason.EXPIRED, rows, unlogged)
 
-    def _entries(self, thread_id: str) -> Iterator[Entry]:
+    def _entries(self, thread_id: str) -> Iterator[LogEntry]:
         """Yield the thread's rows, abandoned or not. No transaction is open between two pages."""
         after = 0
         while True:

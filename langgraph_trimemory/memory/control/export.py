@@ -60,8 +60,9 @@ def _records(backend: Backend, user_id: str, scope: str | None) -> dict[str, Any
 
 def _thread(backend: Backend, tx: Transaction, thread_id: str) -> dict[str, Any]:
     removed = backend.log.tombstones.read(tx, thread_id, removals_of(tx, thread_id))
+    entries = backend.log.entries(thread_id, forks=True)
     return {
-        "messages": backend.log.entries(thread_id, forks=True),
+        "messages": [dict(entry) | {"standing": entry.standing._asdict()} for entry in entries],
         "errors": backend.failures.of_thread(thread_id),
         "state": backend.checkpointer.latest_state(thread_id),
         "checkpointed_values": stored_values(tx, thread_id, backend.checkpointer.serde),

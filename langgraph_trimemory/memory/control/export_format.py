@@ -13,6 +13,7 @@ from langgraph_trimemory.memory.derived.profile.slots import checked_slot
 from langgraph_trimemory.memory.episodes import Episode
 from langgraph_trimemory.memory.log.codec import MESSAGE_TYPES, message_from_json
 from langgraph_trimemory.memory.log.failures import ErrorInfo
+from langgraph_trimemory.memory.log.standing import Standing
 from langgraph_trimemory.memory.log.tombstones import Reason
 
 
@@ -51,6 +52,7 @@ class ExportedEntry(BaseModel):
     parent_id: int | None
     live: bool
     scope: Name | None = None
+    standing: Standing | None = None  # release 0.2.0 exported none
 
 
 class ExportedError(BaseModel):

@@ -17,8 +17,6 @@ from langgraph_trimemory.checkpoint.rewriting import StoredThread
 from langgraph_trimemory.db import Transaction
 from langgraph_trimemory.memory.control import scrubbing, tool_calls
 from langgraph_trimemory.memory.control.copies import Copies
-from langgraph_trimemory.memory.control.criteria import Criteria
-from langgraph_trimemory.memory.control.matcher import Matcher
 from langgraph_trimemory.memory.control.state_fields import is_label, own_fields
 from langgraph_trimemory.memory.control.user_tables import user_tables
 from langgraph_trimemory.memory.derived.index.indexes import IndexCache
@@ -27,9 +25,11 @@ from langgraph_trimemory.memory.derived.notes.store import NoteStore
 from langgraph_trimemory.memory.derived.profile.slots import Slots
 from langgraph_trimemory.memory.derived.profile.sources import Source, came_from
 from langgraph_trimemory.memory.log import messages
-from langgraph_trimemory.memory.log.codec import Codec, message_to_json
+from langgraph_trimemory.memory.log.codec import Codec
+from langgraph_trimemory.memory.log.criteria import Criteria
 from langgraph_trimemory.memory.log.failures import Failures
-from langgraph_trimemory.memory.log.messages import Entry
+from langgraph_trimemory.memory.log.matcher import Matcher
+from langgraph_trimemory.memory.log.messages import LogEntry
 from langgraph_trimemory.memory.log.own_tools import saved_texts
 from langgraph_trimemory.memory.log.passages import USER, logged_passage
 from langgraph_trimemory.memory.log.placeholders import is_placeholder
@@ -102,7 +102,7 @@ class Removal:
                 self._sources.log.tombstones.add(thread, tombstones)
         return matcher.originals
 
-    def remove_from_log(self, thread_id: str, entries: Sequence[Entry]) -> None:
+    def remove_from_log(self, thread_id: str, entries: Sequence[LogEntry]) -> None:
         """Withdraw these rows from the log alone, and leave no tombstone."""
         with self._sources.owners.locked(thread_id) as thread:
             criteria = Criteria(Reason.WITHDRAWN, {entry.id for entry in entries})
@@ -145,7 +145,7 @@ class Removal:
         texts = {}
         for entry in matcher.entries:
             new = matcher.replacement(entry.message)
-            messages.replace(thread.tx, entry.id, self._holders.codec.dumps(message_to_json(new), strict=False))
+            messages.replace(thread.tx, self._holders.codec, entry, new)
             texts[entry.id] = "" if is_placeholder(new) else new.text
             kind = "sentences" if criteria.sentence and texts[entry.id] else "messages"
             self.removed[kind] += entry.live or entry.id in criteria.rows
@@ -159,7 +159,7 @@ class Removal:
                     self.deleted_words.update(content_words(words))
         self._update_notes(matcher.entries, texts, criteria.reason)
 
-    def _update_notes(self, entries: Sequence[Entry], texts: Mapping[int, str], reason: Reason) -> None:
+    def _update_notes(self, entries: Sequence[LogEntry], texts: Mapping[int, str], reason: Reason) -> None:
         """Remove each note with its sentence, or move it along. One that the application corrected never expires."""
         before = {entry.id: logged_passage(entry).text for entry in entries}
         gone, moved, taken = [], [], set()

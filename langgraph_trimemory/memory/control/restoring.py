@@ -35,6 +35,7 @@ from langgraph_trimemory.memory.log.codec import message_to_json
 from langgraph_trimemory.memory.log.failures import FailedRun
 from langgraph_trimemory.memory.log.limits import check_limits
 from langgraph_trimemory.memory.log.messages import row_id
+from langgraph_trimemory.memory.log.standing import decide_standing
 from langgraph_trimemory.memory.log.tombstones import Tombstone
 from langgraph_trimemory.memory.undoing import MESSAGES
 
@@ -77,6 +78,8 @@ class _Restoring:
         for source, thread_id, call_id in export.tool_calls:
             if thread_id in threads and source in self._ids:
                 tool_calls.add(self._tx, self._user_id, thread_id, call_id, [self._ids[source]])
+        for _, entry in entries:
+            self._link_to_sources(entry)
         self._add_tables()
         return self._restored
 
@@ -104,9 +107,16 @@ class _Restoring:
             batch=token_hex(8),
             scope=entry.scope,
         )
-        self._rows[entry.id] = messages.insert(self._tx, row)
+        standing = entry.standing or decide_standing(entry.message)
+        self._rows[entry.id] = messages.insert(self._tx, row, standing._replace(derived_from=()))
         self._ids[row_id(entry.id)], self._threads[row_id(entry.id)] = row_id(self._rows[entry.id]), thread_id
         self._restored["messages"] += entry.live
+
+    def _link_to_sources(self, entry: ExportedEntry) -> None:
+        """Record what a reply was derived from, by the ids that those messages and notes have here."""
+        if entry.standing and entry.standing.derived_from:
+            sources = tuple(self._ids[source] for source in entry.standing.derived_from if source in self._ids)
+            messages.set_standing(self._tx, self._rows[entry.id], entry.standing._replace(derived_from=sources))
 
     def _finish_thread(self, thread_id: str, exported: ExportedThread) -> None:
         backend = self._backend

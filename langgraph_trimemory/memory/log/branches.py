@@ -8,6 +8,7 @@ from langgraph_trimemory.memory.log import messages as table
 from langgraph_trimemory.memory.log.concurrency import current_task
 from langgraph_trimemory.memory.log.marks import Mark
 from langgraph_trimemory.memory.log.messages import Origin
+from langgraph_trimemory.memory.log.standing import Standing
 from langgraph_trimemory.memory.log.trees import CachedTree
 from langgraph_trimemory.memory.owners import LockedThread
 
@@ -18,6 +19,7 @@ class Unsaved(NamedTuple):
     message: str
     mark: Mark
     origin: Origin
+    standing: Standing
     awaited_at: str | None = None
 
 
@@ -70,7 +72,7 @@ class Branches:
                 task=task,
                 awaited_at=unsaved.awaited_at,
             )
-            row = table.insert(thread.tx, new)
+            row = table.insert(thread.tx, new, unsaved.standing)
             tree.add(row, parent, unsaved.mark)
             self.added[row] = unsaved.mark
             ids.append(row)

@@ -3,12 +3,12 @@
 from langgraph_trimemory.memory.log import messages
 from langgraph_trimemory.memory.log.log import Log
 from langgraph_trimemory.memory.log.marks import mark
-from langgraph_trimemory.memory.log.messages import Entry
+from langgraph_trimemory.memory.log.messages import LogEntry
 from langgraph_trimemory.memory.log.tombstones import Reason, Tombstone
 from langgraph_trimemory.memory.owners import LockedThread
 
 
-def empty_log(log: Log, thread: LockedThread) -> list[Entry]:
+def empty_log(log: Log, thread: LockedThread) -> list[LogEntry]:
     """Returns the rows that it deleted. What was derived from them is for the caller to remove."""
     entries = log.entries(thread.id, forks=True)
     messages.erase(thread.tx, [thread.id])

@@ -15,10 +15,10 @@ from langgraph_trimemory.errors import TriMemoryError, WithheldError
 from langgraph_trimemory.memory.log import messages as table
 from langgraph_trimemory.memory.log.codec import Codec, message_from_json, message_to_json
 from langgraph_trimemory.memory.log.limits import MessageLimitError, broken_limit
-from langgraph_trimemory.memory.log.log import is_logged
 from langgraph_trimemory.memory.log.marks import mark
 from langgraph_trimemory.memory.log.own_tools import as_logged
 from langgraph_trimemory.memory.log.redaction import Redaction
+from langgraph_trimemory.memory.log.standing import is_logged
 from langgraph_trimemory.memory.log.tombstones import Tombstones
 from langgraph_trimemory.memory.owners import ErasedError, LockedThread, Owners, OwnershipError
 from langgraph_trimemory.memory.values import Record, timestamp

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, RemoveMessage, SystemMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
 from langgraph_trimemory.caches import erasable
 from langgraph_trimemory.db import Database
@@ -17,16 +17,15 @@ from langgraph_trimemory.memory.log.codec import Codec, message_to_json
 from langgraph_trimemory.memory.log.concurrency import Writer, current_task
 from langgraph_trimemory.memory.log.limits import check_limits
 from langgraph_trimemory.memory.log.marks import Mark, mark
-from langgraph_trimemory.memory.log.messages import Entry, Origin
+from langgraph_trimemory.memory.log.messages import LogEntry, Origin
 from langgraph_trimemory.memory.log.own_tools import as_logged
 from langgraph_trimemory.memory.log.reconcile import Changes, reconcile
 from langgraph_trimemory.memory.log.resent import without_removed
+from langgraph_trimemory.memory.log.standing import decide_standing, is_logged
 from langgraph_trimemory.memory.log.tombstones import Reason, Removed, Tombstone, Tombstones
 from langgraph_trimemory.memory.log.trees import CachedTree
 from langgraph_trimemory.memory.owners import LockedThread, Owners, has_other_threads, removals_of
 from langgraph_trimemory.memory.values import now, timestamp
-
-RECALLED = "trimemory_recalled"  # in `additional_kwargs`, on a message that was put together for one prompt
 
 # In `response_metadata`, on a tool's call or result that LangChain has emptied for one prompt. That is no edit.
 _EMPTIED = "context_editing"
@@ -34,7 +33,7 @@ _CACHED_ROWS = 100_000  # about 60 MB
 _STARTING_RUNS = 10_000
 _RECENT = 50  # rows beyond a call's own, among which `find` looks
 
-Unlearn = Callable[[str, Sequence[Entry]], object]  # is given a user, and messages of theirs that were abandoned
+Unlearn = Callable[[str, Sequence[LogEntry]], object]  # is given a user, and messages of theirs that were abandoned
 
 
 class Alignment(NamedTuple):
@@ -99,16 +98,20 @@ class Log:
         user_id: object,
         run_id: object,
         scope: str | None = None,
+        quoted: Sequence[str] = (),
     ) -> dict[int, Mark]:
         """Log what answers the row `parent`, and return the rows. An equal answer is not repeated.
 
         A reply abandons nothing that was logged while it was written. It is live if its question still is.
+        `quoted` are the ids of the messages and notes that its prompt recalled.
         """
         with self._open(session_id, user_id) as branches:
             if not branches.cached.holds(branches.thread, parent):  # the session was cleared meanwhile
                 return {}
-            tree, origin = branches.cached.tree, Origin(timestamp(), scope_of(scope))
-            rows = [self._unsaved(message, origin) for message in messages if is_logged(message)]
+            tree, rows = branches.cached.tree, []
+            for message in filter(is_logged, messages):
+                standing = decide_standing(message)._replace(derived_from=tuple(quoted))
+                rows.append(self._unsaved(message, Origin(timestamp(), scope_of(scope), standing)))
             is_live, logged = parent in tree.live, {}
             while rows:
                 child = tree.child(parent, rows[0].mark.key, rows[0].mark.id)
@@ -192,14 +195,14 @@ class Log:
                     abandoned.update(tree.live_branch(row))
             branches.change(abandoned=list(abandoned))
 
-    def entries(self, session_id: object, *, forks: bool = False) -> list[Entry]:
+    def entries(self, session_id: object, *, forks: bool = False) -> list[LogEntry]:
         return table.of_thread(self._db.lookups, self._codec, identifier(session_id, "session_id"), forks=forks)
 
-    def latest(self, session_id: str, count: int) -> list[Entry]:
+    def latest(self, session_id: str, count: int) -> list[LogEntry]:
         """Return the newest live rows, oldest first."""
         return table.latest(self._db.lookups, self._codec, session_id, count)
 
-    def by_id(self, rows: Sequence[int]) -> list[Entry]:
+    def by_id(self, rows: Sequence[int]) -> list[LogEntry]:
         """Those that still exist, oldest first."""
         return table.by_id(self._db.lookups, self._codec, rows)
 
@@ -282,7 +285,8 @@ class Log:
 
     def _unsaved(self, message: BaseMessage, origin: Origin, *, strict: bool = False) -> Unsaved:
         check_limits(message)
-        return Unsaved(self._codec.dumps(message_to_json(as_logged(message)), strict=strict), mark(message), origin)
+        stored = self._codec.dumps(message_to_json(as_logged(message)), strict=strict)
+        return Unsaved(stored, mark(message), origin, origin.standing or decide_standing(message))
 
 
 def _scopes(thread: LockedThread, changes: Changes, scope: str | None) -> list[str | None]:
@@ -295,7 +299,7 @@ def _scopes(thread: LockedThread, changes: Changes, scope: str | None) -> list[s
     return [earlier] * first_turn + [scope] * (len(new) - first_turn)
 
 
-def _awaiting_result(entries: Sequence[Entry], call_id: str) -> Entry | None:
+def _awaiting_result(entries: Sequence[LogEntry], call_id: str) -> LogEntry | None:
     """Return the newest reply that makes this call, or the last result after it, unless the call is dealt with."""
     last = None
     for entry in entries:
@@ -306,12 +310,3 @@ def _awaiting_result(entries: Sequence[Entry], call_id: str) -> Entry | None:
             is_other_result = isinstance(message, ToolMessage) and message.tool_call_id != call_id
             last = entry if is_other_result else None
     return last
-
-
-def is_logged(message: BaseMessage) -> bool:
-    """Instructions to the model, and what was recalled for it, are no part of the conversation."""
-    if type(message) not in (HumanMessage, AIMessage) and (
-        isinstance(message, SystemMessage | RemoveMessage) or getattr(message, "role", "") in ("system", "developer")
-    ):
-        return False
-    return RECALLED not in message.additional_kwargs

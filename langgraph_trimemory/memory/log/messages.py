@@ -5,15 +5,18 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from langchain_core.messages import BaseMessage
+from pydantic import SkipValidation
 
 from langgraph_trimemory.db import Transaction
 from langgraph_trimemory.db.database import batches, marks
-from langgraph_trimemory.memory.log.codec import Codec, message_from_json
+from langgraph_trimemory.memory.log.codec import Codec, message_from_json, message_to_json
 from langgraph_trimemory.memory.log.placeholders import is_placeholder
+from langgraph_trimemory.memory.log.standing import Standing, Visibility, decide_standing
 from langgraph_trimemory.memory.values import Record
 from langgraph_trimemory.stored_names import stored_in
 
 _COLUMNS = "id, session_id, user_id, run_id, turn, message, metadata, created_at, parent_id, live, scope"
+_STANDING = "author, visibility, deleted, derived_from"
 
 
 @stored_in("memory.log")
@@ -43,7 +46,23 @@ class Entry(Record):
         return is_placeholder(self.message)
 
 
+class LogEntry(Entry):
+    """An entry as this package reads it, with what was decided of it."""
+
+    standing: SkipValidation[Standing]
+
+    @property
+    def deleted(self) -> bool:
+        return self.standing.is_deleted
+
+    def public(self) -> Entry:
+        """Return the entry as applications are given it."""
+        return Entry.model_construct(**{name: getattr(self, name) for name in Entry.model_fields})
+
+
 class NewRow(NamedTuple):
+    """The columns of a row that is about to be added."""
+
     session_id: str
     user_id: str | None
     run_id: str | None
@@ -69,10 +88,11 @@ class Link(NamedTuple):
 
 
 class Origin(NamedTuple):
-    """When and in which scope a message was said."""
+    """When and in which scope a message was said. One that moves to a new row keeps its standing too."""
 
     created_at: str
     scope: str | None
+    standing: Standing | None = None
 
 
 class Provenance(NamedTuple):
@@ -88,9 +108,12 @@ def row_id(row: int) -> str:
     return f"log:{row}"
 
 
-def insert(tx: Transaction, row: NewRow) -> int:
-    sql = f"INSERT INTO agent_memory_messages ({', '.join(row._fields)}, live) VALUES ({marks(row)}, 1) RETURNING id"
-    [(number,)] = tx.all(sql, row)
+def insert(tx: Transaction, row: NewRow, standing: Standing) -> int:
+    """Add a live row, and return its id."""
+    values = (*row, *_packed(standing))
+    columns = f"{', '.join(row._fields)}, {_STANDING}, live"
+    sql = f"INSERT INTO agent_memory_messages ({columns}) VALUES ({marks(values)}, 1) RETURNING id"
+    [(number,)] = tx.all(sql, values)
     return int(number)
 
 
@@ -103,9 +126,19 @@ def set_awaited(tx: Transaction, row: int, awaited_at: str | None) -> None:
     tx.execute("UPDATE agent_memory_messages SET awaited_at = ? WHERE id = ?", (awaited_at, row))
 
 
-def replace(tx: Transaction, row: int, message: str) -> None:
-    """The application's metadata goes too, as it may repeat the message."""
-    tx.execute("UPDATE agent_memory_messages SET message = ?, metadata = NULL WHERE id = ?", (message, row))
+def set_standing(tx: Transaction, row: int, standing: Standing) -> None:
+    sql = f"UPDATE agent_memory_messages SET ({_STANDING}) = (?, ?, ?, ?) WHERE id = ?"
+    tx.execute(sql, (*_packed(standing), row))
+
+
+def replace(tx: Transaction, codec: Codec, entry: LogEntry, rest: BaseMessage) -> None:
+    """Store what a removal has left of the message. The application's metadata goes too, as it may repeat it."""
+    standing = entry.standing
+    if is_placeholder(rest):
+        standing = Standing(standing.author, Visibility.THREAD, is_deleted=True)
+    stored = codec.dumps(message_to_json(rest), strict=False)
+    sql = f"UPDATE agent_memory_messages SET (message, metadata, {_STANDING}) = (?, NULL, ?, ?, ?, ?) WHERE id = ?"
+    tx.execute(sql, (stored, *_packed(standing), entry.id))
 
 
 def adopt(tx: Transaction, thread_id: str, user_id: str) -> None:
@@ -117,16 +150,16 @@ def erase(tx: Transaction, thread_ids: Sequence[str]) -> int:
     return sum(tx.execute(f"{sql} ({marks(batch)})", batch) for batch in batches(thread_ids))
 
 
-def of_thread(tx: Transaction, codec: Codec, thread_id: str, *, forks: bool) -> list[Entry]:
+def of_thread(tx: Transaction, codec: Codec, thread_id: str, *, forks: bool) -> list[LogEntry]:
     return _select(tx, codec, f"session_id = ?{'' if forks else ' AND live = 1'} ORDER BY id", [thread_id])
 
 
-def latest(tx: Transaction, codec: Codec, thread_id: str, count: int) -> list[Entry]:
+def latest(tx: Transaction, codec: Codec, thread_id: str, count: int) -> list[LogEntry]:
     """Return the newest live rows, oldest first."""
     return _select(tx, codec, "session_id = ? AND live = 1 ORDER BY id DESC LIMIT ?", [thread_id, count])[::-1]
 
 
-def by_id(tx: Transaction, codec: Codec, ids: Sequence[int]) -> list[Entry]:
+def by_id(tx: Transaction, codec: Codec, ids: Sequence[int]) -> list[LogEntry]:
     """Those that still exist, oldest first."""
     entries = []
     for batch in batches(sorted(ids)):
@@ -140,9 +173,12 @@ def existing(tx: Transaction, ids: Sequence[int]) -> set[int]:
 
 
 def origins(tx: Transaction, ids: Sequence[int]) -> dict[int, Origin]:
-    sql = "SELECT id, created_at, scope FROM agent_memory_messages WHERE id IN"
-    rows = [row for batch in batches(ids) for row in tx.all(f"{sql} ({marks(batch)})", batch)]
-    return {row: Origin(created_at, scope) for row, created_at, scope in rows}
+    sql = f"SELECT id, created_at, scope, {_STANDING} FROM agent_memory_messages WHERE id IN"
+    found = {}
+    for batch in batches(ids):
+        for row, created_at, scope, *standing in tx.all(f"{sql} ({marks(batch)})", batch):
+            found[row] = Origin(created_at, scope, _unpacked(*standing))
+    return found
 
 
 def provenances(tx: Transaction, ids: Sequence[int]) -> dict[int, Provenance]:
@@ -151,7 +187,7 @@ def provenances(tx: Transaction, ids: Sequence[int]) -> dict[int, Provenance]:
     return {row[0]: Provenance(*row[1:]) for row in rows}
 
 
-def page(tx: Transaction, codec: Codec, thread_id: str, after: int, size: int) -> list[Entry]:
+def page(tx: Transaction, codec: Codec, thread_id: str, after: int, size: int) -> list[LogEntry]:
     """The rows that follow the id `after`, abandoned or not."""
     return _select(tx, codec, "session_id = ? AND id > ? ORDER BY id LIMIT ?", [thread_id, after, size])
 
@@ -202,21 +238,36 @@ def usage(tx: Transaction, thread_id: str) -> tuple[int, int]:
     return int(count or 0), int(size or 0)
 
 
-def _select(tx: Transaction, codec: Codec, where: str, params: Sequence[object]) -> list[Entry]:
-    rows = tx.all(f"SELECT {_COLUMNS} FROM agent_memory_messages WHERE {where}", params)
-    return [
-        Entry(
+def _select(tx: Transaction, codec: Codec, where: str, params: Sequence[object]) -> list[LogEntry]:
+    entries = []
+    for columns in tx.all(f"SELECT {_COLUMNS}, {_STANDING} FROM agent_memory_messages WHERE {where}", params):
+        row, thread_id, user_id, run_id, turn, stored, metadata, created_at, parent_id, live, scope, *standing = columns
+        message = message_from_json(codec.loads(stored))
+        entry = LogEntry(
             id=row,
-            session_id=thread,
-            user_id=user,
-            run_id=run,
+            session_id=thread_id,
+            user_id=user_id,
+            run_id=run_id,
             turn=turn,
-            message=message_from_json(codec.loads(message)),
+            message=message,
             metadata=metadata and codec.loads(metadata),
-            created_at=datetime.fromisoformat(created),
-            parent_id=parent,
+            created_at=datetime.fromisoformat(created_at),
+            parent_id=parent_id,
             live=live,
             scope=scope,
+            standing=_unpacked(*standing) or decide_standing(message),
         )
-        for row, thread, user, run, turn, message, metadata, created, parent, live, scope in rows
-    ]
+        entries.append(entry)
+    return entries
+
+
+def _packed(standing: Standing) -> tuple[str, str, int, str | None]:
+    quoted = " ".join(standing.derived_from) or None
+    return standing.author, standing.visibility.value, int(standing.is_deleted), quoted
+
+
+def _unpacked(author: str | None, visibility: str, deleted: int, quoted: str | None) -> Standing | None:
+    """Return None for a row of release 0.2.0 or earlier."""
+    if author is None:
+        return None
+    return Standing(author, Visibility(visibility), bool(deleted), tuple((quoted or "").split()))

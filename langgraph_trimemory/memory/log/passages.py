@@ -7,21 +7,19 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, tzinfo
 from functools import cached_property
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
-from langgraph_trimemory.compat.authorship import OTHER_AUTHOR
-from langgraph_trimemory.memory.log.limits import LONGEST_TEXT, UNRECALLED
-from langgraph_trimemory.memory.log.log import is_logged
-from langgraph_trimemory.memory.log.messages import Entry
+from langgraph_trimemory.memory.log.limits import LONGEST_TEXT
+from langgraph_trimemory.memory.log.messages import LogEntry
 from langgraph_trimemory.memory.log.messages import row_id as row_id
-from langgraph_trimemory.memory.log.own_tools import NAMES, is_own_result
-from langgraph_trimemory.memory.log.placeholders import is_placeholder
+from langgraph_trimemory.memory.log.own_tools import NAMES
+from langgraph_trimemory.memory.log.standing import APPLICATION as APPLICATION
+from langgraph_trimemory.memory.log.standing import ASSISTANT as ASSISTANT
+from langgraph_trimemory.memory.log.standing import SYSTEM as SYSTEM
+from langgraph_trimemory.memory.log.standing import TOOL as TOOL
+from langgraph_trimemory.memory.log.standing import USER as USER
+from langgraph_trimemory.memory.log.standing import Standing, Visibility, decide_standing
 from langgraph_trimemory.text.pieces import Span, piece_spans
-
-USER, ASSISTANT, TOOL = "user", "assistant", "tool"
-APPLICATION = "application"  # in the user's role, but written by middleware or an agent
-SYSTEM = "system"  # whatever is sent as it is, and never recalled
-
 
 # Some chat templates open the tag themselves, and a reply that was cut short never closes it.
 _THINKING = re.compile(r"\A(?:(?!<think).)*?</think(?:ing)?>|<think(?:ing)?>.*?(?:</think(?:ing)?>|\Z)", re.DOTALL)
@@ -60,9 +58,25 @@ class Passage:
         return self.text[start:stop]
 
 
-def passage_of(message: BaseMessage, entry: Entry | None = None) -> Passage:
-    """With the message's `entry` in the log, it has a date and an id even if the message has none."""
-    role, text = _role(message), _text(message)
+def passage_of(message: BaseMessage) -> Passage:
+    """Return the passage of a message that a call was given."""
+    return _passage(message, decide_standing(message), None)
+
+
+def logged_passage(entry: LogEntry) -> Passage:
+    """Return the passage of a logged message, which has a date and an id even if the message has none."""
+    return _passage(entry.message, entry.standing, entry)
+
+
+def local_day(moment: datetime, zone: tzinfo | None) -> date:
+    """In the zone, or else in the process's. A time that names no zone is local already."""
+    if moment.tzinfo is None or not 1 < moment.year < 9999:
+        return moment.date()
+    return moment.astimezone(zone).date()
+
+
+def _passage(message: BaseMessage, standing: Standing, entry: LogEntry | None) -> Passage:
+    role, text = standing.author, _text(message)
     had_thinking = role == ASSISTANT and ("<think" in text or "</think" in text)
     if had_thinking:
         text = _THINKING.sub("", text).strip()
@@ -71,19 +85,8 @@ def passage_of(message: BaseMessage, entry: Entry | None = None) -> Passage:
     if entry:
         created_at, name = created_at or entry.created_at, name or row_id(entry.id)
         thread_id, scope = entry.session_id, entry.scope
-    is_recalled = not (is_placeholder(message) or is_own_result(message) or UNRECALLED in message.response_metadata)
+    is_recalled = standing.visibility != Visibility.THREAD
     return Passage(text, role, message.name, created_at, name, thread_id, had_thinking, scope, is_recalled)
-
-
-def logged_passage(entry: Entry) -> Passage:
-    return passage_of(entry.message, entry)
-
-
-def local_day(moment: datetime, zone: tzinfo | None) -> date:
-    """In the zone, or else in the process's. A time that names no zone is local already."""
-    if moment.tzinfo is None or not 1 < moment.year < 9999:
-        return moment.date()
-    return moment.astimezone(zone).date()
 
 
 def _text(message: BaseMessage) -> str:
@@ -105,28 +108,6 @@ def _text(message: BaseMessage) -> str:
 
 def _json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
-
-
-def _role(message: BaseMessage) -> str:
-    named = vars(message).get("role")
-    if not is_logged(message):
-        return SYSTEM
-    if type(message) is AIMessage:
-        return ASSISTANT
-    if isinstance(message, HumanMessage) or named in ("user", "human"):
-        if _holds_tool_result(message):
-            return TOOL
-        return USER if message.additional_kwargs.keys().isdisjoint(OTHER_AUTHOR) else APPLICATION
-    if isinstance(message, ToolMessage) or message.type == "function" or named == "tool":
-        return TOOL
-    return ASSISTANT
-
-
-def _holds_tool_result(message: BaseMessage) -> bool:
-    """Anthropic's own format puts a tool's result in a user message."""
-    if isinstance(message.content, str):
-        return False
-    return any(isinstance(block, dict) and block.get("type") == "tool_result" for block in message.content)
 
 
 def _moment(value: object) -> datetime | None:

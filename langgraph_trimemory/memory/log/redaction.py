@@ -125,6 +125,18 @@ class Redaction:
         return changed
 
 
+def messages_within(value: Any) -> list[BaseMessage]:
+    """Return every message that the value holds, at any depth, and however it is spelled."""
+    found = []
+
+    def note(message: BaseMessage, is_current: bool) -> BaseMessage:
+        found.append(message)
+        return message
+
+    Redaction(note)(value)
+    return found
+
+
 def fields_in(value: Any, depth: int = 0) -> Iterator[Field]:
     """Yield each key or attribute, at any depth, whose whole value is a text. The parts of a message are left out."""
     if isinstance(value, str | BaseMessage) or depth > _DEEPEST or _as_message(value):

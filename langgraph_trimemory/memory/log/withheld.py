@@ -18,8 +18,9 @@ from langgraph_trimemory.db import Database, Transaction
 from langgraph_trimemory.db.database import batches, marks
 from langgraph_trimemory.memory.log.codec import Codec
 from langgraph_trimemory.memory.log.incognito import incognito_turns
-from langgraph_trimemory.memory.log.log import Log, is_logged
+from langgraph_trimemory.memory.log.log import Log
 from langgraph_trimemory.memory.log.marks import mark
+from langgraph_trimemory.memory.log.standing import is_logged
 from langgraph_trimemory.memory.owners import Owners, lock_user
 
 _RECENT = 50  # rows beyond a call's own, among which its messages are looked for

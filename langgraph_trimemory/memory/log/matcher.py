@@ -1,12 +1,12 @@
 """Knowing the messages that a removal takes from one thread, wherever they are stored. It uses no database."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 
-from langgraph_trimemory.memory.control.criteria import Criteria
+from langgraph_trimemory.memory.log.criteria import Criteria
 from langgraph_trimemory.memory.log.marks import Mark, mark
-from langgraph_trimemory.memory.log.messages import Entry
+from langgraph_trimemory.memory.log.messages import LogEntry
 from langgraph_trimemory.memory.log.own_tools import NAMES, is_wordless_forget
 from langgraph_trimemory.memory.log.placeholders import (
     DELETED_SENTENCE,
@@ -21,7 +21,7 @@ from langgraph_trimemory.memory.log.tombstones import Reason, Tombstone, placeho
 class Matcher:
     """Finds the messages that meet the criteria among a thread's rows, and wherever else they are stored."""
 
-    def __init__(self, criteria: Criteria, entries: Sequence[Entry]) -> None:
+    def __init__(self, criteria: Criteria, entries: Sequence[LogEntry]) -> None:
         self._criteria = criteria
         standing = [entry for entry in entries if not entry.deleted]
         marks = {entry.id: mark(entry.message) for entry in standing}
@@ -140,7 +140,25 @@ class Matcher:
         return waiting & blanked
 
 
-def _with_copies(entries: Sequence[Entry], marks: Mapping[int, Mark], criteria: Criteria) -> list[Entry]:
+class Originals:
+    """Messages that were removed from one thread, to be looked for in the threads that were copied from it."""
+
+    def __init__(self, messages: Iterable[BaseMessage]) -> None:
+        self._by_mark: dict[Mark, BaseMessage] = {}
+        for message in messages:
+            its = mark(message)
+            self._by_mark[its] = message
+            self._by_mark.setdefault(its._replace(id=None), message)  # as a run's input may have it
+
+    def __bool__(self) -> bool:
+        return bool(self._by_mark)
+
+    def among(self, held: Iterable[BaseMessage]) -> list[BaseMessage]:
+        """Return the original of each of these messages that has one."""
+        return [self._by_mark[each] for each in dict.fromkeys(map(mark, held)) if each in self._by_mark]
+
+
+def _with_copies(entries: Sequence[LogEntry], marks: Mapping[int, Mark], criteria: Criteria) -> list[LogEntry]:
     """Return the rows that the criteria name, and the other rows of the same messages.
 
     A message has several rows when a branch repeats what followed its edit.
@@ -153,7 +171,7 @@ def _with_copies(entries: Sequence[Entry], marks: Mapping[int, Mark], criteria: 
     ids = {marks[row].id for row in rows} - {None}
     of_abandoned = {(marks[entry.id].key, entry.created_at) for entry in named if not entry.live}
 
-    def is_copy(entry: Entry) -> bool:
+    def is_copy(entry: LogEntry) -> bool:
         its = marks[entry.id]
         if entry.live:
             return (its.key, entry.created_at) in of_abandoned or (its.key in keys and its.id in ids)
@@ -163,7 +181,7 @@ def _with_copies(entries: Sequence[Entry], marks: Mapping[int, Mark], criteria: 
     return [entry for entry in entries if entry.id in rows or is_copy(entry)]
 
 
-def _named(entries: Collection[Entry], marks: Mapping[int, Mark], criteria: Criteria) -> list[Entry]:
+def _named(entries: Collection[LogEntry], marks: Mapping[int, Mark], criteria: Criteria) -> list[LogEntry]:
     """Return the rows that the criteria name by their number, by their message or by a call."""
     unlogged = {mark(message) for message in criteria.unlogged}
     named = []

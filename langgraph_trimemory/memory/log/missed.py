@@ -6,7 +6,7 @@ moved to another thread.
 
 import logging
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import NamedTuple
 
@@ -14,9 +14,9 @@ from langchain_core.messages import BaseMessage
 
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.lru import Lru
-from langgraph_trimemory.memory.derived.profile.learning import Learner
-from langgraph_trimemory.memory.log.log import Log, is_logged
+from langgraph_trimemory.memory.log.log import Log
 from langgraph_trimemory.memory.log.marks import mark
+from langgraph_trimemory.memory.log.standing import is_logged
 from langgraph_trimemory.memory.log.withheld import Withheld
 from langgraph_trimemory.memory.owners import ErasedError, ErasureGuard, Owners, OwnershipError
 
@@ -25,6 +25,9 @@ logger = logging.getLogger(__name__)
 _MOST_TURNS = 1000
 _MOST_USERS = 50_000
 _RECENT = 50  # rows among which another worker may have logged the turn
+
+
+Learn = Callable[[str, Sequence[BaseMessage], Sequence[int]], object]  # is given a user, messages and their rows
 
 
 class MissedTurn(NamedTuple):
@@ -45,8 +48,8 @@ class _Waiting(NamedTuple):
 class Missed:
     """Keeps missed turns, oldest first, and logs them once it can."""
 
-    def __init__(self, owners: Owners, log: Log, withheld: Withheld, learner: Learner) -> None:
-        self._owners, self._log, self._withheld, self._learner = owners, log, withheld, learner
+    def __init__(self, owners: Owners, log: Log, withheld: Withheld, learn: Learn) -> None:
+        self._owners, self._log, self._withheld, self._learn = owners, log, withheld, learn
         self._waiting: list[_Waiting] = []
         self._guards: Lru[ErasureGuard] = Lru(_MOST_USERS)  # each user as this process last saw them
         self._lock = threading.Lock()
@@ -126,7 +129,7 @@ class Missed:
                 thread_id, new, user_id=turn.user_id, run_id=None, turn=None, metadata=None, scope=turn.scope or ""
             )
         if turn.user_id:
-            self._learner.observe_logged(turn.user_id, new, rows)
+            self._learn(turn.user_id, new, rows)
 
 
 def _already_logged(keys: list[int], logged: list[int]) -> int:
