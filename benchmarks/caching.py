@@ -4,9 +4,10 @@ Both agents run on real clients, against loopback mocks of the providers' docume
 `memory` and the default budget. DATA is LoCoMo, whose turns the user and the model take in order.
 """
 
+import json
 import tempfile
 from contextlib import ExitStack
-from itertools import accumulate
+from itertools import accumulate, product
 from pathlib import Path
 from random import Random
 
@@ -34,8 +35,8 @@ def agent_on(provider, memory: TriMemory, ours: bool, tools=()):
     )
 
 
-def chat(name: str, texts: list[str], ours: bool):
-    with tempfile.TemporaryDirectory() as folder, PROVIDERS[name]() as provider, ExitStack() as stack:
+def chat(name: str, texts: list[str], ours: bool, **client):
+    with tempfile.TemporaryDirectory() as folder, PROVIDERS[name](**client) as provider, ExitStack() as stack:
 
         def worker():
             return agent_on(provider, stack.enter_context(TriMemory(Path(folder, "a.db"))), ours)
@@ -53,14 +54,25 @@ def chat(name: str, texts: list[str], ours: bool):
         return provider
 
 
-def tool_loop(name: str, characters: int, ours: bool):
+def prose(random: Random, characters: int) -> str:
+    return " ".join(f"{generated.line(random)}." for _ in range(characters // 20))[:characters]
+
+
+def records(random: Random, characters: int) -> str:
+    """Return JSON that is full of new ids, of which a compaction keeps as many as it may."""
+    rows = []
+    while len(json.dumps(rows)) < characters:
+        rows.append({"id": f"note_{random.getrandbits(32):08x}", "text": generated.line(random)})
+    return json.dumps(rows[:-1])
+
+
+def tool_loop(name: str, characters: int, ours: bool, write=prose, **client):
     @tool
     def read_file(path: str) -> str:
         """Read a file."""
-        random = Random(path)
-        return " ".join(f"{generated.line(random)}." for _ in range(characters // 20))[:characters]
+        return write(Random(path), characters)
 
-    with TriMemory(":memory:") as memory, PROVIDERS[name]() as provider:
+    with TriMemory(":memory:") as memory, PROVIDERS[name](**client) as provider:
         provider.script += [[("read_file", {"path": f"notes/{step}.txt"})] for step in range(STEPS)]
         agent_on(provider, memory, ours, [read_file]).invoke({"messages": "Read all my notes, in order."}, CONFIG)
         return provider
@@ -85,19 +97,22 @@ def smoothed(values: list[float], span: int = 20) -> list[float]:
 @click.command(help=__doc__)
 @locomo.data_argument
 @click.option("--provider", "name", default="claude", show_default=True, type=click.Choice(list(PROVIDERS)))
+@click.option("--model", help="Such as claude-opus-4-6, which caches nothing under 4,096 tokens.")
 @click.option("--reply-length", default=1, show_default=True, help="How many of LoCoMo's turns make one reply.")
 @report.plot_option
-def main(data: Path, name: str, reply_length: int, plot: Path | None) -> None:
+def main(data: Path, name: str, model: str | None, reply_length: int, plot: Path | None) -> None:
+    client = {"model": model} if model else {}
     longest_first = sorted(locomo.load(data), key=lambda conversation: -len(conversation.history))
     lines = [message.text for conversation in longest_first for message in conversation.history]
     texts = lines[: 2 * TURNS]
     for number in range(1, len(texts), 2):
         texts[number] = " ".join([texts[number], *Random(number).sample(lines, reply_length - 1)])
-    ours, plain = (chat(name, texts, each) for each in (True, False))
+    ours, plain = (chat(name, texts, each, **client) for each in (True, False))
     rows = [[f"{TURNS} turns, from turn {FROM_TURN}", *figures(ours, FROM_TURN - 1), *figures(plain, FROM_TURN - 1)]]
-    for characters in (1000, 2000, 8000):
-        loops = (tool_loop(name, characters, each) for each in (True, False))
-        rows.append([f"{STEPS} results of {characters:,} characters", *(x for loop in loops for x in figures(loop))])
+    for write, characters in product((prose, records), (1000, 2000, 8000)):
+        loops = (tool_loop(name, characters, each, write, **client) for each in (True, False))
+        label = f"{STEPS} results of {characters:,} characters of {write.__name__}"
+        rows.append([label, *(figure for loop in loops for figure in figures(loop))])
     header = ["", "Rejected", "From the cache", "Billed a call", "Plain: rejected", "From the cache", "Billed a call"]
     report.print_table(name, header, rows)
 

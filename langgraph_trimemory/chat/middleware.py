@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
@@ -18,6 +19,7 @@ from langgraph_trimemory.chat.caller import Caller, caller_of
 from langgraph_trimemory.chat.outages import Attempts, OnError, Tolerance
 from langgraph_trimemory.chat.prompt.builder import DEFAULT_BUDGET, BudgetWarning, PromptBuilder
 from langgraph_trimemory.chat.prompt.counting import TokenCounter, spell_schemas
+from langgraph_trimemory.chat.providers.caching import least_cached
 from langgraph_trimemory.chat.review import review_of
 from langgraph_trimemory.chat.turn import Turn, TurnSettings, afailing, failing, start_turn
 from langgraph_trimemory.memory import ErasedError, TriMemory
@@ -97,7 +99,8 @@ class TriMemoryMiddleware(AgentMiddleware[Any, Any, Any]):
         schemas = spell_schemas([*request.tools, *([schema] if schema else [])])
         context = getattr(request.runtime, "context", None)
         messages = [*system, *_with_additions_marked(request)]
-        turn = start_turn(self._settings, messages, ensure_config(), schemas, context)
+        settings = replace(self._settings, least_cached=least_cached(request.model))
+        turn = start_turn(settings, messages, ensure_config(), schemas, context)
         return turn, _BudgetCheck(self._builder, schemas, turn.messages)
 
     def _ends_the_run(self, request: ToolCallRequest) -> bool:

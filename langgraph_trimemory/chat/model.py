@@ -18,6 +18,7 @@ from langgraph_trimemory.asynchronous import to_thread
 from langgraph_trimemory.chat.outages import OnError, Tolerance
 from langgraph_trimemory.chat.prompt.builder import DEFAULT_BUDGET, BudgetWarning, PromptBuilder
 from langgraph_trimemory.chat.prompt.counting import TokenCounter, spell_schemas
+from langgraph_trimemory.chat.providers.caching import least_cached
 from langgraph_trimemory.chat.providers.wrapped_class import class_like, innermost
 from langgraph_trimemory.chat.runnable import PromptedRunnable
 from langgraph_trimemory.chat.turn import Turn, TurnSettings, end_turn, start_turn
@@ -195,7 +196,7 @@ class TriMemoryChatModel(BaseChatModel):
             )
         # A prompt value would validate every message again, which takes longer than the search.
         messages = convert_to_messages(input) if isinstance(input, list) else input_messages(self, input)
-        settings = TurnSettings(builder, self.record, Tolerance(self.on_error, self.memory_timeout))
+        settings = TurnSettings(builder, self.record, Tolerance(self.on_error, self.memory_timeout), least_cached(self))
         return start_turn(settings, messages, config, schemas)
 
 

@@ -45,6 +45,7 @@ class TurnSettings:
     builder: PromptBuilder
     record: bool
     tolerance: Tolerance
+    least_cached: int = 0  # the tokens of the shortest prompt that the model's provider caches
 
 
 class Turn:
@@ -161,7 +162,7 @@ def start_turn(
                 taken = inside.run(_take_in, backend, call, attempts)
             recorder.has_missed_intake = taken is None
             intake = taken or last_known(backend, call)
-        prompt = _build_prompt(settings.builder, call, intake, recorder, schemas)
+        prompt = _build_prompt(settings, call, intake, recorder, schemas)
     except Exception as error:
         recorder.log_error(intake, error)
         raise
@@ -204,12 +205,14 @@ def _take_in(backend: Backend, call: Call, attempts: Attempts) -> Intake | None:
     return attempts.run(step)
 
 
-def _build_prompt(builder: PromptBuilder, call: Call, intake: Intake, recorder: _Recorder, schemas: str) -> Prompt:
+def _build_prompt(settings: TurnSettings, call: Call, intake: Intake, recorder: _Recorder, schemas: str) -> Prompt:
     """Return the prompt with what it recalls, or if the memory fails, the history trimmed to the budget."""
-    caller = call.caller
+    builder, caller = settings.builder, call.caller
     if call.is_incognito:
         builder, caller = builder.without_memory(), Caller(zone=caller.zone)
-    request = PromptRequest(intake.messages, intake.rows, recorder.config, caller, schemas, intake.new)
+    request = PromptRequest(
+        intake.messages, intake.rows, recorder.config, caller, schemas, intake.new, settings.least_cached
+    )
     prompt = None if recorder.has_missed_intake else recorder.attempts.run(partial(builder.build, request))
     return prompt or builder.trim(request)
 

@@ -2,6 +2,7 @@
 
 import base64
 import json
+from itertools import pairwise
 from random import Random
 
 import pytest
@@ -258,3 +259,16 @@ def test_a_deep_agent_with_subagents_runs_sixty_steps(memory):
     assert max(each.input for each in provider.usage) <= 16_000
     assert (len(memory.sessions.load("t")), memory.profile.get("u")) == (122, {})
     assert len(memory.store.search(("files", "u"), limit=99)) == 20
+
+
+@pytest.mark.parametrize("through", ["middleware", "wrapper"])
+def test_a_compaction_stays_above_the_least_that_the_model_caches(through, scratch):
+    def after_compactions(model):
+        with PROVIDERS["claude"](model=model) as provider:
+            provider.script += [[("read_file", {"path": f"file {step}", "size": 2500})] for step in range(20)]
+            agent = agent_on(provider, scratch, read_file, through=through)
+            agent.invoke({"messages": "Read them all"}, {**CONFIG, **thread(model, user_id=model)})
+        assert provider.rejected == []
+        return [later.input for earlier, later in pairwise(provider.usage) if later.input < earlier.input]
+
+    assert max(after_compactions("claude-opus-5-6")) < 4096 <= min(after_compactions("claude-opus-4-6"))

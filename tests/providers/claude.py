@@ -24,6 +24,13 @@ from tests.providers.provider import (
 
 MAX_BREAKPOINTS = 4
 LOOKBACK = 20  # blocks
+# The models that cache only longer prompts than the others do, with their least tokens.
+MIN_CACHED_BY_MODEL = {
+    "claude-haiku-4-5": 4096,
+    "claude-opus-4-5": 4096,
+    "claude-opus-4-6": 4096,
+    "claude-opus-4-7": 2048,
+}
 
 
 class Claude(Provider):
@@ -82,7 +89,8 @@ class Claude(Provider):
             digest = extend(extend(digest, block.label), block.text)
             prefixes.append(digest)
         totals = list(accumulate(block.tokens for block in blocks))
-        breakpoints = [at for at in breakpoints if totals[at] >= MIN_CACHED_TOKENS]
+        least = MIN_CACHED_BY_MODEL.get(model, MIN_CACHED_TOKENS)
+        breakpoints = [at for at in breakpoints if totals[at] >= least]
         cached = 0
         for end in breakpoints:
             for at in range(max(end - LOOKBACK, 0), end + 1):

@@ -246,6 +246,13 @@ def test_claude_caches_only_at_a_breakpoint_and_from_1024_tokens(claude):
     assert usage(text(LONG), text("that"), text("more", **BREAKPOINT), text("rest")) == (2003, 2001, 1)
 
 
+@pytest.mark.parametrize(("tokens", "cached"), [(4095, 0), (4096, 4096)])
+def test_some_of_claudes_models_cache_only_from_4096_tokens(claude, tokens, cached):
+    for _ in range(2):
+        accepted(claude, model="claude-opus-4-6", messages=[user("word" * tokens)], **BREAKPOINT)
+    assert claude.usage[-1].cached == cached
+
+
 @pytest.mark.parametrize(("added", "cached"), [(20, 2000), (21, 0)])
 def test_claude_looks_20_blocks_back(claude, added, cached):
     accepted(claude, messages=[user(LONG)], **BREAKPOINT)

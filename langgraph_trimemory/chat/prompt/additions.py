@@ -1,11 +1,12 @@
-"""What a turn adds to its user message: background, quotes and standing wishes."""
+"""What a turn adds to its user message: background, quotes, extracts and standing wishes."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, tzinfo
 from functools import cached_property
 
-from langgraph_trimemory.chat.prompt.block import Section, memory_block, wishes_block
+from langgraph_trimemory.chat.prompt.block import Section, extracts_block, memory_block, wishes_block
+from langgraph_trimemory.chat.prompt.extracts import Extract
 from langgraph_trimemory.chat.prompt.record import AdditionRecord
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.log.passages import Passage, local_day, logged_passage
@@ -23,6 +24,7 @@ class Addition:
     background_room: int = 0
     today: date | None = None
     zone: tzinfo | None = None  # in which the quotes are dated
+    extracts: Sequence[Extract] = ()  # only at a compaction
 
     @cached_property
     def text(self) -> str:
@@ -32,6 +34,8 @@ class Addition:
             is_dated = any(quote.passage.created_at for quote in self.quotes)
             sections = [*self.background, *_by_day(self.quotes, self.zone)]
             blocks.append(memory_block(sections, self.today if is_dated else None))
+        if self.extracts:
+            blocks.append(extracts_block([extract.entry for extract in self.extracts]))
         if self.wishes:
             blocks.append(wishes_block([wish.words for wish in in_time_order(self.wishes)]))
         return "\n".join(blocks)
@@ -49,6 +53,7 @@ class Addition:
         return AdditionRecord(
             quotes=list(map(_reference, self.quotes)),
             wishes=list(map(_reference, self.wishes)),
+            extracts=[_reference(extract.quote) for extract in self.extracts],
             background=self.background_room if self.background else 0,
             today=self.today,
         )

@@ -35,6 +35,8 @@ from langgraph_trimemory.memory.retrievers import Engine
 
 DEFAULT_BUDGET = 8192
 
+_CACHE_MARGIN = 1.15  # a provider may count fewer tokens than we do
+
 _default_reader = MessageReader(count_tokens)
 
 
@@ -52,6 +54,7 @@ class PromptRequest:
     caller: Caller = field(default_factory=Caller)
     schemas: str = ""  # its tools and output format
     new: Collection[int] | None = None  # in a turn, the indexes of the messages that it has just logged
+    least_cached: int = 0  # the tokens of the shortest prompt that the model's provider caches
 
 
 @dataclass(frozen=True)
@@ -103,7 +106,9 @@ class PromptBuilder:
             prompt = self._render(request, history, plan)
             if prompt.tokens <= self.budget:
                 return prompt
-        compacted = partial(planning.compacted, history, recaller, is_full=previous is not None)
+        least_cached = int(_CACHE_MARGIN * request.least_cached) - (self.budget - room)
+        is_full = previous is not None
+        compacted = partial(planning.compacted, history, recaller, is_full=is_full, least_cached=least_cached)
         return self._fitted(request, history, compacted)
 
     def trim(self, request: PromptRequest) -> Prompt:

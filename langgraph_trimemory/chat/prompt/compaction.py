@@ -21,6 +21,7 @@ _OLD_REPLY = 400  # characters that are left of a long reply in an old step
 _MARKS_SHARE = 0.25  # of a turn's room, for old steps whose results are left out
 # Of what the current turn leaves, for a last turn that is long. "Explain that" needs it, and a new subject hardly does.
 _LAST_TURN_SHARES = (0.07, 0.6)
+_LAST_WORK_TURN_SHARE = 0.35  # while tools are in use, when extracts make better use of the rest
 _CUT_SHARE = 0.5  # of its room, for a step that does not fit whole in any case
 _TASK_TURNS = 3  # long turns whose requests are kept, since they may hold the rules for the task
 
@@ -61,6 +62,8 @@ def compact(history: History, room: int, allowance: int, leaning: Callable[[], f
         if not earlier.kept and history.turn_start_before(start) is not None:
             least, most = _LAST_TURN_SHARES
             share = most if _follows_long_turn(history, start) else least + (most - least) * leaning()
+            if history.is_working:
+                share = min(share, _LAST_WORK_TURN_SHARE)
             earlier = _long_turns(history, start, int(share * free))
         elif earlier.kept and _follows_long_turn(history, earlier.kept[0]):
             earlier += _long_turns(history, earlier.kept[0], allowance - earlier.cost)

@@ -5,17 +5,19 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
 
-from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 
 from langgraph_trimemory.chat.prompt.counting import count_text
 from langgraph_trimemory.chat.prompt.reading import MessageReader
 from langgraph_trimemory.chat.prompt.record import WindowRecord
 from langgraph_trimemory.chat.providers.shortening import detached, shortened, with_text_before
-from langgraph_trimemory.memory.log.passages import APPLICATION, ASSISTANT, SYSTEM, USER
+from langgraph_trimemory.memory.log.passages import APPLICATION, ASSISTANT, SYSTEM, TOOL, USER
 
 _NAMED_TOOLS = 5
+_WORK_TURNS = 12  # the work is taken to be over when so many turns have used no tool
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,14 @@ class History:
         """Whether the model has already replied in the current turn, and is being called again."""
         return any(passage.role == ASSISTANT for passage in self.passages[self.question or 0 :])
 
+    @cached_property
+    def is_working(self) -> bool:
+        """Whether a recent turn has used tools. The memory's own do not count."""
+        if not self.turn_starts:
+            return False
+        recent = self.passages[self.turn_starts[-_WORK_TURNS:][0] :]
+        return any(passage.role == TOOL and passage.is_recalled for passage in recent)
+
     def spoken_between(self, start: int, stop: int) -> list[int]:
         """Return the indexes in this range, the system's aside."""
         return [index for index in range(start, stop) if self.passages[index].role != SYSTEM]
@@ -89,7 +99,19 @@ class History:
 
     def shortened(self, index: int, length: int) -> BaseMessage:
         """Return the message of this index, cut to `length` characters."""
-        return shortened(detached(self.messages[index]), length, self._tool_of(index))
+        call = self.call_of(index)
+        return shortened(detached(self.messages[index]), length, call["name"] if call else None)
+
+    def call_of(self, index: int) -> ToolCall | None:
+        """Return the call whose result this message is, if it is one."""
+        result = self.messages[index]
+        if not isinstance(result, ToolMessage):
+            return None
+        for earlier in range(index - 1, -1, -1):
+            reply = self.messages[earlier]
+            if isinstance(reply, AIMessage):
+                return next((call for call in reply.tool_calls if call["id"] == result.tool_call_id), None)
+        return None
 
     def cost(self, indexes: Iterable[int], clipped: Mapping[int, int]) -> int:
         """Count the tokens of these messages, of which those in `clipped` are shortened."""
@@ -145,13 +167,3 @@ class History:
                     "Call a tool again to see its result, if that is safe to repeat.]"
                 )
         return notices
-
-    def _tool_of(self, index: int) -> str | None:
-        """Return the name of the tool whose result this is."""
-        result = self.messages[index]
-        if not isinstance(result, ToolMessage):
-            return None
-        for earlier in range(index - 1, -1, -1):
-            if isinstance(reply := self.messages[earlier], AIMessage):
-                return next((call["name"] for call in reply.tool_calls if call["id"] == result.tool_call_id), None)
-        return None

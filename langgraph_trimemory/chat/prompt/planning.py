@@ -1,22 +1,36 @@
-"""Sharing a prompt's room between the window and what is recalled: by growing, by compacting, or by trimming.
+"""Sharing a prompt's room between the window, recall and extracts: by growing, by compacting, or by trimming.
 
 `room` is always the tokens that the budget leaves beside the system messages and the tools.
 """
 
 import math
+from collections.abc import Callable
+from dataclasses import replace
+from statistics import median
 
+from langgraph_trimemory.chat.prompt.additions import Addition
 from langgraph_trimemory.chat.prompt.compaction import compact
 from langgraph_trimemory.chat.prompt.counting import count_text, count_tokens
 from langgraph_trimemory.chat.prompt.history import History, Window
+from langgraph_trimemory.chat.prompt.keeping import Keeper
 from langgraph_trimemory.chat.prompt.recalling import REPORT, Recalled, Recaller
 from langgraph_trimemory.chat.prompt.replay import Plan, last_quoted
+from langgraph_trimemory.memory.derived.profile.blacklist import Blacklist
 
 _SMALL = 4096  # tokens of room; with less, recall needs most of it on every turn
 _MOST_RECALL = 3072  # tokens; beyond this, more recall gains little
-# What a compaction leaves to the window, and what a turn's recall may take, as shares of the room.
-_SMALL_WINDOW, _DEEP_WINDOW, _DEEP_LOOP = 0.15, 0.15, 0.25
-_FIRST_RECALL, _NEXT_RECALL, _LOOP_RECALL = 0.22, 0.11, 0.12
 _WHOLE_HISTORY = 2 / 3  # of the room; a longer history gives way to what other threads may hold
+# As shares of the room: what a compaction leaves to the window, and what a turn's recall may take.
+_SMALL_WINDOW, _DEEP_WINDOW, _WORK_WINDOW = 0.15, 0.15, 0.2
+_FIRST_RECALL, _NEXT_RECALL, _WORK_RECALL = 0.22, 0.11, 0.12
+# The extracts' share at a deep compaction, and their tokens: what they may take of a small room, and of any.
+_DEEP_EXTRACTS, _SMALL_EXTRACTS, _MOST_EXTRACTS = 0.2, 1200, 3072
+_SMALL_EXTRACTS_SHARE = 0.6
+_RESERVED_SHARE, _RESERVED = 0.2, 400  # the share and the most tokens that even the newest result must leave to them
+_STEPS_KEPT, _STEP_MARGIN = 0.7, 1.05  # the share of a loop's next steps that they leave room for, each a little larger
+
+_CACHEABLE = 0.7  # of the room; a prompt that must be longer to be cached cannot grow for long enough to gain by it
+_WIDENINGS = 3
 
 
 def cannot_grow(history: History, recaller: Recaller, room: int) -> bool:
@@ -28,9 +42,7 @@ def cannot_grow(history: History, recaller: Recaller, room: int) -> bool:
 
 def grown(previous: Plan, history: History, recaller: Recaller, room: int) -> Plan | None:
     """Return the previous prompt with the new messages and what a new question recalls, or None if that is too long."""
-    earlier = list(previous.additions.values())
-    added = sum(count_text(addition.text, history.counter) + 1 for addition in earlier if addition.text)
-    left = room - history.window_cost(previous.window) - math.ceil(added)
+    left = room - _tokens_of(previous, history)
     if left < 0:
         return None
     if history.question is None or history.question < previous.given:  # the next step of a turn
@@ -40,51 +52,125 @@ def grown(previous: Plan, history: History, recaller: Recaller, room: int) -> Pl
         return None
     allowance = left if room < _SMALL else min(wanted, left)
     reach = max(allowance, min(_FIRST_RECALL * room, _MOST_RECALL))
+    earlier = list(previous.additions.values())
     return previous.with_recalled(history.question, recaller.recall(previous.window, earlier, allowance, reach))
 
 
-def compacted(history: History, recaller: Recaller, room: int, *, is_full: bool) -> Plan | None:
-    """Plan a prompt afresh. If the previous one `is_full`, cut deeply, so that this one can grow for several turns."""
-    is_deep = is_full and (room >= _SMALL or history.is_in_loop)
-    window = _deep_window(history, recaller, room) if is_deep else _shallow_window(history, recaller, room)
+def compacted(history: History, recaller: Recaller, room: int, *, is_full: bool, least_cached: int) -> Plan | None:
+    """Plan a prompt afresh. If the previous one `is_full`, cut deeply, so that this one can grow for several turns.
+
+    The provider caches nothing until `least_cached` tokens of the room are used, so a deep cut stops short of that.
+    """
+    if not is_full or (room < _SMALL and not history.is_in_loop):
+        return _shallow(history, recaller, room)
+    floor = least_cached if least_cached <= _CACHEABLE * room else 0
+    allowance = int((_WORK_WINDOW if history.is_in_loop else _DEEP_WINDOW) * room)
+    plan = _deep(history, recaller, room, allowance)
+    for _ in range(_WIDENINGS):
+        shortfall = floor - _tokens_of(plan, history) if plan and floor > 0 else 0
+        if shortfall <= 0:
+            break
+        allowance += 4 * shortfall // 3  # marks and whole turns never use all of an allowance
+        plan = _deep(history, recaller, room, allowance)
+    return plan
+
+
+def trimmed(history: History, room: int) -> Plan | None:
+    """Plan a prompt of the newest messages that fit, and what the work needs of the rest. Nothing is recalled."""
+    if history.cost(history.spoken, {}) <= room:
+        whole = Window(len(history), history.spoken)
+        return Plan(Window() if _is_as_given(history, whole) else whole)
+    allowance = _work_allowance(room) if history.is_working else room
+    window = _window(history, room, allowance, lambda: 1, jumps=True)
     if window is None:
         return None
+    if not history.is_working:
+        return Plan(window)
+    extracts = Keeper(history, window, Blacklist()).choose(room - history.window_cost(window))
+    return Plan(window).with_recalled(history.question or 0, Recalled(Addition(extracts=extracts)))
+
+
+def _shallow(history: History, recaller: Recaller, room: int) -> Plan | None:
+    """Plan a prompt that may fill the room: the whole history if it fits, and what is recalled."""
+    window: Window | None = Window(len(history), history.spoken)
+    most = _WHOLE_HISTORY * room if recaller.log_has_more else room
+    if history.cost(history.spoken, {}) + recaller.background_size(room) > most:
+        allowance = max(int(_SMALL_WINDOW * room), room - _MOST_RECALL)
+        if history.is_working:
+            allowance = _work_allowance(room)
+        elif history.is_in_loop:
+            allowance = max(allowance, room // 2)
+        window = _window(history, room, allowance, recaller.leaning, jumps=True)
+    if window is None:
+        return None
+    return _filled(history, recaller, window, room, room if room < _SMALL else _MOST_RECALL, _MOST_EXTRACTS)
+
+
+def _deep(history: History, recaller: Recaller, room: int, allowance: int) -> Plan | None:
+    """Plan a prompt with a window of about `allowance` tokens, which leaves room for later turns and steps."""
+    window = _window(history, room, allowance, recaller.leaning, jumps=False)
+    if window is None:
+        return None
+    for_recall = min(int((_WORK_RECALL if history.is_in_loop else _FIRST_RECALL) * room), _MOST_RECALL)
+    for_extracts = max(_DEEP_EXTRACTS * room, min(_SMALL_EXTRACTS, _SMALL_EXTRACTS_SHARE * room))
+    if history.is_in_loop and room >= _SMALL:
+        for_extracts = min(for_extracts, max(_spare_in_loop(history, window, room), _RESERVED))
+    return _filled(history, recaller, window, room, for_recall, min(int(for_extracts), _MOST_EXTRACTS))
+
+
+def _spare_in_loop(history: History, window: Window, room: int) -> float:
+    """Return the tokens that can be taken while most of the steps that would fit before the next compaction still do.
+
+    Where results are large, only two or three fit, and the loss of one costs much of the cache.
+    """
+    _, steps = history.steps(history.spoken_between(history.question or 0, len(history)))
+    step = _STEP_MARGIN * median(history.cost(each, {}) for each in steps)
     free = room - history.window_cost(window)
-    if is_deep:
-        share = _LOOP_RECALL if history.is_in_loop else _FIRST_RECALL
-        free = min(free, int(share * room))
-    free = min(free, _MOST_RECALL) if is_deep or room >= _SMALL else free
-    recalled = Recalled() if history.question is None else recaller.recall(window, [], free, free)
+    return free - step * math.ceil(_STEPS_KEPT * (free // max(step, 1)))
+
+
+def _window(history: History, room: int, allowance: int, leaning: Callable[[], float], *, jumps: bool) -> Window | None:
+    """Compact the history. While tools are in use, leave some room for extracts, unless the request itself needs it."""
+    if history.is_working:
+        reserved = min(int(_RESERVED_SHARE * room), _RESERVED)
+        window = compact(history, room - reserved, allowance, leaning, jumps=jumps)
+        if window:
+            return window
+    return compact(history, room, allowance, leaning, jumps=jumps)
+
+
+def _filled(
+    history: History, recaller: Recaller, window: Window, room: int, for_recall: int, for_extracts: int
+) -> Plan:
+    """Add what the question recalls and what the work needs to the window, each within its most tokens."""
+    free = room - history.window_cost(window)
+    for_recall = min(for_recall, free)
+    recalled = Recalled()
+    if history.is_working:
+        # The extracts have the first claim, but are chosen again at the end, so that they repeat nothing recalled.
+        keeper, least = Keeper(history, window, recaller.blacklist), min(for_recall, int(_WORK_RECALL * room))
+        wanted = keeper.tokens_of(keeper.choose(min(for_extracts, free - least)))
+        for_recall = max(for_recall - wanted, least)
+        recalled = recaller.recall(window, [], for_recall, for_recall)
+        left = room - _tokens_of(Plan(window, {0: recalled.addition}), history)
+        extracts = keeper.choose(min(for_extracts, left), recalled.addition.text)
+        recalled = replace(recalled, addition=replace(recalled.addition, extracts=extracts))
+    elif history.question is not None:
+        recalled = recaller.recall(window, [], for_recall, for_recall)
     if _is_as_given(history, window) and not recaller.backend and not recalled.addition.text:
         window = Window()
     return Plan(window).with_recalled(history.question or 0, recalled)
 
 
-def trimmed(history: History, room: int) -> Plan | None:
-    """Plan a prompt of the newest messages that fit, with nothing recalled."""
-    window: Window | None = Window(len(history), history.spoken)
-    if history.cost(history.spoken, {}) > room:
-        window = compact(history, room, room, lambda: 1, jumps=True)
-    if window is None:
-        return None
-    return Plan(Window() if _is_as_given(history, window) else window)
+def _work_allowance(room: int) -> int:
+    """Return the tokens for a window that need not leave room to grow, while tools are in use."""
+    return max(int(_WORK_WINDOW * room), room - _MOST_EXTRACTS)
 
 
-def _deep_window(history: History, recaller: Recaller, room: int) -> Window | None:
-    """Return a window that leaves most of the room to later turns and steps."""
-    share = _DEEP_LOOP if history.is_in_loop else _DEEP_WINDOW
-    return compact(history, room, int(share * room), recaller.leaning, jumps=False)
-
-
-def _shallow_window(history: History, recaller: Recaller, room: int) -> Window | None:
-    """Return the whole history if it fits, and otherwise a window that leaves room for this turn's recall alone."""
-    most = _WHOLE_HISTORY * room if recaller.log_has_more else room
-    if history.cost(history.spoken, {}) + recaller.background_size(room) <= most:
-        return Window(len(history), history.spoken)
-    allowance = max(int(_SMALL_WINDOW * room), room - _MOST_RECALL)
-    if history.is_in_loop:
-        allowance = max(allowance, room // 2)
-    return compact(history, room, allowance, recaller.leaning, jumps=True)
+def _tokens_of(plan: Plan, history: History) -> int:
+    """Count the tokens that the plan takes of the room."""
+    texts = [addition.text for addition in plan.additions.values() if addition.text]
+    return history.window_cost(plan.window) + math.ceil(sum(count_text(text, history.counter) + 1 for text in texts))
 
 
 def _is_as_given(history: History, window: Window) -> bool:

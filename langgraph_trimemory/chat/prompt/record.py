@@ -26,6 +26,7 @@ class AdditionRecord(BaseModel):
 
     quotes: list[Reference] = []
     wishes: list[Reference] = []
+    extracts: list[Reference] = []  # by a message's index in the call, with spans in its condensed text
     background: Count = 0  # the tokens that the profile, episodes and policies were allowed, if they added anything
     today: date | None = None
 

@@ -6,11 +6,13 @@ from dataclasses import dataclass, field, replace
 from langchain_core.messages import BaseMessage
 
 from langgraph_trimemory.chat.prompt.additions import Addition, look_up, quotes_of
+from langgraph_trimemory.chat.prompt.extracts import extracts_of
 from langgraph_trimemory.chat.prompt.history import History, Window
 from langgraph_trimemory.chat.prompt.recalling import REPORT, Recalled, Recaller
 from langgraph_trimemory.chat.prompt.record import RECORD, AdditionRecord, digest_of, record_of
 from langgraph_trimemory.chat.prompt.tracing import NO_SEARCH
 from langgraph_trimemory.memory.log.passages import ASSISTANT, USER
+from langgraph_trimemory.memory.recall.quotes import Quote
 
 
 @dataclass(frozen=True)
@@ -77,8 +79,8 @@ def _additions(replies: list[int], history: History, recaller: Recaller) -> dict
         if added.background:
             background = recaller.background(index, added.background, list(additions.values()))
         quotes, wishes = quotes_of(added.quotes, passages), quotes_of(added.wishes, passages)
-        zone = recaller.conversation.zone
-        additions[index] = Addition(quotes, wishes, background, added.background, added.today, zone)
+        zone, extracts = recaller.conversation.zone, extracts_of(added.extracts, history)
+        additions[index] = Addition(quotes, wishes, background, added.background, added.today, zone, extracts)
     return additions
 
 
@@ -96,7 +98,9 @@ def _holds_banned(plan: Plan, history: History, recaller: Recaller) -> bool:
     """Return whether the user has since asked not to hear about something that an earlier turn quoted."""
     if history.question is None or history.question < plan.given:
         return False
-    quotes = [quote for addition in plan.additions.values() for quote in addition.quotes]
+    quotes: list[Quote] = []
+    for addition in plan.additions.values():
+        quotes += [*addition.quotes, *(extract.quote for extract in addition.extracts)]
     blacklist = recaller.blacklist
     return not all(blacklist.allows(quote.text, own_words=quote.passage.role == USER) for quote in quotes)
 
