@@ -14,7 +14,7 @@ from langgraph_trimemory.search.encoder import Encoded, Encoder
 from langgraph_trimemory.search.vectors import Floats, Ints, Words, unpack_signs, words_of
 
 _ID = np.dtype("<i4")
-_UNPACKED = 24  # chunks at a time, whose bits then stay in a CPU's cache
+_UNPACKED = 48  # chunks at a time, whose bits then stay in a CPU's cache
 
 
 class Chunk(NamedTuple):
@@ -39,7 +39,8 @@ def token_ids(chunks: Sequence[Chunk]) -> Ints:
 
 
 def token_counts(chunks: Sequence[Chunk]) -> Ints:
-    return np.array([chunk.length for chunk in chunks], np.int64)
+    """Return how many tokens each chunk has: [n]."""
+    return np.array([len(chunk.ids) for chunk in chunks], np.int64) // _ID.itemsize
 
 
 def token_words(chunks: Sequence[Chunk], width: int) -> Words:
@@ -59,10 +60,11 @@ def mean_signs(chunks: Sequence[Chunk], width: int) -> Floats:
     for first in range(0, len(with_tokens), _UNPACKED):
         some = with_tokens[first : first + _UNPACKED]
         packed = _packed(b"".join(chunks[index].signs for index in some.tolist()), width)
-        bits = np.unpackbits(packed, axis=1).astype(np.uint16)
+        # Several counts are added at once as one 64-bit word. Each has just the room that keeps it from carrying over.
+        count = np.min_scalar_type(lengths[some].max())
+        bits = np.unpackbits(packed, axis=1).astype(count, copy=False)
         starts = np.cumsum(lengths[some]) - lengths[some]
-        # Four counts are added at once as one 64-bit word. No chunk is long enough for one to carry into the next.
-        ones[some] = np.add.reduceat(bits.view(np.uint64), starts).view(np.uint16)[:, :width]
+        ones[some] = np.add.reduceat(bits.view(np.uint64), starts).view(count)[:, :width]
     counts = lengths[:, None].astype(np.float32)
     return np.asarray((2 * ones - counts) / np.maximum(counts, 1), np.float32)
 

@@ -7,18 +7,17 @@ A chunk's *position* is its place in the index, and its *slot* its place among t
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from langgraph_trimemory.search.postings import Postings
 from langgraph_trimemory.search.segments import Columns, Segment, Speaker
 from langgraph_trimemory.search.vectors import Floats, Ints, Mask
 from langgraph_trimemory.text import bm25
 
 _SHORT = 256  # chunks; what is added joins a last segment this short, so that a lookup visits few
 _KEPT = 0.9  # of the capacity, when it overflows: making room is slow, so it is made in bulk
+_TABLE_BITS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,11 +32,14 @@ class ChunkIndex:
     def of(cls, segments: Sequence[Segment], dead: Collection[int] = ()) -> "ChunkIndex":
         """From one segment or more. `dead` are the keys of the messages to leave out."""
         columns = Columns.joined([segment.columns for segment in segments])
-        alive = np.flatnonzero(~np.isin(columns.message, list(dead)))
-        slots = alive[np.argsort(columns.message[alive], kind="stable")]
-        positions = np.full(len(columns.message), -1, np.int32)
-        positions[slots] = np.arange(len(slots))
-        columns = columns.select(slots)
+        keys, is_dead = columns.message, np.isin(columns.message, list(dead))
+        positions = np.arange(len(keys), dtype=np.int32)
+        if is_dead.any() or (keys[1:] < keys[:-1]).any():
+            alive = np.flatnonzero(~is_dead)
+            slots = alive[np.argsort(keys[alive], kind="stable")]
+            positions[is_dead] = -1
+            positions[slots] = np.arange(len(slots))
+            columns = columns.select(slots)
         speakers = {key: speaker for segment in segments for key, speaker in segment.speakers.items()}
         return cls(tuple(segments), positions, columns, _first_of_each(columns.said), speakers)
 
@@ -67,10 +69,11 @@ class ChunkIndex:
     def of_messages(self, keys: Collection[int]) -> Mask:
         """Which chunks are those of the messages with these keys."""
         wanted = np.fromiter(keys, np.int64, len(keys))
-        edges = np.zeros(len(self) + 1, np.int32)
-        np.add.at(edges, np.searchsorted(self.columns.message, wanted, "left"), 1)
-        np.add.at(edges, np.searchsorted(self.columns.message, wanted, "right"), -1)
-        return np.cumsum(edges[:-1], dtype=np.int32) > 0
+        starts, stops = (self.columns.message.searchsorted(wanted, side) for side in ("left", "right"))
+        theirs = np.zeros(len(self), bool)
+        for start, stop in zip(starts.tolist(), stops.tolist(), strict=True):
+            theirs[start:stop] = True
+        return theirs
 
     def spoken_by(self, role: str) -> Mask:
         keys = [key for key, speaker in self.speakers.items() if speaker.role == role]
@@ -87,34 +90,48 @@ class ChunkIndex:
         """BM25: [n]."""
         scores = np.zeros(len(self), np.float32)
         usual = max(float(self.columns.length.mean()), 1)
-        for positions, counts in self._holders([segment.keywords for segment in self.segments], np.unique(terms)):
+        for positions, counts in self._holders(terms):
             scores[positions] += bm25.term_scores(counts, self.columns.length[positions] / usual, len(self))
         return scores
 
     def shared_keywords(self, terms: Ints) -> Ints:
         """How many of these terms each chunk holds: [n]."""
         shared = np.zeros(len(self), np.int64)
-        for positions, _ in self._holders([segment.keywords for segment in self.segments], np.unique(terms)):
+        for positions, _ in self._holders(terms):
             shared[positions] += 1
         return shared
 
     def token_holders(self, ids: Ints) -> Ints:
         """How many chunks hold each of these tokens."""
-        different, which = np.unique(ids, return_inverse=True)
-        found = self._holders([segment.tokens for segment in self.segments], different)
-        return np.array([len(positions) for positions, _ in found], np.int64)[which]
+        holders = np.zeros(len(ids), np.int64)
+        for segment, positions in zip(self.segments, self._positions_by_segment, strict=True):
+            starts, stops = segment.tokens.ranges(ids)
+            holders += stops - starts
+            if (is_dead := positions < 0).any():
+                for token, (start, stop) in enumerate(zip(starts.tolist(), stops.tolist(), strict=True)):
+                    holders[token] -= np.count_nonzero(is_dead.take(segment.tokens.holders[start:stop]))
+        return holders
 
-    def _holders(self, postings: list[Postings], terms: Ints) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
-        """For each term, the positions of the chunks that hold it, and how often each does."""
-        by_segment = np.split(self.positions, np.cumsum([len(segment) for segment in self.segments[:-1]], dtype=int))
-        for ranges in zip(*(each.ranges(terms) for each in postings), strict=True):
-            positions, counts = [], []
-            for each, their_positions, held in zip(postings, by_segment, ranges, strict=True):
-                positions.append(their_positions.take(each.holders[held]))
-                counts.append(each.counts[held])
-            joined = np.concatenate(positions)
-            alive = joined >= 0
-            yield joined[alive], np.concatenate(counts)[alive]
+    @cached_property
+    def _positions_by_segment(self) -> list[NDArray[np.int32]]:
+        return np.split(self.positions, np.cumsum([len(segment) for segment in self.segments[:-1]], dtype=int))
+
+    def _holders(self, terms: Ints) -> Iterator[tuple[Ints, NDArray[np.uint8]]]:
+        """Yield for each different keyword the positions of the chunks that hold it, and how often each does."""
+        terms = np.unique(terms)
+        positions: list[list[NDArray[np.int32]]] = [[] for _ in terms]
+        counts: list[list[NDArray[np.uint8]]] = [[] for _ in terms]
+        for segment, their_positions in zip(self.segments, self._positions_by_segment, strict=True):
+            starts, stops = segment.keywords.ranges(terms)
+            for term in np.flatnonzero(stops > starts).tolist():
+                held = slice(starts[term], stops[term])
+                positions[term].append(their_positions.take(segment.keywords.holders[held]))
+                counts[term].append(segment.keywords.counts[held])
+        for term in range(len(terms)):
+            if positions[term]:
+                joined = np.concatenate(positions[term], dtype=np.int64)
+                alive = joined >= 0
+                yield joined[alive], np.concatenate(counts[term])[alive]
 
 
 def within_capacity(segments: Sequence[Segment], capacity: int, dead: Collection[int] = ()) -> list[Segment]:
@@ -133,5 +150,13 @@ def within_capacity(segments: Sequence[Segment], capacity: int, dead: Collection
 
 def _first_of_each(values: Ints) -> Ints:
     """For each value, the index at which it first occurs."""
-    _, first, group = np.unique(values, return_index=True, return_inverse=True)
-    return first[group]
+    firsts = np.arange(len(values))
+    ascending = np.sort(values)  # which is many times as fast as finding the order
+    repeated = ascending[1:][ascending[1:] == ascending[:-1]]
+    # A table of the repeated values' lowest bits rules out most of the others.
+    may_repeat = np.zeros(1 << _TABLE_BITS, bool)
+    may_repeat[repeated & (len(may_repeat) - 1)] = True
+    suspects = np.flatnonzero(may_repeat[values & (len(may_repeat) - 1)])
+    _, first, group = np.unique(values[suspects], return_index=True, return_inverse=True)
+    firsts[suspects] = suspects[first[group]]
+    return firsts

@@ -35,12 +35,11 @@ class Postings(NamedTuple):
         keys = _keys(self._term_of_each()[wanted], numbers[self.holders[wanted]])
         return _from_keys(keys, self.counts[wanted])
 
-    def ranges(self, terms: Ints) -> list[slice]:
-        """For each term, where it is in `holders` and `counts`."""
+    def ranges(self, terms: Ints) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
+        """Return where each term starts in `holders` and `counts`, and where it stops."""
         wanted = terms.astype(np.uint32)
-        starts = self.offsets[np.searchsorted(self.terms, wanted, "left")]
-        stops = self.offsets[np.searchsorted(self.terms, wanted, "right")]
-        return list(map(slice, starts.tolist(), stops.tolist()))
+        first, last = self.terms.searchsorted(wanted, "left"), self.terms.searchsorted(wanted, "right")
+        return self.offsets[first], self.offsets[last]
 
     def keys(self) -> NDArray[np.uint64]:
         return _keys(self._term_of_each(), self.holders)

@@ -15,6 +15,7 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 from langgraph_trimemory import TriMemoryError, TriMemorySaver
 from langgraph_trimemory.checkpoint import blobs
+from langgraph_trimemory.lru import Lru
 from tests.checkpoint.test_contract import put
 from tests.databases import count, dump
 from tests.graphs import echo_graph, say, texts, thread
@@ -128,7 +129,7 @@ def test_a_value_that_cannot_be_serialized_changes_nothing(saver):
 
 
 def test_the_cache_is_bounded(saver):
-    saver._threads.cache.capacity = 20_000
+    saver._threads.cache = Lru(20_000)
     for name in range(10):
         put(saver, thread(name), {"x": ["word " * 1000]})
     assert 0 < saver._threads.cache.weight <= 20_000

@@ -12,6 +12,7 @@ from langgraph_trimemory.memory.log.passages import passage_of
 from langgraph_trimemory.search import resonance
 from langgraph_trimemory.search.chunks import Chunk, mean_signs
 from langgraph_trimemory.search.index import ChunkIndex
+from langgraph_trimemory.search.postings import Postings
 from langgraph_trimemory.search.segments import Segment
 from langgraph_trimemory.search.vectors import hamming, pack_signs, sign_cosines, unit, unpack_signs
 
@@ -49,10 +50,27 @@ def test_an_index_scores_by_bm25_however_its_segments_were_put_together():
         assert index.keyword_scores(term_keys(["fox", "absent"])) == pytest.approx([fox, 0, 0])
 
 
-@pytest.mark.parametrize("width", [384, 20])
-def test_mean_signs_are_the_means_of_each_chunks_own_tokens(width):
+def test_a_dead_chunk_holds_no_token():
+    first = replace(segment({1: "a", 2: "b"}), tokens=Postings.of(np.array([7, 7, 8, 7, 9]), np.array([3, 2])))
+    second = replace(segment({3: "c"}), tokens=Postings.of(np.array([7]), np.array([1])))
+    asked = np.array([9, 7, 5, 8, 7])
+    assert ChunkIndex.of([first, second]).token_holders(asked).tolist() == [1, 3, 0, 1, 3]
+    assert ChunkIndex.of([first, second], dead=[2]).token_holders(asked).tolist() == [0, 2, 0, 1, 2]
+
+
+def test_each_chunks_original_is_the_first_that_says_the_same():
     random = np.random.default_rng(0)
-    states = [random.normal(size=(length, width)) for length in [0, 1, 384, 0, *random.integers(0, 40, 60)]]
+    said = random.integers(-15, 15, 300) << 40 | random.integers(0, 8, 300)  # many differ only in their high bits
+    chunks = segment(dict.fromkeys(range(300), "a"))
+    index = ChunkIndex.of([replace(chunks, columns=chunks.columns._replace(said=said))])
+    assert index.originals.tolist() == [said.tolist().index(each) for each in said]
+
+
+@pytest.mark.parametrize("longest", [255, 256, 384])
+@pytest.mark.parametrize("width", [384, 20])
+def test_mean_signs_are_the_means_of_each_chunks_own_tokens(width, longest):
+    random = np.random.default_rng(0)
+    states = [random.normal(size=(length, width)) for length in [0, 1, longest, 0, *random.integers(0, 40, 60)]]
     states[2] = np.abs(states[2])  # the highest count that there can be
     chunks = [Chunk(bytes(4 * len(each)), np.packbits(each > 0, axis=1).tobytes()) for each in states]
     expected = [np.sign(each).sum(0) / max(len(each), 1) for each in states]

@@ -43,18 +43,22 @@ MESSAGE_TYPES: dict[str, type[BaseMessage]] = {
 
 
 class Codec:
+    """Turns values into the text of a column and back, encrypting them if the serializer may."""
+
     def __init__(self, serde: SerializerProtocol) -> None:
         self._serde = serde
         self.seals = not isinstance(serde, JsonPlusSerializer)
 
     def dumps(self, value: object, *, strict: bool) -> str:
-        """What cannot be stored is an error if `strict`, and is otherwise replaced by the name of its type."""
+        """Return the value as JSON. What cannot be stored is an error if `strict`, or else becomes its type's name."""
         text = json.dumps(self._pack(value, strict, 0), ensure_ascii=False)
         # JSONB refuses JSON's own spelling of NUL, so the strings were escaped first. The transaction escapes again.
         return json.dumps({SEALED: self._serialize(text)}) if self.seals else unescape(text)
 
     def loads(self, text: str) -> Any:
-        text = escape(text) if "\x00" in text or "\uffff" in text else text
+        """Return the value that `dumps` stored as this text."""
+        if "\x00" in text or "\uffff" in text:
+            text = escape(text)
         value = json.loads(text)
         if isinstance(value, dict) and SEALED in value:
             text = self._deserialize(value[SEALED])
@@ -62,11 +66,11 @@ class Codec:
         return self._unpack(value) if "\uffff" in text or _SERIALIZED in text else value
 
     def seal(self, text: str) -> str:
-        """Text as it is stored: encrypted if the serializer may encrypt, and else as it is."""
+        """Return the text as it is stored: encrypted if the serializer may encrypt, and else unchanged."""
         return json.dumps({SEALED: self._serialize(escape(text))}) if self.seals else text
 
     def unseal(self, stored: str) -> str:
-        """Text that was stored before encryption covered it is returned as it is."""
+        """Undo `seal`. Text that was stored before encryption covered it is returned as it is."""
         if not is_sealed(stored):
             return stored
         return unescape(self._deserialize(json.loads(stored)[SEALED]))
@@ -116,24 +120,34 @@ class Codec:
 
 
 def is_sealed(stored: str) -> bool:
+    """Return whether a column's text went through the serializer as a whole."""
     return stored.startswith(_SEALED_START)
 
 
 def message_to_json(message: BaseMessage) -> dict[str, Any]:
+    """Return the message in LangChain's form for storage."""
     message = message_chunk_to_message(message)
-    # A subclass with a type of its own is stored as the kind of message that it extends.
-    kinds = (getattr(base, "model_fields", {}).get("type") for base in type(message).__mro__)
-    kind = next((field.default for field in kinds if field and field.default in MESSAGE_TYPES), "chat")
-    data = {"role": message.type, **dict(message)} if kind == "chat" else dict(message)
+    kind, data = _stored_type(message), dict(message)
+    if kind == "chat":
+        data = {"role": message.type, **data}
     return {"type": kind, "data": {**data, "type": kind}}
 
 
 def message_from_json(value: dict[str, Any]) -> BaseMessage:
-    """Without validation, so that whatever was logged can be read.
+    """Build a message without validating it, so that whatever was logged can be read.
 
     A message can be changed after it is made. On a cache hit, LangChain itself sets a usage that it would refuse.
     """
     return MESSAGE_TYPES[value["type"]].model_construct(**value["data"])
+
+
+def _stored_type(message: BaseMessage) -> str:
+    """Return the type of the standard message that this one is, or that its class extends."""
+    for base in type(message).__mro__:
+        field = getattr(base, "model_fields", {}).get("type")
+        if field and field.default in MESSAGE_TYPES:
+            return str(field.default)
+    return "chat"
 
 
 def _is_plain_key(key: object) -> bool:

@@ -15,6 +15,8 @@ _LOOKED_BACK = 40  # messages
 
 @dataclass(frozen=True)
 class Conversation:
+    """The messages of one call, whose they are, and which of them asks."""
+
     passages: Sequence[Passage]
     rows: Sequence[int | None]  # of each in the log
     question: int  # the index of the message that asks. It and all after it are the current turn
@@ -25,11 +27,11 @@ class Conversation:
     new: Collection[int] | None = None  # the indexes of those just logged. None outside a turn, where a caller can wait
 
     def key(self, index: int) -> int:
-        """What the message is known by in an index."""
+        """Return the key by which an index knows the message."""
         return self.rows[index] or UNLOGGED + index
 
     def queries(self) -> list[int]:
-        """The indexes of the messages that may search, newest first."""
+        """Return the indexes of the messages that may search, newest first."""
         queries = [self.question]
         for index in range(self.question - 1, max(self.question - _LOOKED_BACK, -1), -1):
             passage = self.passages[index]
@@ -38,11 +40,14 @@ class Conversation:
         return queries[:_QUERIES]
 
     def unlogged(self) -> dict[int, Passage]:
-        """By key, the messages before the current turn that the log does not hold."""
-        earlier = enumerate(zip(self.passages[: self.question], self.rows, strict=False))
-        return {UNLOGGED + index: passage for index, (passage, row) in earlier if not row and passage.role != SYSTEM}
+        """Return, by key, the messages before the current turn that the log does not hold."""
+        unlogged = {}
+        for index, passage in enumerate(self.passages[: self.question]):
+            if not self.rows[index] and passage.role != SYSTEM:
+                unlogged[UNLOGGED + index] = passage
+        return unlogged
 
     def last_rows(self) -> dict[str, int]:
-        """How far the thread's log is read. What follows the question is in the prompt, and can wait."""
+        """Return how far the thread's log is read. What follows the question is in the prompt, and can wait."""
         row = self.rows[self.question]
         return {self.thread_id: row} if self.thread_id and row else {}

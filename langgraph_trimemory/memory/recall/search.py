@@ -39,31 +39,35 @@ class Hit(Record):
 
 
 def check_query(query: object) -> None:
+    """Refuse a query that is blank or is not text."""
     if not isinstance(query, str) or not query.strip():
         raise InvalidInputError("query must be text that says what to look for.")
 
 
 def rank(stores: Stores, retriever: Retriever, whose: Whose, query: str, filters: Filters) -> Ranking:
+    """Search the log as if the user had just asked the query, in a conversation of its own."""
     asked = Passage(query, USER, None, None, None)
     conversation = Conversation([asked], [None], 0, whose.user_id, scope=whose.scope)
     return recall(stores, retriever, conversation, filters=filters)
 
 
 def hits(ranking: Ranking, limit: int, longest: int = _LONGEST) -> list[Hit]:
-    """A message of more than `longest` characters gives its best pieces, as many as fit and at least one."""
+    """Return the best messages. One of more than `longest` characters gives the best pieces that fit, or one."""
     found: dict[int, Quote] = {}
     for position, quote in islice(ranking.best(), 2 * limit + _LOOKED_AT):
         if not ranking.bears_on_question(position):
             continue
-        if quote.key not in found and len(found) < limit:
+        if quote.key in found:
+            longer = found[quote.key].joined(quote)
+            if len(longer.text) <= longest:
+                found[quote.key] = longer
+        elif len(found) < limit:
             found[quote.key] = quote
-        elif quote.key in found and len((more := found[quote.key].joined(quote)).text) <= longest:
-            found[quote.key] = more
     return [_hit(quote, longest) for quote in sorted(found.values(), key=lambda quote: -quote.score)]
 
 
 def near_notes(ranking: Ranking, query: str, filters: Filters) -> list[Noted]:
-    """The notes that bear on the query, by meaning or by a word, nearest first."""
+    """Return the notes that bear on the query, by meaning or by a word, nearest first."""
     words, near = set(content_words(query)), []
     for note in ranking.archive.notes.unsorted:
         is_near = ranking.notes.nearness(note) >= _NEAR_NOTE or not words.isdisjoint(content_words(note.text))
@@ -75,6 +79,7 @@ def near_notes(ranking: Ranking, query: str, filters: Filters) -> list[Noted]:
 
 
 def read_filters(thread_id: str | None, since: Moment | None, until: Moment | None) -> Filters:
+    """Check and convert the arguments that confine a search."""
     filters = Filters(thread_id, _moment(since, "since", time.min), _moment(until, "until", time.max))
     if filters.since and filters.until and filters.since > filters.until:
         raise InvalidInputError(f"since ({since}) is later than until ({until}). Swap them.")
@@ -82,7 +87,7 @@ def read_filters(thread_id: str | None, since: Moment | None, until: Moment | No
 
 
 def _moment(value: Moment | None, name: str, time_of_day: time) -> datetime | None:
-    """A bare day starts or ends at `time_of_day`. With no zone, it is in UTC."""
+    """Return the value as a time. A bare day starts or ends at `time_of_day`, and a time with no zone is in UTC."""
     if value is None:
         return None
     if not isinstance(value, date | str):
@@ -97,6 +102,7 @@ def _moment(value: Moment | None, name: str, time_of_day: time) -> datetime | No
 
 
 def _hit(quote: Quote, longest: int) -> Hit:
+    """Return the quote as an application sees it. A short message is given whole."""
     passage = quote.passage
     created_at = passage.created_at or datetime.now(UTC)
     is_short = len(passage.text) <= longest and len(passage.spans) <= _WHOLE_PIECES

@@ -85,5 +85,7 @@ def _crowding(index: ChunkIndex, order: Ints) -> Floats:
     """Count, in e-folds, the chunks of the same day ahead of each: a broad question needs a little from every day."""
     days = index.columns.time[order] // _DAY
     crowding = np.zeros(len(index), np.float32)
-    crowding[order] = np.log1p(np.tril(days[:, None] == days, -1).sum(1))
+    by_day = np.argsort(days, kind="stable")
+    first_of_day = np.searchsorted(days[by_day], days[by_day])
+    crowding[order[by_day]] = np.log1p(np.arange(len(order)) - first_of_day)
     return crowding

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from hashlib import blake2b
 from zlib import crc32
 
@@ -32,7 +33,17 @@ _REVISES = re.compile(
 
 
 def segment_of(passages: Mapping[int, Passage], width: int) -> Segment:
-    """The chunks of the passages, by their keys in ascending order, all still unread."""
+    """Return the chunks of the passages, which come by their keys in ascending order, all still unread."""
+    return _described(passages, width) if passages else _empty_segment(width)
+
+
+@cache
+def _empty_segment(width: int) -> Segment:
+    """Return a segment with no chunks. Most turns ask for one, as the log holds all their messages."""
+    return _described({}, width)
+
+
+def _described(passages: Mapping[int, Passage], width: int) -> Segment:
     speakers: dict[int, Speaker] = {}
     described, terms = [], []
     for key, passage in passages.items():
@@ -62,16 +73,17 @@ def segment_of(passages: Mapping[int, Passage], width: int) -> Segment:
 
 
 def term_keys(terms: Iterable[str]) -> Ints:
+    """Return the number under which an index knows each keyword."""
     return np.array([crc32(term.encode()) for term in terms], np.int64)
 
 
 def hash_of(value: object) -> int:
-    """64 bits that are the same in every process."""
+    """Return 64 bits that are the same in every process."""
     return int.from_bytes(blake2b(ascii(value).encode(), digest_size=8).digest(), signed=True)
 
 
 def microseconds(moment: datetime | None) -> int:
-    """Since 1970. A time that names no zone is taken as it stands."""
+    """Return the microseconds since 1970. A time that names no zone is taken as it stands."""
     if moment is None:
         return UNDATED
     return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // timedelta.resolution

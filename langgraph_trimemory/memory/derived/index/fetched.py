@@ -14,7 +14,7 @@ _FETCHED_BYTES = 4 << 20  # of texts, and as many of tokens
 
 
 class Fetched:
-    """It holds only while the user's threads do nothing but grow."""
+    """A cache of one user's rows, which is valid only while their threads do nothing but grow."""
 
     def __init__(self) -> None:
         self.passages: Lru[Passage] = Lru(_FETCHED_BYTES)
@@ -22,12 +22,15 @@ class Fetched:
 
     @property
     def nbytes(self) -> int:
+        """The memory that it takes, roughly."""
         return self.passages.weight + self.chunks.weight
 
     def add_passages(self, passages: Mapping[int, Passage]) -> None:
+        """Keep the text of these rows."""
         for row, passage in passages.items():
             self.passages.put(row, passage, 800 + len(passage.text))
 
     def add_chunks(self, encoded: Encodings) -> None:
+        """Keep the tokens of these rows."""
         for row, chunks in encoded.items():
             self.chunks.put(row, chunks, 200 + sum(200 + len(chunk.ids) + len(chunk.signs) for chunk in chunks))
