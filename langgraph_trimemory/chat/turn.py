@@ -22,7 +22,7 @@ from langgraph_trimemory.chat.call import Call, read_call
 from langgraph_trimemory.chat.caller import Caller
 from langgraph_trimemory.chat.intake import Intake, last_known, look_ahead, take_in
 from langgraph_trimemory.chat.outages import Attempts, Tolerance
-from langgraph_trimemory.chat.prompt.builder import Prompt, PromptBuilder, Request
+from langgraph_trimemory.chat.prompt.builder import Prompt, PromptBuilder, PromptRequest
 from langgraph_trimemory.chat.prompt.recalling import REPORT
 from langgraph_trimemory.chat.prompt.record import RECORD
 from langgraph_trimemory.errors import InvalidInputError, TriMemoryError
@@ -30,14 +30,16 @@ from langgraph_trimemory.memory import ErasedError
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.log.incognito import incognito_turns
 from langgraph_trimemory.memory.log.limits import UNRECALLED
+from langgraph_trimemory.memory.log.messages import row_id
+from langgraph_trimemory.memory.log.missed import MissedTurn
 from langgraph_trimemory.memory.log.own_tools import has_forgotten
-from langgraph_trimemory.memory.missed import MissedTurn
+from langgraph_trimemory.memory.recall.conversation import UNLOGGED
 
 Reply = BaseMessage | Mapping[str, Any] | str
 
 
 @dataclass(frozen=True)
-class Settings:
+class TurnSettings:
     """What all the turns of one wrapper or middleware share."""
 
     builder: PromptBuilder
@@ -77,7 +79,7 @@ class Turn:
         """
         replies = [_as_message(reply), *following]
         self._stamp(replies)
-        self._recorder.log_replies(self._intake, replies)
+        self._recorder.log_replies(self._intake, replies, _quoted(self._prompt))
         if self._recorder.attempts.cause:  # which may be news
             self._stamp(replies)
         self._recorder.end_trace({"messages": replies, REPORT: self._prompt.report})
@@ -107,10 +109,10 @@ class _Recorder:
         self.has_missed_intake = False
         self._backend, self._trace = backend, trace
 
-    def log_replies(self, intake: Intake, replies: Sequence[BaseMessage]) -> None:
+    def log_replies(self, intake: Intake, replies: Sequence[BaseMessage], quoted: Sequence[str]) -> None:
         if self._backend is None or self.call.is_side_call:
             return
-        write = partial(_write_replies, self._backend, self.call, intake, replies)
+        write = partial(_write_replies, self._backend, self.call, intake, replies, quoted)
         if self.has_missed_intake or not self.attempts.run(write):
             self._keep_for_later(self._backend, intake, replies)
 
@@ -142,7 +144,11 @@ class _Recorder:
 
 
 def start_turn(
-    settings: Settings, messages: Sequence[BaseMessage], config: RunnableConfig, schemas: str, context: object = None
+    settings: TurnSettings,
+    messages: Sequence[BaseMessage],
+    config: RunnableConfig,
+    schemas: str,
+    context: object = None,
 ) -> Turn:
     """Log the messages and build their prompt. `schemas` spells out the call's tools and its output format."""
     backend, attempts = settings.builder.backend, Attempts(settings.tolerance)
@@ -203,12 +209,20 @@ def _build_prompt(builder: PromptBuilder, call: Call, intake: Intake, recorder: 
     caller = call.caller
     if call.is_incognito:
         builder, caller = builder.without_memory(), Caller(zone=caller.zone)
-    request = Request(intake.messages, intake.rows, recorder.config, caller, schemas, intake.new)
+    request = PromptRequest(intake.messages, intake.rows, recorder.config, caller, schemas, intake.new)
     prompt = None if recorder.has_missed_intake else recorder.attempts.run(partial(builder.build, request))
     return prompt or builder.trim(request)
 
 
-def _write_replies(backend: Backend, call: Call, intake: Intake, replies: Sequence[BaseMessage]) -> bool:
+def _quoted(prompt: Prompt) -> list[str]:
+    """Return the ids of the logged messages and the notes that the prompt recalled."""
+    keys = {quote.key for quote in prompt.recalled.relevant if quote.key < UNLOGGED}
+    return [row_id(key) if key > 0 else f"note:{-key}" for key in sorted(keys)]
+
+
+def _write_replies(
+    backend: Backend, call: Call, intake: Intake, replies: Sequence[BaseMessage], quoted: Sequence[str]
+) -> bool:
     user_id, thread_id, _, scope = call.caller
     parent = next((row for row in reversed(intake.rows) if row is not None), None)
     if intake.is_withheld:
@@ -216,7 +230,7 @@ def _write_replies(backend: Backend, call: Call, intake: Intake, replies: Sequen
     elif parent is not None:
         with suppress(ErasedError), intake.guard:
             logged = backend.log.reply(
-                thread_id, parent, replies, user_id=user_id, run_id=call.run_id, scope=scope or ""
+                thread_id, parent, replies, user_id=user_id, run_id=call.run_id, scope=scope or "", quoted=quoted
             )
             if intake.review:
                 intake.review.expect(logged)
