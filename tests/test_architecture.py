@@ -172,6 +172,12 @@ def test_compat_alone_reads_the_private_names_of_langgraph_and_langchain():
     assert {(file.as_posix(), name) for file, name in reads if file.parts[0] != "compat"} == set()
 
 
+def test_only_the_log_compares_messages():
+    """Others may hold a `Mark` that the log gave them, but none computes one."""
+    users = {file.parent.as_posix() for file, name in imports() if name[-2:] == ["marks", "mark"]}
+    assert users == {"memory/log"}
+
+
 def test_only_the_database_and_the_logs_json_escape_text():
     users = {file.as_posix() for file, name in imports() if name[1:3] == ["db", "escaping"]}
     assert users == {"db/database.py", "memory/log/codec.py"}

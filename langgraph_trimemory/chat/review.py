@@ -1,9 +1,8 @@
 """Holding an agent's logged replies against its final state, in which middleware may have redacted or blocked them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
 from weakref import WeakKeyDictionary, ref
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
@@ -15,21 +14,10 @@ from langgraph_trimemory.compat.agent_runs import agent_run
 from langgraph_trimemory.compat.run_end import Ending, loop_of, messages_of, on_end
 from langgraph_trimemory.memory import ErasedError
 from langgraph_trimemory.memory.backend import Backend
-from langgraph_trimemory.memory.log.marks import Mark, mark
-from langgraph_trimemory.memory.undoing import messages_in
+from langgraph_trimemory.memory.log.marks import Mark
+from langgraph_trimemory.memory.log.states import UnconfirmedReply, messages_in, taken_back
 
 _reviews: WeakKeyDictionary[object, dict[tuple[int, str], "ReplyReview"]] = WeakKeyDictionary()  # by the run's loop
-
-
-class _Reply(NamedTuple):
-    """A logged reply that middleware may still change."""
-
-    mark: Mark
-    before: list[str | None]  # the ids of the messages that the state had when it was given
-
-    def is_trimmed(self, ids: set[str | None]) -> bool:
-        """Return whether what led to it has left the state too, as with a summary, which may spare the opening."""
-        return ids.isdisjoint(self.before[-1:]) and ids.isdisjoint(self.before[1:])
 
 
 class ReplyReview:
@@ -39,29 +27,28 @@ class ReplyReview:
         self._backend, self._thread_id = backend, str(caller.thread_id)
         self._loop = ref(loop)
         self._guard = backend.owners.guard(caller.user_id)
-        self._unconfirmed: dict[int, _Reply] = {}  # by row
+        self._unconfirmed: dict[int, UnconfirmedReply] = {}  # by row
 
     def expect(self, logged: Mapping[int, Mark]) -> None:
         """Note the replies that have just been logged, by row."""
         before = [message.id for message in self._state_messages()]
         for row, its_mark in logged.items():
-            self._unconfirmed[row] = _Reply(its_mark, before)
+            self._unconfirmed[row] = UnconfirmedReply(its_mark, before)
 
     def confirm(self) -> None:
         """Accept the replies that the state has at the start of a later call, since they have passed the middleware."""
         if self._unconfirmed:
-            self._unconfirmed = self._taken_back(self._state_messages())
+            gone = taken_back(self._unconfirmed, self._state_messages())
+            self._unconfirmed = {row: self._unconfirmed[row] for row in gone}
 
     def settle(self, ending: Ending) -> None:
         """Withdraw the replies that the run has taken back, and log the one that was shown in their place."""
         messages = messages_in(ending.messages)
-        gone = self._taken_back(messages)
+        gone = taken_back(self._unconfirmed, messages)
         if not gone:
             return
-        ids = {message.id for message in messages} - {None}
-        is_rewritten = any(reply.mark.id in ids for reply in gone.values())
         # A run that was cut short may have a reply in its pending writes, and go on with it later.
-        is_certain = is_rewritten or ending.is_complete
+        is_certain = any(gone.values()) or ending.is_complete
         with suppress(ErasedError), self._guard:
             self._backend.remover.withdraw(self._thread_id, gone, everywhere=is_certain)
             if isinstance(messages[-1], AIMessage | ToolMessage):
@@ -69,19 +56,6 @@ class ReplyReview:
 
     def _state_messages(self) -> list[BaseMessage]:
         return messages_in(messages_of(self._loop()))
-
-    def _taken_back(self, messages: Sequence[BaseMessage]) -> dict[int, _Reply]:
-        """Return the replies that this state has in other words, or has lost though it was not trimmed."""
-        ids = {message.id for message in messages} - {None}
-        gone = {}
-        for row, reply in self._unconfirmed.items():
-            # An earlier turn may have had the same answer, which says nothing of this one.
-            before = set(reply.before)
-            since = [message for message in messages if message.id not in before or message.id == reply.mark.id]
-            is_standing = any(mark(message).key == reply.mark.key for message in since)
-            if not is_standing and (reply.mark.id in ids or not reply.is_trimmed(ids)):
-                gone[row] = reply
-        return gone
 
 
 def review_of(backend: Backend, caller: Caller, config: RunnableConfig, tolerance: Tolerance) -> ReplyReview | None:

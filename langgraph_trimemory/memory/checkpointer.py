@@ -33,6 +33,8 @@ from langgraph_trimemory.memory.undoing import MESSAGES, Undoing, messages_in
 
 
 class OwnedSaver(TriMemorySaver):
+    """A `TriMemorySaver` whose threads are those of the log."""
+
     def __init__(
         self,
         db: Database,
@@ -58,9 +60,10 @@ class OwnedSaver(TriMemorySaver):
         run, user = run_of(config), self._user_of(config)
         saved = super().get_tuple(config)
         # Looking at an empty thread leaves no trace. The run's first write claims it.
-        owner = self._owners.claim(run.thread_id, user) if saved else self._owners.check(run.thread_id, user)
-        if current_run() != run:  # a run starts by reading its thread
-            self._owners.runs.put(run, self._owners.guard(owner or (user if run.control else None)))
+        if current_run() == run:
+            (self._owners.claim if saved else self._owners.check)(run.thread_id, user)
+        else:  # a run starts by reading its thread
+            self._owners.begin_run(run, user, claims=saved is not None)
             if run.control:
                 is_latest = not config["configurable"].get("checkpoint_id")
                 self._undoing.note_start(run, saved.checkpoint if saved and is_latest else None)
@@ -76,7 +79,7 @@ class OwnedSaver(TriMemorySaver):
         before: RunnableConfig | None = None,
         limit: int | None = None,
     ) -> Iterator[CheckpointTuple]:
-        """With a user and no thread, the checkpoints of that user's threads."""
+        """List the checkpoints as any saver does. With a user and no thread, they are those of that user's threads."""
         user = self._user_of(config)
         if config and user and config.get("configurable", {}).get("thread_id") is not None:
             self._owners.check(thread_of(config), user)
@@ -121,13 +124,13 @@ class OwnedSaver(TriMemorySaver):
                     self._early_errors.put(name, errors, owner=thread_of(config))
 
     def copy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
-        """The copy has the owner of the original."""
+        """Copy a thread. The copy has the owner of the original."""
         with self._owners.locked(str(source_thread_id)) as source:
             self._owners.claim(str(target_thread_id), source.owner)
             super().copy_thread(source_thread_id, target_thread_id)
 
     def latest(self, thread_id: str, namespace: str = "") -> CheckpointTuple | None:
-        """Unlike `get_tuple`, this claims nothing and starts no run."""
+        """Return the newest checkpoint. Unlike `get_tuple`, this claims nothing and starts no run."""
         return super().get_tuple({"configurable": {"thread_id": thread_id, "checkpoint_ns": namespace}})
 
     def latest_state(self, thread_id: str) -> dict[str, Any] | None:
@@ -135,7 +138,7 @@ class OwnedSaver(TriMemorySaver):
         return saved.checkpoint["channel_values"] if saved else None
 
     def messages_as_of(self, thread_id: str, moment: datetime) -> Sequence[BaseMessage]:
-        """Those of the last checkpoint before that moment."""
+        """Return the messages of the last checkpoint before that moment."""
         thread = RunnableConfig(configurable={"thread_id": thread_id, "checkpoint_ns": ""})
         before = RunnableConfig(configurable={"checkpoint_id": _first_id_at(moment)})
         for saved in super().list(thread, before=before, limit=1):
@@ -145,7 +148,7 @@ class OwnedSaver(TriMemorySaver):
 
     @contextmanager
     def _as_owner(self, config: RunnableConfig) -> Iterator[Redaction | None]:
-        """Gives what takes the thread's removed messages out of a value, if it has any."""
+        """Lock the thread for its owner. Yield what takes its removed messages out of a value, if it has any."""
         run = run_of(config)
         guard = self._owners.runs.get(run)
         with guard or nullcontext(), self._owners.writing_thread(thread_of(config), self._user_of(config)) as locked:

@@ -16,7 +16,7 @@ from langgraph_trimemory.db import Database, Transaction
 from langgraph_trimemory.db.deadline import refuse_if_late
 from langgraph_trimemory.errors import TriMemoryError
 from langgraph_trimemory.lru import Lru
-from langgraph_trimemory.memory.identity import current_run, identifier, optional_identifier
+from langgraph_trimemory.memory.identity import Run, current_run, identifier, optional_identifier
 from langgraph_trimemory.memory.values import timestamp
 
 Adopt = Callable[[Transaction, str, str], None]  # gives a thread's rows in another table to a user
@@ -56,6 +56,7 @@ class LockedThread:
     owner: str | None
     tip: int | None
     removals: int | None  # random, and new after each removal. None if nothing was ever removed
+    updated_at: str | None  # when its tip was last set
 
     def note_removal(self) -> None:
         """Tell every process that what it has cached of the thread's messages is out of date."""
@@ -67,10 +68,10 @@ class LockedThread:
 
     def set_tip(self, tip: int | None, *, new_epoch: bool = False) -> None:
         """A new epoch tells every process that the live branch has done something else than grow."""
-        self.tip = tip
+        self.tip, self.updated_at = tip, timestamp()
         self.tx.execute(
             "UPDATE trimemory_sessions SET tip = ?, epoch = COALESCE(?, epoch), updated_at = ? WHERE session_id = ?",
-            (tip, token_hex(8) if new_epoch else None, timestamp(), self.id),
+            (tip, token_hex(8) if new_epoch else None, self.updated_at, self.id),
         )
 
 
@@ -81,7 +82,22 @@ class Head(NamedTuple):
     tip: int
 
 
+class _Stored(NamedTuple):
+    """A thread's row, which is all None for an unknown thread, with its user's token."""
+
+    owner: str | None
+    tip: int | None
+    removals: int | None
+    updated_at: str | None
+    token: str | None
+
+    def locked(self, tx: Transaction, thread_id: str) -> LockedThread:
+        return LockedThread(tx, thread_id, self.owner, self.tip, self.removals, self.updated_at)
+
+
 class ThreadRow(NamedTuple):
+    """A thread as it is listed."""
+
     thread_id: str
     user_id: str | None
     updated_at: str | None
@@ -91,22 +107,24 @@ _entered: ContextVar[tuple[ErasureGuard, ...]] = ContextVar("trimemory_guards", 
 
 
 class Owners:
+    """Says who owns each thread, and opens the transactions in which a user's memory is written."""
+
     def __init__(self, db: Database, adopters: Sequence[Adopt]) -> None:
         self._db = db
         self._adopters = adopters
         self.runs: Lru[ErasureGuard] = Lru(_RUNS)
 
     def owner(self, thread_id: object) -> str | None:
-        return _read(self._db.lookups, identifier(thread_id, "thread_id"))[0]
+        return _read(self._db.lookups, identifier(thread_id, "thread_id")).owner
 
     def check(self, thread_id: object, user_id: str | None) -> str | None:
-        """The thread's owner, who must be this user if both are known. Claims nothing."""
+        """Return the thread's owner, who must be this user if both are known. Claims nothing."""
         owner = self.owner(thread_id)
         _refuse_others(str(thread_id), owner, user_id)
         return owner
 
     def claim(self, thread_id: object, user_id: object) -> str | None:
-        """Give an unowned thread to the user, or refuse one that is another's. Returns the owner."""
+        """Give an unowned thread to the user, or refuse one that is another's. Return the owner."""
         user = optional_identifier(user_id, "user_id")
         owner = self.check(thread_id, user)
         if owner is None and user is not None:
@@ -114,11 +132,26 @@ class Owners:
                 return user
         return owner
 
+    def begin_run(self, run: Run, user_id: str | None, *, claims: bool) -> None:
+        """Refuse a run on another's thread, and note its user as they are now. With `claims` it gets an unowned one."""
+        stored = _read(self._db.lookups, identifier(run.thread_id, "thread_id"), user_id)
+        _refuse_others(run.thread_id, stored.owner, user_id)
+        if stored.owner is not None:
+            guard = ErasureGuard(self, stored.owner, stored.token) if stored.token else self.guard(stored.owner)
+        elif claims:
+            guard = self.guard(self.claim(run.thread_id, user_id))
+        else:
+            guard = self.guard(user_id if run.control else None)
+        self.runs.put(run, guard)
+
     def guard(self, user_id: object) -> ErasureGuard:
         """Note the user as they are now. Take it as a call starts, and enter it around that call's writes."""
         user = optional_identifier(user_id, "user_id")
         if user is None:
             return ErasureGuard(self, None, None)
+        of_run = self.runs.get(current_run())
+        if of_run and of_run.user_id == user:  # which holds for all that the run writes
+            return of_run
         token = _token(self._db.lookups, user)
         if token is None:
             with self.writing(user) as tx:
@@ -127,13 +160,10 @@ class Owners:
 
     @contextmanager
     def writing(self, user_id: str) -> Iterator[Transaction]:
-        """A transaction in which to write something of this user's."""
+        """Open a transaction in which to write something of this user's."""
         with self._db.write() as tx:
             lock_user(tx, user_id)
-            token = _token(tx, user_id)
-            self._refuse_erased(user_id, token)
-            if token is None:
-                tx.execute("INSERT INTO trimemory_users VALUES (?, ?)", (user_id, token_hex(8)))
+            self._admit(tx, user_id, _token(tx, user_id))
             yield tx
 
     @contextmanager
@@ -142,15 +172,15 @@ class Owners:
         thread = identifier(thread_id, "thread_id")
         with self._db.write() as tx:
             held: str | bool | None = False
-            owner, tip, removals = _read(tx, thread)
-            while owner != held:  # it may have been claimed or erased during the wait
-                held = owner
-                if owner is None:
+            stored = _read(tx, thread)
+            while stored.owner != held:  # it may have been claimed or erased during the wait
+                held = stored.owner
+                if stored.owner is None:
                     tx.lock(f"session:{thread}")
                 else:
-                    lock_user(tx, owner)
-                owner, tip, removals = _read(tx, thread)
-            yield LockedThread(tx, thread, owner, tip, removals)
+                    lock_user(tx, stored.owner)
+                stored = _read(tx, thread)
+            yield stored.locked(tx, thread)
 
     @contextmanager
     def locked_archive(self, user_id: str | None, thread_id: str | None) -> Iterator[tuple[Transaction, str | None]]:
@@ -165,7 +195,7 @@ class Owners:
 
     @contextmanager
     def writing_thread(self, thread_id: object, user_id: object) -> Iterator[LockedThread]:
-        """A transaction in which to write to a thread, which is claimed for the user if one is named.
+        """Open a transaction in which to write to a thread, which is claimed for the user if one is named.
 
         A turn that has stopped waiting for the lock writes nothing, since later turns may have been logged by then.
         """
@@ -180,19 +210,27 @@ class Owners:
                     _insert(locked.tx, thread)
                 yield locked
             return
-        with self.writing(user) as tx:
-            owner, tip, removals = _read(tx, thread)
-            if owner is None:
+        with self._db.write() as tx:
+            lock_user(tx, user)
+            stored = _read(tx, thread, user)
+            self._admit(tx, user, stored.token)
+            if stored.owner is None:
                 tx.lock(f"session:{thread}")
-                owner, tip, removals = _read(tx, thread)
-            _refuse_others(thread, owner, user)
+                stored = _read(tx, thread)
+            _refuse_others(thread, stored.owner, user)
             refuse_if_late()
-            if owner is None:
+            if stored.owner is None:
                 _insert(tx, thread)
                 tx.execute("UPDATE trimemory_sessions SET user_id = ? WHERE session_id = ?", (user, thread))
                 for adopt in self._adopters:
                     adopt(tx, thread, user)
-            yield LockedThread(tx, thread, user, tip, removals)
+            yield stored._replace(owner=user).locked(tx, thread)
+
+    def _admit(self, tx: Transaction, user_id: str, token: str | None) -> None:
+        """Refuse a user who was erased during this call, and give a new one a token."""
+        self._refuse_erased(user_id, token)
+        if token is None:
+            tx.execute("INSERT INTO trimemory_users VALUES (?, ?)", (user_id, token_hex(8)))
 
     def _refuse_erased(self, user_id: str, token: str | None) -> None:
         if any(guard.user_id == user_id and guard.token != token for guard in self._guards()):
@@ -202,7 +240,7 @@ class Owners:
             )
 
     def _guards(self) -> list[ErasureGuard]:
-        """The guards that were entered, and that of the graph run which this code is a node of."""
+        """Return the guards that were entered, and that of the graph run which this code is a node of."""
         guards = (*_entered.get(), self.runs.get(current_run()))
         return [guard for guard in guards if guard and guard.owners is self]
 
@@ -216,21 +254,21 @@ def all_users(tx: Transaction) -> list[str]:
 
 
 def threads_of(tx: Transaction, user_id: str | None) -> list[ThreadRow]:
-    """The user's threads, or with no user all of them, oldest first."""
+    """Return the user's threads, or with no user all of them, oldest first."""
     whose, params = ("", ()) if user_id is None else ("WHERE user_id = ?", (user_id,))
     sql = f"SELECT session_id, user_id, updated_at FROM trimemory_sessions {whose} ORDER BY created_at, session_id"
     return list(map(ThreadRow._make, tx.all(sql, params)))
 
 
 def heads(tx: Transaction, user_id: str | None, thread_id: str | None) -> dict[str, Head]:
-    """Of the user's threads that have messages, or with no user, of the one thread."""
+    """Return the head of each of the user's threads that has messages, or with no user, of the one thread."""
     column, value = ("session_id", thread_id) if user_id is None else ("user_id", user_id)
     sql = f"SELECT session_id, epoch, tip FROM trimemory_sessions WHERE {column} = ? AND tip IS NOT NULL"
     return {thread: Head(epoch, tip) for thread, epoch, tip in tx.all(sql, (value,))}
 
 
 def removals_of(tx: Transaction, thread_id: str) -> int | None:
-    return _read(tx, thread_id)[2]
+    return _read(tx, thread_id).removals
 
 
 def unowned_threads(tx: Transaction) -> list[str]:
@@ -252,10 +290,15 @@ def _token(tx: Transaction, user_id: str) -> str | None:
     return row[0] if row else None
 
 
-def _read(tx: Transaction, thread_id: str) -> tuple[str | None, int | None, int | None]:
-    """The owner, the tip and the stamp of the removals."""
-    sql = "SELECT user_id, tip, removals FROM trimemory_sessions WHERE session_id = ?"
-    return tx.one(sql, (thread_id,)) or (None, None, None)
+def _read(tx: Transaction, thread_id: str, user_id: str | None = None) -> _Stored:
+    """Return the thread's row, with the token of this user, or else of its owner."""
+    [row] = tx.all(
+        "SELECT thread.user_id, tip, removals, updated_at, token FROM (SELECT 1) AS one "
+        "LEFT JOIN trimemory_sessions AS thread ON session_id = ? "
+        "LEFT JOIN trimemory_users AS person ON person.user_id = COALESCE(?, thread.user_id)",
+        (thread_id, user_id),
+    )
+    return _Stored._make(row)
 
 
 def _insert(tx: Transaction, thread_id: str) -> None:

@@ -55,7 +55,7 @@ class Engine:
 
 
 def default_encoder() -> Encoder:
-    """The process's copy of TRIMEMORY_ENCODER, or of the default model."""
+    """Return the process's copy of TRIMEMORY_ENCODER, or of the default model."""
     with _loading:
         return _load_encoder(encoder_name())
 

@@ -23,7 +23,7 @@ def now() -> datetime:
 
 
 def timestamp(moment: datetime | None = None) -> str:
-    """The moment, or the present, in a form that sorts as text."""
+    """Return the moment, or the present, in a form that sorts as text."""
     return (moment or now()).astimezone(UTC).isoformat(timespec="microseconds")
 
 
@@ -37,11 +37,11 @@ def build(kind: type[R], /, **fields: object) -> R:
 
 
 def plain(value: object, name: str) -> Any:
-    """A copy made of JSON's types, as it will come back from the store."""
+    """Return a copy made of JSON's types, as it will come back from the store."""
     return records.loads(records.dumps(value, name))
 
 
 def stored(record: BaseModel) -> dict[str, Any]:
-    """The record as a value for the store. Pydantic's own JSON would refuse a lone surrogate."""
+    """Return the record as a value for the store. Pydantic's own JSON would refuse a lone surrogate."""
     value: dict[str, Any] = plain(record.model_dump(), f"The {type(record).__name__.lower()}")
     return value

@@ -166,7 +166,7 @@ class Tree:
         return self._after_unknown_start(marks, last_human) or Placement([], self.tip)
 
     def _best(self, marks: Sequence[Mark], last_human: int) -> _Match | None:
-        """The most convincing run of rows that starts with the first message."""
+        """Return the most convincing run of rows that starts with the first message."""
         first = marks[0]
         starts = [row for row in self._by_id.get(first.id or "", ()) if self.has_key(row, first.key)]
         if not starts:
@@ -197,7 +197,7 @@ class Tree:
         return _Match(rows, confirmed, min(len(rows), last_human + 1), lost_turns, lost_rows)
 
     def _credible(self, match: _Match, marks: Sequence[Mark], last_human: int) -> bool:
-        """One equal text may be chance: people say "yes" more than once."""
+        """Return whether the match is believable. One equal text may be chance: people say "yes" more than once."""
         if match.confirmed or match.evidence > 1:
             return True
         node = self._nodes[match.rows[0]]
@@ -207,14 +207,14 @@ class Tree:
         return match.rows[0] in self.live and not match.lost_turns and not said_again
 
     def _after_opening(self, opening: _Match, marks: Sequence[Mark], last_human: int) -> list[int] | None:
-        """The rows of a window that was trimmed behind the conversation's first message, which it keeps."""
+        """Return the rows of a window that was trimmed behind the conversation's first message, which it keeps."""
         if len(marks) < 2 or self._nodes[opening.rows[0]].parent is not None:
             return None
         window = self._continuation(marks[1:], max(last_human - 1, 0))
         return window.rows if window and self._nodes[window.rows[0]].depth > 2 else None
 
     def _after_unknown_start(self, marks: Sequence[Mark], last_human: int) -> Placement | None:
-        """New messages ahead of known ones: a summary of what was trimmed, or a history with a new beginning."""
+        """Place new messages that come ahead of known ones: a summary, or a history with a new beginning."""
         for index in range(1, last_human + 1):
             if marks[index].key not in self._by_key:
                 continue
@@ -227,7 +227,7 @@ class Tree:
         return None
 
     def _continuation(self, marks: Sequence[Mark], last_human: int) -> _Match | None:
-        """A match that ids confirm, or that reaches the newest turn."""
+        """Return a match that ids confirm, or that reaches the newest turn."""
         match = self._best(marks, last_human)
         return match if match and (match.confirmed or not match.lost_turns) else None
 

@@ -9,7 +9,7 @@ from langgraph_trimemory.memory.owners import LockedThread
 
 
 def empty_log(log: Log, thread: LockedThread) -> list[LogEntry]:
-    """Returns the rows that it deleted. What was derived from them is for the caller to remove."""
+    """Delete the thread's rows, and return them. What was derived from them is for the caller to remove."""
     entries = log.entries(thread.id, forks=True)
     messages.erase(thread.tx, [thread.id])
     if entries:

@@ -15,6 +15,7 @@ from langgraph_trimemory.errors import TriMemoryError, WithheldError
 from langgraph_trimemory.memory.log import messages as table
 from langgraph_trimemory.memory.log.codec import Codec, message_from_json, message_to_json
 from langgraph_trimemory.memory.log.limits import MessageLimitError, broken_limit
+from langgraph_trimemory.memory.log.log import RECENT
 from langgraph_trimemory.memory.log.marks import mark
 from langgraph_trimemory.memory.log.own_tools import as_logged
 from langgraph_trimemory.memory.log.redaction import Redaction
@@ -31,12 +32,14 @@ _INSERT = (
     "VALUES (?, ?, ?, ?, ?, ?)"
 )
 _RECORDED = "_trimemory_recorded"
-_RECENT = 50  # rows among which a failed call's last message is looked for
+
 _REFUSALS = (ErasedError, OwnershipError, MessageLimitError)  # they must leave nothing in the thread that refused them
 
 
 @stored_in("memory.sessions")
 class ErrorInfo(Record):
+    """An exception, as text."""
+
     name: str
     message: str
     stack: str
@@ -56,6 +59,8 @@ class FailedRun(Record):
 
 
 class Failures:
+    """Keeps and reads the failed runs."""
+
     def __init__(self, db: Database, owners: Owners, codec: Codec, tombstones: Tombstones) -> None:
         self._db = db
         self._owners = owners
@@ -65,7 +70,7 @@ class Failures:
     def record(
         self, thread_id: str, error: BaseException, messages: Iterable[BaseMessage], user_id: object, run_id: object
     ) -> None:
-        """A message that is past the log's limits is left out."""
+        """Keep a failed run. A message that is past the log's limits is left out."""
         stack = "".join(traceback.format_exception(error))
         info = {"name": type(error).__name__, "message": str(error), "stack": stack}
         logged = [as_logged(message) for message in messages if is_logged(message) and not broken_limit(message)]
@@ -105,7 +110,7 @@ class Failures:
         tx.execute(_INSERT, (run.session_id, run.user_id, run.run_id, *columns, timestamp(run.created_at)))
 
     def redact(self, tx: Transaction, thread_id: str, redaction: Redaction) -> int:
-        """Returns the number of errors that it changed."""
+        """Apply the redaction to the thread's failed runs, and return how many it changed."""
         changed = 0
         for run in self.of_thread(thread_id):
             before = [dict(run.error), run.messages]
@@ -140,7 +145,7 @@ class Failures:
         if not messages:
             return
         key = mark(messages[-1]).key
-        for entry in table.latest(thread.tx, self._codec, thread.id, _RECENT):
+        for entry in table.latest(thread.tx, self._codec, thread.id, RECENT):
             if mark(entry.message).key == key:
                 table.set_awaited(thread.tx, entry.id, None)
 

@@ -20,7 +20,7 @@ def mark_incognito(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
 
 
 def incognito_turns(messages: Sequence[BaseMessage]) -> set[int]:
-    """The indexes of what was said incognito, with the replies and the results of their calls."""
+    """Return the indexes of what was said incognito, with the replies and the results of their calls."""
     hidden: set[int] = set()
     since_reply, was_incognito = 0, False
     for index, message in enumerate(messages):

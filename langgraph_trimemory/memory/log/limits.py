@@ -42,7 +42,7 @@ def notice_for(message: BaseMessage) -> BaseMessage:
 
 
 def broken_limit(message: BaseMessage) -> str | None:
-    """The limit that the message is past, in words."""
+    """Return the limit that the message is past, in words, or None."""
     size, level = 0, list(vars(message).values())
     for _ in range(_DEEPEST):
         inner: list[object] = []

@@ -31,12 +31,14 @@ from langgraph_trimemory.memory.values import now, timestamp
 _EMPTIED = "context_editing"
 _CACHED_ROWS = 100_000  # about 60 MB
 _STARTING_RUNS = 10_000
-_RECENT = 50  # rows beyond a call's own, among which `find` looks
+RECENT = 50  # rows beyond a call's own, among which its messages are looked for
 
 Unlearn = Callable[[str, Sequence[LogEntry]], object]  # is given a user, and messages of theirs that were abandoned
 
 
 class Alignment(NamedTuple):
+    """A call's messages, once the log has taken them in."""
+
     ids: list[int | None]  # the row of each message, or None for one that is not logged
     new: list[int]  # the indexes of the messages that no live row had
     messages: list[BaseMessage]  # as they were given, but for a placeholder in place of each that was removed
@@ -45,7 +47,7 @@ class Alignment(NamedTuple):
 
 
 class Log:
-    """A `scope` of None is that of the graph run which makes the call, and "" is none."""
+    """The log of every thread. A `scope` of None is that of the graph run which makes the call, and "" is none."""
 
     def __init__(self, db: Database, owners: Owners, codec: Codec, unlearn: Unlearn) -> None:
         self._db = db
@@ -130,7 +132,7 @@ class Log:
         if not withdrawn:
             return
         with self._owners.locked(session_id):
-            recent = self.latest(session_id, _RECENT)
+            recent = self.latest(session_id, RECENT)
             answered = {entry.parent_id for entry in recent if not mark(entry.message).human}
             originals = {entry.parent_id: entry for entry in self.by_id(withdrawn)}
             for question in reversed(recent):
@@ -143,7 +145,7 @@ class Log:
     def result(self, session_id: str, result: ToolMessage, *, user_id: object) -> dict[int, Mark]:
         """Log a tool's result after the reply that called it, if only other results have followed that reply."""
         with self._open(session_id, user_id) as branches:
-            recent = table.latest(branches.thread.tx, self._codec, branches.thread.id, _RECENT)
+            recent = table.latest(branches.thread.tx, self._codec, branches.thread.id, RECENT)
             last = _awaiting_result(recent, result.tool_call_id)
             if last and branches.cached.holds(branches.thread, last.id):
                 branches.extend(last.id, [self._unsaved(result, Origin(timestamp(), last.scope))], last.run_id)
@@ -203,25 +205,25 @@ class Log:
         return table.latest(self._db.lookups, self._codec, session_id, count)
 
     def by_id(self, rows: Sequence[int]) -> list[LogEntry]:
-        """Those that still exist, oldest first."""
+        """Return those of the rows that still exist, oldest first."""
         return table.by_id(self._db.lookups, self._codec, rows)
 
     def find(self, session_id: str, messages: Sequence[BaseMessage]) -> list[int | None]:
-        """The rows of messages that were logged lately, by someone else than the caller. Writes nothing."""
-        rows = {mark(entry.message).key: entry.id for entry in self.latest(session_id, len(messages) + _RECENT)}
+        """Return the rows of messages that were logged lately, by someone else than the caller. Write nothing."""
+        rows = {mark(entry.message).key: entry.id for entry in self.latest(session_id, len(messages) + RECENT)}
         return [rows.get(mark(message).key) if is_logged(message) else None for message in messages]
 
     def without_removed(self, session_id: str, messages: Sequence[BaseMessage]) -> list[BaseMessage]:
-        """With a placeholder in place of each that was removed, for a call that logs nothing."""
+        """Return the messages with a placeholder for each that was removed, for a call that logs nothing."""
         return without_removed(self._removed(session_id), messages)
 
     def withdrawn(self, session_id: str, message_id: str | None) -> list[int]:
-        """The rows of the replies with this id that middleware has redacted or blocked."""
+        """Return the rows of the replies with this id that middleware has redacted or blocked."""
         named = [each for each in self._removed(session_id).tombstones if each.message_id == message_id]
         return [each.row for each in named if each.row and each.reason == Reason.WITHDRAWN]
 
     def holds_more(self, user_id: str | None, session_id: str | None, rows: Sequence[int | None]) -> bool:
-        """Whether there is anything to recall beyond these live rows of the thread."""
+        """Return whether there is anything to recall beyond these live rows of the thread."""
         if user_id and has_other_threads(self._db.lookups, user_id, session_id):
             return True
         return bool(session_id and table.live_row_from_end(self._db.lookups, session_id, len(set(rows) - {None})))
@@ -232,7 +234,7 @@ class Log:
 
     @contextmanager
     def _open(self, session_id: object, user_id: object, given: int = 0) -> Iterator[Branches]:
-        """The locked thread and its tree. The tree is out of the cache meanwhile, so a failure drops it."""
+        """Yield the locked thread with its tree. The tree is out of the cache meanwhile, so a failure drops it."""
         with self._owners.writing_thread(identifier(session_id, "session_id"), user_id) as thread:
             removed, cached = self.tombstones.of_thread(thread), self._trees.pop(thread.id)
             if cached is None or cached.removed is not removed:
@@ -245,6 +247,7 @@ class Log:
             again = [each for each in branches.added.values() if removed.by_words(each) and not removed.by_id(each)]
             if again := [each for each in again if each.human or each.id is None]:
                 self.tombstones.add(thread, [Tombstone(each.key, each.id, None, Reason.SPARED) for each in again])
+            cached.updated_at = thread.updated_at
             self._trees.put(thread.id, cached, min(len(cached.tree) + 1, _CACHED_ROWS), owner=thread.id)
 
     def _removed(self, session_id: str) -> Removed:

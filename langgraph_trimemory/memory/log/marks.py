@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable, Mapping
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ _DEEPEST = 100
 
 
 class Mark(NamedTuple):
-    """It holds none of the text."""
+    """A message's fingerprint and id. It holds none of the text."""
 
     key: int  # a hash of role and content. Tombstones store it, so the way to compute it must never change
     id: str | None
@@ -41,6 +42,12 @@ def mark(message: BaseMessage) -> Mark:
         if is_search_result(message):  # the log keeps no copy of what was found
             text = ""
     return _mark(message, role, text, extras)
+
+
+def rewritten(logged: Mapping[int, Mark], given: Iterable[Mark]) -> list[int]:
+    """Return the rows whose message has come back under its id, and with other content."""
+    keys = {each.id: each.key for each in given if each.id is not None}
+    return [row for row, its in logged.items() if its.id in keys and keys[its.id] != its.key]
 
 
 def _mark(message: BaseMessage, role: str, text: str, extras: list[Any]) -> Mark:

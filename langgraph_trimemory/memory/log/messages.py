@@ -104,7 +104,7 @@ class Provenance(NamedTuple):
 
 
 def row_id(row: int) -> str:
-    """The id of a logged message, which no other message in the database ever has."""
+    """Return the id of a logged message, which no other message in the database ever has."""
     return f"log:{row}"
 
 
@@ -160,7 +160,7 @@ def latest(tx: Transaction, codec: Codec, thread_id: str, count: int) -> list[Lo
 
 
 def by_id(tx: Transaction, codec: Codec, ids: Sequence[int]) -> list[LogEntry]:
-    """Those that still exist, oldest first."""
+    """Return those of the rows that still exist, oldest first."""
     entries = []
     for batch in batches(sorted(ids)):
         entries += _select(tx, codec, f"id IN ({marks(batch)}) ORDER BY id", batch)
@@ -188,7 +188,7 @@ def provenances(tx: Transaction, ids: Sequence[int]) -> dict[int, Provenance]:
 
 
 def page(tx: Transaction, codec: Codec, thread_id: str, after: int, size: int) -> list[LogEntry]:
-    """The rows that follow the id `after`, abandoned or not."""
+    """Return the rows that follow the id `after`, abandoned or not."""
     return _select(tx, codec, "session_id = ? AND id > ? ORDER BY id LIMIT ?", [thread_id, after, size])
 
 
@@ -198,7 +198,7 @@ def scopes(tx: Transaction, user_id: str) -> set[str]:
 
 
 def links(tx: Transaction, thread_id: str, first: int, limit: int = 1 << 62) -> list[Link]:
-    """The thread's rows from the id `first` on."""
+    """Return the thread's rows from the id `first` on."""
     sql = f"SELECT {', '.join(Link._fields)} FROM agent_memory_messages WHERE session_id = ? AND id >= ?"
     return list(map(Link._make, tx.all(f"{sql} ORDER BY id LIMIT ?", (thread_id, first, limit))))
 
@@ -216,12 +216,12 @@ def ids_between(tx: Transaction, thread_id: str, after: int, last: int) -> list[
 
 
 def in_scope(tx: Transaction, user_id: str, scope: str) -> list[tuple[int, str]]:
-    """The id and the thread of each of the scope's rows."""
+    """Return the id and the thread of each of the scope's rows."""
     return tx.all("SELECT id, session_id FROM agent_memory_messages WHERE user_id = ? AND scope = ?", (user_id, scope))
 
 
 def newest(tx: Transaction) -> str | None:
-    """The message that was logged last, by anyone, as it is stored."""
+    """Return the message that was logged last, by anyone, as it is stored."""
     row = tx.one("SELECT message FROM agent_memory_messages ORDER BY id DESC LIMIT 1")
     return row[0] if row else None
 
@@ -232,7 +232,7 @@ def abandoned(tx: Transaction, thread_ids: Sequence[str]) -> set[int]:
 
 
 def usage(tx: Transaction, thread_id: str) -> tuple[int, int]:
-    """The thread's live messages, and the bytes of all."""
+    """Return the number of the thread's live messages, and the bytes of all."""
     sql = "SELECT SUM(live), SUM(LENGTH(CAST(message AS TEXT))) FROM agent_memory_messages WHERE session_id = ?"
     [(count, size)] = tx.all(sql, (thread_id,))
     return int(count or 0), int(size or 0)

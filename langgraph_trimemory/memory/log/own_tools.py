@@ -32,7 +32,7 @@ def is_wordless_forget(call: ToolCall) -> bool:
 
 
 def saved_texts(messages: Iterable[BaseMessage], call_ids: Collection[str]) -> list[str]:
-    """What those of these calls that save a note were given."""
+    """Return the text of each of these calls that saves a note."""
     calls = [call for message in messages if isinstance(message, AIMessage) for call in message.tool_calls]
     saves = [call for call in calls if call["name"] == SAVE and call["id"] in call_ids]
     return [str(call["args"].get("text", "")).strip() for call in saves]

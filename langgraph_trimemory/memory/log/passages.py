@@ -29,6 +29,8 @@ _VERY_LONG = 24_000  # characters
 
 @dataclass(frozen=True, eq=False)
 class Passage:
+    """A message's text, with who said it and when."""
+
     text: str
     role: str
     name: str | None
@@ -45,7 +47,7 @@ class Passage:
 
     @property
     def is_bulky(self) -> bool:
-        """Such text comes in any amount, so a turn encodes only a little of it."""
+        """Whether it is the kind of text that comes in any amount, of which a turn encodes only a little."""
         return self.role == TOOL or len(self.text) > _VERY_LONG
 
     @cached_property
@@ -69,7 +71,7 @@ def logged_passage(entry: LogEntry) -> Passage:
 
 
 def local_day(moment: datetime, zone: tzinfo | None) -> date:
-    """In the zone, or else in the process's. A time that names no zone is local already."""
+    """Return the day in the zone, or else in the process's. A time that names no zone is local already."""
     if moment.tzinfo is None or not 1 < moment.year < 9999:
         return moment.date()
     return moment.astimezone(zone).date()
@@ -90,7 +92,7 @@ def _passage(message: BaseMessage, standing: Standing, entry: LogEntry | None) -
 
 
 def _text(message: BaseMessage) -> str:
-    """With an assistant's tool calls, and the JSON blocks of a tool's result."""
+    """Return the message's text, with an assistant's tool calls, and the JSON blocks of a tool's result."""
     if type(message.content) is str and not vars(message).get("tool_calls"):
         return message.content
     text = str(message.text)

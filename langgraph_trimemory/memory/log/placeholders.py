@@ -41,7 +41,7 @@ def is_placeholder(message: BaseMessage) -> bool:
 
 
 def without_sentence(message: BaseMessage, sentence: str) -> BaseMessage:
-    """The rest of its text stays, and so do its attachments."""
+    """Return the message with a mark in place of the sentence. Its attachments stay."""
     text = message.text.replace(sentence, DELETED_SENTENCE)
     if isinstance(message.content, str):
         return message.model_copy(update={"content": text})
@@ -50,7 +50,7 @@ def without_sentence(message: BaseMessage, sentence: str) -> BaseMessage:
 
 
 def without_own_calls(message: BaseMessage) -> BaseMessage:
-    """A placeholder, unless it calls the application's tools too. Those calls stay whole, as they may yet run."""
+    """Return a placeholder that keeps any calls of the application's tools whole, as they may yet run."""
     blank = placeholder(message)
     if not isinstance(message, AIMessage):
         return blank
@@ -64,7 +64,7 @@ def without_own_calls(message: BaseMessage) -> BaseMessage:
 
 
 def with_calls_stopped(message: BaseMessage, call_ids: Collection[str | None]) -> BaseMessage:
-    """A call that has lost its arguments must not run on the tool's defaults, so it loses its name too."""
+    """Return the message with these calls renamed. Without its arguments, one would run on the tool's defaults."""
     if not isinstance(message, AIMessage) or not call_ids:
         return message
     calls = [{**call, "name": DELETED_CALL} if call["id"] in call_ids else call for call in message.tool_calls]

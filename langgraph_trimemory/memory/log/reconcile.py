@@ -14,7 +14,7 @@ from langgraph_trimemory.memory.log import messages as table
 from langgraph_trimemory.memory.log.alignment import Tree
 from langgraph_trimemory.memory.log.concurrency import Writer
 from langgraph_trimemory.memory.log.limits import broken_limit, notice_for
-from langgraph_trimemory.memory.log.marks import Mark, mark
+from langgraph_trimemory.memory.log.marks import Mark, mark, rewritten
 from langgraph_trimemory.memory.log.resent import Placed, place, with_placeholders
 from langgraph_trimemory.memory.log.tombstones import Tombstone, Tombstones
 from langgraph_trimemory.memory.log.trees import CachedTree
@@ -73,8 +73,8 @@ def reconcile(
 
     former_keys = {key for row in abandoned for key in tree.former_keys(row)}
     sent, returned = with_placeholders(thread, cached.removed, tombstones, messages, marks, placed, former_keys)
-    rewritten = _rewritten(tree, abandoned, unknown)
-    return Changes(sent, placed.known, placed.unknown, parent, returned, revived, abandoned, rewritten)
+    last_reply = _rewritten(tree, abandoned, unknown)
+    return Changes(sent, placed.known, placed.unknown, parent, returned, revived, abandoned, last_reply)
 
 
 def _notices(messages: Sequence[BaseMessage], marks: Mapping[int, Mark], placed: Placed) -> dict[int, BaseMessage]:
@@ -141,9 +141,9 @@ def _moved(tree: Tree, fork: int | None, unknown: Sequence[Mark], edited: Collec
 
 def _rewritten(tree: Tree, abandoned: Collection[int], unknown: Sequence[Mark]) -> int | None:
     """Return the row that alone ended a branch, if the call has a message with its id and other words."""
-    keys = {each.id: each.key for each in unknown if each.id is not None}
-    for row in tree.leaves.intersection(abandoned):
-        its = tree.mark(row)
-        if its.id in keys and not tree.has_key(row, keys[its.id]) and tree.parent(row) not in abandoned:
+    ends = {row: tree.mark(row) for row in tree.leaves.intersection(abandoned) if tree.parent(row) not in abandoned}
+    for row in rewritten(ends, unknown):
+        is_original = any(each.id == ends[row].id and each.key in tree.former_keys(row) for each in unknown)
+        if not is_original:  # a deleted message that comes again differs from its placeholder
             return row
     return None

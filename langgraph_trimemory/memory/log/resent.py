@@ -33,7 +33,7 @@ def place(
     found: dict[int, Tombstone | None] = {}
     if removed:
         cleared = {indexes[at] for at in removed.cleared(list(marks.values()))}
-        found = {index: removed.by_id(marks[index]) or removed.by_words(marks[index]) for index in cleared}
+        found = {index: removed.find(marks[index], is_old=True) for index in cleared}
         indexes = [index for index in indexes if index not in cleared]
     rows, parent = cached.place(thread, [marks[index] for index in indexes]) if indexes else ([], None)
     known = dict(zip(indexes, rows, strict=False))
@@ -71,7 +71,7 @@ def with_placeholders(
         for source in (removed, elsewhere):
             # Anyone may say "yes", so another thread's words count only if there are enough of them.
             is_old = index in earlier and (source is removed or len(messages[index].text) >= DISTINCT)
-            if same := source.by_id(marks[index]) or (is_old and source.by_words(marks[index])):
+            if same := source.find(marks[index], is_old=is_old):
                 returned[index] = same._replace(message_id=marks[index].id)
                 sent[index] = source.stand_in(messages[index], same)
                 break
@@ -79,21 +79,19 @@ def with_placeholders(
 
 
 def without_removed(removed: Removed, messages: Sequence[BaseMessage]) -> list[BaseMessage]:
-    """By their tombstones alone, with no log to place them in."""
+    """Return the messages with a placeholder for each removed one, going by the tombstones alone."""
     if not removed:
         return list(messages)
     marks = list(map(mark, messages))
     current = current_turn(marks)
-    found = {}
-    for index, each in enumerate(marks):
-        found[index] = removed.by_id(each) or (removed.by_words(each) if index < current else None)
+    found = {index: removed.find(each, is_old=index < current) for index, each in enumerate(marks)}
     return _with_stand_ins(removed, messages, found)
 
 
 def _with_stand_ins(
     removed: Removed, messages: Sequence[BaseMessage], found: Mapping[int, Tombstone | None]
 ) -> list[BaseMessage]:
-    """A turn that is still deleting things needs its request and its search, so those last until it ends."""
+    """Replace those that have a tombstone. A turn that is still deleting things keeps its request and its search."""
     sent = list(messages)
     current = current_turn(list(map(mark, messages))) if any(found.values()) else 0
     for index, tombstone in found.items():
@@ -103,7 +101,7 @@ def _with_stand_ins(
 
 
 def _earlier_turns(unknown: list[int], marks: Mapping[int, Mark], *, is_continued: bool) -> set[int]:
-    """Those before the current turn, less any that only end the turn which the log has last."""
+    """Return those before the current turn, less any that only end the turn which the log has last."""
     turns = [at for at, index in enumerate(unknown) if marks[index].human]
     if not turns:
         return set()

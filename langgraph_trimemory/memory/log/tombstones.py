@@ -25,6 +25,8 @@ _CACHED = 200_000  # tombstones, about 60 MB
 
 
 class Reason(StrEnum):
+    """Why a message was removed."""
+
     DELETED = "deleted"
     SENTENCE = "sentence"  # one sentence was deleted, and the message's row has the rest
     EXPIRED = "expired"
@@ -35,6 +37,8 @@ class Reason(StrEnum):
 
 
 class Tombstone(NamedTuple):
+    """What a removed message is known by."""
+
     key: int
     message_id: str | None
     row: int | None  # None if the log has no row for it
@@ -80,13 +84,17 @@ class Removed:
         return None if given.id is None else self._by_id.get((self.known_as(given).key, given.id))
 
     def by_words(self, given: Mark) -> Tombstone | None:
-        """For a message that may have been given a new id on its way."""
+        """Return the tombstone with the same words, for a message that may have been given a new id on its way."""
         key = self.known_as(given).key
         same = self._by_key.get(key)
         return same[-1] if same and (key, given.id) not in self._spared else None
 
+    def find(self, given: Mark, *, is_old: bool) -> Tombstone | None:
+        """Return the tombstone of a message that has come again. Words alone count only if it was said in the past."""
+        return self.by_id(given) or (self.by_words(given) if is_old else None)
+
     def cleared(self, given: Sequence[Mark]) -> set[int]:
-        """The places of those that were taken out of the log. With no id to go by, they must open the history."""
+        """Return the places of those that were cleared. With no id to go by, they must open the history."""
         current = current_turn(given)
         places, is_opening = set(), True
         for place, each in enumerate(given):
@@ -105,19 +113,23 @@ class Removed:
         return placeholder_for(message, latest.reason)
 
     def in_state(self, message: BaseMessage, is_current: bool) -> BaseMessage:
-        """The message as a checkpoint may hold it. What `is_current` was just said, if its id is new."""
+        """Return the message as a checkpoint may hold it. What `is_current` was just said, if its id is new."""
         given = mark(message)
-        tombstone = self.by_id(given)
-        if tombstone is None and not is_current and (same := self.by_words(given)):
-            is_users_wish = given.human and same.reason in (Reason.DELETED, Reason.SENTENCE)
-            tombstone = same if is_users_wish or given.id is None else None
-        return self.stand_in(message, tombstone) if tombstone else message
+        tombstone = self.find(given, is_old=not is_current)
+        if tombstone is None:
+            return message
+        is_users_wish = given.human and tombstone.reason in (Reason.DELETED, Reason.SENTENCE)
+        if is_users_wish or given.id in (None, tombstone.message_id):
+            return self.stand_in(message, tombstone)
+        return message
 
 
 NOTHING = Removed()
 
 
 class Tombstones:
+    """Reads and writes the tombstones, and keeps those of recent threads in this process."""
+
     def __init__(self, codec: Codec) -> None:
         self._codec = codec
         self._cache: Lru[Removed] = erasable(Lru(_CACHED))
@@ -127,7 +139,7 @@ class Tombstones:
         return self.read(thread.tx, thread.id, thread.removals)
 
     def read(self, tx: Transaction, thread_id: str, stamp: int | None) -> Removed:
-        """`stamp` is the thread's `removals`, so a thread that never had one costs no query."""
+        """Return the thread's tombstones. `stamp` is its `removals`, so a thread that never had one costs no query."""
         if stamp is None:
             self._last_known.pop(thread_id)
             return NOTHING
@@ -143,7 +155,7 @@ class Tombstones:
         return Removed(self._last_known.get(thread_id) or ())
 
     def deleted_by(self, tx: Transaction, user_id: str) -> Removed:
-        """What the user has had deleted, from any thread."""
+        """Return what the user has had deleted, from any thread."""
         return self._load(
             tx, "user_id = ? AND reason IN (?, ?)", (user_id, Reason.DELETED.value, Reason.SENTENCE.value)
         )
@@ -181,7 +193,7 @@ def placeholder_for(message: BaseMessage, reason: Reason) -> BaseMessage:
 
 
 def current_turn(given: Sequence[Mark]) -> int:
-    """The place of the user's newest message, or with none, 0."""
+    """Return the place of the user's newest message, or with none, 0."""
     return next((place for place in reversed(range(len(given))) if given[place].human), 0)
 
 

@@ -17,17 +17,20 @@ _END_ROWS = 500  # of the live branch, beyond twice what the call has given
 
 
 class CachedTree:
-    """Use it only while the thread is locked."""
+    """A thread's tree, or its end. Use it only while the thread is locked."""
 
     def __init__(self, codec: Codec, removed: Removed) -> None:
         self._codec = codec
         self.removed = removed  # after the next removal, the tree is out of date
         self.tree = Tree()
         self.last = (0, "")  # the newest row's id and batch; a rollback can give its id to another row
+        self.updated_at: str | None = None  # the thread's, as this tree last left it
         self._opening: Mark | None = None  # the thread's first message, if the tree starts after it
 
     def refresh(self, thread: LockedThread, given: int) -> None:
         """Catch up with the log, for a call that has `given` that many messages."""
+        if self.updated_at is not None and self.updated_at == thread.updated_at and thread.tip == self.tree.tip:
+            return
         links = messages.links(thread.tx, thread.id, self.last[0]) if len(self.tree) else []
         if links and (links[0].id, links[0].batch) == self.last:
             # One branch with nothing abandoned cannot change unless its tip does.

@@ -18,12 +18,10 @@ from langgraph_trimemory.db import Database, Transaction
 from langgraph_trimemory.db.database import batches, marks
 from langgraph_trimemory.memory.log.codec import Codec
 from langgraph_trimemory.memory.log.incognito import incognito_turns
-from langgraph_trimemory.memory.log.log import Log
+from langgraph_trimemory.memory.log.log import RECENT, Log
 from langgraph_trimemory.memory.log.marks import mark
 from langgraph_trimemory.memory.log.standing import is_logged
 from langgraph_trimemory.memory.owners import Owners, lock_user
-
-_RECENT = 50  # rows beyond a call's own, among which its messages are looked for
 
 
 class _Key(NamedTuple):
@@ -77,7 +75,7 @@ class Withheld:
         if loggable and mark(messages[loggable[-1]]).human:
             known.discard(loggable[-1])
         if known:
-            logged = [mark(entry.message).key for entry in self._log.latest(thread_id, len(messages) + _RECENT)]
+            logged = [mark(entry.message).key for entry in self._log.latest(thread_id, len(messages) + RECENT)]
             withheld |= _off_the_record(messages, loggable, known, logged)
         return withheld
 
