@@ -31,11 +31,14 @@ from langgraph_trimemory.memory.identity import is_incognito, optional_identifie
 from langgraph_trimemory.memory.log.criteria import Criteria
 from langgraph_trimemory.memory.log.messages import LogEntry, row_id
 from langgraph_trimemory.memory.log.own_tools import FORGOTTEN, FOUND, NAMES, is_own_result
+from langgraph_trimemory.memory.log.states import MESSAGES, messages_in
 from langgraph_trimemory.memory.log.tombstones import Reason
 from langgraph_trimemory.memory.notes import checked_text
+from langgraph_trimemory.memory.recall.quotes import GAP
 from langgraph_trimemory.memory.recall.search import check_query, hits, near_notes, rank, read_filters
-from langgraph_trimemory.memory.undoing import MESSAGES, messages_in
+from langgraph_trimemory.memory.relevance import relevance
 from langgraph_trimemory.text.keywords import content_words
+from langgraph_trimemory.text.pieces import piece_spans
 
 _HITS, _NOTES = 6, 4
 _LONGEST_RESULT = 600  # characters of one message
@@ -108,7 +111,7 @@ def _tool(function: Callable[..., str]) -> BaseTool:
 
 @contextmanager
 def _calling(backend: Backend, config: RunnableConfig, runtime: ToolRuntime[Any, Any] | None) -> Iterator[_Call]:
-    """A fault of the application's is raised. One in the model's arguments goes back to the model.
+    """Yield the call. A fault of the application's is raised, and one in the model's arguments goes back to the model.
 
     The context is read through the config, since outside a `ToolNode` a model could fill `runtime` itself.
     """
@@ -141,7 +144,7 @@ def _search(backend: Backend, call: _Call, query: str, since: str | None, until:
         for note in near_notes(ranking, query, filters):
             is_repeat = note.text in (hit.text for hit in messages) or (note.message and note.text in request)
             if len(found) < _NOTES and not is_repeat:
-                found[note.id] = (note.created_at, f"{note.author} (note)", note.text)
+                found[note.id] = (note.created_at, f"{note.author} (note)", _matching_part(backend, note.text, query))
         found |= {hit.id: (hit.created_at, hit.role, hit.text) for hit in messages}
     _register(backend, call, list(found))
     if not found:
@@ -149,8 +152,19 @@ def _search(backend: Backend, call: _Call, query: str, since: str | None, until:
     return "\n".join([FOUND, *(_line(id_, *result) for id_, result in found.items())])
 
 
+def _matching_part(backend: Backend, text: str, query: str) -> str:
+    """Return a short note whole, and of a long one, the piece that bears most on the query."""
+    if len(text) <= _LONGEST_RESULT:
+        return text
+    spans = piece_spans(text)
+    scores = relevance(query, [text[start:stop] for start, stop in spans], backend.engine.encoder)
+    start, stop = spans[scores.index(max(scores))]
+    before, after = (f"{GAP} " if start else ""), (f" {GAP}" if stop < len(text) else "")
+    return f"{before}{text[start:stop].strip()}{after}"
+
+
 def _save(backend: Backend, call: _Call, text: str) -> str:
-    """Always as a fact: an instruction could be one that a web page gave the model."""
+    """Save the text, always as a fact: an instruction could be one that a web page gave the model."""
     note = Noted(checked_text(text), "fact", "", 1.0, values.now(), scope=call.scope, author="assistant")
     saved = backend.notes.add(call.user_id, note)
     _register(backend, call, [saved.id])
@@ -158,7 +172,7 @@ def _save(backend: Backend, call: _Call, text: str) -> str:
 
 
 def _forget(backend: Backend, call: _Call, id_: str) -> str:
-    """The request goes too, since it names the very thing."""
+    """Delete the message or the note. The request goes too, since it names the very thing."""
     with backend.remover.removing(call.user_id) as removal:
         deleted = remove_by_id(backend, removal, call.user_id, id_.strip(), lambda scope: scope in (None, call.scope))
         if call.thread_id and call.turn:
@@ -172,7 +186,7 @@ def _forget(backend: Backend, call: _Call, id_: str) -> str:
 
 
 def _about_memory(turn: Sequence[BaseMessage]) -> list[BaseMessage]:
-    """The turn, less its calls of the application's tools and their results."""
+    """Return the turn, less its calls of the application's tools and their results."""
     chosen = []
     for message in turn:
         calls = message.tool_calls if isinstance(message, AIMessage) else []
@@ -183,7 +197,7 @@ def _about_memory(turn: Sequence[BaseMessage]) -> list[BaseMessage]:
 
 
 def _logged_requests(backend: Backend, thread_id: str, subject: set[str]) -> set[int]:
-    """The rows of a request that the user has only now confirmed, or that was passed to a sub-agent."""
+    """Return the rows of a request that the user has only now confirmed, or that was passed to a sub-agent."""
     recent = backend.log.latest(thread_id, _RECENT)
     turns = [at for at, entry in enumerate(recent) if isinstance(entry.message, HumanMessage)]
     rows, is_request = set(), False
@@ -198,7 +212,7 @@ def _logged_requests(backend: Backend, thread_id: str, subject: set[str]) -> set
 
 
 def _remove_echoes(backend: Backend, removal: Removal, deleted: LogEntry, request: str) -> None:
-    """The answers to a message, where they have the words by which the user asked to forget it."""
+    """Remove the answers to a message, where they have the words by which the user asked to forget it."""
     words = set(content_words(request)) & set(content_words(deleted.message.text))
     later = (entry for entry in backend.log.entries(deleted.session_id) if entry.id > deleted.id)
     answers = takewhile(lambda entry: not isinstance(entry.message, HumanMessage), later)
@@ -212,7 +226,7 @@ def _remove_echoes(backend: Backend, removal: Removal, deleted: LogEntry, reques
 
 
 def _register(backend: Backend, call: _Call, ids: list[str]) -> None:
-    """The call repeats each of these, and maybe the user's request, so it must go when one of them does."""
+    """Record that the call repeats these, and maybe the user's request, so that it goes when one of them does."""
     if call.thread_id and call.id:
         with backend.owners.writing_thread(call.thread_id, call.user_id) as thread:
             request = [row_id(row) for row in backend.log.find(thread.id, call.turn)[:1] if row]
@@ -227,8 +241,6 @@ def _current_turn(state: object) -> list[BaseMessage]:
 
 
 def _line(id_: str, created_at: datetime | None, author: str, text: str) -> str:
-    """As JSON, so that no text can pass for another result."""
-    if len(text) > _LONGEST_RESULT:
-        text = f"{text[:_LONGEST_RESULT]} […]"
+    """Return one result as JSON, so that no text can pass for another result."""
     day = created_at and created_at.date().isoformat()
     return json.dumps({"id": id_, "date": day, "from": author, "text": text}, ensure_ascii=False)

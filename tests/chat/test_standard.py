@@ -6,9 +6,10 @@ from langchain_tests.unit_tests import ChatModelUnitTests
 
 from langgraph_trimemory import TriMemoryChatModel
 
-# ChatOpenAI gives these on its own.
 pytestmark = pytest.mark.filterwarnings(
-    "ignore:Pydantic serializer warnings", "ignore:Received a Pydantic BaseModel V1"
+    "ignore:Pydantic serializer warnings",  # ChatOpenAI gives these two on its own
+    "ignore:Received a Pydantic BaseModel V1",
+    "ignore:TriMemoryChatModel has no argument",  # the tests pass a model's own settings to whatever they test
 )
 
 

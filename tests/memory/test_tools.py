@@ -72,6 +72,14 @@ def test_what_a_model_saves_is_the_assistants_and_no_instruction(scratch):
     assert "klingon" not in exported(scratch)
 
 
+def test_of_a_long_note_a_search_shows_the_part_that_matches(scratch):
+    filler = " ".join(f"Step {number} of the release is to tidy the changelog." for number in range(25))
+    call(scratch, "save_memory", text=f"{filler} The signing key lives in the safe on the third floor. {filler[:500]}")
+    [found] = results(call(scratch, "search_memory", query="Where is the signing key?"))
+    assert "The signing key lives in the safe" in found["text"]
+    assert (found["text"].startswith("[…]"), len(found["text"]) < 620) == (True, True)
+
+
 def test_a_search_reaches_a_dropped_tool_result_and_is_no_memory_itself(scratch):
     def read(page: int) -> str:
         """Read a page."""
