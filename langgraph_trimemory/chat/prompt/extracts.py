@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from langchain_core.messages import AIMessage
+
 from langgraph_trimemory.chat.prompt.fragments import condensed
 from langgraph_trimemory.chat.prompt.history import History
 from langgraph_trimemory.memory.log.passages import TOOL
@@ -24,6 +26,12 @@ class Extract(NamedTuple):
     def entry(self) -> str:
         """The line that shows it."""
         return f"{self.source}: {self.quote.text}"
+
+    def repeats_call(self, history: History) -> bool:
+        """Return whether its source says all that the message before it does, which is to call one tool."""
+        before = history.messages[self.quote.key - 1]
+        is_bare_call = isinstance(before, AIMessage) and len(before.tool_calls) == 1 and not before.text
+        return is_bare_call and self.quote.passage.role == TOOL and not self.source.endswith("…")
 
 
 def extract(history: History, index: int, spans: Iterable[Span]) -> Extract:

@@ -25,7 +25,9 @@ _HEAD_CHARACTERS = 120
 _STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"'
 _JSON_TOKEN = re.compile(rf'"([A-Za-z_]\w*)"(?=\s*:)|({_STRING}|[^"\s]+)')  # a plain key, or anything else but space
 _JSON_STRUCTURE = re.compile(rf"{_STRING}|\"|[\[\]{{}},]")
-_TEXT_BREAK = re.compile(r"(\n\s*\n)|(\n)|([.!?;] |[。！？]|[}\]], )|(, )")  # from the best place to cut to the worst
+# Each group is a worse place to cut than the one before. An indented line belongs to the line above it.
+_LINE_BREAK = re.compile(r"(\n\s*\n)|(\n(?=\S))|(\n)")
+_SENTENCE_BREAK = re.compile(r"([.!?;] |[。！？]|[}\]], )|(, )")
 _NOT_A_LETTER = re.compile(r"\W+")
 _LETTERS = re.compile(rf"(?:\W*\w){{0,{_CONTEXT}}}")
 
@@ -111,7 +113,9 @@ def _cut(text: str, *, is_json: bool) -> Fragmented:
         span = (positions[bisect_right(positions, first) - 1], positions[bisect_left(positions, last)])
         fragments.append(Fragment(span, values, frozenset(content_words(text[start:stop]))))
     # The first field of a list's first record says nothing of the other records.
-    has_head = breaks and breaks[0].position <= _HEAD_CHARACTERS and breaks[0].depth <= (1 if is_json else 2)
+    has_head = (
+        breaks and breaks[0].position <= _HEAD_CHARACTERS and breaks[0].depth <= (1 if is_json else _LINE_BREAK.groups)
+    )
     return Fragmented(fragments, (0, breaks[0].position if has_head else 0))
 
 
@@ -131,8 +135,13 @@ def _json_breaks(text: str) -> list[_Break]:
 
 
 def _text_breaks(text: str) -> list[_Break]:
-    """Return the place after each paragraph, line, sentence and clause."""
-    return [_Break(found.end(), found.lastindex or 0) for found in _TEXT_BREAK.finditer(text)]
+    """Return the place after each paragraph and line, and in a long line, after each sentence and clause."""
+    breaks = [_Break(found.end(), found.lastindex or 0) for found in _LINE_BREAK.finditer(text)]
+    for start, stop in pairwise([0, *(each.position for each in breaks), len(text)]):
+        if stop - start > _TEXT_CHARACTERS:
+            for found in _SENTENCE_BREAK.finditer(text, start, stop):
+                breaks.append(_Break(found.end(), _LINE_BREAK.groups + (found.lastindex or 0)))
+    return sorted(breaks)
 
 
 def _with_long_parts_cut(text: str, breaks: Sequence[_Break]) -> list[_Break]:

@@ -30,6 +30,8 @@ _MESSAGES, _CHARACTERS, _START_CHARACTERS = 400, 200_000, 2000
 _CUES = 8  # the newest messages, whose keywords say what the work is about
 _CUE_DECAY, _RESULT_CUE, _VALUE_CUE = 0.8, 0.2, 2.0  # the weight of each older one, of a result, and of an id
 _FAILURE_CUES = dict.fromkeys(content_words("error exception failed traceback"), 0.5)  # what went wrong always matters
+_MATCHED = 6  # keywords of a fragment that count, so that many weak ones do not outweigh a telling one
+_GOOD_MATCH = 4.0  # the score of a rare keyword in the request. Where all are weaker, none counts as the best
 _CALL_MATCH = 0.7  # the weight of a match in the call that gave a result
 _RELEVANCE = 8.0  # how many times more the best match is worth
 _HALF_LIFE = 100  # messages
@@ -38,7 +40,7 @@ _BARE_CALL = 0.3  # the weight of a reply that only calls tools, since a call is
 _USERS_WORDS, _ANY_WORDS, _BEST_WORDS = 0.5, 0.03, 0.5
 
 _OVERHEAD = 10  # tokens that any fragment costs beside its text and its source
-_LEAST_WORTH = 0.003  # for each token
+_LEAST_WORTH = 0.006  # for each token
 _MISSES = 20  # fragments that do not fit, after which the room counts as full
 
 
@@ -103,6 +105,9 @@ class Keeper:
             costs[candidate.index] = costs.get(candidate.index, 0) + price
             worth.take(candidate, wider.source)
             chosen.append(candidate)
+            if wider.repeats_call(history):
+                room += costs.pop(candidate.index - 1, 0)
+                chosen = [each for each in chosen if each.index != candidate.index - 1]
         return chosen
 
     def _joined(self, chosen: Sequence[_Candidate]) -> list[Extract]:
@@ -195,23 +200,29 @@ def _relevance(history: History, messages: Mapping[int, Fragmented]) -> dict[int
     A result also matches by its call: all of it matters if that names the order that is being talked about.
     """
     cues = _cues(history)
-    fragments = [fragment for message in messages.values() for fragment in message.fragments]
-    holders = Counter(keyword for fragment in fragments for keyword in fragment.keywords if keyword in cues)
-    rarities = bm25.rarity([min(holders[keyword] or 1, len(fragments)) for keyword in cues], len(fragments))
+    calls: dict[int, set[str]] = {}  # the keywords of each result's call
+    holders: Counter[str] = Counter()
+    for index, message in messages.items():
+        is_result = history.passages[index].role == TOOL
+        calls[index] = set(content_words(source_of(history, index))) if is_result else set()
+        for fragment in message.fragments:
+            holders.update(cues.keys() & (fragment.keywords | calls[index]))
+    total = sum(len(message.fragments) for message in messages.values())
+    rarities = bm25.rarity([holders[keyword] for keyword in cues], total)
     scores = {keyword: cues[keyword] * rarity for keyword, rarity in zip(cues, rarities.tolist(), strict=True)}
 
     def match(keywords: Iterable[str]) -> float:
-        return math.fsum(scores[keyword] for keyword in scores.keys() & keywords)
+        return sum(sorted(scores[keyword] for keyword in scores.keys() & keywords)[-_MATCHED:])
 
     matches: dict[int, list[float]] = {}
     best: dict[str, float] = {}
     for index, message in messages.items():
         role = history.passages[index].role
-        by_call = _CALL_MATCH * match(content_words(source_of(history, index))) if role == TOOL else 0
+        by_call = _CALL_MATCH * match(calls[index])
         matches[index] = [by_call + match(fragment.keywords) for fragment in message.fragments]
         best[role] = max(best.get(role, 0), *matches[index])
     for index, theirs in matches.items():
-        matches[index] = [each / (best[history.passages[index].role] or 1) for each in theirs]
+        matches[index] = [each / max(best[history.passages[index].role], _GOOD_MATCH) for each in theirs]
     return matches
 
 
