@@ -1,4 +1,7 @@
-"""Dates as people write them in a document. One that could be read in two ways is refused."""
+"""Dates as people write them in a document. One that could be read in two ways is refused.
+
+dateutil would not do: it refuses "Tues, 6 Jan 2026" and "2026-01-06 24:00", and guesses whatever a date lacks.
+"""
 
 import re
 import unicodedata

@@ -1,7 +1,8 @@
 """The words by which a text is found, the same on every database.
 
 The store keeps this module's output beside each item, so a change to it needs a migration that indexes again,
-or an entry in `stored_forms`.
+or an entry in `stored_forms`. Recall's indexes keep hashes of it. That is why the stemmer is not Snowball's, which
+spells a fifth of common English words otherwise.
 """
 
 import re
