@@ -106,7 +106,9 @@ class _RecallReader:
             return None
         record = self._records[index]
         follows_tool = index > 0 and logged_passage(self._entries[index - 1]).role == TOOL
-        if follows_tool and not (record and record.added):  # a later step repeats the report of the turn's first
+        added = record.added if record else None
+        has_recalled = added is not None and bool(added.quotes or added.wishes or added.background)
+        if follows_tool and not has_recalled:  # a later step repeats the report of the turn's first
             return None
 
         names = list(dict.fromkeys(report.recalled))

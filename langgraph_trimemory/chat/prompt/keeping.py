@@ -132,7 +132,7 @@ class Keeper:
     @cached_property
     def _values(self) -> dict[str, float]:
         """What each value in those messages is worth."""
-        spoken = set()
+        spoken: set[str] = set()
         for passage in self._history.passages[-_MESSAGES:]:
             if passage.role != TOOL:
                 spoken.update(value[0] for value in values_in(passage.text[:_START_CHARACTERS]))

@@ -30,7 +30,7 @@ _RESERVED_SHARE, _RESERVED = 0.2, 400  # the share and the most tokens that even
 _STEPS_KEPT, _STEP_MARGIN = 0.7, 1.05  # the share of a loop's next steps that they leave room for, each a little larger
 
 _CACHEABLE = 0.7  # of the room; a prompt that must be longer to be cached cannot grow for long enough to gain by it
-_WIDENINGS = 3
+_WIDENINGS, _LEAST_WIDENING = 6, 0.07  # the most tries, and the share that each adds: turns and steps come whole
 
 
 def cannot_grow(history: History, recaller: Recaller, room: int) -> bool:
@@ -70,7 +70,7 @@ def compacted(history: History, recaller: Recaller, room: int, *, is_full: bool,
         shortfall = floor - _tokens_of(plan, history) if plan and floor > 0 else 0
         if shortfall <= 0:
             break
-        allowance += 4 * shortfall // 3  # marks and whole turns never use all of an allowance
+        allowance += max(shortfall, int(_LEAST_WIDENING * room))
         plan = _deep(history, recaller, room, allowance)
     return plan
 
