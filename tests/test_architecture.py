@@ -72,6 +72,31 @@ def test_imports_go_down():
     assert upwards == {FALLBACK}
 
 
+# The levels inside `memory`, from the bottom. What is not named here is its API, which is the top.
+MEMORY_LEVELS = [
+    {"values", "identity", "authentication", "tracing", "retrievers", "relevance"},
+    {"owners"},
+    {"log"},
+    {"derived"},
+    {"recall", "policies"},
+    {"control"},
+]
+
+
+def test_imports_go_down_inside_memory():
+    def level(part):
+        return next((at for at, parts in enumerate(MEMORY_LEVELS) if part in parts), len(MEMORY_LEVELS))
+
+    inside = {
+        (file.with_suffix("").parts[1], name[2])
+        for file, name in imports()
+        if file.parts[0] == "memory" and name[:2] == [PACKAGE.name, "memory"]
+    }
+    assert set().union(*MEMORY_LEVELS) <= {imported for _, imported in inside}
+    # The backend puts the parts together, and `control` is handed it to reach them all.
+    assert {pair for pair in inside if level(pair[1]) > level(pair[0])} == {("control", "backend")}
+
+
 def test_the_servers_use_the_public_api_alone():
     used = {tuple(name) for file, name in imports() if file.parts[0] == "serve" and name[0] == PACKAGE.name}
     from_others = {name for name in used if name[1] not in ("serve", "errors", "version")}
@@ -106,7 +131,7 @@ def test_each_outside_library_stays_in_its_layers():
 
 def test_each_table_has_one_owner():
     schema = "".join(file.read_text() for file in (PACKAGE / "db/schema").iterdir())
-    tables = set(re.findall(r"CREATE TABLE (\w+)", schema))
+    tables = set(re.findall(r"CREATE TABLE (\w+)", schema)) - set(re.findall(r"DROP TABLE (\w+)", schema))
     owners = defaultdict(set)
     for file, tree in MODULES.items():
         docstrings = {id(node.value) for node in ast.walk(tree) if isinstance(node, ast.Expr)}

@@ -26,8 +26,8 @@ def chat(user: str, thread: str | None, model: str | None, database: str) -> Non
 
     Type /memory to see the four layers, and /quit or Ctrl-D to leave. Invoices are saved in the current folder.
     """
-    from langgraph_trimemory.memory.control.snapshot import snapshot_with_notes
     from langgraph_trimemory.memory.memory import backend_of
+    from langgraph_trimemory.memory.snapshot import snapshot_with_notes
     from langgraph_trimemory.support import SupportAgent
 
     llm, thread = _load(model) if model else None, thread or f"{user}/chat"

@@ -38,9 +38,9 @@ _OPINIONS = "clear hard short long useful dry fun rushed thorough confusing".spl
 @click.command()
 def demo() -> None:
     """Run a scripted conversation, then show the four layers and the gate. Nothing is saved."""
-    from langgraph_trimemory.memory.control.snapshot import snapshot_with_notes
     from langgraph_trimemory.memory.memory import backend_of
     from langgraph_trimemory.memory.retrievers import default_encoder
+    from langgraph_trimemory.memory.snapshot import snapshot_with_notes
     from langgraph_trimemory.support import SupportAgent
 
     out, gates = console(), []

@@ -41,9 +41,9 @@ def explain(
 ) -> None:
     """Show what QUESTION would recall for USER, and each token's gate weights. Nothing is logged."""
     from langgraph_trimemory.chat import Inspector
-    from langgraph_trimemory.memory.control.snapshot import snapshot_with_notes
     from langgraph_trimemory.memory.control.usage import chosen_thread, thread_usage
     from langgraph_trimemory.memory.memory import backend_of
+    from langgraph_trimemory.memory.snapshot import snapshot_with_notes
 
     if not question.strip():
         raise click.BadParameter("it is empty.", param_hint="QUESTION")

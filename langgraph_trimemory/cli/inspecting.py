@@ -50,9 +50,9 @@ def threads(user: str | None, database: str, as_json: bool) -> None:
 def show(user: str, thread: str | None, scope: str | None, database: str, as_json: bool) -> None:
     """Show USER's four layers, errors and storage."""
     from langgraph_trimemory.memory.control.export import jsonable
-    from langgraph_trimemory.memory.control.snapshot import snapshot_with_notes
     from langgraph_trimemory.memory.control.usage import chosen_thread, thread_usage
     from langgraph_trimemory.memory.memory import backend_of
+    from langgraph_trimemory.memory.snapshot import snapshot_with_notes
 
     with open_memory(database, user_id=user) as memory:
         storage = thread_usage(backend_of(memory), user)

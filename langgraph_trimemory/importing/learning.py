@@ -1,13 +1,10 @@
 """After the messages are logged: the profile, the notes and the index. Each step takes up where a last run stopped."""
 
-import numpy as np
-
 from langgraph_trimemory.db.database import batches
 from langgraph_trimemory.importing.ledger import Ledger
 from langgraph_trimemory.importing.report import Progress
 from langgraph_trimemory.memory.backend import Backend
-from langgraph_trimemory.memory.derived.index.encoding import Allowance
-from langgraph_trimemory.memory.derived.index.logged_index import Whose
+from langgraph_trimemory.memory.derived.reading import Pace, Reading, Whose
 from langgraph_trimemory.memory.log import messages
 from langgraph_trimemory.memory.log.passages import USER, logged_passage
 from langgraph_trimemory.memory.owners import heads
@@ -44,31 +41,24 @@ def fill_profile(backend: Backend, user_id: str, progress: Progress) -> None:
 
 
 def find_notes(backend: Backend, user_id: str, progress: Progress) -> int:
-    """Returns the number found."""
+    """Read the user's messages for notes, and return the number found."""
     known = {note.number for note in backend.notes.stored(user_id)}
-    if backend.notes.is_behind(user_id):
-        with backend.db.read() as tx:
-            threads = list(heads(tx, user_id, None))
-        for done, thread_id in enumerate(threads, 1):
-            # Thread by thread, since one allowance covers only so many sentences.
-            backend.notes.scan(backend.engine.retriever, None, thread_id, {}, Allowance.unlimited())
-            progress("Finding notes", done, len(threads))
+    threads = list(heads(backend.db.lookups, user_id, None))
+    for done, thread_id in enumerate(threads, 1):
+        reading = Reading(backend.sources, Whose(None, thread_id), backend.engine, Pace.ALL)
+        backend.projections.catch_up(reading, only=[backend.note_projection])
+        progress("Finding notes", done, len(threads))
     return sum(note.is_sure and note.number not in known for note in backend.notes.stored(user_id))
 
 
 def build_index(backend: Backend, user_id: str, progress: Progress) -> None:
-    """Do what the user's next turns would, each for its allowance, until nothing is left for them."""
-    retriever, no_terms = backend.engine.retriever, np.zeros(0, np.int64)
+    """Do all that the user's next turns would otherwise find waiting."""
     progress(_INDEXING, 0, 1)
-    backend.notes.current(retriever, Whose(user_id, None), {}, Allowance.unlimited())  # encodes the added notes
-    with backend.db.read() as tx:
-        scopes = sorted(messages.scopes(tx, user_id))
-    for scope in (None, *scopes):
-        whose, before = Whose(user_id, None, scope), None
-        while True:
-            index, _ = backend.indexes.current(retriever, whose, {}, no_terms, Allowance(logged=True))
-            encoded = len(index) - int(index.columns.unread.sum())
-            if (encoded, len(index)) == before:
-                break
-            before = (encoded, len(index))
-            progress(_INDEXING, encoded + 1, len(index) + 1)  # the notes count as one
+    for scope in (None, *sorted(messages.scopes(backend.db.lookups, user_id))):
+        reading = Reading(backend.sources, Whose(user_id, None, scope), backend.engine, Pace.ALL)
+        reading.refresh()
+        total = 1 + sum(map(len, reading.rows_past({}).values()))  # the added notes count as one
+        for _ in backend.projections.steps(reading):
+            progress(_INDEXING, min(reading.encoded_count, total - 1), total)
+        backend.notes.current(reading)  # encodes the added notes
+        progress(_INDEXING, total, total)

@@ -1,9 +1,9 @@
 """The memory layers, and the records that they return."""
 
 from langgraph_trimemory.memory.control.receipt import Receipt
+from langgraph_trimemory.memory.derived.episodes.episode import Episode
 from langgraph_trimemory.memory.derived.notes.note import Note
 from langgraph_trimemory.memory.derived.profile.slots import Fact
-from langgraph_trimemory.memory.episodes import Episode
 from langgraph_trimemory.memory.log.failures import FailedRun
 from langgraph_trimemory.memory.log.messages import Entry
 from langgraph_trimemory.memory.memory import TriMemory

@@ -2,14 +2,12 @@
 
 import heapq
 from collections.abc import Sequence
-from datetime import datetime
 from typing import Any
 from uuid import uuid4
 
-from pydantic import Field
-
 from langgraph_trimemory.asynchronous import in_thread
 from langgraph_trimemory.memory import values
+from langgraph_trimemory.memory.derived.episodes.episode import SEARCHED, Episode, searched_text
 from langgraph_trimemory.memory.derived.records import ALL, EPISODES, Place, UserRecords, visible
 from langgraph_trimemory.memory.identity import identifier, scope_of
 from langgraph_trimemory.memory.owners import Owners
@@ -18,27 +16,7 @@ from langgraph_trimemory.memory.retrievers import Engine
 from langgraph_trimemory.memory.tracing import traced
 from langgraph_trimemory.text.keywords import content_words
 
-SEARCHED = ["topic", "outcome", "summary", "basis"]
-
 _BY_MEANING = 500  # the newest; older ones are found by their keywords
-
-
-class Episode(values.Record):
-    id: str
-    topic: str = Field(min_length=1)
-    summary: str
-    created_at: datetime
-    outcome: str | None = None
-    basis: Any = None  # what the decision rested on
-    workflow: str | None = None
-    version: int | None = None
-    thread: str | None = None
-    policies: list[str] = []  # the ids of the documents that it used
-    scope: str | None = None
-
-    @property
-    def _text(self) -> str:
-        return " ".join(str(part) for part in (self.topic, self.outcome, self.summary, self.basis) if part)
 
 
 class Episodes:
@@ -104,7 +82,7 @@ class Episodes:
             episodes = list({(each.scope, each.id): each for each in episodes + older}.values())
         if not episodes:
             return []
-        scores = relevance(query, [episode._text for episode in episodes], self._engine.encoder)
+        scores = relevance(query, [searched_text(episode) for episode in episodes], self._engine.encoder)
         ranked = sorted(zip(scores, episodes, strict=True), key=lambda pair: -round(pair[0], 2))
         return [episode for score, episode in ranked[:limit] if score]
 
@@ -123,5 +101,5 @@ class Episodes:
         words = set(content_words(query))
         episodes = self._newest([place], wanted, ALL)
         return heapq.nlargest(
-            limit, episodes, key=lambda episode: len(words.intersection(content_words(episode._text)))
+            limit, episodes, key=lambda episode: len(words.intersection(content_words(searched_text(episode))))
         )

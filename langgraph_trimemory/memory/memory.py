@@ -20,7 +20,7 @@ from langgraph_trimemory.memory.control import deletion, erasure, expiry, restor
 from langgraph_trimemory.memory.control.export import export_user
 from langgraph_trimemory.memory.control.receipt import Receipt
 from langgraph_trimemory.memory.control.sealing import seal_old_records
-from langgraph_trimemory.memory.derived.index.logged_index import Whose
+from langgraph_trimemory.memory.derived.reading import Pace, Reading, Whose
 from langgraph_trimemory.memory.identity import identifier, optional_identifier, scope_of
 from langgraph_trimemory.memory.log import messages
 from langgraph_trimemory.memory.notes import Notes
@@ -64,13 +64,11 @@ class TriMemory(Closing):
         self._db = db = connect(conn)
         self._owns_db = not isinstance(conn, Database)
         self._backend = backend = Backend(db, serde, extractor, chosen, authentication)
-        self.sessions = Sessions(
-            backend.owners, backend.log, backend.failures, backend.indexes, backend.unlearn, backend.missed
-        )
+        self.sessions = Sessions(backend)
         self.checkpointer: TriMemorySaver = backend.checkpointer
         self.store = TriMemoryStore(db, index=index, ttl=ttl)
         self.profile = Profile(backend.slots, backend.learner)
-        self.notes = Notes(backend.notes, backend.owners, chosen)
+        self.notes = Notes(backend)
         self.episodes = backend.episodes(chosen)
         self.procedures = Procedures(backend.records)
         self.policies = backend.policies(chosen)
@@ -172,10 +170,10 @@ class TriMemory(Closing):
             archives += [Whose(None, thread) for thread in owners.unowned_threads(self._db.lookups)]
         for whose in archives:
             if owners.heads(self._db.lookups, whose.user_id, whose.thread_id):
-                backend.stores.backlog.finish(backend.engine.retriever, whose)
+                backend.projections.catch_up(Reading(backend.sources, whose, backend.engine, Pace.ALL))
 
     def close(self) -> None:
-        self._backend.stores.backlog.stop()
+        self._backend.projections.stop()
         self.store.close()
         if self._owns_db:
             self._db.close()

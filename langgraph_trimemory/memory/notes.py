@@ -3,20 +3,18 @@
 import builtins
 import logging
 from dataclasses import replace
-from datetime import UTC
 from typing import get_args
 
 from langgraph_trimemory.asynchronous import in_thread
 from langgraph_trimemory.errors import InvalidInputError, TriMemoryError
 from langgraph_trimemory.memory import values
-from langgraph_trimemory.memory.derived.index.encoding import Allowance
+from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.derived.notes.index import oldest_first
 from langgraph_trimemory.memory.derived.notes.note import Kind, Note, Noted
+from langgraph_trimemory.memory.derived.notes.projection import public
 from langgraph_trimemory.memory.derived.notes.store import NoteStore
+from langgraph_trimemory.memory.derived.reading import Pace, Reading, Whose
 from langgraph_trimemory.memory.identity import identifier, scope_of
-from langgraph_trimemory.memory.log.passages import row_id
-from langgraph_trimemory.memory.owners import Owners
-from langgraph_trimemory.memory.retrievers import Engine
 from langgraph_trimemory.memory.tracing import traced
 
 logger = logging.getLogger(__name__)
@@ -25,10 +23,11 @@ _LONGEST = 2000  # characters
 
 
 class Notes:
-    def __init__(self, store: NoteStore, owners: Owners, engine: Engine) -> None:
-        self._store = store
-        self._owners = owners
-        self._engine = engine
+    """Holds the sentences of each user that will matter again."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._store, self._owners = backend.notes, backend.owners
 
     def add(self, user_id: str, text: str, *, kind: Kind = "fact", scope: str | None = None) -> Note:
         """Keep a sentence for the user. An instruction reaches every prompt as their standing wish.
@@ -45,8 +44,7 @@ class Notes:
     def list(self, user_id: str) -> builtins.list[Note]:
         """The user's notes of every scope, oldest first. Messages that were never read for notes are read now."""
         user = identifier(user_id, "user_id")
-        if self._store.is_behind(user):
-            self._store.scan(self._engine.retriever, user, None, {}, Allowance.unlimited())
+        find_new_notes(self._backend, user)
         return listed(self._store, user)
 
     def update(self, user_id: str, note_id: str, text: str) -> Note:
@@ -66,32 +64,23 @@ class Notes:
     aupdate = in_thread(update)
 
 
-def best_effort_list(store: NoteStore, user_id: str, engine: Engine) -> list[Note]:
-    """`Notes.list` for an export or a view, which must work where no encoder can be loaded."""
+def find_new_notes(backend: Backend, user_id: str) -> None:
+    """Read for notes all that the user has said. This loads the encoder only if some of it is unread."""
+    reading = Reading(backend.sources, Whose(user_id, None), backend.engine, Pace.SEARCH)
+    backend.projections.catch_up(reading, only=[backend.note_projection])
+
+
+def best_effort_list(backend: Backend, user_id: str) -> list[Note]:
+    """Do as `Notes.list` for an export or a view, which must work where no encoder can be loaded."""
     try:
-        if store.is_behind(user_id):
-            store.scan(engine.retriever, user_id, None, {}, Allowance.unlimited())
+        find_new_notes(backend, user_id)
     except TriMemoryError as error:
         logger.warning("The newest messages could not be read for notes, so those are left out. %s", error)
-    return listed(store, user_id)
+    return listed(backend.notes, user_id)
 
 
 def listed(store: NoteStore, user_id: str) -> list[Note]:
     return [public(note) for note in oldest_first(store.stored(user_id)) if note.is_sure]
-
-
-def public(note: Noted) -> Note:
-    created_at = note.created_at or values.now()
-    return Note.model_construct(
-        id=note.id,
-        text=note.text,
-        kind=note.kind,
-        created_at=created_at if created_at.tzinfo else created_at.replace(tzinfo=UTC),
-        scope=note.scope,
-        message_id=None if note.message is None else row_id(note.message),
-        thread_id=note.thread_id,
-        author=note.author,
-    )
 
 
 def checked_text(text: object) -> str:

@@ -7,31 +7,19 @@ from langchain_core.messages import BaseMessage, MessageLikeRepresentation, conv
 
 from langgraph_trimemory.asynchronous import in_thread
 from langgraph_trimemory.errors import InvalidInputError
-from langgraph_trimemory.memory.derived.index.indexes import IndexCache
-from langgraph_trimemory.memory.derived.notes.tables import erase as erase_notes
+from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.identity import identifier
-from langgraph_trimemory.memory.log.clearing import empty_log
 from langgraph_trimemory.memory.log.failures import ErrorInfo as ErrorInfo  # it is stored under this module's name
-from langgraph_trimemory.memory.log.failures import FailedRun, Failures
-from langgraph_trimemory.memory.log.failures import erase as erase_failures
-from langgraph_trimemory.memory.log.log import Log, Unlearn
+from langgraph_trimemory.memory.log.failures import FailedRun
 from langgraph_trimemory.memory.log.messages import Entry
-from langgraph_trimemory.memory.log.missed import Missed
-from langgraph_trimemory.memory.owners import Owners
 
 
 class Sessions:
     """A session is a thread: its id is the `thread_id`. A write that names a user claims it, as any call does."""
 
-    def __init__(
-        self, owners: Owners, log: Log, failures: Failures, indexes: IndexCache, unlearn: Unlearn, missed: Missed
-    ) -> None:
-        self._owners = owners
-        self._log = log
-        self._failures = failures
-        self._indexes = indexes
-        self._unlearn = unlearn
-        self._missed = missed
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._log, self._failures = backend.log, backend.failures
 
     def append(
         self,
@@ -75,14 +63,9 @@ class Sessions:
 
         The thread keeps its checkpoints and its owner.
         """
-        with self._owners.locked(identifier(session_id, "session_id")) as thread:
-            self._missed.drop_thread(thread.id)
-            entries = empty_log(self._log, thread)
-            if thread.owner:
-                self._unlearn(thread.owner, entries)
-            erase_failures(thread.tx, [thread.id])
-            erase_notes(thread.tx, None, thread.id)
-            self._indexes.erase_thread(thread.tx, thread.id, thread.owner)
+        with self._backend.owners.locked(identifier(session_id, "session_id")) as thread:
+            self._backend.missed.drop_thread(thread.id)
+            self._backend.remover.clear(thread.id)
 
     def record_error(
         self,

@@ -25,8 +25,8 @@ from langgraph_trimemory.memory.control import tool_calls
 from langgraph_trimemory.memory.control.deletion import remove_by_id
 from langgraph_trimemory.memory.control.receipt import leave_no_trace
 from langgraph_trimemory.memory.control.removal import Removal
-from langgraph_trimemory.memory.derived.index.logged_index import Whose
 from langgraph_trimemory.memory.derived.notes.note import Noted
+from langgraph_trimemory.memory.derived.reading import Whose
 from langgraph_trimemory.memory.identity import is_incognito, optional_identifier, setting
 from langgraph_trimemory.memory.log.criteria import Criteria
 from langgraph_trimemory.memory.log.messages import LogEntry, row_id

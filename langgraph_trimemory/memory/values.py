@@ -1,9 +1,9 @@
 """What the records of every layer share: their base, their clock, and the check of what goes into them."""
 
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.store import records
@@ -45,3 +45,13 @@ def stored(record: BaseModel) -> dict[str, Any]:
     """Return the record as a value for the store. Pydantic's own JSON would refuse a lone surrogate."""
     value: dict[str, Any] = plain(record.model_dump(), f"The {type(record).__name__.lower()}")
     return value
+
+
+def _not_empty(name: str) -> str:
+    """Refuse an empty name. Pydantic's own check would also refuse a lone surrogate, which an id may have."""
+    if not name:
+        raise ValueError("it is empty")
+    return name
+
+
+Name = Annotated[str, AfterValidator(_not_empty)]

@@ -16,9 +16,9 @@ from langgraph_trimemory.chat import TriMemoryChatModel
 from langgraph_trimemory.errors import InvalidInputError, TriMemoryError
 from langgraph_trimemory.keyed_lock import KeyedLock
 from langgraph_trimemory.memory import TriMemory
-from langgraph_trimemory.memory.control.snapshot import snapshot
 from langgraph_trimemory.memory.identity import identifier, optional_identifier
 from langgraph_trimemory.memory.memory import backend_of
+from langgraph_trimemory.memory.snapshot import snapshot
 from langgraph_trimemory.support.graph import build_graph
 from langgraph_trimemory.support.ledger import Ledger
 from langgraph_trimemory.support.payments import Payments

@@ -2,6 +2,7 @@ import pytest
 
 from langgraph_trimemory import TriMemory
 from langgraph_trimemory.memory import ErasedError
+from langgraph_trimemory.memory.derived import cursors
 from langgraph_trimemory.memory.memory import backend_of
 from langgraph_trimemory.search.encoder import ENCODER_VARIABLE
 from tests.databases import dump
@@ -43,8 +44,8 @@ def test_a_large_import_leaves_nothing_for_the_first_turn_to_encode(scratch, bri
     assert all(done == total for done, total in steps.values())
     backend = backend_of(scratch)
     rows = [entry.id for name in scratch.threads("ana") for entry in scratch.sessions.entries(name)]
-    assert len(backend.indexes.sources.chunks.load(backend.engine.encoder, rows)) == 600
-    assert not backend.notes.is_behind("ana")
+    assert len(backend.sources.chunks.load(backend.engine.encoder, rows)) == 600
+    assert len(cursors.read(backend.db.lookups, "notes", scratch.threads("ana"))) == 10
 
 
 def test_only_what_the_user_saw_in_chatgpt_is_taken(scratch, bring):

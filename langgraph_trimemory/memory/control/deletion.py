@@ -1,7 +1,6 @@
 """`memory.delete`: one message, note or episode, found by its id among what the user owns."""
 
 import re
-from collections.abc import Callable
 
 from langchain_core.messages import BaseMessage
 
@@ -11,11 +10,9 @@ from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.control.receipt import Receipt, leave_no_trace, receipt
 from langgraph_trimemory.memory.control.removal import Removal
-from langgraph_trimemory.memory.derived.notes.note import Noted
-from langgraph_trimemory.memory.derived.records import EPISODES
+from langgraph_trimemory.memory.derived.projection import InView
 from langgraph_trimemory.memory.log.criteria import Criteria
 from langgraph_trimemory.memory.log.messages import LogEntry
-from langgraph_trimemory.memory.log.passages import logged_passage
 from langgraph_trimemory.memory.log.placeholders import is_placeholder
 from langgraph_trimemory.memory.log.redaction import messages_within
 from langgraph_trimemory.memory.log.standing import is_logged
@@ -23,8 +20,6 @@ from langgraph_trimemory.memory.log.tombstones import Reason
 from langgraph_trimemory.memory.owners import threads_of
 
 _ROW = re.compile("log:([0-9]{1,18})")
-
-InView = Callable[[str | None], bool]  # whether the caller may see a scope
 
 
 def delete(backend: Backend, user_id: str, id_: str) -> Receipt:
@@ -48,15 +43,14 @@ def remove_by_id(backend: Backend, removal: Removal, user_id: str, id_: str, in_
 def _remove_remembered(
     backend: Backend, removal: Removal, user_id: str, id_: str, in_view: InView
 ) -> list[LogEntry] | None:
-    """Remove a note, an episode or a logged message. Return None if none of them has the id."""
-    for note in backend.notes.with_abandoned(user_id):
-        if note.id == id_ and in_view(note.scope):
-            return _remove_note(backend, removal, note)
-    for place in backend.user_records.places(EPISODES, user_id):
-        if in_view(place.scope) and backend.user_records.get(place, id_):
-            backend.user_records.delete(place, id_)
-            removal.removed["episodes"] += 1
-            return []
+    """Remove an item of a projection, such as a note, or a logged message. Return None if none has the id."""
+    for projection in backend.projections:
+        sentences = projection.delete(removal.loss, user_id, id_, in_view)
+        if sentences is not None:
+            entries = backend.log.by_id(list(sentences))
+            for entry in entries:
+                removal.remove(entry.session_id, Criteria(Reason.SENTENCE, {entry.id}, sentence=sentences[entry.id]))
+            return entries
     with backend.db.read() as tx:
         entries = [entry for entry in _named(backend, tx, user_id, id_) if in_view(entry.scope) and not entry.deleted]
     if not entries:
@@ -94,17 +88,6 @@ def _checkpointed(backend: Backend, thread_id: str, id_: str) -> list[BaseMessag
     with backend.db.read() as tx:
         held = messages_within(stored_values(tx, thread_id, backend.serde))
     return [message for message in held if message.id == id_ and is_logged(message) and not is_placeholder(message)]
-
-
-def _remove_note(backend: Backend, removal: Removal, note: Noted) -> list[LogEntry]:
-    """With its sentence, which would otherwise still be quoted."""
-    if note.message is None:
-        removal.remove_notes([note])
-        return []
-    [entry] = backend.log.by_id([note.message])
-    sentence = logged_passage(entry).text[slice(*note.span)]
-    removal.remove(entry.session_id, Criteria(Reason.SENTENCE, {entry.id}, sentence=sentence))
-    return [entry]
 
 
 def _named(backend: Backend, tx: Transaction, user_id: str, id_: str) -> list[LogEntry]:

@@ -7,8 +7,7 @@ from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.control import scrubbing, tool_calls
 from langgraph_trimemory.memory.control.receipt import Kept, Receipt, cache_owners, erase_cached, receipt
 from langgraph_trimemory.memory.control.user_tables import user_tables
-from langgraph_trimemory.memory.derived.index import chunk_store, index_store
-from langgraph_trimemory.memory.derived.notes import tables as note_tables
+from langgraph_trimemory.memory.derived import cursors
 from langgraph_trimemory.memory.identity import ROOT, namespace
 from langgraph_trimemory.memory.log import failures, messages, tombstones
 from langgraph_trimemory.store import records, tables
@@ -25,8 +24,7 @@ def forget(backend: Backend, user_id: str) -> Receipt:
     with backend.db.write() as tx:
         owners.lock_user(tx, user_id)
         cached = cache_owners(tx, user_id)
-        removed = _erase_conversations(tx, user_id)
-        removed |= backend.user_records.erase(user_id)
+        removed = _erase_conversations(backend, tx, user_id)
         tables.delete_under(tx, records.bounds(namespace("imports", user_id)))
         for table in user_tables(tx):
             count = table.erase(tx, user_id)
@@ -44,7 +42,7 @@ def forget(backend: Backend, user_id: str) -> Receipt:
     return receipt(user_id, removed, kept)
 
 
-def _erase_conversations(tx: Transaction, user_id: str) -> dict[str, int]:
+def _erase_conversations(backend: Backend, tx: Transaction, user_id: str) -> dict[str, int]:
     """Delete the user's threads with all that was derived from them, and count each kind."""
     threads = sorted(thread.thread_id for thread in owners.threads_of(tx, user_id))
     removed = {
@@ -52,11 +50,11 @@ def _erase_conversations(tx: Transaction, user_id: str) -> dict[str, int]:
         "checkpoints": sum(upkeep.delete(tx, thread) for thread in threads),
         "messages": messages.erase(tx, threads),
         "errors": failures.erase(tx, threads),
-        "notes": note_tables.erase(tx, user_id, None),
-        "chunks": chunk_store.erase(tx, threads),
     }
-    archives = [index_store.archive_name(None, thread) for thread in threads]
-    index_store.erase(tx, [index_store.archive_name(user_id, None), *archives])
+    for projection in backend.projections:
+        for kind, count in projection.erase(tx, user_id, threads).items():
+            removed[kind] = removed.get(kind, 0) + count
+    cursors.erase(tx, threads)
     tombstones.erase(tx, threads)
     tool_calls.erase(tx, user_id)
     return removed

@@ -28,8 +28,7 @@ from langgraph_trimemory.memory.control.receipt import (
 from langgraph_trimemory.memory.control.removal import Removal
 from langgraph_trimemory.memory.control.state_fields import is_state_key
 from langgraph_trimemory.memory.control.user_tables import user_tables
-from langgraph_trimemory.memory.derived.records import EPISODES
-from langgraph_trimemory.memory.episodes import Episode
+from langgraph_trimemory.memory.derived.projection import is_before
 from langgraph_trimemory.memory.log import failures, messages
 from langgraph_trimemory.memory.log.clearing import empty_log
 from langgraph_trimemory.memory.log.criteria import Criteria
@@ -78,6 +77,7 @@ class _Expiry:
 
     def __init__(self, backend: Backend, cutoff: datetime, dry_run: bool) -> None:
         self._backend, self._cutoff, self._dry_run = backend, cutoff, dry_run
+        self._tables = user_tables(backend.db.lookups)
         self.removed: Counter[str] = Counter()
         self.open_threads = 0
         self.kept_fields: set[tuple[str, str]] = set()
@@ -98,15 +98,11 @@ class _Expiry:
         in_use = set()
         with self._backend.db.read() as tx:
             threads = [thread.thread_id for thread in owners.threads_of(tx, user_id)]
-            for table in user_tables(tx):
+            for table in self._tables:
                 in_use |= table.open_threads(tx, self._backend.codec, user_id)
-        # The facts go first and are counted here alone, so that a dry run counts none of them twice.
         with self._removing(user_id, None) as removal:
             self._remove_records(removal, user_id)
-        facts = self.removed["profile"]
         self._of_threads(user_id, threads, in_use)
-        if self._dry_run:
-            self.removed["profile"] = facts
 
     def _of_threads(self, user_id: str | None, threads: Sequence[str], in_use: set[str]) -> None:
         """Expire those of the threads that wait for nobody. With no user there is just one."""
@@ -142,7 +138,7 @@ class _Expiry:
         for entry in self._entries(thread_id):
             if entry.message.id is not None:
                 logged_ids.add(entry.message.id)
-            if not entry.deleted and self._is_old(logged_passage(entry).created_at):
+            if not entry.deleted and is_before(logged_passage(entry).created_at, self._cutoff):
                 rows.add(entry.id)
         unlogged = []
         # A message has no date in a checkpoint. But all that an old checkpoint holds is at least as old.
@@ -189,24 +185,11 @@ class _Expiry:
         return {(name, value) for name, value in state.items() if isinstance(value, str) and is_state_key(name)}
 
     def _remove_records(self, removal: Removal, user_id: str) -> None:
-        """Remove the old facts, notes, episodes and cases that came from a conversation.
-
-        What the application set has no words of the user's, or no thread, and stays.
-        """
-        backend = self._backend
-        removal.removed["profile"] += backend.slots.unlearn(
-            user_id, lambda fact: fact.source is not None and self._is_old(fact.updated_at)
-        )
-        loose = [note for note in backend.notes.stored(user_id) if note.message is None]
-        removal.remove_notes([note for note in loose if note.author != "application" and self._is_old(note.created_at)])
-        for place in backend.user_records.places(EPISODES, user_id):
-            for episode in map(Episode.model_validate, backend.user_records.items(place).values()):
-                if episode.thread is not None and self._is_old(episode.created_at):
-                    backend.user_records.delete(place, episode.id)
-                    removal.removed["episodes"] += 1
-        with backend.db.write() as tx:
-            for table in user_tables(tx):
-                removal.removed[table.name] += table.expire(tx, user_id, self._cutoff)
+        """Remove what is old and has no message to go with. What the application set stays."""
+        for projection in self._backend.projections:
+            projection.expire(removal.loss, user_id, self._cutoff)
+        for table in self._tables:
+            removal.removed[table.name] += table.expire(removal.loss.tx, user_id, self._cutoff)
 
     def _waits(self, thread_id: str) -> bool:
         """Return whether a run or a case waits for someone. To expire it would change what they are to approve."""
@@ -214,15 +197,15 @@ class _Expiry:
         if saved is None:
             return False
         is_interrupted = any(channel == INTERRUPT for _, channel, _ in saved.pending_writes or ())
-        return is_interrupted or _has_open_case(saved.checkpoint["channel_values"].get("open"))
-
-    def _is_old(self, moment: datetime | None) -> bool:
-        return moment is not None and moment.replace(tzinfo=moment.tzinfo or UTC) < self._cutoff
+        return is_interrupted or any(table.is_open_in(saved.checkpoint["channel_values"]) for table in self._tables)
 
     @contextmanager
     def _removing(self, user_id: str | None, thread_id: str | None) -> Iterator[Removal]:
         """Yield the removal of one transaction, and count what it takes. A dry run then undoes it."""
         with suppress(_DryRunError), self._backend.db.write() as tx:
+            if self._dry_run and user_id and thread_id:  # the records have been counted, and then put back
+                with self._backend.remover.removing(user_id) as uncounted:
+                    self._remove_records(uncounted, user_id)
             with self._backend.remover.removing(user_id, thread_id) as removal:
                 yield removal
             self.removed += removal.removed
@@ -233,11 +216,6 @@ class _Expiry:
                 self.cache_owners |= cache_owners(tx, removal.owner)
             elif removal.has_removed and thread_id is not None:
                 self.cache_owners.add(thread_id)
-
-
-def _has_open_case(cases: object) -> bool:
-    """Return whether this value of a state lists cases that wait for the support agent's customer."""
-    return isinstance(cases, list) and any(isinstance(case, dict) and "case_id" in case for case in cases)
 
 
 def _cutoff(older_than: timedelta) -> datetime:

@@ -14,13 +14,13 @@ from pydantic import BaseModel
 from langgraph_trimemory.checkpoint import tables
 from langgraph_trimemory.checkpoint.export import pack_checkpoint, stored_values
 from langgraph_trimemory.db import Transaction
+from langgraph_trimemory.errors import TriMemoryError
 from langgraph_trimemory.memory import values
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.control import tool_calls
 from langgraph_trimemory.memory.control.user_tables import user_tables
-from langgraph_trimemory.memory.derived.notes.index import oldest_first
-from langgraph_trimemory.memory.derived.records import EPISODES, PROFILE, Place
-from langgraph_trimemory.memory.notes import best_effort_list, public
+from langgraph_trimemory.memory.derived.projection import CursorProjection
+from langgraph_trimemory.memory.derived.reading import Pace, Reading, Whose
 from langgraph_trimemory.memory.owners import removals_of, threads_of
 
 logger = logging.getLogger(__name__)
@@ -29,33 +29,37 @@ FORMAT = 2  # an export of release 0.1.0 names none
 
 
 def export_user(backend: Backend, user_id: str) -> dict[str, Any]:
-    """One consistent view, however long it takes to read."""
-    if backend.engine.is_loaded:  # if not, the newest messages' notes are left out, and are found again on restoring
-        best_effort_list(backend.notes, user_id, backend.engine)
+    """Return one consistent view, however long it takes to read."""
+    _catch_up(backend, user_id)
     with backend.db.read() as tx:
-        notes = [note for note in oldest_first(backend.notes.stored(user_id)) if note.is_sure]
-        found: dict[str, Any] = {
-            "format": FORMAT,
-            "user_id": user_id,
-            "exported_at": values.now(),
-            "notes": [{**dict(public(note)), "span": note.span} for note in notes],
-            **_records(backend, user_id, None),
-            "scopes": {
-                scope: _records(backend, user_id, scope) for scope in sorted(backend.user_records.scopes(user_id))
-            },
-            "threads": {each.thread_id: _thread(backend, tx, each.thread_id) for each in threads_of(tx, user_id)},
-            "tool_calls": tool_calls.of_user(tx, user_id),
-        }
+        found: dict[str, Any] = {"format": FORMAT, "user_id": user_id, "exported_at": values.now()}
+        for projection in backend.projections:
+            _merge(found, projection.export(user_id))
+        found["threads"] = {each.thread_id: _thread(backend, tx, each.thread_id) for each in threads_of(tx, user_id)}
+        found["tool_calls"] = tool_calls.of_user(tx, user_id)
         for table in user_tables(tx):
             found[table.name] = table.export(tx, backend.codec, user_id)
     return {name: jsonable(part) for name, part in found.items()}
 
 
-def _records(backend: Backend, user_id: str, scope: str | None) -> dict[str, Any]:
-    """Oldest first."""
-    profile = backend.user_records.items(Place(PROFILE, user_id, scope))
-    episodes = backend.user_records.items(Place(EPISODES, user_id, scope))
-    return {PROFILE: dict(reversed(profile.items())), EPISODES: list(reversed(episodes.values()))}
+def _catch_up(backend: Backend, user_id: str) -> None:
+    """Read the newest messages, but load no encoder. What they would have given is found again on restoring."""
+    due = [each for each in backend.projections if isinstance(each, CursorProjection)]
+    if not backend.engine.is_loaded:
+        due = [projection for projection in due if not projection.needs_encoder]
+    try:
+        backend.projections.catch_up(Reading(backend.sources, Whose(user_id, None), backend.engine, Pace.SEARCH), due)
+    except TriMemoryError as error:
+        logger.warning("The newest messages could not be read, so their notes and episodes are left out. %s", error)
+
+
+def _merge(found: dict[str, Any], part: Mapping[str, Any]) -> None:
+    """Add a projection's part. Several may have something under one key, as they do under each scope."""
+    for key, value in part.items():
+        if key in found:
+            _merge(found[key], value)
+        else:
+            found[key] = value
 
 
 def _thread(backend: Backend, tx: Transaction, thread_id: str) -> dict[str, Any]:

@@ -1,20 +1,24 @@
 """The shape of an export, against which one is checked before anything of it is restored."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Annotated, Any
 
 from langchain_core.messages import BaseMessage
-from pydantic import AfterValidator, AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory.control.export import FORMAT
-from langgraph_trimemory.memory.derived.notes.note import Author, Kind
-from langgraph_trimemory.memory.derived.profile.slots import checked_slot
-from langgraph_trimemory.memory.episodes import Episode
+from langgraph_trimemory.memory.derived.episodes.added import ExportedEpisodes
+from langgraph_trimemory.memory.derived.notes.projection import ExportedNotes
+from langgraph_trimemory.memory.derived.profile.projection import ExportedProfile
 from langgraph_trimemory.memory.log.codec import MESSAGE_TYPES, message_from_json
 from langgraph_trimemory.memory.log.failures import ErrorInfo
 from langgraph_trimemory.memory.log.standing import Standing
 from langgraph_trimemory.memory.log.tombstones import Reason
+from langgraph_trimemory.memory.values import Name
+
+_ADVICE = "Pass what `memory.export` returned, or the JSON of `trimemory export` after `json.load`."
 
 
 def is_message(value: object) -> bool:
@@ -31,14 +35,6 @@ def read_message(value: Any) -> BaseMessage:
     return message_from_json({"type": value["type"], "data": value})
 
 
-def _not_empty(name: str) -> str:
-    """Pydantic's own check of a length would refuse a lone surrogate, which an id may have."""
-    if not name:
-        raise ValueError("it is empty")
-    return name
-
-
-Name = Annotated[str, AfterValidator(_not_empty)]
 Message = Annotated[Any, BeforeValidator(read_message)]
 
 
@@ -70,47 +66,41 @@ class ExportedThread(BaseModel):
     tombstones: list[tuple[Annotated[str, Field(pattern="^[0-9a-f]{1,16}$")], str | None, int | None, Reason]] = []
 
 
-class ExportedNote(BaseModel):
-    id: str
-    text: str
-    kind: Kind
-    created_at: AwareDatetime
-    scope: Name | None
-    message_id: str | None
-    author: Author | None = None
-    span: tuple[int, int] | None = None
+class ExportedRecords(ExportedProfile, ExportedEpisodes):
+    """The part of an export that each scope has again."""
 
 
-class ExportedRecords(BaseModel):
-    profile: dict[str, Annotated[dict[str, Any], BeforeValidator(checked_slot)]]
-    episodes: list[Episode]
-
-
-class Export(ExportedRecords):
-    """Its other keys are the tables of the layers above, such as the support agent's cases."""
+class Export(ExportedRecords, ExportedNotes):
+    """Its other keys are those of later projections, and of the tables that the layers above have registered."""
 
     model_config = ConfigDict(extra="allow")
 
     format: int = Field(default=1, ge=1, le=FORMAT)
     user_id: Name
     threads: dict[Name, ExportedThread]
-    notes: list[ExportedNote] = []
     scopes: dict[Name, ExportedRecords] = {}
     tool_calls: list[tuple[str, str, str]] = []
 
 
 def read_export(exported: object) -> Export:
-    advice = "Pass what `memory.export` returned, or the JSON of `trimemory export` after `json.load`."
+    """Return the export, checked, or raise an error that says where it is at fault."""
     if not isinstance(exported, Mapping):
-        raise InvalidInputError(f"An export is a dict, not a {type(exported).__name__}. {advice}")
+        raise InvalidInputError(f"An export is a dict, not a {type(exported).__name__}. {_ADVICE}")
     version = exported.get("format", 1)
     if isinstance(version, int) and version > FORMAT:
         raise InvalidInputError(
             f"The export has format {version}, and this release reads up to {FORMAT}. Upgrade langgraph-trimemory."
         )
-    try:
+    with checking():
         return Export.model_validate(dict(exported))
-    except ValidationError as error:  # its own text would quote the user
+
+
+@contextmanager
+def checking() -> Iterator[None]:
+    """Turn pydantic's refusal of a part of an export into an error of ours. Its own text would quote the user."""
+    try:
+        yield
+    except ValidationError as error:
         fault = error.errors()[0]
         place = ".".join(map(str, fault["loc"]))
-        raise InvalidInputError(f"This is not a whole export. At {place}: {fault['msg']}. {advice}") from None
+        raise InvalidInputError(f"This is not a whole export. At {place}: {fault['msg']}. {_ADVICE}") from None

@@ -4,8 +4,7 @@ A message leaves a placeholder in the log and in each checkpoint, so that its th
 that it does not come back.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
@@ -19,15 +18,15 @@ from langgraph_trimemory.memory.control import scrubbing, tool_calls
 from langgraph_trimemory.memory.control.copies import Copies
 from langgraph_trimemory.memory.control.state_fields import is_label, own_fields
 from langgraph_trimemory.memory.control.user_tables import user_tables
-from langgraph_trimemory.memory.derived.index.indexes import IndexCache
-from langgraph_trimemory.memory.derived.notes.note import Noted
-from langgraph_trimemory.memory.derived.notes.store import NoteStore
-from langgraph_trimemory.memory.derived.profile.slots import Slots
-from langgraph_trimemory.memory.derived.profile.sources import Source, came_from
-from langgraph_trimemory.memory.log import messages
+from langgraph_trimemory.memory.derived.notes.projection import NoteProjection
+from langgraph_trimemory.memory.derived.projection import Loss
+from langgraph_trimemory.memory.derived.projections import Projections
+from langgraph_trimemory.memory.log import failures, messages
+from langgraph_trimemory.memory.log.clearing import empty_log
 from langgraph_trimemory.memory.log.codec import Codec
 from langgraph_trimemory.memory.log.criteria import Criteria
 from langgraph_trimemory.memory.log.failures import Failures
+from langgraph_trimemory.memory.log.log import Log
 from langgraph_trimemory.memory.log.matcher import Matcher
 from langgraph_trimemory.memory.log.messages import LogEntry
 from langgraph_trimemory.memory.log.own_tools import saved_texts
@@ -35,9 +34,8 @@ from langgraph_trimemory.memory.log.passages import USER, logged_passage
 from langgraph_trimemory.memory.log.placeholders import is_placeholder
 from langgraph_trimemory.memory.log.redaction import Field, Redaction
 from langgraph_trimemory.memory.log.tombstones import Reason
-from langgraph_trimemory.memory.owners import LockedThread
+from langgraph_trimemory.memory.owners import LockedThread, Owners
 from langgraph_trimemory.text.keywords import content_words
-from langgraph_trimemory.text.phrases import Phrases
 
 
 class Holders(NamedTuple):
@@ -45,10 +43,11 @@ class Holders(NamedTuple):
 
     serde: SerializerProtocol
     codec: Codec
-    indexes: IndexCache
-    notes: NoteStore
-    slots: Slots
+    owners: Owners
+    log: Log
     failures: Failures
+    projections: Projections
+    notes: NoteProjection  # which the memory's own tools write to
 
 
 class Removal:
@@ -56,19 +55,16 @@ class Removal:
 
     def __init__(self, holders: Holders, tx: Transaction, owner: str | None) -> None:
         self._holders, self._tx, self.owner = holders, tx, owner
-        self._sources = holders.indexes.sources
         self.copies = Copies(tx, owner, holders.serde)
-        self._rows: defaultdict[str, list[int]] = defaultdict(list)  # by thread, those that have changed
-        self._ids: list[str] = []  # of the messages and notes that the memory's own tools may have repeated
-        self._words: list[Source] = []  # the user's
-        self.deleted_words: set[str] = set()  # of those, the content words that the user has asked to have deleted
-        self.removed: Counter[str] = Counter()
+        self.loss = Loss(tx, owner)
+        self.removed = self.loss.counts
+        self.deleted_words: set[str] = set()  # the content words that the user has asked to have deleted
         self.kept_fields: set[tuple[str, str]] = set()  # the thread and the name of each that equals a removed text
 
     @property
     def has_removed(self) -> bool:
         """Whether anything has gone, even a note that was too unsure to be counted."""
-        return bool(self._ids) or self.removed.total() > 0
+        return bool(self.loss.ids) or self.removed.total() > 0
 
     def record_request(self, id_: str) -> bool:
         """Record that the owner has asked to delete this id, until the files are scrubbed of it.
@@ -87,8 +83,8 @@ class Removal:
 
     def remove_from_thread(self, thread_id: str, criteria: Criteria, *, is_copy: bool = False) -> list[BaseMessage]:
         """Remove messages from this one thread, all of which is read. Return them as they were."""
-        with self._sources.owners.locked(thread_id) as thread:
-            entries = self._sources.log.entries(thread_id, forks=True)
+        with self._holders.owners.locked(thread_id) as thread:
+            entries = self._holders.log.entries(thread_id, forks=True)
             matcher = Matcher(criteria, entries)
             said = [*(entry.message for entry in entries), *criteria.unlogged]
             self._redact(thread, matcher.redaction(matcher.originals), criteria, said)
@@ -99,32 +95,24 @@ class Removal:
                 for message in criteria.unlogged:
                     matcher.stand_in(message)
             if tombstones := matcher.tombstones():
-                self._sources.log.tombstones.add(thread, tombstones)
+                self._holders.log.tombstones.add(thread, tombstones)
         return matcher.originals
 
     def remove_from_log(self, thread_id: str, entries: Sequence[LogEntry]) -> None:
         """Withdraw these rows from the log alone, and leave no tombstone."""
-        with self._sources.owners.locked(thread_id) as thread:
+        with self._holders.owners.locked(thread_id) as thread:
             criteria = Criteria(Reason.WITHDRAWN, {entry.id for entry in entries})
             self._replace_rows(thread, Matcher(criteria, entries), criteria)
-            thread.note_removal()
-
-    def remove_notes(self, notes: Sequence[Noted]) -> None:
-        """Delete these notes, and leave their messages as they are."""
-        self._holders.notes.tables.delete(self._tx, notes)
-        for note in notes:
-            self._ids.append(note.id)
-            if note.message is None:
-                self._words.append(Source(note.text, {note.id}))
-        self.removed["notes"] += sum(note.is_sure for note in notes)
 
     def finish(self) -> None:
         """Remove what was derived from all that has gone. The work grows with all that the owner has stored."""
-        if self.owner is not None:
-            self._remove_learned(self.owner)
-            self._remove_repetitions(self.owner)
-        if self._rows:
-            self.removed["chunks"] += self._holders.indexes.erase_rows(self._tx, self.owner, self._rows)
+        while True:
+            for projection in self._holders.projections:
+                projection.remove(self.loss)
+            self.loss.cuts.clear()
+            self.loss.words.clear()
+            if self.owner is None or not self._remove_repetitions(self.owner):
+                return
 
     def _redact(
         self, thread: LockedThread, redaction: Redaction, criteria: Criteria, said: Sequence[BaseMessage]
@@ -142,68 +130,33 @@ class Removal:
 
     def _replace_rows(self, thread: LockedThread, matcher: Matcher, criteria: Criteria) -> None:
         """Put the replacement of each matching row in the log, and note what `finish` must follow up."""
-        texts = {}
         for entry in matcher.entries:
             new = matcher.replacement(entry.message)
             messages.replace(thread.tx, self._holders.codec, entry, new)
-            texts[entry.id] = "" if is_placeholder(new) else new.text
-            kind = "sentences" if criteria.sentence and texts[entry.id] else "messages"
+            rest = "" if is_placeholder(new) else new.text
+            kind = "sentences" if criteria.sentence and rest else "messages"
             self.removed[kind] += entry.live or entry.id in criteria.rows
-            self._rows[thread.id].append(entry.id)
-            self._ids.append(entry.message_id)
-            passage = logged_passage(entry)
-            if passage.role == USER:
-                words = criteria.sentence or passage.text
-                self._words.append(Source(words, {entry.message_id, entry.message.id}))
-                if criteria.reason in (Reason.DELETED, Reason.SENTENCE):
-                    self.deleted_words.update(content_words(words))
-        self._update_notes(matcher.entries, texts, criteria.reason)
+            self.loss.cut(entry, rest, criteria.reason, criteria.sentence)
+            if entry.standing.author == USER and criteria.reason in (Reason.DELETED, Reason.SENTENCE):
+                self.deleted_words.update(content_words(criteria.sentence or logged_passage(entry).text))
+        if matcher.entries:
+            thread.note_removal()
 
-    def _update_notes(self, entries: Sequence[LogEntry], texts: Mapping[int, str], reason: Reason) -> None:
-        """Remove each note with its sentence, or move it along. One that the application corrected never expires."""
-        before = {entry.id: logged_passage(entry).text for entry in entries}
-        gone, moved, taken = [], [], set()
-        for note in self._holders.notes.tables.of_messages(self._tx, list(texts)):
-            row = note.message or 0
-            sentence = before[row][slice(*note.span)]
-            start = texts[row].find(sentence)
-            if start >= 0 and (row, start) not in taken:
-                taken.add((row, start))
-                moved.append(replace(note, span=(start, start + len(sentence))))
-            elif reason == Reason.EXPIRED and note.author == "application":
-                moved.append(replace(note, message=None, span=(0, 0), thread_id=None))
-            else:
-                gone.append(note)
-        self.remove_notes(gone)
-        self._holders.notes.tables.move(self._tx, moved)
-
-    def _remove_repetitions(self, owner: str) -> None:
+    def _remove_repetitions(self, owner: str) -> bool:
         """Remove the calls of the memory's own tools that repeat what has gone, and the notes that they made of it.
 
-        Other calls may have found such a note, so this goes on until there are none.
+        Return whether there were any. If so, other calls may have found such a note.
         """
-        while calls := tool_calls.take(self._tx, owner, self._ids):
-            derived = set()
-            for thread_id, call_ids in calls.items():
-                originals = self.remove(thread_id, Criteria(Reason.REPEATED, calls=call_ids))
-                for text in saved_texts(originals, call_ids):
-                    if self.deleted_words.intersection(content_words(text)):
-                        derived.add(text)
-            if derived:
-                notes = self._holders.notes.stored(owner)
-                self.remove_notes([note for note in notes if note.author == "assistant" and note.text in derived])
-
-    def _remove_learned(self, owner: str) -> None:
-        """Remove the profile's facts, and the notes that an extractor took from words which it had no row for."""
-        if not self._words:
-            return
-        loose = [note for note in self._holders.notes.stored(owner) if note.message is None and note.author == "user"]
-        texts = Phrases(note.text for note in loose)
-        quoted = set()
-        for source in self._words:
-            quoted |= texts.found_in(source.text)
-        self.remove_notes([note for note in loose if note.text in quoted])
-        self.removed["profile"] += self._holders.slots.unlearn(owner, came_from(self._words))
+        calls = tool_calls.take(self._tx, owner, self.loss.ids)
+        derived = set()
+        for thread_id, call_ids in calls.items():
+            originals = self.remove(thread_id, Criteria(Reason.REPEATED, calls=call_ids))
+            for text in saved_texts(originals, call_ids):
+                if self.deleted_words.intersection(content_words(text)):
+                    derived.add(text)
+        if derived:
+            self._holders.notes.remove_saved(self.loss, owner, derived)
+        return bool(calls)
 
 
 def _kept_fields(
@@ -223,15 +176,24 @@ class Remover:
 
     def __init__(self, holders: Holders) -> None:
         self._holders = holders
-        self._sources = holders.indexes.sources
 
     @contextmanager
     def removing(self, user_id: str | None, thread_id: str | None = None) -> Iterator[Removal]:
         """Yield a removal that is all or nothing, under the lock of the user, or with no user, of the thread."""
-        with self._sources.owners.locked_archive(user_id, thread_id) as (tx, owner):
+        with self._holders.owners.locked_archive(user_id, thread_id) as (tx, owner):
             removal = Removal(self._holders, tx, owner)
             yield removal
             removal.finish()
+
+    def clear(self, thread_id: str) -> None:
+        """Delete the thread's log and its errors, and all that was derived from them. Its checkpoints stay."""
+        with self._holders.owners.locked(thread_id) as thread:
+            loss = Loss(thread.tx, thread.owner)
+            for entry in empty_log(self._holders.log, thread):
+                loss.cut(entry, "", Reason.CLEARED)
+            failures.erase(thread.tx, [thread.id])
+            for projection in self._holders.projections:
+                projection.remove(loss)
 
     def withdraw(self, thread_id: str, rows: Collection[int], *, everywhere: bool = True) -> None:
         """Remove replies that were logged, and that middleware then redacted or blocked.
@@ -240,16 +202,16 @@ class Remover:
         the graph's own state.
         """
         with self.removing(None, thread_id) as removal:
-            entries = [entry for entry in self._sources.log.by_id(list(rows)) if not entry.deleted]
+            entries = [entry for entry in self._holders.log.by_id(list(rows)) if not entry.deleted]
             if everywhere:
                 removal.remove(thread_id, Criteria(Reason.WITHDRAWN, rows))
             elif entries:
                 removal.remove_from_log(thread_id, entries)
-            self._sources.log.abandon(thread_id, [entry.id for entry in entries if entry.live])
+            self._holders.log.abandon(thread_id, [entry.id for entry in entries if entry.live])
 
     def redact_checkpoints(self, thread_id: str) -> None:
         """Apply the thread's tombstones to what its checkpoints have stored already."""
-        with self._sources.owners.locked(thread_id) as thread:
-            removed = self._sources.log.tombstones.of_thread(thread)
+        with self._holders.owners.locked(thread_id) as thread:
+            removed = self._holders.log.tombstones.of_thread(thread)
             if stored := StoredThread.locked(thread.tx, thread.id, self._holders.serde):
                 stored.rewrite(Redaction(removed.in_state))

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import replace
 from secrets import token_hex
 from typing import Any
 
@@ -11,7 +10,6 @@ from langgraph.checkpoint.base import empty_checkpoint
 
 from langgraph_trimemory.checkpoint.export import restore_checkpoint
 from langgraph_trimemory.compat.checkpoints import is_internal_channel
-from langgraph_trimemory.db import Transaction
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory import values
 from langgraph_trimemory.memory.backend import Backend
@@ -19,25 +17,22 @@ from langgraph_trimemory.memory.control import tool_calls
 from langgraph_trimemory.memory.control.export_format import (
     Export,
     ExportedEntry,
-    ExportedNote,
-    ExportedRecords,
     ExportedThread,
+    checking,
     is_message,
     read_export,
     read_message,
 )
 from langgraph_trimemory.memory.control.user_tables import user_tables
-from langgraph_trimemory.memory.derived.notes.note import Noted
-from langgraph_trimemory.memory.derived.records import EPISODES, PROFILE, Place
-from langgraph_trimemory.memory.episodes import SEARCHED
+from langgraph_trimemory.memory.derived.projection import Restoration
 from langgraph_trimemory.memory.log import messages
 from langgraph_trimemory.memory.log.codec import message_to_json
 from langgraph_trimemory.memory.log.failures import FailedRun
 from langgraph_trimemory.memory.log.limits import check_limits
 from langgraph_trimemory.memory.log.messages import row_id
 from langgraph_trimemory.memory.log.standing import decide_standing
+from langgraph_trimemory.memory.log.states import MESSAGES
 from langgraph_trimemory.memory.log.tombstones import Tombstone
-from langgraph_trimemory.memory.undoing import MESSAGES
 
 _KINDS = ("threads", "messages", "notes", "profile", "episodes")
 
@@ -45,36 +40,31 @@ _KINDS = ("threads", "messages", "notes", "profile", "episodes")
 def restore(backend: Backend, exported: Mapping[str, Any]) -> dict[str, int]:
     export = read_export(exported)
     with backend.owners.writing(export.user_id) as tx:
-        restored = _Restoring(backend, tx, export).run()
+        restored = _Restoring(backend, export, Restoration(tx, export.user_id, dict(exported))).run()
     return {**dict.fromkeys(_KINDS, 0), **+restored}
 
 
 class _Restoring:
-    def __init__(self, backend: Backend, tx: Transaction, export: Export) -> None:
-        self._backend, self._tx, self._export = backend, tx, export
-        self._user_id = export.user_id
-        self._rows: dict[int, int] = {}  # each message's new row, by its old one
-        self._ids: dict[str, str] = {}  # the same for the ids of hits and notes
-        self._threads: dict[str, str] = {}  # each restored message's thread, by its old id
-        self._passed_over: set[str | None] = set()  # the ids of the messages of threads that are here already
-        self._restored: Counter[str] = Counter()
+    def __init__(self, backend: Backend, export: Export, restoration: Restoration) -> None:
+        self._backend, self._export, self._restoration = backend, export, restoration
+        self._tx, self._user_id = restoration.tx, restoration.user_id
+        self._rows, self._ids, self._restored = restoration.rows, restoration.ids, restoration.counts
 
     def run(self) -> Counter[str]:
         export = self._export
         threads = {name: thread for name, thread in export.threads.items() if self._claim_if_new(name)}
         for name in export.threads.keys() - threads.keys():
             for entry in export.threads[name].messages:
-                self._passed_over |= {row_id(entry.id), entry.message.id} - {None}
+                self._restoration.passed_over |= {row_id(entry.id), entry.message.id} - {None}
         # In the order in which they were said across all threads, which recall goes by.
         entries = [(name, entry) for name, thread in threads.items() for entry in thread.messages]
         for name, entry in sorted(entries, key=lambda pair: pair[1].id):
             self._add_message(name, entry)
         for name, thread in threads.items():
             self._finish_thread(name, thread)
-        for note in export.notes:
-            self._add_note(note)
-        for scope, records in [(None, export), *export.scopes.items()]:
-            self._add_records(scope, records)
+        for projection in self._backend.projections:
+            with checking():
+                projection.restore(self._restoration)
         for source, thread_id, call_id in export.tool_calls:
             if thread_id in threads and source in self._ids:
                 tool_calls.add(self._tx, self._user_id, thread_id, call_id, [self._ids[source]])
@@ -92,7 +82,7 @@ class _Restoring:
 
     def _add_message(self, thread_id: str, entry: ExportedEntry) -> None:
         check_limits(entry.message)
-        if entry.parent_id is not None and self._threads.get(row_id(entry.parent_id)) != thread_id:
+        if entry.parent_id is not None and self._restoration.threads.get(entry.parent_id) != thread_id:
             raise InvalidInputError(f"In the export, message {entry.id} of thread {thread_id!r} has no parent.")
         codec = self._backend.codec
         row = messages.NewRow(
@@ -109,7 +99,8 @@ class _Restoring:
         )
         standing = entry.standing or decide_standing(entry.message)
         self._rows[entry.id] = messages.insert(self._tx, row, standing._replace(derived_from=()))
-        self._ids[row_id(entry.id)], self._threads[row_id(entry.id)] = row_id(self._rows[entry.id]), thread_id
+        self._ids[row_id(entry.id)] = row_id(self._rows[entry.id])
+        self._restoration.threads[entry.id] = thread_id
         self._restored["messages"] += entry.live
 
     def _link_to_sources(self, entry: ExportedEntry) -> None:
@@ -156,53 +147,13 @@ class _Restoring:
                 config, checkpoint, {"source": "update", "step": 0, "parents": {}}, checkpoint["channel_versions"]
             )
 
-    def _add_note(self, exported: ExportedNote) -> None:
-        """The unsure ones, which no export lists, are found in their messages again."""
-        author = exported.author or ("user" if exported.message_id else "application")
-        note = Noted(exported.text, exported.kind, "", 1.0, exported.created_at, scope=exported.scope, author=author)
-        notes = self._backend.notes
-        if exported.message_id is None:
-            known = len(notes.stored(self._user_id))
-            self._ids[exported.id] = notes.add(self._user_id, note).id
-            self._restored["notes"] += len(notes.stored(self._user_id)) - known
-        elif exported.message_id in self._threads and exported.span:
-            row = self._rows[int(exported.message_id.removeprefix("log:"))]
-            thread_id = self._threads[exported.message_id]
-            note = replace(note, message=row, span=exported.span, thread_id=thread_id, is_verbatim=author == "user")
-            self._ids[exported.id] = replace(note, number=notes.tables.insert(self._tx, self._user_id, note)).id
-            self._restored["notes"] += 1
-
-    def _add_records(self, scope: str | None, exported: ExportedRecords) -> None:
-        records = self._backend.user_records
-        profile, episodes = Place(PROFILE, self._user_id, scope), Place(EPISODES, self._user_id, scope)
-        for key, slot in exported.profile.items():
-            for name in ("history", "candidates"):
-                # Such a thread's facts are here too, unless they have been deleted since.
-                slot[name] = [fact for fact in slot[name] if fact["message_id"] not in self._passed_over]
-                for fact in slot[name]:
-                    fact["message_id"] = self._ids.get(fact["message_id"], fact["message_id"])
-            slot["seen"] = [self._ids.get(each, each) for each in slot["seen"]]
-            if (slot["history"] or slot["candidates"]) and records.get(profile, key) is None:
-                records.put(profile, key, slot)
-                self._restored[PROFILE] += 1
-        for episode in exported.episodes:
-            if records.get(episodes, episode.id) is None:
-                records.put(episodes, episode.id, values.stored(episode), SEARCHED)
-                self._restored[EPISODES] += 1
-
     def _add_tables(self) -> None:
         for table in user_tables(self._tx):
             rows = (self._export.model_extra or {}).get(table.name, [])
             if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
                 raise InvalidInputError(f"In the export, {table.name} must be a list of objects.")
-            for row in map(dict, rows):
-                if table.name == "refunds":  # release 0.1.0 exported no key, and had one refund for each order
-                    row.setdefault("idempotency_key", f"restored:{row.get('order_id')}")
-                if table.name == "answered":
-                    row["reply_id"] = self._rows.get(row.get("reply_id", 0))
-                    if row["reply_id"] is None:
-                        continue
-                self._restored[table.name] += table.restore(self._tx, self._backend.codec, self._user_id, row)
+            for row in rows:
+                self._restored[table.name] += table.restore(self._restoration, self._backend.codec, row)
 
 
 def _state_of(exported: ExportedThread) -> dict[str, Any]:

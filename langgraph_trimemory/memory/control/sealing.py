@@ -48,7 +48,8 @@ def _is_due(backend: Backend, tx: Transaction) -> bool:
 def _seal(backend: Backend, users: list[str]) -> None:
     for user_id in users:
         with backend.owners.locked_archive(user_id, None) as (tx, _):
-            backend.user_records.seal(user_id)
+            for projection in backend.projections:
+                projection.seal(user_id)
             for table in user_tables(tx):
                 table.seal(tx, backend.codec, user_id)
     if users:

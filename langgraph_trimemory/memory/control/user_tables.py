@@ -7,10 +7,12 @@ that layer being loaded.
 import json
 from collections.abc import Callable, Mapping
 from datetime import datetime
+from string import Template
 from typing import Any, NamedTuple
 
 from langgraph_trimemory.db import Transaction
 from langgraph_trimemory.db.database import marks
+from langgraph_trimemory.memory.derived.projection import Restoration
 from langgraph_trimemory.memory.log.codec import Codec, is_sealed
 from langgraph_trimemory.memory.log.redaction import Redaction
 from langgraph_trimemory.memory.values import timestamp
@@ -27,6 +29,9 @@ class UserTable(NamedTuple):
     sealed: str | None  # the columns that hold the user's words, with commas between
     open_when: str | None  # a condition that holds while a row is in use
     dated_by: str | None  # the column by which a row that is not in use expires
+    log_column: str | None  # the column that holds a row of the log, which a restoring numbers anew
+    defaults: str | None  # JSON: a template over the other columns, for each column that an old export lacks
+    state_key: str | None  # the key under which a graph's state lists the rows that wait for the user
 
     @property
     def name(self) -> str:
@@ -39,13 +44,20 @@ class UserTable(NamedTuple):
         named = [dict(zip(_names(self.exported), row, strict=True)) for row in rows]
         return [self._with_words(row, codec.unseal) for row in named]
 
-    def restore(self, tx: Transaction, codec: Codec, user_id: str, row: Mapping[str, Any]) -> int:
-        """Insert an exported row. Return 1, or 0 if a row with its key is there already."""
+    def restore(self, restoration: Restoration, codec: Codec, exported: Mapping[str, Any]) -> int:
+        """Insert an exported row. Return 1, or 0 if a row with its key is there already or its message is not."""
+        row = dict(exported)
+        for name, template in json.loads(self.defaults or "{}").items():
+            row.setdefault(name, Template(template).safe_substitute(exported))
+        if self.log_column:
+            row[self.log_column] = restoration.rows.get(row.get(self.log_column, 0))
+            if row[self.log_column] is None:
+                return 0
         known = {name: row[name] for name in _names(self.exported) if name in row}
-        columns = {**self._with_words(known, codec.seal), self.user_column: user_id}
+        columns = {**self._with_words(known, codec.seal), self.user_column: restoration.user_id}
         values = list(columns.values())
         sql = f"INSERT INTO {self.table_name} ({', '.join(columns)}) VALUES ({marks(values)}) ON CONFLICT DO NOTHING"
-        return tx.execute(sql, values)
+        return restoration.tx.execute(sql, values)
 
     def erase(self, tx: Transaction, user_id: str) -> int:
         """Delete or blank the user's rows, and return how many there were."""
@@ -68,6 +80,12 @@ class UserTable(NamedTuple):
             return set()
         rows = tx.all(f"SELECT {_names(self.sealed)[0]} {self._theirs} AND ({self.open_when})", (user_id,))
         return {json.loads(codec.unseal(stored))["thread_id"] for (stored,) in rows}
+
+    def is_open_in(self, state: Mapping[str, Any]) -> bool:
+        """Return whether a graph's state lists rows of this table, which are known by its first column."""
+        listed = state.get(self.state_key) if self.state_key else None
+        key = _names(self.exported)[0]
+        return isinstance(listed, list) and any(isinstance(row, dict) and key in row for row in listed)
 
     def redact(self, tx: Transaction, codec: Codec, user_id: str, redaction: Redaction) -> int:
         """Apply the redaction to the user's words, and count the changes. Payment records stay as they are."""

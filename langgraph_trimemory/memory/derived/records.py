@@ -1,15 +1,17 @@
 """A user's profile and episodes as they lie in the store: apart by scope, and sealed if the serializer encrypts."""
 
 import json
-from collections.abc import Iterator
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from langgraph_trimemory.db import Database
+from langgraph_trimemory.db import Database, Transaction
+from langgraph_trimemory.memory.derived.projection import Projection, Restoration
 from langgraph_trimemory.memory.identity import decode_label, encode_label, namespace
 from langgraph_trimemory.memory.log.codec import SEALED, Codec
 from langgraph_trimemory.store import TriMemoryStore, records, tables
 
-PROFILE, EPISODES = LAYERS = ("profile", "episodes")
+PROFILE, EPISODES = ("profile", "episodes")
 
 ALL = 1 << 30  # as a limit
 
@@ -76,19 +78,14 @@ class UserRecords:
         """The unscoped one, and that of each scope."""
         return [Place(layer, user_id, scope) for scope in (None, *sorted(self.scopes(user_id)))]
 
-    def erase(self, user_id: str) -> dict[str, int]:
-        """Returns how many each layer had."""
-        removed = dict.fromkeys(LAYERS, 0)
-        with self._db.write() as tx:
-            for layer in LAYERS:
-                for place in self.places(layer, user_id):
-                    removed[layer] += tables.delete_under(tx, records.bounds(place.namespace))
-        return removed
+    def erase(self, tx: Transaction, layer: str, user_id: str) -> int:
+        """Delete the layer in every scope, and return how many records it had."""
+        return sum(tables.delete_under(tx, records.bounds(place.namespace)) for place in self.places(layer, user_id))
 
-    def seal(self, user_id: str) -> None:
+    def seal(self, layer: str, user_id: str) -> None:
         """Seal what was written in the clear, keeping its dates."""
         puts = []
-        for place in (place for layer in LAYERS for place in self.places(layer, user_id)):
+        for place in self.places(layer, user_id):
             for item in self._store.search(place.namespace, limit=ALL):
                 if SEALED not in item.value:
                     times = (records.microseconds(item.created_at), records.microseconds(item.updated_at), None)
@@ -101,6 +98,39 @@ class UserRecords:
     def _opened(self, value: Json) -> Json:
         opened: Json = json.loads(self._codec.unseal(json.dumps(value))) if SEALED in value else value
         return opened
+
+
+class RecordProjection(Projection):
+    """A projection that is one layer of the records. An export has it at its top, and again under each scope."""
+
+    layer: str
+
+    def __init__(self, user_records: UserRecords) -> None:
+        self._records = user_records
+
+    @abstractmethod
+    def exported(self, oldest_first: dict[str, Json]) -> object:
+        """Return the records of one place as an export has them."""
+
+    @abstractmethod
+    def restore_place(self, restoration: Restoration, place: Place, exported: Mapping[str, Any]) -> None:
+        """Store the records of one place."""
+
+    def export(self, user_id: str) -> Json:
+        parts = {}
+        for place in self._records.places(self.layer, user_id):
+            parts[place.scope] = {self.layer: self.exported(dict(reversed(self._records.items(place).items())))}
+        return {**parts.pop(None), _SCOPES: parts}
+
+    def restore(self, restoration: Restoration) -> None:
+        for scope, part in [(None, restoration.exported), *restoration.exported.get(_SCOPES, {}).items()]:
+            self.restore_place(restoration, Place(self.layer, restoration.user_id, scope), part)
+
+    def erase(self, tx: Transaction, user_id: str, thread_ids: Sequence[str]) -> dict[str, int]:
+        return {self.layer: self._records.erase(tx, self.layer, user_id)}
+
+    def seal(self, user_id: str) -> None:
+        self._records.seal(self.layer, user_id)
 
 
 def visible(layer: str, user_id: str, scope: str | None) -> Iterator[Place]:

@@ -3,16 +3,17 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from langgraph_trimemory.memory.derived.backlog import Backlog
-from langgraph_trimemory.memory.derived.index.encoding import Allowance, encode_texts
+from langgraph_trimemory.memory.derived.index.encoding import Allowance, are_of, encode_texts
 from langgraph_trimemory.memory.derived.index.fetched import Fetched
 from langgraph_trimemory.memory.derived.index.indexes import IndexCache
-from langgraph_trimemory.memory.derived.index.logged_index import Sources, Whose
 from langgraph_trimemory.memory.derived.notes.index import NoteIndex
 from langgraph_trimemory.memory.derived.notes.store import NoteStore
+from langgraph_trimemory.memory.derived.projections import Projections
+from langgraph_trimemory.memory.derived.reading import Pace, Question, Reading, Sources, Whose
 from langgraph_trimemory.memory.log.passages import Passage, logged_passage
 from langgraph_trimemory.memory.recall.conversation import UNLOGGED, Conversation
 from langgraph_trimemory.memory.recall.given_index import GivenIndex, index_given
+from langgraph_trimemory.memory.retrievers import Engine
 from langgraph_trimemory.search.chunks import Chunk
 from langgraph_trimemory.search.index import ChunkIndex
 from langgraph_trimemory.search.retriever import Retriever
@@ -23,9 +24,10 @@ from langgraph_trimemory.search.vectors import Ints
 class Stores(NamedTuple):
     """What a database holds for recall."""
 
+    sources: Sources
+    projections: Projections
     indexes: IndexCache
     notes: NoteStore
-    backlog: Backlog
 
 
 class Archive:
@@ -35,19 +37,19 @@ class Archive:
         index: ChunkIndex,
         notes: NoteIndex,
         given: GivenIndex,
-        sources: Sources | None,
+        reading: Reading | None,
         fetched: Fetched,
     ) -> None:
         self.retriever, self.index, self.notes = retriever, index, notes
-        self._sources, self._fetched = sources, fetched
+        self._reading, self._fetched = reading, fetched
         self._passages, self._encoded = dict(given.passages), dict(given.encoded)  # what is at hand, by key
 
     def passages(self, keys: Collection[int]) -> dict[int, Passage]:
         """Those that are still live. The log has the last word, whatever the index holds."""
         self._passages |= self._fetched.passages.get_many(key for key in keys if key not in self._passages)
         missing = [key for key in keys if key not in self._passages]
-        if self._sources and missing:
-            entries = self._sources.log.by_id(missing)
+        if self._reading and missing:
+            entries = self._reading.entries(missing)
             read = {entry.id: logged_passage(entry) for entry in entries if entry.live and not entry.deleted}
             self._fetched.add_passages(read)
             self._passages |= read
@@ -67,9 +69,15 @@ class Archive:
     def query_chunks(self, conversation: Conversation, parts: Mapping[int, list[int]]) -> dict[int, list[Chunk]]:
         """These parts of the conversation's messages, by the index of each. Only what is not stored is encoded."""
         keys = {number: conversation.key(number) for number in parts}
-        if self._sources:
+        if self._reading:
             logged = {key: conversation.passages[number] for number, key in keys.items() if key < UNLOGGED}
-            self._encoded |= self._sources.chunks.load_for(self.retriever.encoder, logged)
+            for key, theirs in self._fetched.chunks.get_many(logged).items():
+                if are_of(theirs, logged[key], self.retriever.encoder):
+                    self._encoded[key] = theirs
+                    del logged[key]
+            stored = self._reading.encodings(logged)
+            self._fetched.add_chunks(stored)
+            self._encoded |= stored
         new = [number for number in parts if keys[number] not in self._encoded]
         texts = {number: list(map(conversation.passages[number].piece, parts[number])) for number in new}
         fresh = encode_texts(self.retriever.encoder, [text for theirs in texts.values() for text in theirs])
@@ -81,33 +89,41 @@ class Archive:
     def _load(self, keys: set[int]) -> None:
         self._encoded |= self._fetched.chunks.get_many(keys.difference(self._encoded))
         missing = sorted(keys.difference(self._encoded))
-        if not self._sources or not missing:
+        if not self._reading or not missing:
             return
-        store, encoder = self._sources.chunks, self.retriever.encoder
-        read = store.load(encoder, missing)
+        read = self._reading.sources.chunks.load(self.retriever.encoder, missing)
+        if dropped := [key for key in missing if key not in read]:  # the table is only a cache
+            passages = self.passages(dropped)
+            read |= self._reading.encodings(passages)
+            read |= self._reading.encode({key: passage for key, passage in passages.items() if key not in read})
+            self._reading.save()
         self._encoded |= read
         self._fetched.add_chunks(read)
-        if dropped := [key for key in missing if key not in self._encoded]:  # the table is only a cache
-            self._encoded |= store.encode(encoder, self.passages(dropped))
 
 
 def open_archive(stores: Stores | None, retriever: Retriever, conversation: Conversation, terms: Ints) -> Archive:
-    """The log as the conversation's user may see it, and the conversation's own messages that are not in the log."""
+    """Return the log as the conversation's user may see it, with those of its own messages that are not in the log."""
     allowance = Allowance(logged=stores is not None)
     given = index_given(retriever, conversation.unlogged(), conversation.thread_id, terms, allowance)
-    index, notes, fetched = given.index, NoteIndex([], retriever.encoder.width), Fetched()
-    if stores and (conversation.user_id or conversation.thread_id):
-        whose = Whose(conversation.user_id, conversation.thread_id, conversation.scope)
-        last_rows = conversation.last_rows()
-        is_hurried = conversation.new is not None and stores.backlog.can_wait
-        if is_hurried:
-            new = [conversation.passages[number] for number in conversation.new or ()]
-            allowance = Allowance.of_turn(new, is_helped=stores.backlog.is_under_way(retriever, whose))
-        index, fetched = stores.indexes.current(retriever, whose, last_rows, terms, allowance)
-        if len(given.index):
-            index = index.extended(Segment.joined(given.index.segments))
-        notes = stores.notes.current(retriever, whose, last_rows, allowance)
-        if is_hurried and allowance.is_behind:
-            stores.backlog.finish_later(retriever, whose)
-    sources = stores.indexes.sources if stores else None
-    return Archive(retriever, index, notes.extended(given.notes), given, sources, fetched)
+    if stores is None or not (conversation.user_id or conversation.thread_id):
+        return Archive(retriever, given.index, NoteIndex(given.notes, retriever.encoder.width), given, None, Fetched())
+    reading = _reading(stores, Engine(retriever), conversation, terms, allowance)
+    stores.projections.catch_up(reading)
+    index, fetched = stores.indexes.current(reading)
+    if len(given.index):
+        index = index.extended(Segment.joined(given.index.segments))
+    return Archive(retriever, index, stores.notes.current(reading).extended(given.notes), given, reading, fetched)
+
+
+def _reading(stores: Stores, engine: Engine, conversation: Conversation, terms: Ints, allowance: Allowance) -> Reading:
+    """Return the reading of a turn, or else of a search, which has this allowance."""
+    whose = Whose(conversation.user_id, conversation.thread_id, conversation.scope)
+    question = Question(terms, conversation.rows[conversation.question])
+    # The background must not use a connection that the application lent, so there a turn can leave it nothing.
+    if conversation.new is None or stores.sources.db.is_borrowed:
+        return Reading(stores.sources, whose, engine, Pace.SEARCH, allowance, question)
+    new = [conversation.passages[number] for number in conversation.new]
+    allowance = Allowance.of_turn(new, is_helped=stores.projections.is_under_way(whose, engine))
+    first = max(min(conversation.new, default=conversation.question) - 1, 0)
+    question = question._replace(new_rows={row for row in conversation.rows[first:] if row})
+    return Reading(stores.sources, whose, engine, Pace.TURN, allowance, question)

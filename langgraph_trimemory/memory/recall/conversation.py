@@ -41,8 +41,3 @@ class Conversation:
         """By key, the messages before the current turn that the log does not hold."""
         earlier = enumerate(zip(self.passages[: self.question], self.rows, strict=False))
         return {UNLOGGED + index: passage for index, (passage, row) in earlier if not row and passage.role != SYSTEM}
-
-    def last_rows(self) -> dict[str, int]:
-        """How far the thread's log is read. What follows the question is in the prompt, and can wait."""
-        row = self.rows[self.question]
-        return {self.thread_id: row} if self.thread_id and row else {}

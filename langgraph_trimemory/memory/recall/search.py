@@ -5,8 +5,8 @@ from itertools import islice
 
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory.derived.index.describing import microseconds
-from langgraph_trimemory.memory.derived.index.logged_index import Whose
 from langgraph_trimemory.memory.derived.notes.note import Noted
+from langgraph_trimemory.memory.derived.reading import Whose
 from langgraph_trimemory.memory.log.passages import USER, Passage, row_id
 from langgraph_trimemory.memory.recall.archive import Stores
 from langgraph_trimemory.memory.recall.conversation import Conversation

@@ -11,9 +11,9 @@ from contextlib import closing
 import pytest
 
 from langgraph_trimemory import TriMemory
-from langgraph_trimemory.memory.derived.backlog import Backlog
-from langgraph_trimemory.memory.derived.index import encoding
-from langgraph_trimemory.memory.derived.index.logged_index import Whose
+from langgraph_trimemory.memory.derived.index import encoding, indexes
+from langgraph_trimemory.memory.derived.projections import Projections
+from langgraph_trimemory.memory.derived.reading import Pace, Reading, Whose
 from langgraph_trimemory.memory.derived.worker import Worker
 from tests import ROOT
 from tests.chat.test_prompt import DOG, small_talk
@@ -46,7 +46,7 @@ def wait_for_background():
 
 
 def test_a_turn_takes_little_of_it_and_still_notes_its_own_message(memory, encoded, monkeypatch):  # noqa: F811
-    monkeypatch.setattr(Backlog, "finish_later", lambda *_: None)
+    monkeypatch.setattr(Projections, "finish_later", lambda *_: None)
     fill(memory)
     prompt(memory, "I live in Oslo.")
     assert sum(map(len, encoded)) < 1000
@@ -82,15 +82,16 @@ def test_catch_up_for_one_user_leaves_the_others(scratch):
     assert [len(scratch._backend.notes.stored(user)) for user in "uv"] == [1, 0]
 
 
-def test_nothing_comes_back_of_a_user_who_is_erased_between_any_two_steps(scratch):
-    backlog, retriever = scratch._backend.stores.backlog, scratch._backend.engine.retriever
+def test_nothing_comes_back_of_a_user_who_is_erased_between_any_two_steps(scratch, monkeypatch):
+    monkeypatch.setattr(indexes, "_INDEXED", 30)
+    backend = scratch._backend
     for steps_before in range(1, 12):
         scratch.sessions.append("old", [ALLERGY, *small_talk(70)], user_id="u")
-        steps = backlog._steps(retriever, Whose("u", None), 30)
+        steps = backend.projections.steps(Reading(backend.sources, Whose("u", None), backend.engine, Pace.BACKGROUND))
         list(zip(range(steps_before), steps, strict=False))
         scratch.forget("u")
         list(steps)
-        tables = ("chunks", "segments", "notes", "note_progress", "users")
+        tables = ("chunks", "segments", "notes", "cursors", "users")
         assert [count(scratch, f"trimemory_{table}") for table in tables] == [0] * 5, steps_before
 
 

@@ -11,10 +11,10 @@ from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
 from benchmarks import generated
 from langgraph_trimemory import TriMemory
-from langgraph_trimemory.memory.derived.backlog import Backlog
 from langgraph_trimemory.memory.derived.index import encoding, logged_index
 from langgraph_trimemory.memory.derived.index.describing import term_keys
-from langgraph_trimemory.memory.derived.index.logged_index import Whose
+from langgraph_trimemory.memory.derived.projections import Projections
+from langgraph_trimemory.memory.derived.reading import Pace, Reading, Whose
 from langgraph_trimemory.memory.log import messages
 from langgraph_trimemory.memory.retrievers import Engine, default_encoder
 from tests.chat.test_prompt import DOG, calls, small_talk
@@ -34,10 +34,10 @@ def encoded(monkeypatch):
 
 
 def index_of(memory, user="u", retriever=None):
-    allowance = encoding.Allowance(logged=True)
-    return memory._backend.indexes.current(
-        retriever or Engine().retriever, Whose(user, None), {}, term_keys([]), allowance
-    )[0]
+    backend, allowance = memory._backend, encoding.Allowance(logged=True)
+    reading = Reading(backend.sources, Whose(user, None), Engine(retriever), Pace.SEARCH, allowance)
+    backend.projections.catch_up(reading, only=[backend.indexes])
+    return backend.indexes.current(reading)[0]
 
 
 @pytest.mark.parametrize("encrypted", [False, True])
@@ -155,7 +155,7 @@ def test_the_cap_bounds_what_a_worker_holds(scratch):
 
 
 def test_a_turn_encodes_little_of_a_burst_of_tool_results_and_later_searches_the_rest(scratch, encoded, monkeypatch):
-    monkeypatch.setattr(Backlog, "finish_later", lambda *_: None)
+    monkeypatch.setattr(Projections, "finish_later", lambda *_: None)
     random = Random(0)
     results = [json.dumps([generated.line(random) for _ in range(45)]) for _ in range(16)]
     results[3] = results[3].replace('", "', '", "the vault code is 7719", "', 1)

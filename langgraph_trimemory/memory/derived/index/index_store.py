@@ -6,7 +6,7 @@ be read is built again.
 
 import json
 import logging
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from secrets import token_hex
 from typing import NamedTuple
@@ -19,8 +19,7 @@ from langgraph_trimemory.checkpoint import blobs
 from langgraph_trimemory.db import StorageError, Transaction
 from langgraph_trimemory.db.database import batches, marks
 from langgraph_trimemory.errors import TriMemoryError
-from langgraph_trimemory.search.segments import Columns, Segment
-from langgraph_trimemory.search.vectors import Mask
+from langgraph_trimemory.search.segments import Segment
 
 logger = logging.getLogger(__name__)
 
@@ -87,17 +86,15 @@ class IndexStore:
         )
         return index
 
-    def remove_chunks(
-        self, tx: Transaction, archive: str, doomed: Callable[[Columns], Mask], changed: Collection[int] = ()
-    ) -> None:
-        """Write each of the archive's indexes again without those chunks. The `changed` rows are then read anew."""
+    def remove_rows(self, tx: Transaction, archive: str, rows: Sequence[int]) -> None:
+        """Write each of the archive's indexes again without the chunks of these rows, which are then read anew."""
         for (name,) in tx.all("SELECT name FROM trimemory_indexes WHERE archive = ?", (archive,)):
             key = IndexKey(archive, name)
             index = self.load(tx, key, {})
-            segments = [segment.without(doomed(segment.columns)) for segment in index.segments.values()]
+            segments = [segment.without(np.isin(segment.columns.message, rows)) for segment in index.segments.values()]
             skipped = index.skipped
             for segment in index.segments.values():
-                skipped = skipped.union(np.intersect1d(segment.columns.message, list(changed)).astype(int).tolist())
+                skipped = skipped.union(np.intersect1d(segment.columns.message, rows).astype(int).tolist())
             self.save(tx, key, replace(index, segments=named(segments, index.segments), skipped=skipped))
 
     def _segment(self, tx: Transaction, key: IndexKey, name: str) -> Segment:

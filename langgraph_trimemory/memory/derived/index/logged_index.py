@@ -4,6 +4,8 @@ It is the stored segments, and a short tail of the messages that were logged aft
 for itself, and whichever finds it long enough stores it as one more segment. So a cold turn reads a few blobs and at
 most a tail's worth of messages.
 
+Its cursor is stored with the segments, since each encoder and each scope has its own.
+
 An edit changes no segment. The log says which rows are abandoned, and the index leaves those out.
 
 Each scope has an index of its own, with its messages and the unscoped, so that not even a score owes anything to
@@ -12,13 +14,11 @@ another scope. It starts as a copy of the unscoped one.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
-from langgraph_trimemory.db import Database, Transaction
+from langgraph_trimemory.db import Transaction
 from langgraph_trimemory.db.database import batches
-from langgraph_trimemory.memory.derived.index.chunk_store import ChunkStore
 from langgraph_trimemory.memory.derived.index.describing import segment_of
 from langgraph_trimemory.memory.derived.index.encoding import Allowance
 from langgraph_trimemory.memory.derived.index.fetched import Fetched
@@ -30,14 +30,13 @@ from langgraph_trimemory.memory.derived.index.index_store import (
     archive_name,
     named,
 )
+from langgraph_trimemory.memory.derived.reading import Pace, Reading, Whose, only_grew
 from langgraph_trimemory.memory.log import messages
-from langgraph_trimemory.memory.log.log import Log
 from langgraph_trimemory.memory.log.passages import Passage, logged_passage
-from langgraph_trimemory.memory.owners import Head, Owners, heads
+from langgraph_trimemory.memory.owners import Head
 from langgraph_trimemory.search.index import ChunkIndex, within_capacity
 from langgraph_trimemory.search.retriever import Retriever
 from langgraph_trimemory.search.segments import Segment
-from langgraph_trimemory.search.vectors import Ints
 
 _TAIL = 64  # chunks
 _LARGEST_SEGMENT = 8192  # chunks; a change to one chunk writes its whole segment again
@@ -45,29 +44,11 @@ _PAGE = 500  # messages whose text is held at a time
 _BULKY_CHARACTERS = 2_000_000  # indexed in one turn; more waits for the next
 
 
-class Sources(NamedTuple):
-    """What an index is built from, and kept in."""
-
-    db: Database
-    owners: Owners
-    log: Log
-    chunks: ChunkStore
-    indexes: IndexStore
-
-
-class Whose(NamedTuple):
-    """What a call may recall from: a user's threads, or with no user, one thread."""
-
-    user_id: str | None
-    thread_id: str | None
-    scope: str | None = None
-
-
 class LoggedIndex:
     """Use it from one thread at a time."""
 
-    def __init__(self, sources: Sources, retriever: Retriever, whose: Whose) -> None:
-        self._sources, self._retriever = sources, retriever
+    def __init__(self, store: IndexStore, retriever: Retriever, whose: Whose) -> None:
+        self._store, self._retriever = store, retriever
         self._user_id, self._thread_id, self._scope = whose
         self._unscoped = IndexKey(archive_name(whose.user_id, whose.thread_id), f"{retriever.index_name}/{FORMAT}")
         self._key = self._unscoped
@@ -76,6 +57,7 @@ class LoggedIndex:
         self._empty = segment_of({}, retriever.encoder.width)
         self._heads: Mapping[str, Head] = {}
         self._abandoned: set[int] = set()
+        self._is_outdated = True  # until it has read what is stored
         self.fetched = Fetched()
         self._start_from(StoredIndex())
 
@@ -88,35 +70,32 @@ class LoggedIndex:
     def chunk_count(self) -> int:
         return len(self._tail) + sum(map(len, self._segments))
 
-    def updated(self, last_rows: Mapping[str, int], terms: Ints, allowance: Allowance) -> ChunkIndex:
-        """The index as the log now stands. The threads in `last_rows` are read no further than those rows.
-
-        `terms` are the question's keywords, which say what to encode first if there is too much.
-        """
-        due = self._due_rows(last_rows)
-        self._add(due[len(due) - allowance.take_rows(len(due)) :], allowance)
+    def updated(self, reading: Reading) -> ChunkIndex:
+        """Return the index with the newest of the rows that wait, as many as the reading's allowance covers."""
+        due, allowance = self._due_rows(reading), reading.allowance
+        self._add(reading, due[len(due) - allowance.take_rows(len(due)) :], allowance)
         allowance.is_behind |= bool(self._skipped - self._abandoned)
-        if waiting := allowance.take_unread(self._current(), terms):
-            self._encode(waiting)
+        if waiting := allowance.take_unread(self._current(), reading.question.terms):
+            self._encode(reading, waiting)
         return self._current()
 
-    def add_keywords(self, most: int | None) -> bool:
+    def add_keywords(self, reading: Reading, most: int | None = None) -> bool:
         """Index the newest of the rows that wait, and encode none. Return whether there were any."""
-        due = self._due_rows({})
-        self._add(due[-most:] if most else due, Allowance.nothing())
+        due = self._due_rows(reading)
+        self._add(reading, due[-most:] if most else due, Allowance.nothing())
         return bool(due)
 
-    def unencoded_rows(self) -> list[int]:
+    def unencoded_rows(self, reading: Reading) -> list[int]:
         """Return the rows that are in the index by their keywords alone, oldest first."""
-        self.add_keywords(None)
+        self.add_keywords(reading)
         columns = self._current().columns
         rows: list[int] = np.unique(columns.message[columns.unread]).tolist()
         return rows
 
-    def add_encodings(self, rows: Sequence[int]) -> None:
+    def add_encodings(self, reading: Reading, rows: Sequence[int]) -> None:
         """Put the encodings of these rows into the index."""
-        self.add_keywords(None)
-        self._encode(rows)
+        self.add_keywords(reading)
+        self._encode(reading, rows)
 
     def _start_from(self, stored: StoredIndex) -> None:
         self._stored = stored
@@ -131,56 +110,72 @@ class LoggedIndex:
             self._index = ChunkIndex.of([*self._segments, self._tail], self._abandoned)
         return self._index
 
-    def _catch_up(self, tx: Transaction) -> None:
+    def _is_in_step(self, reading: Reading) -> bool:
+        """Return whether nothing waits, and only the turn's own thread has grown. What is stored has no news then."""
+        if reading.pace is not Pace.TURN or self._is_outdated or not only_grew(self._heads, reading.heads):
+            return False
+        grown = {name for name, head in reading.heads.items() if self._heads.get(name) != head}
+        if not grown <= self._heads.keys() & {reading.whose.thread_id}:
+            return False
+        return self._skipped <= self._abandoned and not self._current().columns.unread.any()
+
+    def _compare_with_stored(self, tx: Transaction, now: Mapping[str, Head]) -> None:
         """Go back to what is stored, if another process has changed it or a thread has done anything but grow."""
-        before, self._heads = self._heads, heads(tx, self._user_id, self._thread_id)
-        is_outdated = self._sources.indexes.revision(tx, self._key) != self._stored.revision
-        if not _only_grew(before, self._heads):  # a row may have been abandoned or deleted
+        before, self._heads = self._heads, now
+        is_outdated = self._is_outdated or self._store.revision(tx, self._key) != self._stored.revision
+        if not only_grew(before, self._heads):  # a row may have been abandoned or deleted
             self.fetched = Fetched()
-        if is_outdated or not before or not _only_grew(before, self._heads):
+        if is_outdated or not only_grew(before, self._heads):
             self._start_from(self._load(tx))
+            self._is_outdated = False
             self._abandoned = messages.abandoned(tx, list(self._heads))
         else:
             self._abandoned |= messages.abandoned(tx, list(self._heads.keys() - before.keys()))
 
     def _load(self, tx: Transaction) -> StoredIndex:
-        stored = self._sources.indexes.load(tx, self._key, self._stored.segments)
+        stored = self._store.load(tx, self._key, self._stored.segments)
         if stored.revision is not None or self._scope is None or self._user_id is None:
             return stored
-        unscoped = self._sources.indexes.load(tx, self._unscoped, self._stored.segments)
+        unscoped = self._store.load(tx, self._unscoped, self._stored.segments)
         in_scope = messages.in_scope(tx, self._user_id, self._scope)
         passed_over = [row for row, thread_id in in_scope if row <= unscoped.covered.get(thread_id, 0)]
         return replace(unscoped, revision=None, skipped=unscoped.skipped.union(passed_over))
 
-    def _due_rows(self, last_rows: Mapping[str, int]) -> list[int]:
+    def _due_rows(self, reading: Reading) -> list[int]:
         """Return the live rows that the index lacks. From here on they count as covered, and skipped until added."""
-        with self._sources.db.read() as tx:
-            self._catch_up(tx)
-            for thread_id, head in self._heads.items():
-                covered, last = self._covered.get(thread_id, 0), min(head.tip, last_rows.get(thread_id, head.tip))
-                if last > covered:
-                    self._skipped.update(messages.ids_between(tx, thread_id, covered, last))
-                    self._covered[thread_id] = last
+        if self._is_in_step(reading):
+            self._heads = reading.heads
+        else:
+            reading.save()
+            with reading.sources.db.read() as tx:
+                reading.refresh()
+                self._compare_with_stored(tx, reading.heads)
+        ends = reading.ends()
+        for thread_id, rows in reading.rows_past(self._covered).items():
+            self._skipped.update(rows)
+            self._covered[thread_id] = ends[thread_id]
         return sorted(self._skipped - self._abandoned)
 
-    def _add(self, rows: Sequence[int], allowance: Allowance) -> None:
+    def _add(self, reading: Reading, rows: Sequence[int], allowance: Allowance) -> None:
         encoder, bulk_left = self._retriever.encoder, _BULKY_CHARACTERS
         for page in batches(rows, _PAGE):
             self._skipped.difference_update(page)
             passages = {}
-            for row, passage in self._passages(page).items():
+            for row, passage in self._passages(reading, page).items():
                 if passage.is_bulky and bulk_left <= 0:
                     self._skipped.add(row)
                 elif passage.spans:
                     passages[row] = passage
                     bulk_left -= len(passage.text) * passage.is_bulky
-            encoded = self._sources.chunks.load_for(encoder, passages)
+            encoded = reading.encodings(passages)
             new = {row: passage for row, passage in passages.items() if row not in encoded}
             if len(rows) <= _PAGE and allowance.take_all(new.values()):
-                encoded |= self._sources.chunks.encode(encoder, new)
+                encoded |= reading.encode(new)
+            if reading.pace is Pace.TURN:  # the next few turns search with these
+                self.fetched.add_chunks(encoded)
             self._append(segment_of(passages, encoder.width).with_chunks(encoded, self._retriever))
         if len(self._tail) >= _TAIL or len(rows) > _PAGE or self._segments != list(self._stored.segments.values()):
-            self._store()
+            self._save(reading)
 
     def _append(self, new: Segment) -> None:
         if not len(new):
@@ -191,15 +186,14 @@ class LoggedIndex:
         if len(self._tail) >= _LARGEST_SEGMENT // 2 or self.chunk_count > self._retriever.capacity:
             self._close_tail()
 
-    def _encode(self, rows: Sequence[int]) -> None:
+    def _encode(self, reading: Reading, rows: Sequence[int]) -> None:
         """Encode these rows, which are in the index by their keywords alone."""
-        encoder, chunks = self._retriever.encoder, self._sources.chunks
-        passages = self._passages(rows)
-        encoded = chunks.load_for(encoder, passages)
-        encoded |= chunks.encode(encoder, {row: passage for row, passage in passages.items() if row not in encoded})
+        passages = self._passages(reading, rows)
+        encoded = reading.encodings(passages)
+        encoded |= reading.encode({row: passage for row, passage in passages.items() if row not in encoded})
         self._segments = [segment.with_chunks(encoded, self._retriever) for segment in self._segments]
         self._tail = self._tail.with_chunks(encoded, self._retriever)
-        self._store()
+        self._save(reading)
 
     def _close_tail(self) -> None:
         """Make the tail a segment. Segments of like size merge, so each chunk is written again only a few times."""
@@ -213,23 +207,19 @@ class LoggedIndex:
         self._segments = _packed(kept)
         self._tail, self._index = self._empty, None
 
-    def _store(self) -> None:
+    def _save(self, reading: Reading) -> None:
         """Nothing is written if another process came first, or if what was read may since have been erased."""
         self._close_tail()
         segments = named(self._segments, self._stored.segments)
         index = StoredIndex(None, segments, dict(self._covered), frozenset(self._skipped))
-        with self._sources.owners.locked_archive(self._user_id, self._thread_id) as (tx, _):
-            is_current = self._sources.indexes.revision(tx, self._key) == self._stored.revision
-            if is_current and _only_grew(self._heads, heads(tx, self._user_id, self._thread_id)):
-                self._stored = self._sources.indexes.save(tx, self._key, index)
+        with reading.writing() as (tx, _, intact):
+            self._is_outdated = self._store.revision(tx, self._key) != self._stored.revision
+            if not self._is_outdated and intact.issuperset(self._heads):
+                self._stored = self._store.save(tx, self._key, index)
 
-    def _passages(self, rows: Sequence[int]) -> dict[int, Passage]:
-        entries = self._sources.log.by_id(rows)
+    def _passages(self, reading: Reading, rows: Sequence[int]) -> dict[int, Passage]:
+        entries = reading.entries(rows)
         return {entry.id: logged_passage(entry) for entry in entries if entry.scope in (None, self._scope)}
-
-
-def _only_grew(before: Mapping[str, Head], after: Mapping[str, Head]) -> bool:
-    return all(name in after and after[name].epoch == head.epoch for name, head in before.items())
 
 
 def _packed(segments: Sequence[Segment]) -> list[Segment]:

@@ -1,9 +1,9 @@
-"""The notes' two tables. All that a note says goes through the serializer, so an encrypting one covers it."""
+"""The notes' table. All that a note says goes through the serializer, so an encrypting one covers it."""
 
 import json
 import secrets
 from base64 import b64decode, b64encode
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 
 from langgraph.checkpoint.serde.base import SerializerProtocol
@@ -68,18 +68,6 @@ class NoteTables:
     def delete(self, tx: Transaction, notes: Sequence[Noted]) -> None:
         tx.executemany("DELETE FROM trimemory_notes WHERE id = ?", [(note.number,) for note in notes])
 
-    def progress(self, tx: Transaction, user_id: str | None, thread_id: str | None) -> dict[str, int]:
-        """For each thread, the last row that has been read for notes."""
-        where, whose = _whose(user_id, thread_id)
-        return dict(tx.all(f"SELECT session_id, last_id FROM trimemory_note_progress WHERE {where}", whose))
-
-    def advance(self, tx: Transaction, user_id: str | None, last_rows: Mapping[str, int]) -> None:
-        tx.executemany(
-            "INSERT INTO trimemory_note_progress AS old VALUES (?, ?, ?) ON CONFLICT (session_id) "
-            "DO UPDATE SET last_id = excluded.last_id WHERE old.last_id < excluded.last_id",
-            [(thread_id, user_id, row) for thread_id, row in last_rows.items()],
-        )
-
     def _pack(self, note: Noted) -> tuple[int, str, bytes]:
         """A new stamp, and the serializer's output."""
         fields = {name: getattr(note, name) for name in _SEALED}
@@ -103,14 +91,11 @@ class NoteTables:
 
 
 def adopt(tx: Transaction, thread_id: str, user_id: str) -> None:
-    for table in ("trimemory_notes", "trimemory_note_progress"):
-        tx.execute(f"UPDATE {table} SET user_id = ? WHERE session_id = ?", (user_id, thread_id))
+    tx.execute("UPDATE trimemory_notes SET user_id = ? WHERE session_id = ?", (user_id, thread_id))
 
 
-def erase(tx: Transaction, user_id: str | None, thread_id: str | None) -> int:
-    where, whose = _whose(user_id, thread_id)
-    tx.execute(f"DELETE FROM trimemory_note_progress WHERE {where}", whose)
-    return tx.execute(f"DELETE FROM trimemory_notes WHERE {where}", whose)
+def erase(tx: Transaction, user_id: str) -> int:
+    return tx.execute("DELETE FROM trimemory_notes WHERE user_id = ?", (user_id,))
 
 
 def _whose(user_id: str | None, thread_id: str | None) -> tuple[str, Row]:

@@ -33,7 +33,7 @@ class Learner:
     ) -> list[Fact]:
         """Returns the facts written. `row` is the message's in the log, and `before` the user's message before it."""
         sentences = own_sentences(said.text)
-        claims, wishes = list(claims_by_rule(sentences)), list(topic_wishes(sentences, before))
+        claims, wishes = _by_rule(sentences, before)
         if self._extractor is None or not extract or not sentences:
             return self._learn(user, said, row, claims, wishes, [])
         with self._owners.guard(user):  # the user may be erased while the model thinks
@@ -42,16 +42,15 @@ class Learner:
 
     def observe_logged(self, user: str, messages: Sequence[BaseMessage], rows: Sequence[int | None]) -> None:
         """Learn from the user's own among messages that were just logged. One with no row is only their context."""
-        own = []
-        for message, row in zip(messages, rows, strict=True):
-            if (passage := passage_of(message)).role == USER:
-                own.append((passage, row))
-        entries = {entry.id: entry for entry in self._log.by_id([row for _, row in own if row])}
+        passages = zip(map(passage_of, messages), rows, strict=True)
+        own = [(passage, row) for passage, row in passages if passage.role == USER]
         before = ""
         for number, (passage, row) in enumerate(own, 1):
-            if row and row in entries:
-                # A history that arrives all at once must not cost a model call for each of its messages.
-                self.observe(user, logged_passage(entries[row]), row=row, before=before, extract=number == len(own))
+            # A history that arrives all at once must not cost a model call for each of its messages.
+            extract = self._extractor is not None and number == len(own)
+            if row and (extract or any(_by_rule(own_sentences(passage.text), before))):
+                for entry in self._log.by_id([row]):
+                    self.observe(user, logged_passage(entry), row=row, before=before, extract=extract)
             before = passage.text
 
     def _learn(
@@ -86,6 +85,10 @@ class Learner:
                 notes.append(replace(note, message=row, span=span, thread_id=said.thread_id) if row else note)
         if notes:
             self._notes.confirm(user, notes)
+
+
+def _by_rule(sentences: list[str], before: str) -> tuple[list[Claim], list[TopicWish]]:
+    return list(claims_by_rule(sentences)), list(topic_wishes(sentences, before))
 
 
 def _one_for_each_key(claims: list[Claim]) -> list[Claim]:

@@ -1,15 +1,10 @@
 """Whether a fact came from a given text. Its `source` is the sentence with its spacing and quotation marks tidied."""
 
 import re
-from collections.abc import Callable, Collection, Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
 
 from langgraph_trimemory.memory.derived.profile.slots import Fact
-
-
-class Source(NamedTuple):
-    text: str  # a message, or one sentence of it
-    ids: Collection[str | None]  # under which the profile may know that message
+from langgraph_trimemory.memory.derived.projection import Source
 
 
 def came_from(sources: Iterable[Source]) -> Callable[[Fact], bool]:

@@ -43,4 +43,4 @@ def snapshot_with_notes(
 ) -> dict[str, Any]:
     """Return the layers and the notes. To list those reads any new messages, and so may load the encoder."""
     layers = snapshot(backend, user_id, thread_id, scope)
-    return layers | {"notes": jsonable(best_effort_list(backend.notes, user_id, backend.engine))}
+    return layers | {"notes": jsonable(best_effort_list(backend, user_id))}

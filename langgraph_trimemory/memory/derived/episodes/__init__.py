@@ -1,0 +1,1 @@
+"""Episodes: one record for each finished task."""
