@@ -74,8 +74,8 @@ def test_imports_go_down():
 
 # The levels inside `memory`, from the bottom. What is not named here is its API, which is the top.
 MEMORY_LEVELS = [
-    {"values", "identity", "authentication", "tracing", "retrievers", "relevance"},
-    {"owners"},
+    {"values", "identity", "tracing", "retrievers", "relevance"},
+    {"owners", "authentication"},
     {"log"},
     {"derived"},
     {"recall", "policies"},

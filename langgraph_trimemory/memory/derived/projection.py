@@ -135,7 +135,7 @@ class CursorProjection(Projection, Generic[T]):
 
     @abstractmethod
     def store(self, tx: Transaction, owner: str | None, found: T) -> None:
-        """Store what one entry gave."""
+        """Store what one entry gave, unless a restoring has stored it already."""
 
     def catch_up(self, reading: Reading) -> Iterator[None]:
         past = reading.rows_past(reading.cursor(self.name))

@@ -27,7 +27,7 @@ class Links(CursorProjection):
     def __init__(self, memory):
         self.db, self.read = memory._db, []
         with self.db.write() as tx:
-            tx.execute("CREATE TABLE IF NOT EXISTS links (user_id TEXT, entry_id BIGINT, url TEXT)")
+            tx.execute("CREATE TABLE IF NOT EXISTS links (user_id TEXT, entry_id BIGINT UNIQUE, url TEXT)")
         memory._backend.projections.register(self)
 
     def derive(self, reading, entries):
@@ -35,7 +35,7 @@ class Links(CursorProjection):
         return {entry.id: (entry.id, word) for entry in entries for word in entry.message.text.split() if "://" in word}
 
     def store(self, tx, owner, found):
-        tx.execute("INSERT INTO links VALUES (?, ?, ?)", (owner, *found))
+        tx.execute("INSERT INTO links VALUES (?, ?, ?) ON CONFLICT DO NOTHING", (owner, *found))
 
     def export(self, user_id):
         return {"links": self.db.query("SELECT entry_id, url FROM links WHERE user_id = ?", (user_id,))}

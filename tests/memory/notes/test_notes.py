@@ -114,7 +114,7 @@ def test_a_note_goes_with_its_message(memory):
     memory.sessions.clear("cleared")
     assert (noted(memory), "diabetic" in dump(memory)) == ([("fact", "I work as a nurse.")], False)
     assert memory.forget("u").removed["notes"] == 2
-    assert (count(memory, "trimemory_notes"), count(memory, "trimemory_note_progress")) == (0, 0)
+    assert (count(memory, "trimemory_notes"), count(memory, "trimemory_cursors")) == (0, 0)
 
 
 def test_notes_are_found_in_what_the_first_release_logged(tmp_path):
