@@ -19,6 +19,6 @@ def input_messages(model: BaseChatModel, given: LanguageModelInput) -> list[Base
     return model._convert_input(given).to_messages()
 
 
-def tracing_parameters(model: BaseChatModel, stop: list[str] | None, **kwargs: Any) -> LangSmithParams:
+def tracing_parameters(model: BaseChatModel, stop: list[str] | None, /, **kwargs: Any) -> LangSmithParams:
     """Return the provider, the name and the settings under which a call of the model is traced."""
     return model._get_ls_params(stop, **kwargs)

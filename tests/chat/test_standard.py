@@ -10,6 +10,7 @@ pytestmark = pytest.mark.filterwarnings(
     "ignore:Pydantic serializer warnings",  # ChatOpenAI gives these two on its own
     "ignore:Received a Pydantic BaseModel V1",
     "ignore:TriMemoryChatModel has no argument",  # the tests pass a model's own settings to whatever they test
+    "ignore::langchain_core._api.LangChainBetaWarning",
 )
 
 
