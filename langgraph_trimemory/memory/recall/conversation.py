@@ -46,8 +46,3 @@ class Conversation:
             if not self.rows[index] and passage.role != SYSTEM:
                 unlogged[UNLOGGED + index] = passage
         return unlogged
-
-    def last_rows(self) -> dict[str, int]:
-        """Return how far the thread's log is read. What follows the question is in the prompt, and can wait."""
-        row = self.rows[self.question]
-        return {self.thread_id: row} if self.thread_id and row else {}
