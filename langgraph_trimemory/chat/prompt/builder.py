@@ -35,7 +35,9 @@ from langgraph_trimemory.memory.retrievers import Engine
 
 DEFAULT_BUDGET = 8192
 
-_CACHE_MARGIN = 1.15  # a provider may count fewer tokens than we do
+_CACHE_MARGIN = 1.03
+# Our tokens for each of a provider's: the least, the guess where its reply does not say, and the most.
+_LEAST_RATIO, _USUAL_RATIO, _MOST_RATIO = 0.7, 1.1, 1.35
 
 _default_reader = MessageReader(count_tokens)
 
@@ -106,7 +108,7 @@ class PromptBuilder:
             prompt = self._render(request, history, plan)
             if prompt.tokens <= self.budget:
                 return prompt
-        least_cached = int(_CACHE_MARGIN * request.least_cached) - (self.budget - room)
+        least_cached = self._least_cached(request, history, previous) - (self.budget - room)
         is_full = previous is not None
         compacted = partial(planning.compacted, history, recaller, is_full=is_full, least_cached=least_cached)
         return self._fitted(request, history, compacted)
@@ -119,6 +121,17 @@ class PromptBuilder:
     def _room(self, request: PromptRequest, history: History) -> int:
         """Count the tokens that the system messages and the tools leave of the budget."""
         return self.budget - self.count_schemas(request.schemas) - history.cost(history.systems, {})
+
+    def _least_cached(self, request: PromptRequest, history: History, previous: Plan | None) -> int:
+        """Return the shortest prompt that the provider caches, in our tokens. Its last reply says how it counts."""
+        if not request.least_cached or previous is None:
+            return 0
+        usage = getattr(history.messages[previous.given], "usage_metadata", None) or {}
+        ratio = _USUAL_RATIO
+        if usage.get("input_tokens"):
+            ours = self.counter(previous.render(history, previous.given)) + self.count_schemas(request.schemas)
+            ratio = min(max(ours / usage["input_tokens"], _LEAST_RATIO), _MOST_RATIO)
+        return int(_CACHE_MARGIN * ratio * request.least_cached)
 
     def _fitted(self, request: PromptRequest, history: History, plan_in: Callable[[int], Plan | None]) -> Prompt:
         """Plan a prompt in less room until it fits. A user's counter may count the whole for more than its parts."""

@@ -29,7 +29,7 @@ _SMALL_EXTRACTS_SHARE = 0.6
 _RESERVED_SHARE, _RESERVED = 0.2, 400  # the share and the most tokens that even the newest result must leave to them
 _STEPS_KEPT, _STEP_MARGIN = 0.7, 1.05  # the share of a loop's next steps that they leave room for, each a little larger
 
-_CACHEABLE = 0.7  # of the room; a prompt that must be longer to be cached cannot grow for long enough to gain by it
+_CACHEABLE = 0.75  # of the room; a prompt that must be longer to be cached cannot grow for long enough to gain by it
 _WIDENINGS, _LEAST_WIDENING = 6, 0.07  # the most tries, and the share that each adds: turns and steps come whole
 
 
