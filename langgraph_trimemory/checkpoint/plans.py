@@ -10,7 +10,7 @@ from contextvars import Context, copy_context
 from dataclasses import dataclass, field
 from typing import NoReturn
 
-from langgraph_trimemory.db.driver import Insert, Row
+from langgraph_trimemory.db.driver import Condition, Insert, Row
 
 _MOST_ROWS = 64
 
@@ -46,6 +46,7 @@ class Waiting:
 
     subject: Hashable  # calls with the same one write the same rows, which one statement cannot do twice
     change: Callable[..., None]
+    only_if: Condition | None = None  # must hold as it is saved
     context: Context = field(default_factory=copy_context)  # the caller's, which its serializer may read
     saved: bool = False
 
@@ -61,6 +62,6 @@ class Queue:
         """This call, and those that can share its commit."""
         batch = {first.subject: first}
         for other in self.waiting.copy():
-            if not other.saved:
+            if not other.saved and other.only_if == first.only_if:
                 batch.setdefault(other.subject, other)
         return list(batch.values())

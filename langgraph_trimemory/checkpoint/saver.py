@@ -20,8 +20,10 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from langgraph_trimemory.asynchronous import DATABASE_THREADS, in_thread, to_thread
 from langgraph_trimemory.checkpoint import rows, tables, upkeep
+from langgraph_trimemory.checkpoint.plans import Waiting
 from langgraph_trimemory.checkpoint.threads import Thread, Threads
 from langgraph_trimemory.db import Target, Transaction
+from langgraph_trimemory.db.driver import Condition
 from langgraph_trimemory.db.drop_in import DropIn
 from langgraph_trimemory.errors import InvalidInputError
 
@@ -82,31 +84,13 @@ class TriMemorySaver(DropIn, BaseCheckpointSaver[Any]):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
-        thread_id, ns, parent_id = _address(config)
-        key = (ns, checkpoint["id"])
-        metadata = get_checkpoint_metadata(config, metadata)
-        self._threads.write(
-            thread_id,
-            self.serde,
-            key,
-            lambda tx, thread: rows.write_checkpoint(tx, thread, key, parent_id, checkpoint, metadata, new_versions),
-        )
-        return _config(thread_id, *key)
+        self._save_checkpoint(config, checkpoint, metadata, new_versions)
+        return config_of(config, checkpoint)
 
     def put_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
     ) -> None:
-        thread_id, ns, checkpoint_id = _address(config)
-        if checkpoint_id is None:
-            raise InvalidInputError("put_writes needs a `checkpoint_id` in the config's `configurable`.")
-        numbered = [
-            rows.Write(task_path, task_id, WRITES_IDX_MAP.get(channel, index), channel, value)
-            for index, (channel, value) in enumerate(writes)
-        ]
-        key = (ns, checkpoint_id)
-        self._threads.write(
-            thread_id, self.serde, (key, task_id), lambda tx, thread: rows.write_writes(tx, thread, key, numbered)
-        )
+        self._save_writes(config, writes, task_id, task_path)
 
     def get_delta_channel_history(
         self, *, config: RunnableConfig, channels: Sequence[str]
@@ -160,6 +144,47 @@ class TriMemorySaver(DropIn, BaseCheckpointSaver[Any]):
     adelete_for_runs = in_thread(delete_for_runs)  # type: ignore[arg-type]
     acopy_thread = in_thread(copy_thread)  # type: ignore[arg-type]
     aprune = in_thread(prune)  # type: ignore[arg-type]
+
+    def _save_checkpoint(
+        self,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+        only_if: Condition | None = None,
+    ) -> bool:
+        """Do as `put`, and return whether it was done. With a condition, it is done in one statement or not at all."""
+        thread_id, ns, parent_id = _address(config)
+        key = (ns, checkpoint["id"])
+        metadata = get_checkpoint_metadata(config, metadata)
+
+        def change(tx: Transaction, thread: Thread) -> None:
+            rows.write_checkpoint(tx, thread, key, parent_id, checkpoint, metadata, new_versions)
+
+        return self._threads.write(thread_id, self.serde, Waiting(key, change, only_if))
+
+    def _save_writes(
+        self,
+        config: RunnableConfig,
+        writes: Sequence[tuple[str, Any]],
+        task_id: str,
+        task_path: str,
+        only_if: Condition | None = None,
+    ) -> bool:
+        """Do as `put_writes`, and return whether it was done."""
+        thread_id, ns, checkpoint_id = _address(config)
+        if checkpoint_id is None:
+            raise InvalidInputError("put_writes needs a `checkpoint_id` in the config's `configurable`.")
+        numbered = [
+            rows.Write(task_path, task_id, WRITES_IDX_MAP.get(channel, index), channel, value)
+            for index, (channel, value) in enumerate(writes)
+        ]
+        key = (ns, checkpoint_id)
+
+        def change(tx: Transaction, thread: Thread) -> None:
+            rows.write_writes(tx, thread, key, numbered)
+
+        return self._threads.write(thread_id, self.serde, Waiting((key, task_id), change, only_if))
 
     def _load(self, thread_id: str, ns: str, name: str | None, *, hidden_too: bool = False) -> CheckpointTuple | None:
         if self._threads.is_cached(thread_id, self.serde):
@@ -215,6 +240,12 @@ def thread_of(config: RunnableConfig) -> str:
     if thread_id is None:
         raise InvalidInputError('A checkpointer needs a thread: pass {"configurable": {"thread_id": ...}}.')
     return str(thread_id)
+
+
+def config_of(parent: RunnableConfig, checkpoint: Checkpoint) -> RunnableConfig:
+    """Return the config of a checkpoint that was saved under this one."""
+    thread_id, ns, _ = _address(parent)
+    return _config(thread_id, ns, checkpoint["id"])
 
 
 def _address(config: RunnableConfig) -> tuple[str, str, str | None]:

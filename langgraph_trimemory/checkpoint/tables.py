@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from langgraph_trimemory.db import Database, StorageError, Transaction
 from langgraph_trimemory.db.database import batches, marks
-from langgraph_trimemory.db.driver import Insert, Row
+from langgraph_trimemory.db.driver import Condition, Insert, Row
 
 Key = tuple[str, str]  # a checkpoint's namespace and id
 
@@ -59,13 +59,18 @@ def add_thread(tx: Transaction, thread_id: str, stamp: int, secret: bytes) -> in
     return row[0] if row else None
 
 
-def insert_if_unchanged(db: Database, thread: int, before: int | None, after: int, inserts: Sequence[Insert]) -> bool:
+def insert_if_unchanged(
+    db: Database, thread: int, before: int | None, after: int, inserts: Sequence[Insert], only_if: Condition | None
+) -> bool:
     """Insert and change the stamp, in one statement, provided that the stamp is `before` and the items are new."""
     update = "UPDATE trimemory_threads SET stamp = ? WHERE thread = ? AND stamp = ?"
     params: list[object] = [after, thread, before]
     if digests := [row[2] for insert in inserts if insert.table == _ITEMS for row in insert.rows]:
         update += f" AND NOT EXISTS (SELECT 1 FROM trimemory_items WHERE thread = ? AND digest IN ({marks(digests)}))"
         params += [thread, *digests]
+    if only_if:
+        update += f" AND {only_if.sql}"
+        params += only_if.params
     return db.insert_if(update, params, inserts)
 
 

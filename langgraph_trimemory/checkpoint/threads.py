@@ -54,7 +54,6 @@ class Thread:
     head: Head | None = None
 
 
-Change = Callable[[Transaction, Thread], None]
 _CacheKey = tuple[str, int]  # the thread's id, and the identity of the serializer
 
 
@@ -117,15 +116,14 @@ class Threads:
                 thread.items.continue_after(0)
             yield thread
 
-    def write(self, thread_id: str, serde: SerializerProtocol, subject: Hashable, change: Change) -> None:
+    def write(self, thread_id: str, serde: SerializerProtocol, call: Waiting) -> bool:
         """Make a change that can safely be made twice: from the cache if that is current, or else in a transaction.
 
-        `subject` names the rows that it writes.
+        Return whether it was made. One with a condition is only tried from the cache, and the rest is its caller's.
         """
         if self._db.in_transaction:
-            self._write_in_transaction(thread_id, serde, change)
-            return
-        key, call = (thread_id, id(serde)), Waiting(subject, change)
+            return self._write_alone(thread_id, serde, call)
+        key = (thread_id, id(serde))
         with self._queues_lock:
             queue = self._queues.get(key) or self._queues.setdefault(key, Queue())
         queue.waiting.append(call)
@@ -136,12 +134,14 @@ class Threads:
                 time.sleep(0)  # the graph's next checkpoint waited for the same commit: let it join this one
             if not call.saved:
                 self._write_together(key, queue.along_with(call))
-            if not call.saved:
-                self._write_in_transaction(thread_id, serde, change)
+            return call.saved or self._write_alone(thread_id, serde, call)
 
-    def _write_in_transaction(self, thread_id: str, serde: SerializerProtocol, change: Change) -> None:
+    def _write_alone(self, thread_id: str, serde: SerializerProtocol, call: Waiting) -> bool:
+        if call.only_if:
+            return False
         with self._db.write() as tx, self.writing(tx, thread_id, serde) as thread:
-            change(tx, thread)
+            call.change(tx, thread)
+        return True
 
     def _write_together(self, key: _CacheKey, calls: Sequence[Waiting]) -> None:
         if (thread := self.cache.get(key)) is None:
@@ -168,4 +168,5 @@ class Threads:
                 return False
             if items.weight != weight:
                 self.cache.put(key, thread, items.weight, owner=key[0])
-        return tables.insert_if_unchanged(self._db, items.thread, before, stamp, list(plan.inserts.values()))
+        inserts = list(plan.inserts.values())
+        return tables.insert_if_unchanged(self._db, items.thread, before, stamp, inserts, calls[0].only_if)

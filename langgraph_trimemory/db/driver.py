@@ -14,6 +14,13 @@ class StorageError(TriMemoryError):
     """The database could not be opened, read or written."""
 
 
+class Condition(NamedTuple):
+    """A part of a WHERE clause."""
+
+    sql: str
+    params: Row
+
+
 class Insert(NamedTuple):
     table: str
     rows: Sequence[Row]

@@ -18,8 +18,9 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.checkpoint.serde.types import ERROR
 
 from langgraph_trimemory.caches import erasable
-from langgraph_trimemory.checkpoint.saver import TriMemorySaver, thread_of
+from langgraph_trimemory.checkpoint.saver import TriMemorySaver, config_of, thread_of
 from langgraph_trimemory.db import Database
+from langgraph_trimemory.db.driver import Condition
 from langgraph_trimemory.lru import Lru
 from langgraph_trimemory.memory.authentication import Authentication
 from langgraph_trimemory.memory.identity import current_run, run_of, setting
@@ -94,34 +95,37 @@ class OwnedSaver(TriMemorySaver):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
+        condition = self._condition_for(config)
+        if condition and self._save_checkpoint(config, checkpoint, metadata, new_versions, condition):
+            with self._owners.runs.get(run_of(config)) or nullcontext():
+                return self._after_saving(config, checkpoint, metadata)
         with self._as_owner(config) as redaction:
             if metadata.get("source") == "loop" and _is_incognito(config):
                 self._withhold(config, checkpoint["channel_values"].get(MESSAGES))
-            stored = checkpoint
             if redaction:
-                stored = {**checkpoint, "channel_values": redaction(checkpoint["channel_values"])}
-            saved = super().put(config, stored, metadata, new_versions)
-            for error in self._early_errors.pop(checkpoint["id"]) or ():
-                self._record(config, stored, error)
-            if _is_root(config):
-                self._follow(config, saved, stored, metadata)
-            return saved
+                checkpoint = {**checkpoint, "channel_values": redaction(checkpoint["channel_values"])}
+            self._save_checkpoint(config, checkpoint, metadata, new_versions)
+            return self._after_saving(config, checkpoint, metadata)
 
     def put_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
     ) -> None:
+        errors = [value for channel, value in writes if channel == ERROR]
+        condition = self._condition_for(config)
+        if condition and not errors and self._save_writes(config, writes, task_id, task_path, condition):
+            return
         with self._as_owner(config) as redaction:
             if _is_incognito(config):  # a DeltaChannel stores nothing but its writes
                 self._withhold(config, dict(writes).get(MESSAGES))
             stored = [(channel, redaction(value)) for channel, value in writes] if redaction else writes
-            super().put_writes(config, stored, task_id, task_path)
-            for error in (value for channel, value in writes if channel == ERROR):
+            self._save_writes(config, stored, task_id, task_path)
+            for error in errors:
                 if saved := super().get_tuple(config):
                     self._record(config, saved.checkpoint, error)
                 else:  # the checkpoint with the run's messages is still on its way
                     name = config["configurable"]["checkpoint_id"]
-                    errors = [*(self._early_errors.get(name) or ()), error]
-                    self._early_errors.put(name, errors, owner=thread_of(config))
+                    waiting = [*(self._early_errors.get(name) or ()), error]
+                    self._early_errors.put(name, waiting, owner=thread_of(config))
 
     def copy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
         """Copy a thread. The copy has the owner of the original."""
@@ -146,12 +150,36 @@ class OwnedSaver(TriMemorySaver):
                 return self._messages(saved)
         return []
 
+    def _condition_for(self, config: RunnableConfig) -> Condition | None:
+        """Return what lets a run save without its user's lock: the thread is still theirs, and has lost nothing.
+
+        A removal or an erasure changes the stamp of the thread's checkpoints, so it either sees the write or stops it.
+        """
+        run = run_of(config)
+        guard = self._owners.runs.get(run)
+        if run.control is None or guard is None or _is_incognito(config):
+            return None
+        return self._owners.undisturbed.get(run) if self._user_of(config) in (None, guard.user_id) else None
+
+    def _after_saving(
+        self, parent: RunnableConfig, checkpoint: Checkpoint, metadata: CheckpointMetadata
+    ) -> RunnableConfig:
+        """Tell the log of a checkpoint that was just saved, and return its config."""
+        saved = config_of(parent, checkpoint)
+        for error in self._early_errors.pop(checkpoint["id"]) or ():
+            self._record(parent, checkpoint, error)
+        if _is_root(parent):
+            self._follow(parent, saved, checkpoint, metadata)
+        return saved
+
     @contextmanager
     def _as_owner(self, config: RunnableConfig) -> Iterator[Redaction | None]:
         """Lock the thread for its owner. Yield what takes its removed messages out of a value, if it has any."""
         run = run_of(config)
         guard = self._owners.runs.get(run)
         with guard or nullcontext(), self._owners.writing_thread(thread_of(config), self._user_of(config)) as locked:
+            if locked.removals is not None:
+                self._owners.undisturbed.pop(run)
             removed = self._tombstones.of_thread(locked)
             yield Redaction(removed.in_state) if removed else None
             if locked.owner and not (guard and guard.user_id):
@@ -176,7 +204,8 @@ class OwnedSaver(TriMemorySaver):
     ) -> None:
         thread_id, parent_id = thread_of(parent), parent["configurable"].get("checkpoint_id")
         if metadata.get("source") != "update":
-            self._undoing.follow(thread_id, parent_id, checkpoint)
+            has_removals = self._owners.undisturbed.get(run_of(parent)) is None
+            self._undoing.follow(thread_id, parent_id, checkpoint, has_removals=has_removals)
         elif parent_id and (old := super().get_tuple(parent)) and (new := super().get_tuple(saved)):
             # This covers a DeltaChannel too, whose value a run cannot afford to put together at each step.
             self._undoing.follow_update(thread_id, self._messages(old), self._messages(new))

@@ -14,6 +14,7 @@ from typing import NamedTuple, Self
 
 from langgraph_trimemory.db import Database, Transaction
 from langgraph_trimemory.db.deadline import refuse_if_late
+from langgraph_trimemory.db.driver import Condition
 from langgraph_trimemory.errors import TriMemoryError
 from langgraph_trimemory.lru import Lru
 from langgraph_trimemory.memory.identity import Run, current_run, identifier, optional_identifier
@@ -22,6 +23,11 @@ from langgraph_trimemory.memory.values import timestamp
 Adopt = Callable[[Transaction, str, str], None]  # gives a thread's rows in another table to a user
 
 _RUNS = 50_000  # the latest graph runs, for each of which this process keeps a guard
+
+_IS_UNDISTURBED = (
+    "EXISTS (SELECT 1 FROM trimemory_sessions JOIN trimemory_users USING (user_id) "
+    "WHERE session_id = ? AND user_id = ? AND token = ? AND removals IS NULL)"
+)
 
 
 class OwnershipError(TriMemoryError):
@@ -113,6 +119,7 @@ class Owners:
         self._db = db
         self._adopters = adopters
         self.runs: Lru[ErasureGuard] = Lru(_RUNS)
+        self.undisturbed: Lru[Condition] = Lru(_RUNS)  # by run: it holds while the run may write with no more checks
 
     def owner(self, thread_id: object) -> str | None:
         return _read(self._db.lookups, identifier(thread_id, "thread_id")).owner
@@ -143,6 +150,8 @@ class Owners:
         else:
             guard = self.guard(user_id if run.control else None)
         self.runs.put(run, guard)
+        if stored.owner is not None and stored.removals is None:
+            self.undisturbed.put(run, Condition(_IS_UNDISTURBED, (run.thread_id, stored.owner, guard.token)))
 
     def guard(self, user_id: object) -> ErasureGuard:
         """Note the user as they are now. Take it as a call starts, and enter it around that call's writes."""

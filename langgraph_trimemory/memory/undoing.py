@@ -41,8 +41,8 @@ class Undoing:
         if messages := messages_in(checkpoint["channel_values"].get(MESSAGES)):
             self._outlines.put((thread_id, checkpoint["id"]), Outline.of(messages), min(len(messages), _CACHED_IDS))
 
-    def follow(self, thread_id: str, parent_id: str | None, checkpoint: Checkpoint) -> None:
-        """Follow one step of a run."""
+    def follow(self, thread_id: str, parent_id: str | None, checkpoint: Checkpoint, *, has_removals: bool) -> None:
+        """Follow one step of a run. Unless the thread `has_removals`, no earlier step can have withdrawn a reply."""
         before = self._outlines.pop((thread_id, parent_id))
         self.note(thread_id, checkpoint)
         after = messages_in(checkpoint["channel_values"].get(MESSAGES))
@@ -50,8 +50,9 @@ class Undoing:
             self._abandon_undone(thread_id, before, after, is_update=False)
         is_final = _is_final(checkpoint)
         if reply := states.changed_reply(before, after):
-            self._withdraw_original(thread_id, reply, is_final=is_final)
-        if is_final and after and isinstance(after[-1], AIMessage) and not is_placeholder(after[-1]):
+            has_removals |= self._withdraw_original(thread_id, reply, is_final=is_final)
+        ends_with_reply = bool(after) and isinstance(after[-1], AIMessage) and not is_placeholder(after[-1])
+        if has_removals and is_final and ends_with_reply:
             self._log.replace_reply(thread_id, self._log.withdrawn(thread_id, after[-1].id), after[-1])
 
     def follow_update(self, thread_id: str, before: Sequence[BaseMessage], after: Sequence[BaseMessage]) -> None:
@@ -65,14 +66,16 @@ class Undoing:
             if rows := states.undone(before, after, recent, is_update=is_update):
                 self._log.abandon(thread_id, rows)
 
-    def _withdraw_original(self, thread_id: str, reply: BaseMessage, *, is_final: bool) -> None:
-        """Withdraw the log's last row if it is this reply in other words."""
+    def _withdraw_original(self, thread_id: str, reply: BaseMessage, *, is_final: bool) -> bool:
+        """Withdraw the log's last row if it is this reply in other words, and return whether it was."""
         for tip in self._log.latest(thread_id, 1):
             if states.is_reworded(tip, reply):
                 # Checkpoints are written in the background, so this one may be older than the log's version.
                 versions = [each for each in self._log.entries(thread_id, forks=True) if each.message.id == reply.id]
                 if len(versions) == 1 or is_final:
                     self._remover.withdraw(thread_id, [tip.id])
+                    return True
+        return False
 
 
 def _is_final(checkpoint: Checkpoint) -> bool:
