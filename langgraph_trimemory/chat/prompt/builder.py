@@ -35,7 +35,7 @@ from langgraph_trimemory.memory.retrievers import Engine
 
 DEFAULT_BUDGET = 8192
 
-_CACHE_MARGIN = 1.03
+_CACHE_MARGIN = 1.08  # a compacted prompt has more short messages, which we count for more
 # Our tokens for each of a provider's: the least, the guess where its reply does not say, and the most.
 _LEAST_RATIO, _USUAL_RATIO, _MOST_RATIO = 0.7, 1.1, 1.35
 

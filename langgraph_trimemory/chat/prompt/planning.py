@@ -26,6 +26,7 @@ _FIRST_RECALL, _NEXT_RECALL, _WORK_RECALL = 0.22, 0.11, 0.12
 # The extracts' share at a deep compaction, and their tokens: what they may take of a small room, and of any.
 _DEEP_EXTRACTS, _SMALL_EXTRACTS, _MOST_EXTRACTS = 0.2, 1200, 3072
 _SMALL_EXTRACTS_SHARE = 0.6
+_TURN_EXTRACTS = 1600  # tokens that they may take at the start of a turn, when no steps are waiting for the room
 _RESERVED_SHARE, _RESERVED = 0.2, 400  # the share and the most tokens that even the newest result must leave to them
 _STEPS_KEPT, _STEP_MARGIN = 0.7, 1.05  # the share of a loop's next steps that they leave room for, each a little larger
 
@@ -113,7 +114,9 @@ def _deep(history: History, recaller: Recaller, room: int, allowance: int) -> Pl
         return None
     for_recall = min(int((_WORK_RECALL if history.is_in_loop else _FIRST_RECALL) * room), _MOST_RECALL)
     for_extracts = max(_DEEP_EXTRACTS * room, min(_SMALL_EXTRACTS, _SMALL_EXTRACTS_SHARE * room))
-    if history.is_in_loop and room >= _SMALL:
+    if not history.is_in_loop:
+        for_extracts = max(for_extracts, _TURN_EXTRACTS)
+    elif room >= _SMALL:
         for_extracts = min(for_extracts, max(_spare_in_loop(history, window, room), _RESERVED))
     return _filled(history, recaller, window, room, for_recall, min(int(for_extracts), _MOST_EXTRACTS))
 
