@@ -50,6 +50,26 @@ def test_openai_sdk(run, openai_server):
     assert "Biscotti" in openai_server.requests[-1]["messages"][-1]["content"]
 
 
+def test_coding_agent(run, openai_server, tmp_path):
+    write = ("write_file", {"name": "settings.toml", "content": 'currency = "EUR"'})
+    report, invoice = (("run_script", {"name": name}) for name in ("report.py", "invoice.py"))
+    looks = [("list_files", {}), ("read_file", {"name": "settings.example.toml"})]
+    refused = [("read_file", {"name": "../agent.db"}), ("write_file", {"name": "new.py", "content": ""})]
+    openai_server.script += [[report], looks, [write], [report], "The settings were missing. It is 42 EUR."]
+    openai_server.script += [[invoice], [write], [invoice, *refused], "In EUR."]
+    assert run("coding_agent.py", "openai:gpt-4o-mini").endswith("  In EUR.\n")
+
+    first, second = (openai_server.requests[step]["messages"][-1]["content"] for step in (1, 6))
+    assert ("FileNotFoundError" in first, "<fix-" in first) == (True, False)
+    assert 'call that succeeded: write_file name=settings.toml content=currency = "EUR"' in second
+    assert [message["content"] for message in openai_server.requests[-1]["messages"][-3:]] == [
+        "Billing in EUR\nexit code: 0",
+        "../agent.db is not in the project's folder.",
+        "Only .toml files may be written.",
+    ]
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_limits(run, openai_server):
     assert run("limits.py", "openai:gpt-4o-mini").splitlines() == [
         "The limit on steps stopped it after 3 calls.",

@@ -9,6 +9,7 @@ from langgraph_trimemory.chat.prompt.block import Section, extracts_block, memor
 from langgraph_trimemory.chat.prompt.extracts import Extract
 from langgraph_trimemory.chat.prompt.record import AdditionRecord
 from langgraph_trimemory.memory.backend import Backend
+from langgraph_trimemory.memory.log.messages import LogEntry
 from langgraph_trimemory.memory.log.passages import Passage, local_day, logged_passage
 from langgraph_trimemory.memory.recall.conversation import UNLOGGED, Conversation
 from langgraph_trimemory.memory.recall.quotes import Quote, in_time_order, written_quote
@@ -84,18 +85,26 @@ def look_up(keys: Collection[int], conversation: Conversation, backend: Backend 
     """Return the passages that have these keys, among those that the conversation's user may see."""
     given = conversation.passages
     passages = {key: given[key - UNLOGGED] for key in keys if 0 <= key - UNLOGGED < len(given)}
-    if backend is None:
-        return passages
-    for found in backend.log.by_id([key for key in keys if 0 < key < UNLOGGED]):
-        is_theirs = conversation.user_id is not None and found.user_id == conversation.user_id
-        is_in_view = found.live and not found.deleted and found.scope in (None, conversation.scope)
-        if is_in_view and (is_theirs or found.session_id == conversation.thread_id):
-            passages[found.id] = logged_passage(found)
-    if conversation.user_id and any(key < 0 for key in keys):
+    for found in entries_in_view(keys, conversation, backend):
+        passages[found.id] = logged_passage(found)
+    if backend and conversation.user_id and any(key < 0 for key in keys):
         for note in backend.notes.stored(conversation.user_id):
             if note.scope in (None, conversation.scope):
                 passages[-note.number] = written_quote(note).passage
     return passages
+
+
+def entries_in_view(keys: Collection[int], conversation: Conversation, backend: Backend | None) -> list[LogEntry]:
+    """Return the logged messages that have these keys, among those that the conversation's user may see."""
+    if backend is None:
+        return []
+    entries = []
+    for found in backend.log.by_id([key for key in keys if 0 < key < UNLOGGED]):
+        is_theirs = conversation.user_id is not None and found.user_id == conversation.user_id
+        is_in_view = found.live and not found.deleted and found.scope in (None, conversation.scope)
+        if is_in_view and (is_theirs or found.session_id == conversation.thread_id):
+            entries.append(found)
+    return entries
 
 
 def _by_day(quotes: Sequence[Quote], zone: tzinfo | None) -> list[Section]:

@@ -11,7 +11,7 @@ import copy
 import math
 import warnings
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -22,6 +22,7 @@ from langgraph_trimemory.chat.caller import Caller
 from langgraph_trimemory.chat.prompt import planning
 from langgraph_trimemory.chat.prompt.compaction import BudgetError, compact
 from langgraph_trimemory.chat.prompt.counting import TokenCounter, count_text, count_tokens
+from langgraph_trimemory.chat.prompt.fixes import FixFinder
 from langgraph_trimemory.chat.prompt.history import History
 from langgraph_trimemory.chat.prompt.reading import MessageReader
 from langgraph_trimemory.chat.prompt.recalling import Recalled, Recaller
@@ -31,6 +32,7 @@ from langgraph_trimemory.chat.providers.attachments import is_attachment
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.recall.conversation import Conversation
+from langgraph_trimemory.memory.recall.quotes import Quote
 from langgraph_trimemory.memory.retrievers import Engine
 
 DEFAULT_BUDGET = 8192
@@ -99,11 +101,12 @@ class PromptBuilder:
         conversation = Conversation(history.passages, request.rows, question, *request.caller, request.new)
         recaller = Recaller(self.backend, self.engine, history, conversation, request.config)
         room = self._room(request, history)
+        finder = FixFinder(history, recaller, request.config, room)
 
         previous = None
         if not planning.cannot_grow(history, recaller, room):
             previous = previous_plan(history, recaller, request.schemas)
-        plan = planning.grown(previous, history, recaller, room) if previous else None
+        plan = planning.grown(previous, history, recaller, finder, room) if previous else None
         if plan:
             prompt = self._render(request, history, plan)
             if prompt.tokens <= self.budget:
@@ -111,7 +114,8 @@ class PromptBuilder:
         least_cached = self._least_cached(request, history, previous) - (self.budget - room)
         is_full = previous is not None
         compacted = partial(planning.compacted, history, recaller, is_full=is_full, least_cached=least_cached)
-        return self._fitted(request, history, compacted)
+        hinted = partial(planning.hinted, compacted, history, finder, previous.hints if previous else ())
+        return self._fitted(request, history, hinted)
 
     def trim(self, request: PromptRequest) -> Prompt:
         """Return the newest of the history that fits the budget. It needs neither a database nor the encoder."""
@@ -153,6 +157,8 @@ class PromptBuilder:
         record = PromptRecord(given=len(history), digest=digest, window=plan.window.to_record())
         if recalled.is_new and recalled.addition.text:
             record.added = recalled.addition.to_record()
+        record.hints = [hint.record for hint in plan.new_hints]
+        recalled = replace(recalled, relevant=[*_fixes_in_turn(plan, history), *recalled.relevant])
         tokens = self.counter(messages)
         report = {**recalled.report(), "tokens_saved": max(sum(history.costs) - tokens, 0)}
         tokens += self.count_schemas(request.schemas)
@@ -179,6 +185,16 @@ class PromptBuilder:
             stacklevel=1,
         )
         return self._render(request, history, Plan(window))
+
+
+def _fixes_in_turn(plan: Plan, history: History) -> list[Quote]:
+    """Return a quote of each message that the hints of the current turn show, and that was not recalled otherwise."""
+    quotes: dict[int, Quote] = {}
+    for hint in reversed(plan.hints):
+        if hint.record.at >= min(history.question or 0, plan.given):
+            quotes |= {quote.key: quote for quote in hint.quotes}
+    named = {quote.key for quote in plan.recalled.relevant}
+    return [quote for key, quote in quotes.items() if key not in named]
 
 
 def _without_attachments(message: BaseMessage) -> BaseMessage:

@@ -4,13 +4,15 @@
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from statistics import median
 
 from langgraph_trimemory.chat.prompt.additions import Addition
 from langgraph_trimemory.chat.prompt.compaction import compact
 from langgraph_trimemory.chat.prompt.counting import count_text, count_tokens
+from langgraph_trimemory.chat.prompt.fixes import FixFinder
+from langgraph_trimemory.chat.prompt.hints import Hint, tokens_of_hints
 from langgraph_trimemory.chat.prompt.history import History, Window
 from langgraph_trimemory.chat.prompt.keeping import Keeper
 from langgraph_trimemory.chat.prompt.recalling import REPORT, Recalled, Recaller
@@ -29,6 +31,7 @@ _SMALL_EXTRACTS_SHARE = 0.6
 _TURN_EXTRACTS = 1600  # tokens that they may take at the start of a turn, when no steps are waiting for the room
 _RESERVED_SHARE, _RESERVED = 0.2, 400  # the share and the most tokens that even the newest result must leave to them
 _STEPS_KEPT, _STEP_MARGIN = 0.7, 1.05  # the share of a loop's next steps that they leave room for, each a little larger
+_KEPT_HINTS = 1  # of earlier steps, through a compaction
 
 _CACHEABLE = 0.75  # of the room; a prompt that must be longer to be cached cannot grow for long enough to gain by it
 _WIDENINGS, _LEAST_WIDENING = 6, 0.07  # the most tries, and the share that each adds: turns and steps come whole
@@ -41,8 +44,9 @@ def cannot_grow(history: History, recaller: Recaller, room: int) -> bool:
     return last_quoted(history) / 4 > 2 * _SMALL_WINDOW * room and recaller.log_has_more
 
 
-def grown(previous: Plan, history: History, recaller: Recaller, room: int) -> Plan | None:
-    """Return the previous prompt with the new messages and what a new question recalls, or None if that is too long."""
+def grown(previous: Plan, history: History, recaller: Recaller, finder: FixFinder, room: int) -> Plan | None:
+    """Return the previous prompt with the new messages and what they recall, or None if that is too long."""
+    previous = replace(previous, hints=[*previous.hints, *finder.wanted(previous.window, previous.hints)])
     left = room - _tokens_of(previous, history)
     if left < 0:
         return None
@@ -74,6 +78,28 @@ def compacted(history: History, recaller: Recaller, room: int, *, is_full: bool,
         allowance += max(shortfall, int(_LEAST_WIDENING * room))
         plan = _deep(history, recaller, room, allowance)
     return plan
+
+
+def hinted(
+    plan_in: Callable[[int], Plan | None], history: History, finder: FixFinder, earlier: Sequence[Hint], room: int
+) -> Plan | None:
+    """Plan a prompt afresh, with room for its hints. The current turn keeps the `earlier` ones of results that stay.
+
+    Which hints are needed depends on the window, and a smaller window may need more. The request comes before any.
+    """
+    current = [hint for hint in earlier if hint.record.at > (history.question or 0)]
+    reserved = tokens_of_hints(finder.wanted(Window()), history)
+    while (plan := plan_in(room - reserved)) is not None:
+        sent = set(history.sent(plan.window, len(history)))
+        new = [hint for hint in finder.wanted(plan.window) if hint.record.at in sent]
+        told = {hint.record.error for hint in new}
+        kept = [hint for hint in current if hint.record.at in sent and hint.record.error not in told]
+        plan = replace(plan, hints=[*kept[-_KEPT_HINTS:], *new])
+        needed = tokens_of_hints(plan.hints, history)
+        if needed <= reserved or _tokens_of(plan, history) <= room:
+            return plan
+        reserved = needed
+    return plan_in(room) if reserved else None
 
 
 def trimmed(history: History, room: int) -> Plan | None:
@@ -173,7 +199,8 @@ def _work_allowance(room: int) -> int:
 def _tokens_of(plan: Plan, history: History) -> int:
     """Count the tokens that the plan takes of the room."""
     texts = [addition.text for addition in plan.additions.values() if addition.text]
-    return history.window_cost(plan.window) + math.ceil(sum(count_text(text, history.counter) + 1 for text in texts))
+    added = math.ceil(sum(count_text(text, history.counter) + 1 for text in texts))
+    return history.window_cost(plan.window) + added + tokens_of_hints(plan.hints, history)
 
 
 def _is_as_given(history: History, window: Window) -> bool:

@@ -19,9 +19,11 @@ from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.derived.profile.blacklist import Blacklist
 from langgraph_trimemory.memory.log.passages import ASSISTANT, local_day
 from langgraph_trimemory.memory.recall.conversation import UNLOGGED, Conversation
+from langgraph_trimemory.memory.recall.logged_work import logged_work
 from langgraph_trimemory.memory.recall.quotes import Quote
 from langgraph_trimemory.memory.recall.ranking import Ranking
 from langgraph_trimemory.memory.recall.recall import leaning, recall
+from langgraph_trimemory.memory.recall.steps import Work
 from langgraph_trimemory.memory.retrievers import Engine
 from langgraph_trimemory.text.keywords import content_words
 
@@ -87,6 +89,12 @@ class Recaller:
     def leaning(self) -> float:
         """Return how far the question leans on the turn before it, from 0 to 1."""
         return leaning(self._engine.retriever, self.conversation.passages[self.conversation.question])
+
+    def logged_work(self, errors: Sequence[str]) -> list[Work]:
+        """Return the work in the log in which these errors may have been fixed."""
+        if self.backend is None or not (self.conversation.user_id or self.conversation.thread_id):
+            return []
+        return logged_work(self.backend.stores, self._engine, self.conversation, errors)
 
     def background_size(self, room: int) -> float:
         """Count the tokens that the question's background would take of this room."""

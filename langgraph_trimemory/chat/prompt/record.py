@@ -9,7 +9,7 @@ import json
 from collections.abc import Iterable
 from datetime import date
 from hashlib import blake2b
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, NamedTuple
 
 from langchain_core.messages import BaseMessage
 from pydantic import BaseModel, Field, ValidationError
@@ -31,6 +31,34 @@ class AdditionRecord(BaseModel):
     today: date | None = None
 
 
+class LineRecord(NamedTuple):
+    """One line of a hint: a call that failed or worked, a result's error, or what was said."""
+
+    kind: Literal["failed", "worked", "error", "said"]
+    key: Key
+    part: Count  # among the calls or the results of that message
+
+
+class HintRecord(BaseModel):
+    """The earlier fix that was appended to one failed result."""
+
+    at: Count  # the index of the result's message
+    part: Count = 0  # among the results in that message
+    lines: Annotated[list[LineRecord], Field(min_length=3, max_length=100)]  # the failed call and its error come first
+    width: Count  # the most characters of each line
+    left_out: Count = 0  # steps
+
+    @property
+    def error(self) -> LineRecord:
+        """The earlier result that had the same error."""
+        return self.lines[1]
+
+    @property
+    def keys(self) -> set[int]:
+        """The keys of the messages that it quotes."""
+        return {line.key for line in self.lines}
+
+
 class WindowRecord(BaseModel):
     """What the last compaction left of the first `length` messages. All later ones are sent whole."""
 
@@ -46,6 +74,7 @@ class PromptRecord(BaseModel):
     digest: str
     window: WindowRecord = WindowRecord()
     added: AdditionRecord | None = None  # by this call, to the newest user message
+    hints: list[HintRecord] = []  # that this call appended, or kept through its compaction
     run: tuple[int, int] | None = None  # the agent's run, and its step
     others: list[str] = []  # the ids of messages in the user's role that this call found to have another author
     incognito: bool = False  # so its turn must not be logged by a later call either

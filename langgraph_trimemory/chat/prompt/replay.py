@@ -1,33 +1,48 @@
 """Making the previous prompt again, from the records on its replies."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from langchain_core.messages import BaseMessage
 
 from langgraph_trimemory.chat.prompt.additions import Addition, look_up, quotes_of
 from langgraph_trimemory.chat.prompt.extracts import extracts_of
+from langgraph_trimemory.chat.prompt.hints import Hint, hint_of, sources_of
 from langgraph_trimemory.chat.prompt.history import History, Window
 from langgraph_trimemory.chat.prompt.recalling import REPORT, Recalled, Recaller
-from langgraph_trimemory.chat.prompt.record import RECORD, AdditionRecord, digest_of, record_of
+from langgraph_trimemory.chat.prompt.record import RECORD, AdditionRecord, HintRecord, digest_of, record_of
 from langgraph_trimemory.chat.prompt.tracing import NO_SEARCH
 from langgraph_trimemory.memory.log.passages import ASSISTANT, USER
+from langgraph_trimemory.memory.log.standing import is_logged
 from langgraph_trimemory.memory.recall.quotes import Quote
 
 
 @dataclass(frozen=True)
 class Plan:
-    """A prompt before it is rendered: a window on the history, and what is added to its user messages."""
+    """A prompt before it is rendered: a window on the history, and what is added to its messages."""
 
     window: Window
     additions: Mapping[int, Addition] = field(default_factory=dict)  # by the index of the user message
     recalled: Recalled = field(default_factory=Recalled)  # for the newest question
     given: int = 0  # how many messages its call had, if it is an earlier call's
+    hints: Sequence[Hint] = ()
 
     def render(self, history: History, end: int) -> list[BaseMessage]:
         """Return the prompt for the first `end` messages of the history."""
         texts = {index: addition.text for index, addition in self.additions.items()}
-        return history.render(self.window, end, texts)
+        prompt = history.render(self.window, end, texts)
+        if self.hints:
+            spoken = [place for place, message in enumerate(prompt) if is_logged(message)]
+            places = dict(zip(history.sent(self.window, end), spoken, strict=True))
+            for hint in self.hints:
+                if hint.record.at in places:
+                    prompt[places[hint.record.at]] = hint.appended_to(prompt[places[hint.record.at]])
+        return prompt
+
+    @property
+    def new_hints(self) -> list[Hint]:
+        """The hints that no earlier reply has recorded for this window."""
+        return [hint for hint in self.hints if hint.record.at >= self.given]
 
     def with_recalled(self, question: int, recalled: Recalled) -> "Plan":
         """Return this plan with what the message of this index has recalled."""
@@ -44,12 +59,13 @@ def previous_plan(history: History, recaller: Recaller, schemas: str) -> Plan | 
     if record is None or record.given != replies[-1]:
         return None
     window = Window.from_record(record.window, record.given)
-    additions = _additions([index for index in replies if index >= window.length], history, recaller)
+    since = _with_records([index for index in replies if index >= window.length], history, recaller)
+    additions = _additions(since, history, recaller)
 
     # The later steps of a turn report what was recalled when it began.
     current = Addition() if history.question is None else additions.get(history.question, Addition())
     recalled = Recalled(current, [*current.quotes, *current.wishes], _gate_of(last), is_new=False)
-    plan = Plan(window, additions, recalled, record.given)
+    plan = Plan(window, additions, recalled, record.given, _hints(since, history, recaller))
     if digest_of(schemas, plan.render(history, record.given)) != record.digest:
         return None
     return None if _holds_banned(plan, history, recaller) else plan
@@ -63,10 +79,10 @@ def last_quoted(history: History) -> int:
     return sum(reference[2] - reference[1] for reference in record.added.quotes)
 
 
-def _additions(replies: list[int], history: History, recaller: Recaller) -> dict[int, Addition]:
+def _additions(replies: Mapping[int, BaseMessage], history: History, recaller: Recaller) -> dict[int, Addition]:
     """Make again what the prompts of these replies added, by the index of the user message."""
     records: dict[int, AdditionRecord] = {}
-    for index, reply in _with_records(replies, history, recaller).items():
+    for index, reply in replies.items():
         record, question = record_of(reply), history.turn_start_before(index)
         if record and record.added and question is not None:
             records[question] = record.added
@@ -84,6 +100,16 @@ def _additions(replies: list[int], history: History, recaller: Recaller) -> dict
     return additions
 
 
+def _hints(replies: Mapping[int, BaseMessage], history: History, recaller: Recaller) -> list[Hint]:
+    """Make again what the prompts of these replies appended to failed results."""
+    records: list[HintRecord] = []
+    for record in filter(None, map(record_of, replies.values())):
+        records += record.hints
+    keys = {key for hint in records for key in hint.keys}
+    sources = sources_of(keys, history, recaller.conversation, recaller.backend)
+    return list(filter(None, (hint_of(hint, sources, recaller.conversation.zone) for hint in records)))
+
+
 def _with_records(indexes: list[int], history: History, recaller: Recaller) -> dict[int, BaseMessage]:
     """Return these replies by index. One that the caller has stripped of its metadata is taken from the log."""
     replies = {index: history.messages[index] for index in indexes}
@@ -98,7 +124,7 @@ def _holds_banned(plan: Plan, history: History, recaller: Recaller) -> bool:
     """Return whether the user has since asked not to hear about something that an earlier turn quoted."""
     if history.question is None or history.question < plan.given:
         return False
-    quotes: list[Quote] = []
+    quotes: list[Quote] = [quote for hint in plan.hints for quote in hint.quotes]
     for addition in plan.additions.values():
         quotes += [*addition.quotes, *(extract.quote for extract in addition.extracts)]
     blacklist = recaller.blacklist
