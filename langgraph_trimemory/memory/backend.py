@@ -12,6 +12,7 @@ from langgraph_trimemory.memory.authentication import Authentication
 from langgraph_trimemory.memory.checkpointer import OwnedSaver
 from langgraph_trimemory.memory.control.removal import Holders, Remover
 from langgraph_trimemory.memory.derived.episodes.added import AddedEpisodes
+from langgraph_trimemory.memory.derived.episodes.projection import RunProjection
 from langgraph_trimemory.memory.derived.index.chunk_store import ChunkStore
 from langgraph_trimemory.memory.derived.index.index_store import IndexStore
 from langgraph_trimemory.memory.derived.index.indexes import Chunks, IndexCache
@@ -66,8 +67,9 @@ class Backend:
         self.indexes = indexes = IndexCache(IndexStore(self.serde))
         self.notes = NoteStore(sources, note_tables.NoteTables(self.serde))
         self.note_projection = notes = NoteProjection(sources, self.notes)
-        projections.register(indexes, notes, profile, AddedEpisodes(self.user_records), Chunks(indexes))
-        self.stores = Stores(sources, projections, indexes, self.notes)
+        self.runs = RunProjection(sources)
+        projections.register(indexes, notes, profile, AddedEpisodes(self.user_records), self.runs, Chunks(indexes))
+        self.stores = Stores(sources, projections, indexes, self.notes, self.runs)
         self.learner = Learner(self.slots, self.notes, self.log, owners, extractor)
         self.missed = Missed(owners, self.log, self.withheld, self.learner.observe_logged)
         self.remover = Remover(Holders(self.serde, codec, owners, self.log, self.failures, projections, notes))
@@ -82,6 +84,7 @@ class Backend:
         return self.engine if given is None else Engine(given)
 
     def episodes(self, engine: Engine) -> Episodes:
+        """Return the episodes that were added, without those that are derived from runs."""
         return Episodes(self.user_records, self.owners, engine)
 
     def policies(self, engine: Engine) -> Policies:

@@ -1,20 +1,25 @@
-"""Episodic memory: one record for each finished task."""
+"""Episodic memory: one record for each finished task, which is added by the application or derived from a run."""
 
 import heapq
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 from uuid import uuid4
 
 from langgraph_trimemory.asynchronous import in_thread
 from langgraph_trimemory.memory import values
 from langgraph_trimemory.memory.derived.episodes.episode import SEARCHED, Episode, searched_text
+from langgraph_trimemory.memory.derived.episodes.run import TOPIC
 from langgraph_trimemory.memory.derived.records import ALL, EPISODES, Place, UserRecords, visible
 from langgraph_trimemory.memory.identity import identifier, scope_of
 from langgraph_trimemory.memory.owners import Owners
+from langgraph_trimemory.memory.recall.archive import Stores
+from langgraph_trimemory.memory.recall.experience import runs_in_view
 from langgraph_trimemory.memory.relevance import relevance
 from langgraph_trimemory.memory.retrievers import Engine
 from langgraph_trimemory.memory.tracing import traced
 from langgraph_trimemory.text.keywords import content_words
+
+T = TypeVar("T")
 
 _BY_MEANING = 500  # the newest; older ones are found by their keywords
 
@@ -22,7 +27,8 @@ _BY_MEANING = 500  # the newest; older ones are found by their keywords
 class Episodes:
     """A `scope` writes to that scope, and reads it and the unscoped. Within a graph run it defaults to the run's."""
 
-    def __init__(self, records: UserRecords, owners: Owners, engine: Engine) -> None:
+    def __init__(self, records: UserRecords, owners: Owners, engine: Engine, stores: Stores | None = None) -> None:
+        self._stores = stores  # with none, only the added episodes are found
         self._engine = engine
         self._records = records
         self._owners = owners
@@ -66,13 +72,34 @@ class Episodes:
         return episode
 
     def latest(self, user_id: str, topic: str | None = None, *, scope: str | None = None) -> Episode | None:
-        return next(iter(self.search(user_id, None, topic, 1, scope=scope)), None)
+        """Return the newest episode that was added. A derived one never takes its place."""
+        return next(iter(self._added(identifier(user_id, "user_id"), None, topic, 1, scope_of(scope))), None)
 
     def search(
         self, user_id: str, query: str | None, topic: str | None = None, limit: int = 5, *, scope: str | None = None
     ) -> list[Episode]:
-        """Those that bear on the query, best first. With no query, the newest first."""
-        places = list(visible(EPISODES, identifier(user_id, "user_id"), scope_of(scope)))
+        """Return those that bear on the query, best first, or with no query, the newest first.
+
+        Episodes that are derived from runs take only the places that the added ones leave.
+        """
+        user, scope = identifier(user_id, "user_id"), scope_of(scope)
+        found = self._added(user, query, topic, limit, scope)
+        if self._stores and len(found) < limit and (topic or TOPIC) == TOPIC:
+            found += self._derived(self._stores, user, query, limit - len(found), scope)
+        return found if query else sorted(found, key=lambda episode: episode.created_at, reverse=True)
+
+    aadd = in_thread(add)
+    alatest = in_thread(latest)
+    asearch = in_thread(search)
+
+    def _derived(self, stores: Stores, user: str, query: str | None, limit: int, scope: str | None) -> list[Episode]:
+        runs = runs_in_view(stores, self._engine, user, scope, limit + _BY_MEANING)
+        if query:
+            runs = self._best(query, runs, [run.searched_text for run in runs])
+        return stores.runs.episodes(runs[:limit])
+
+    def _added(self, user: str, query: str | None, topic: str | None, limit: int, scope: str | None) -> list[Episode]:
+        places = list(visible(EPISODES, user, scope))
         wanted = {"topic": topic} if topic else {}
         if not query:
             return self._newest(places, wanted, limit)
@@ -80,15 +107,13 @@ class Episodes:
         if len(episodes) == _BY_MEANING:
             older = [episode for place in places for episode in self._by_keywords(place, wanted, query, 4 * limit)]
             episodes = list({(each.scope, each.id): each for each in episodes + older}.values())
-        if not episodes:
-            return []
-        scores = relevance(query, [searched_text(episode) for episode in episodes], self._engine.encoder)
-        ranked = sorted(zip(scores, episodes, strict=True), key=lambda pair: -round(pair[0], 2))
-        return [episode for score, episode in ranked[:limit] if score]
+        return self._best(query, episodes, list(map(searched_text, episodes)))[:limit]
 
-    aadd = in_thread(add)
-    alatest = in_thread(latest)
-    asearch = in_thread(search)
+    def _best(self, query: str, items: list[T], texts: list[str]) -> list[T]:
+        """Return the items whose texts bear on the query, best first."""
+        scores = relevance(query, texts, self._engine.encoder) if texts else []
+        ranked = sorted(zip(scores, items, strict=True), key=lambda pair: -round(pair[0], 2))
+        return [item for score, item in ranked if score]
 
     def _newest(self, places: Sequence[Place], wanted: dict[str, str], limit: int) -> list[Episode]:
         stored = [value for place in places for value in self._records.newest(place, wanted, limit)]

@@ -21,6 +21,7 @@ from langgraph_trimemory.memory.control.export import export_user
 from langgraph_trimemory.memory.control.receipt import Receipt
 from langgraph_trimemory.memory.control.sealing import seal_old_records
 from langgraph_trimemory.memory.derived.reading import Pace, Reading, Whose
+from langgraph_trimemory.memory.episodes import Episodes
 from langgraph_trimemory.memory.identity import identifier, optional_identifier, scope_of
 from langgraph_trimemory.memory.log import messages
 from langgraph_trimemory.memory.notes import Notes
@@ -69,7 +70,7 @@ class TriMemory(Closing):
         self.store = TriMemoryStore(db, index=index, ttl=ttl)
         self.profile = Profile(backend.slots, backend.learner)
         self.notes = Notes(backend)
-        self.episodes = backend.episodes(chosen)
+        self.episodes = Episodes(backend.user_records, backend.owners, chosen, backend.stores)
         self.procedures = Procedures(backend.records)
         self.policies = backend.policies(chosen)
         if backend.codec.seals:

@@ -143,7 +143,8 @@ class Review:
         done = {each.episode_id: each for each in self._ledger.cases("done", record.user_id)}
         names_order = re.compile(rf"(?<![\w-]){re.escape(record.order_id or '')}(?![\w-])")
         found = []
-        for episode in reversed(self._memory.episodes.search(record.user_id, None, limit=_EPISODES)):
+        added = self._backend.episodes(self._backend.engine)
+        for episode in reversed(added.search(record.user_id, None, limit=_EPISODES)):
             case = done.get(episode.id)
             if record.order_id in (None, case and case.order_id) or names_order.search(episode.summary):
                 decision = case.decision if case else None

@@ -12,6 +12,7 @@ from langgraph_trimemory.memory.derived.profile.blacklist import Blacklist
 from langgraph_trimemory.memory.derived.profile.extraction import STYLE, TOPICS
 from langgraph_trimemory.memory.policies.policies import Scope
 from langgraph_trimemory.memory.recall.conversation import Conversation
+from langgraph_trimemory.memory.recall.experience import experience
 from langgraph_trimemory.memory.retrievers import Engine
 
 _EPISODES = 3
@@ -20,24 +21,32 @@ _POLICY_CHARACTERS = 2400
 
 @dataclass(frozen=True)
 class Background:
-    """The profile's facts, the episodes and the policies that bear on one question."""
+    """The profile's facts, the episodes, the policies and the earlier runs that bear on one question."""
 
     subject: str
     blacklist: Blacklist
     facts: list[str]
     episodes: list[str]
     policies: CompactMemoryPacket
+    runs: list[str]
 
     def sections(self, room: float, counter: TokenCounter) -> list[Section]:
-        """Return as much as fits in `room` tokens. The profile comes first, but leaves half to the others."""
+        """Return as much as fits in `room` tokens. The profile comes first, but leaves half to the others.
+
+        Earlier runs get what all of those leave.
+        """
         share = 0.5 if self.episodes or self.policies.in_force else 1
         facts, spent = _fitting(self.facts, share * room, counter)
         room -= spent
         episodes, spent = _fitting(self.episodes, share * room, counter)
+        room -= spent
+        policies = self._policy_entries(room, counter)
+        runs, _ = _fitting(self.runs, room - sum(count_text(entry, counter) for entry in policies), counter)
         sections = [
             Section("The user's profile", facts),
             Section("Earlier tasks", episodes),
-            Section("Policies", self._policy_entries(room - spent, counter)),
+            Section("Policies", policies),
+            Section("Earlier runs with tools", runs),
         ]
         return [section for section in sections if section.entries]
 
@@ -67,7 +76,8 @@ def read_background(
         episodes = backend.episodes(engine).search(user_id, subject, limit=_EPISODES, scope=scope or "")
     summaries = list(filter(blacklist.allows, map(_episode, episodes)))
     policies = backend.policies(engine).resolve(subject, scope=policy_scope)
-    return Background(subject, blacklist, facts, summaries, policies)
+    runs = experience(backend.stores, engine, conversation, blacklist.allows)
+    return Background(subject, blacklist, facts, summaries, policies, runs)
 
 
 def _fitting(entries: Iterable[str], room: float, counter: TokenCounter) -> tuple[list[str], float]:

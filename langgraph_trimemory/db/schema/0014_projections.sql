@@ -17,3 +17,13 @@ UPDATE trimemory_user_tables SET state_key = 'open' WHERE table_name = 'trimemor
 -- Release 0.1.0 exported no key, and had one refund for each order.
 UPDATE trimemory_user_tables SET defaults = '{"idempotency_key": "restored:$order_id"}'
     WHERE table_name = 'trimemory_refunds';
+
+-- The runs that used tools. Each refers to rows of the log, and holds none of their text.
+CREATE TABLE trimemory_runs (
+    end_id BIGINT PRIMARY KEY,  -- agent_memory_messages.id of the message that ended it
+    session_id {key} NOT NULL,
+    user_id {key},              -- NULL while its thread has no owner
+    outline TEXT                -- JSON, sealed by an encrypting serializer. NULL once its episode is deleted
+);
+CREATE INDEX trimemory_runs_by_user ON trimemory_runs (user_id, end_id);
+CREATE INDEX trimemory_runs_by_session ON trimemory_runs (session_id);

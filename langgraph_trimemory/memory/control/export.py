@@ -56,10 +56,12 @@ def _catch_up(backend: Backend, user_id: str) -> None:
 def _merge(found: dict[str, Any], part: Mapping[str, Any]) -> None:
     """Add a projection's part. Several may have something under one key, as they do under each scope."""
     for key, value in part.items():
-        if key in found:
-            _merge(found[key], value)
-        else:
+        if key not in found:
             found[key] = value
+        elif isinstance(value, list):
+            found[key] += value
+        else:
+            _merge(found[key], value)
 
 
 def _thread(backend: Backend, tx: Transaction, thread_id: str) -> dict[str, Any]:

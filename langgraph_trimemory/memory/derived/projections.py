@@ -36,11 +36,11 @@ class Projections:
     def finish_later(self, sources: Sources, whose: Whose, engine: Engine) -> None:
         """Leave all that waits to the background thread."""
         reading = Reading(sources, whose, engine, Pace.BACKGROUND)
-        worker.submit(self, _job_name(whose, engine), self.steps(reading))
+        worker.submit(self, _job_name(whose), self.steps(reading))
 
-    def is_under_way(self, whose: Whose, engine: Engine) -> bool:
+    def is_under_way(self, whose: Whose) -> bool:
         """Return whether the background is at work on this owner."""
-        return worker.has(self, _job_name(whose, engine))
+        return worker.has(self, _job_name(whose))
 
     def stop(self) -> None:
         """Drop the work that the background has yet to do."""
@@ -50,7 +50,8 @@ class Projections:
         """Run the loop, and yield after each step. It may be stopped there, and any process can go on."""
         while True:
             reading.was_overtaken = False
-            reading.refresh()
+            if reading.is_thorough or not reading.heads:
+                reading.refresh()
             for projection in self if only is None else only:
                 for _ in projection.catch_up(reading):
                     if reading.is_thorough:
@@ -66,6 +67,5 @@ class Projections:
             projection.adopt(tx, thread_id, user_id)
 
 
-def _job_name(whose: Whose, engine: Engine) -> tuple[Whose, str]:
-    owner = whose._replace(thread_id=None) if whose.user_id else whose
-    return owner, engine.retriever.index_name
+def _job_name(whose: Whose) -> Whose:
+    return whose._replace(thread_id=None) if whose.user_id else whose

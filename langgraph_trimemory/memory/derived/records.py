@@ -15,7 +15,7 @@ PROFILE, EPISODES = ("profile", "episodes")
 
 ALL = 1 << 30  # as a limit
 
-_SCOPES = "scopes"
+SCOPES = "scopes"
 
 Json = dict[str, Any]
 
@@ -30,7 +30,7 @@ class Place(NamedTuple):
         """A scope is not under the unscoped namespace, where a search of that would find it."""
         if self.scope is None:
             return namespace(self.layer, self.user_id)
-        return (*namespace(_SCOPES, self.user_id), encode_label(self.scope), self.layer)
+        return (*namespace(SCOPES, self.user_id), encode_label(self.scope), self.layer)
 
 
 class UserRecords:
@@ -71,7 +71,7 @@ class UserRecords:
 
     def scopes(self, user_id: str) -> set[str]:
         with self._db.read() as tx:
-            paths = tables.namespaces(tx, records.bounds(namespace(_SCOPES, user_id)))
+            paths = tables.namespaces(tx, records.bounds(namespace(SCOPES, user_id)))
         return {decode_label(records.labels(path)[3]) for path in paths}
 
     def places(self, layer: str, user_id: str) -> list[Place]:
@@ -120,10 +120,10 @@ class RecordProjection(Projection):
         parts = {}
         for place in self._records.places(self.layer, user_id):
             parts[place.scope] = {self.layer: self.exported(dict(reversed(self._records.items(place).items())))}
-        return {**parts.pop(None), _SCOPES: parts}
+        return {**parts.pop(None), SCOPES: parts}
 
     def restore(self, restoration: Restoration) -> None:
-        for scope, part in [(None, restoration.exported), *restoration.exported.get(_SCOPES, {}).items()]:
+        for scope, part in [(None, restoration.exported), *restoration.exported.get(SCOPES, {}).items()]:
             self.restore_place(restoration, Place(self.layer, restoration.user_id, scope), part)
 
     def erase(self, tx: Transaction, user_id: str, thread_ids: Sequence[str]) -> dict[str, int]:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
+from langgraph_trimemory.memory.derived.episodes.projection import RunProjection
 from langgraph_trimemory.memory.derived.index.encoding import Allowance, are_of, encode_texts
 from langgraph_trimemory.memory.derived.index.fetched import Fetched
 from langgraph_trimemory.memory.derived.index.indexes import IndexCache
@@ -28,6 +29,7 @@ class Stores(NamedTuple):
     projections: Projections
     indexes: IndexCache
     notes: NoteStore
+    runs: RunProjection
 
 
 class Archive:
@@ -107,7 +109,10 @@ def open_archive(stores: Stores | None, retriever: Retriever, conversation: Conv
     given = index_given(retriever, conversation.unlogged(), conversation.thread_id, terms, allowance)
     if stores is None or not (conversation.user_id or conversation.thread_id):
         return Archive(retriever, given.index, NoteIndex(given.notes, retriever.encoder.width), given, None, Fetched())
-    reading = _reading(stores, Engine(retriever), conversation, terms, allowance)
+    reading = reading_of(stores, Engine(retriever), conversation)
+    reading.question = reading.question._replace(terms=terms, row=conversation.rows[conversation.question])
+    if reading.pace is Pace.SEARCH:
+        reading.allowance = allowance
     stores.projections.catch_up(reading)
     index, fetched = stores.indexes.current(reading)
     if len(given.index):
@@ -115,15 +120,20 @@ def open_archive(stores: Stores | None, retriever: Retriever, conversation: Conv
     return Archive(retriever, index, stores.notes.current(reading).extended(given.notes), given, reading, fetched)
 
 
-def _reading(stores: Stores, engine: Engine, conversation: Conversation, terms: Ints, allowance: Allowance) -> Reading:
-    """Return the reading of a turn, or else of a search, which has this allowance."""
+def reading_of(stores: Stores, engine: Engine, conversation: Conversation) -> Reading:
+    """Return the call's one reading of the log, which is that of a turn or else of a search."""
+    if conversation.shared.reading is None:
+        conversation.shared.reading = _new_reading(stores, engine, conversation)
+    return conversation.shared.reading
+
+
+def _new_reading(stores: Stores, engine: Engine, conversation: Conversation) -> Reading:
     whose = Whose(conversation.user_id, conversation.thread_id, conversation.scope)
-    question = Question(terms, conversation.rows[conversation.question])
     # The background must not use a connection that the application lent, so there a turn can leave it nothing.
     if conversation.new is None or stores.sources.db.is_borrowed:
-        return Reading(stores.sources, whose, engine, Pace.SEARCH, allowance, question)
+        return Reading(stores.sources, whose, engine, Pace.SEARCH, Allowance(logged=True))
     new = [conversation.passages[number] for number in conversation.new]
-    allowance = Allowance.of_turn(new, is_helped=stores.projections.is_under_way(whose, engine))
-    first = max(min(conversation.new, default=conversation.question) - 1, 0)
-    question = question._replace(new_rows={row for row in conversation.rows[first:] if row})
+    allowance = Allowance.of_turn(new, is_helped=stores.projections.is_under_way(whose))
+    first = max(min(conversation.new, default=len(conversation.rows)) - 1, 0)
+    question = Question(new_rows={row for row in conversation.rows[first:] if row})
     return Reading(stores.sources, whose, engine, Pace.TURN, allowance, question)

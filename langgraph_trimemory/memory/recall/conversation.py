@@ -1,9 +1,11 @@
 """The messages of one call, as a search needs to know them."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import tzinfo
 
+from langgraph_trimemory.memory.derived.episodes.run import Run
+from langgraph_trimemory.memory.derived.reading import Reading
 from langgraph_trimemory.memory.log.passages import ASSISTANT, SYSTEM, USER, Passage
 
 # The keys of messages that have no row start here: after every row, and within what JavaScript holds exactly.
@@ -11,6 +13,14 @@ UNLOGGED = 1 << 52
 
 _QUERIES = 5  # the newest message, and those before it that may search in its place
 _LOOKED_BACK = 40  # messages
+
+
+@dataclass
+class Shared:
+    """What one call reads once, however many of its questions search."""
+
+    reading: Reading | None = None
+    runs: list[Run] | None = None
 
 
 @dataclass(frozen=True)
@@ -25,6 +35,7 @@ class Conversation:
     zone: tzinfo | None = None  # the user's, if it is not the process's
     scope: str | None = None
     new: Collection[int] | None = None  # the indexes of those just logged. None outside a turn, where a caller can wait
+    shared: Shared = field(default_factory=Shared)  # also by the copies that stand for earlier questions
 
     def key(self, index: int) -> int:
         """Return the key by which an index knows the message."""

@@ -2,6 +2,7 @@
 
 import re
 
+from langgraph_trimemory.memory.memory import backend_of
 from langgraph_trimemory.support.shop.interface import Order, Refund
 from langgraph_trimemory.support.understanding import language
 from langgraph_trimemory.support.understanding.classifier import phrases
@@ -51,7 +52,8 @@ def state_policy(case: Case) -> None:
 
 
 def recall_decision(case: Case) -> None:
-    episodes = case.memory.episodes.search(case.user_id, None, limit=200)
+    backend = backend_of(case.memory)
+    episodes = backend.episodes(backend.engine).search(case.user_id, None, limit=200)
     if orders := case.named_orders():
         episodes = [each for each in episodes if any(order.order_id in each.summary for order in orders)]
     topic = next(

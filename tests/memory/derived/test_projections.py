@@ -122,7 +122,7 @@ def test_a_usual_turn_writes_nothing_derived_and_what_waits_is_stored_later(scra
     for number in range(12):
         tell(scratch, f"What is {number} times 7?")
         stored.append(count(scratch, "trimemory_chunks"))
-    assert stored == [2] * 8 + [18] * 4
+    assert stored == [2] * 8 + [16] * 4
     scratch.catch_up()
     assert count(scratch, "trimemory_chunks") == 25
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from langgraph_trimemory.memory import values
 from langgraph_trimemory.memory.derived.episodes.episode import SEARCHED, Episode
@@ -12,10 +12,14 @@ from langgraph_trimemory.memory.derived.projection import InView, Loss, Restorat
 from langgraph_trimemory.memory.derived.records import EPISODES, Json, Place, RecordProjection
 
 
+class _ExportedEpisode(Episode):
+    is_derived: bool = Field(default=False, exclude=True)  # then it is restored with its run
+
+
 class ExportedEpisodes(BaseModel):
     """The added episodes' part of an export."""
 
-    episodes: list[Episode]
+    episodes: list[_ExportedEpisode]
 
 
 class AddedEpisodes(RecordProjection):
@@ -28,7 +32,7 @@ class AddedEpisodes(RecordProjection):
 
     def restore_place(self, restoration: Restoration, place: Place, exported: Mapping[str, Any]) -> None:
         for episode in ExportedEpisodes.model_validate(exported).episodes:
-            if self._records.get(place, episode.id) is None:
+            if not episode.is_derived and self._records.get(place, episode.id) is None:
                 self._records.put(place, episode.id, values.stored(episode), SEARCHED)
                 restoration.counts[EPISODES] += 1
 
