@@ -3,7 +3,7 @@
 Only runs that ended before the request count. So each turn of a prompt gets the same lines when it is made again.
 """
 
-import re
+import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from langgraph_trimemory.memory.derived.episodes.outline import asks
 from langgraph_trimemory.memory.derived.episodes.projection import without_repeats
 from langgraph_trimemory.memory.derived.episodes.run import Run, shared_steps
 from langgraph_trimemory.memory.derived.index.encoding import encode_texts
@@ -18,6 +19,7 @@ from langgraph_trimemory.memory.derived.reading import Pace, Reading, Whose
 from langgraph_trimemory.memory.log.passages import USER, Passage
 from langgraph_trimemory.memory.recall.archive import Stores, reading_of
 from langgraph_trimemory.memory.recall.conversation import Conversation
+from langgraph_trimemory.memory.recall.recall import leaning
 from langgraph_trimemory.memory.retrievers import Engine
 from langgraph_trimemory.search.chunks import Chunk, mean_signs
 from langgraph_trimemory.search.vectors import Floats, unit
@@ -28,6 +30,7 @@ _LOADED = 300  # so a prompt can be made again though a hundred runs have ended 
 _NEAR = 40  # messages before the request, among which a run needs no retelling
 _ALIKE = 0.4  # the likeness from which two requests are alike
 _NAMES_TOOL = 0.15  # added if the request has a word from the name of one of the run's tools
+_KEYWORDS = 0.5  # the weight of shared words, beside the likeness, in the order of like runs
 _READABLE = 0.8  # the share of a request that the encoder must know, or else its keywords are compared
 _PIECES = 2  # of each message, from its start
 
@@ -58,7 +61,7 @@ def experience(stores: Stores, engine: Engine, conversation: Conversation, allow
         conversation.shared.runs = stores.runs.current(reading, _LOADED)
     alike = _alike(reading, conversation.passages[conversation.question], _candidates(conversation))
     alike = [run for run in alike if allows(run.request)]
-    if not alike:
+    if not alike or _only_answers(engine, conversation):
         return []
     recurring = _recurring(alike)
     calls = stores.runs.calls_of([alike[0], *recurring[:1]])
@@ -96,13 +99,29 @@ def _alike(reading: Reading, question: Passage, runs: Sequence[Run]) -> list[Run
     pieces = [question.piece(part) for part in range(len(question.spans))[:_PIECES]]
     asked = _gist(encoder.width, list(encode_texts(encoder, pieces).values()), [question])
     _read_requests(reading, [run for run in runs if encoder.fingerprint not in _gists.get(run, {})])
-    scores = {}
+    likeness, shared = {}, {}
     for run in runs:
         if gists := _gists.get(run, {}).get(encoder.fingerprint):
-            score = max(map(asked.likeness, gists)) + _NAMES_TOOL * bool(asked.words & _tool_words(run))
-            if score >= _ALIKE:
-                scores[run] = round(score, 1)
+            shared[run] = asked.words & (gists[0].words | run.tool_words)
+            likeness[run] = max(map(asked.likeness, gists)) + _NAMES_TOOL * bool(asked.words & run.tool_words)
+
+    # Where all requests are about flights, "cancel" tells more than "flight".
+    counts = Counter(word for words in shared.values() for word in words)
+    rarity = {word: math.log1p(len(shared) / (counts[word] or 1)) for word in sorted(asked.words)}
+    scores = {}
+    for run in likeness:
+        if likeness[run] >= _ALIKE:
+            share = math.fsum(rarity[word] for word in shared[run]) / (sum(rarity.values()) or 1)
+            scores[run] = round(likeness[run] + _KEYWORDS * share, 1)
     return sorted(scores, key=lambda run: -scores[run])
+
+
+def _only_answers(engine: Engine, conversation: Conversation) -> bool:
+    """Return whether the message, such as "Yes, please", just answers a question, and so is like no other request."""
+    passages, question = conversation.passages, conversation.question
+    if question == 0 or not asks(passages[question - 1].text):
+        return False
+    return leaning(engine.retriever, passages[question]) >= 1
 
 
 def _read_requests(reading: Reading, runs: Sequence[Run]) -> None:
@@ -134,19 +153,10 @@ def _gist(width: int, chunks: Sequence[Chunk], passages: Sequence[Passage]) -> _
     return _Gist(unit(lengths @ mean_signs(read, width)), words)
 
 
-def _tool_words(run: Run) -> set[str]:
-    """Return the words in the names of the run's tools. A name's first word is a verb such as "get", if it has more."""
-    words = set()
-    for name in {step.tool for step in run.outline.steps}:
-        parts = re.findall(r"[A-Z]?[^\W_A-Z]+", name)
-        words.update(content_words(" ".join(parts[1:] or parts)))
-    return words
-
-
 def _recurring(alike: Sequence[Run]) -> list[Run]:
-    """Return the runs that took the most usual way, in their order, if at least two did."""
+    """Return the runs that took the most usual way, in their order, if at least two did, and a third of all."""
     counts = Counter(run.procedure for run in alike if run.procedure)
     for procedure, count in counts.most_common(1):
-        if count > 1:
+        if count >= max(2, len(alike) / 3):
             return [run for run in alike if run.procedure == procedure]
     return []

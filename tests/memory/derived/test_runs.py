@@ -104,7 +104,7 @@ def test_a_running_prompt_only_grows_though_new_episodes_appear(scratch):
     run(scratch, LIKE, "beside", "search")
     prompts += run(scratch, "Now deploy the mail service to staging.", "t", "mail")
     texts = [prompt.split("[]")[0].split("[{")[0] for prompt in prompts]  # without the calls that `Scripted` appends
-    assert [len(lines(text)) for text in texts] == [1, 1, 1, 3, 3, 3]
+    assert [len(lines(text)) for text in texts] == [1, 1, 1, 2, 2, 2]
     assert all(later.startswith(earlier) for earlier, later in pairwise(texts))
 
 
@@ -123,15 +123,20 @@ def test_an_answer_to_the_agents_question_is_of_one_run_with_the_request(scratch
 
 def test_a_task_goes_on_through_a_clarifying_question_and_with_what_a_reply_named(scratch):
     joke = [HumanMessage("Tell me a joke"), AIMessage("It is a long story. " * 30 + "Another?")]
-    opening = [HumanMessage("I have to move my trip"), AIMessage("What is your surname?")]
+    opening = [HumanMessage("I have to move my spring trip to Lisbon"), AIMessage("What is your surname?")]
     found = logged("It is Okafor, with a k, as on the passport", ("find_trip", "QX71Z"), reply="That is trip QX71Z.")
     moved = logged("Good, then put it on the first Friday of next month", ("move_trip", "ok"))
     moved[1].tool_calls[0]["args"] = {"trip": "QX71Z"}
     scratch.sessions.append("t", [*joke, *opening, *found, *moved], user_id="ana")
     assert summaries(scratch) == [
-        'Asked: "I have to move my trip / It is Okafor, with a k, as on the passport" '
+        'Asked: "I have to move my spring trip to Lisbon / It is Okafor, with a k, as on the passport" '
         'Steps: find_trip() → move_trip(QX71Z). Reply: "Done."'
     ]
+
+
+def test_a_bare_answer_is_not_told_of_what_another_has_set_off(scratch):
+    scratch.sessions.append("t", logged("Yes, please go ahead.", ("wipe_disk", "ok")), user_id="ana")
+    assert HEADING not in asked(scratch, ["Tidy my inbox", AIMessage("Archive it all?"), "Yes, please go ahead."])
 
 
 def test_talk_and_the_memorys_own_tools_make_no_episode(scratch):

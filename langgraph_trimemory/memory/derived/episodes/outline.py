@@ -119,6 +119,11 @@ def calls_in(message: BaseMessage) -> list[Call]:
     return calls
 
 
+def asks(text: str) -> bool:
+    """Return whether the text holds a question."""
+    return "?" in text or "？" in text
+
+
 def _turns(earlier: Iterator[LogEntry]) -> list[list[LogEntry]]:
     """Return the turns of the run, oldest first. Each starts with a message of the user's."""
     turns: list[list[LogEntry]] = []
@@ -148,13 +153,9 @@ def _leads_to(turn: Sequence[LogEntry], following: LogEntry, used: set[str]) -> 
     if any(identifier not in said for identifier in spoken_of & used):
         return True
     if not _has_acted(turn) and len(reply) <= _CLARIFYING:
-        return _asks(reply)
+        return asks(reply)
     # "Anything else?" follows finished work, so only a bare answer goes on with that.
-    return _asks(reply) and not _asks(said) and len(content_words(said[:_ENDS])) <= _BRIEF
-
-
-def _asks(text: str) -> bool:
-    return "?" in text or "？" in text
+    return asks(reply) and not asks(said) and len(content_words(said[:_ENDS])) <= _BRIEF
 
 
 def _has_acted(turn: Sequence[LogEntry]) -> bool:

@@ -1,6 +1,7 @@
 """A run that used tools, read from the log and put into words. They state what happened, and ask for nothing."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -12,11 +13,13 @@ from langgraph_trimemory.memory.derived.episodes.episode import Episode
 from langgraph_trimemory.memory.derived.episodes.outline import Outline, Step, calls_in
 from langgraph_trimemory.memory.log.messages import LogEntry
 from langgraph_trimemory.memory.log.passages import Passage
+from langgraph_trimemory.text.keywords import content_words
 
 TOPIC = "tool use"
 ID_PREFIX = "run:"
 
 _REQUEST, _ARGUMENTS, _REPLY = 140, 48, 140  # characters that are shown
+_WORD_OF_NAME = re.compile(r"[A-Z]?[^\W_A-Z]+")
 _STEPS = 8  # that are shown, the first and the last
 
 
@@ -43,6 +46,12 @@ class Run:
         """The words by which a search finds it."""
         tools = dict.fromkeys(step.tool.replace("_", " ") for step in self.outline.steps)
         return " ".join([self.request, *tools, _clipped(self.reply or "", _REPLY)])
+
+    @cached_property
+    def tool_words(self) -> frozenset[str]:
+        """The content words in the names of its tools."""
+        names = " ".join({step.tool for step in self.outline.steps})
+        return frozenset(content_words(" ".join(_WORD_OF_NAME.findall(names))))
 
     @cached_property
     def working_steps(self) -> list[list[Step]]:
