@@ -61,8 +61,8 @@ def lines(prompt):
 def test_a_run_becomes_an_episode_that_a_like_request_is_told_of(memory, wrapper):
     run(memory, stumbles=True, wrapper=wrapper)
     summary = (
-        f'Asked: "{REQUEST}" Steps: build_image(billing) → deploy(billing, stage) failed → '
-        'deploy(billing, staging-eu). Reply: "billing is live."'
+        f'Asked: "{REQUEST}" Steps: build_image(billing) → deploy(cluster=stage, service=billing) failed → '
+        'deploy(cluster=staging-eu, service=billing). Reply: "billing is live."'
     )
     assert summary in run(memory, LIKE, "later", "search", wrapper=wrapper)[0]
     episode = memory.episodes.search("ana", "the billing rollout")[0]
@@ -95,7 +95,7 @@ def test_steps_that_recur_are_one_procedure_with_their_count(scratch):
 def test_a_procedure_has_the_arguments_that_never_changed(scratch):
     for name in "ab":
         run(scratch, name=name)
-    assert "same steps: build_image(billing) → deploy(billing, staging-eu)." in asked(scratch, REQUEST)
+    assert "same steps: build_image(billing) → deploy(cluster=staging-eu, service=billing)." in asked(scratch, REQUEST)
 
 
 def test_a_running_prompt_only_grows_though_new_episodes_appear(scratch):

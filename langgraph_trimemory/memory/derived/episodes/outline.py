@@ -173,7 +173,8 @@ def _steps(entries: Sequence[LogEntry]) -> list[Step]:
         for call_id, has_failed in _results_in(entry.message):
             if call_id in waiting:
                 row, index, call = waiting.pop(call_id)
-                digest = blake2b(json.dumps(call.arguments, default=str).encode(), digest_size=6).hexdigest()
+                spelled = json.dumps(call.arguments, sort_keys=True, default=str)
+                digest = blake2b(spelled.encode(), digest_size=6).hexdigest()
                 place = {"call_row": row, "call_index": index, "result_row": entry.id}
                 steps.append(Step(tool=call.name, has_failed=has_failed, digest=digest, **place))
     return sorted(steps, key=lambda step: (step.call_row, step.call_index))

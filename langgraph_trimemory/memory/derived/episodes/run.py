@@ -18,8 +18,9 @@ from langgraph_trimemory.text.keywords import content_words
 TOPIC = "tool use"
 ID_PREFIX = "run:"
 
-_REQUEST, _ARGUMENTS, _REPLY = 140, 48, 140  # characters that are shown
+_REQUEST, _ARGUMENTS, _REPLY = 140, 64, 140  # characters that are shown
 _WORD_OF_NAME = re.compile(r"[A-Z]?[^\W_A-Z]+")
+_NAMED = 3  # arguments of one call that are shown
 _STEPS = 8  # that are shown, the first and the last
 
 
@@ -100,10 +101,14 @@ def _spelled(step: Step, calls: Mapping[int, LogEntry]) -> str:
     """Return the step's tool with the start of its arguments, unless those have just been deleted."""
     made = calls_in(calls[step.call_row].message) if step.call_row in calls else []
     arguments = made[step.call_index].arguments if step.call_index < len(made) else {}
-    values = []
-    for value in arguments.values():
-        values.append(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str))
-    return f"{step.tool}({_clipped(', '.join(values), _ARGUMENTS)})"
+    texts = {}
+    for name, value in sorted(arguments.items()):  # PostgreSQL does not keep their order
+        texts[name] = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+    if len(texts) <= 1:
+        return f"{step.tool}({_clipped(''.join(texts.values()), _ARGUMENTS)})"
+    named = [_clipped(f"{name}={text}", _ARGUMENTS // 2) for name, text in texts.items()]
+    shown = named if len(named) <= _NAMED else [*named[:_NAMED], "…"]
+    return f"{step.tool}({', '.join(shown)})"
 
 
 def _chain(steps: list[str]) -> str:
