@@ -1,6 +1,6 @@
 # Model-written results of tools. Each kind of error has three: the one that was fixed, the same error on another day,
 # and another error that looks like it. `successes` are results that did not fail, though they may speak of errors.
-# Those under `tuning` were written before the code, and read while it was tuned.
+# Those under `tuning` were read while the code was tuned.
 tuning:
   errors:
     python import:
@@ -107,22 +107,6 @@ tuning:
       - "\e[31merror\e[0m: externally-managed-environment\n\n× This environment is externally managed"
       - "error: externally-managed-environment\n\n× This environment is externally managed\nexit code: 1"
       - "ERROR: Could not find a version that satisfies the requirement yaml (from versions: none)\nERROR: No matching distribution found for yaml"
-  successes:
-    - "==== 14 passed in 0.41s ===="
-    - "test result: ok. 9 passed; 0 failed; 0 ignored"
-    - '{"stdout": "Traceback (most recent call last):\nValueError: old\n", "stderr": "", "exit_code": 0}'
-    - '{"ok": true, "error": null, "errors": [], "items": [{"id": 4, "status": "failed"}]}'
-    - "try:\n    import yaml\nexcept ImportError:\n    raise SystemExit('error: no yaml')\n"
-    - "errors.py\nerror_pages\nREADME.md"
-    - "app.log:88:ERROR: disk full\nexit code: 0"
-    - "Build succeeded.\n    0 Warning(s)\n    0 Error(s)"
-    - "npm warn deprecated glob@7.2.3\nadded 212 packages in 4s"
-    - "Error handling\n==============\nThe client retries twice.\nIt then gives up.\nThe command returns exit code 2 on bad input.\nSee the list.\nIt is long.\nThe end."
-    - "src/a.py:12:    raise ValueError(\"bad\")\nsrc/b.py:40:    except KeyError:"
-    - "class Reply(TypedDict):\n    value: int\n    error: str | None\n"
-# These are of other tools. The same model wrote them after the code, and the code was not changed to suit them.
-held out:
-  errors:
     dotnet:
       - "  Determining projects to restore...\n/w/Api/Program.cs(3,7): error CS0246: The type or namespace name 'Newtonsoft' could not be found (are you missing a using directive or an assembly reference?) [/w/Api/Api.csproj]\n\nBuild FAILED."
       - "C:\\src\\Jobs\\Sync.cs(11,7): error CS0246: The type or namespace name 'Newtonsoft' could not be found (are you missing a using directive or an assembly reference?) [C:\\src\\Jobs\\Jobs.csproj]\n\nBuild FAILED."
@@ -220,6 +204,18 @@ held out:
       - "Die Rechnung RE-2026-0977 ist bereits gebucht und kann nicht geändert werden."
       - "Die Rechnung RE-2026-0412 wurde nicht gefunden."
   successes:
+    - "==== 14 passed in 0.41s ===="
+    - "test result: ok. 9 passed; 0 failed; 0 ignored"
+    - '{"stdout": "Traceback (most recent call last):\nValueError: old\n", "stderr": "", "exit_code": 0}'
+    - '{"ok": true, "error": null, "errors": [], "items": [{"id": 4, "status": "failed"}]}'
+    - "try:\n    import yaml\nexcept ImportError:\n    raise SystemExit('error: no yaml')\n"
+    - "errors.py\nerror_pages\nREADME.md"
+    - "app.log:88:ERROR: disk full\nexit code: 0"
+    - "Build succeeded.\n    0 Warning(s)\n    0 Error(s)"
+    - "npm warn deprecated glob@7.2.3\nadded 212 packages in 4s"
+    - "Error handling\n==============\nThe client retries twice.\nIt then gives up.\nThe command returns exit code 2 on bad input.\nSee the list.\nIt is long.\nThe end."
+    - "src/a.py:12:    raise ValueError(\"bad\")\nsrc/b.py:40:    except KeyError:"
+    - "class Reply(TypedDict):\n    value: int\n    error: str | None\n"
     - "Apply complete! Resources: 2 added, 0 changed, 0 destroyed."
     - "Tests:       18 passed, 18 total\nTime:        2.1 s"
     - "[INFO] Tests run: 12, Failures: 0, Errors: 0, Skipped: 0\n[INFO] BUILD SUCCESS"
@@ -232,3 +228,115 @@ held out:
     - "if err != nil {\n\treturn fmt.Errorf(\"open: %w\", err)\n}"
     - "warning: unused variable: `x`\n    Finished dev profile in 0.8s"
     - "Raises:\n    ValueError: If the list is empty."
+# These are of other tools. The same model wrote them after the code, and the code was not changed to suit them.
+held out:
+  errors:
+    swift:
+      - "Building for debugging...\n/w/Sources/App/main.swift:2:8: error: no such module 'Vapor'\nimport Vapor\n       ^"
+      - "/Users/bo/api/Sources/Run/routes.swift:1:8: error: no such module 'Vapor'\nimport Vapor\n       ^"
+      - "/w/Sources/App/main.swift:2:8: error: no such module 'Alamofire'\nimport Alamofire\n       ^"
+    kotlin:
+      - "e: file:///w/src/Main.kt:4:12 Unresolved reference: coroutines\n\nFAILURE: Build failed with an exception.\nBUILD FAILED in 6s"
+      - "e: file:///home/bo/app/src/Sync.kt:19:3 Unresolved reference: coroutines\n\nFAILURE: Build failed with an exception.\nBUILD FAILED in 14s"
+      - "e: file:///w/src/Main.kt:4:12 Unresolved reference: serialization\n\nFAILURE: Build failed with an exception.\nBUILD FAILED in 6s"
+    haskell:
+      - "app/Main.hs:3:1: error:\n    Could not find module ‘Data.Aeson’\n  |\n3 | import Data.Aeson"
+      - "src/Api/Types.hs:14:1: error:\n    Could not find module ‘Data.Aeson’\n   |\n14 | import Data.Aeson (FromJSON)"
+      - "app/Main.hs:3:1: error:\n    Could not find module ‘Data.Vector’\n  |\n3 | import Data.Vector"
+    lua:
+      - "lua: init.lua:1: module 'socket' not found:\n\tno field package.preload['socket']\nstack traceback:\n\t[C]: in function 'require'\nexit status 1"
+      - "lua: tools/ping.lua:12: module 'socket' not found:\n\tno field package.preload['socket']\nstack traceback:\n\t[C]: in function 'require'\nexit status 1"
+      - "lua: init.lua:1: module 'lfs' not found:\n\tno field package.preload['lfs']\nstack traceback:\nexit status 1"
+    julia:
+      - "ERROR: LoadError: ArgumentError: Package CSV not found in current path.\nStacktrace:\n [1] macro expansion\n   @ ./loading.jl:1772"
+      - "ERROR: LoadError: ArgumentError: Package CSV not found in current path.\nStacktrace:\n [1] require(into::Module)\n   @ Base ./loading.jl:1746"
+      - "ERROR: LoadError: ArgumentError: Package Plots not found in current path.\nStacktrace:\n [1] macro expansion"
+    latex:
+      - "(./paper.tex\n! LaTeX Error: File `tikz.sty' not found.\nl.4 \\usepackage\n! Emergency stop.\nexit code 1"
+      - "(./slides/talk.tex\n! LaTeX Error: File `tikz.sty' not found.\nl.17 \\usetheme\n! Emergency stop.\nexit code 1"
+      - "(./paper.tex\n! LaTeX Error: File `minted.sty' not found.\nl.4 \\usepackage\n! Emergency stop.\nexit code 1"
+    django:
+      - "Traceback (most recent call last):\n  File \"manage.py\", line 22\ndjango.core.exceptions.ImproperlyConfigured: The SECRET_KEY setting must not be empty."
+      - "Watching for file changes\nTraceback (most recent call last):\n  File \"/srv/b/wsgi.py\", line 9, in <module>\n    app = get_wsgi_application()\ndjango.core.exceptions.ImproperlyConfigured: The SECRET_KEY setting must not be empty."
+      - "Traceback (most recent call last):\n  File \"manage.py\", line 22\ndjango.core.exceptions.ImproperlyConfigured: Error loading psycopg2 or psycopg module"
+    rails:
+      - "rails aborted!\nActiveRecord::PendingMigrationError: Migrations are pending. To resolve this issue, run bin/rails db:migrate\n/w/config/environment.rb:5:in `<main>'"
+      - "rails aborted!\nActiveRecord::PendingMigrationError: Migrations are pending. To resolve this issue, run bin/rails db:migrate\n/srv/shop/test/test_helper.rb:3:in `<main>'"
+      - "rails aborted!\nActiveRecord::NoDatabaseError: We could not find your database: shop_test\n/w/config/environment.rb:5:in `<main>'"
+    poetry:
+      - '{"exit_code": 1, "stdout": "Installing dependencies from lock file\n", "stderr": "pyproject.toml changed significantly since poetry.lock was last generated. Run `poetry lock` to fix the lock file.\n"}'
+      - '{"exit_code": 1, "stdout": "Installing dependencies from lock file\n", "stderr": "\npyproject.toml changed significantly since poetry.lock was last generated. Run `poetry lock` to fix the lock file.\n"}'
+      - '{"exit_code": 1, "stdout": "Installing dependencies from lock file\n", "stderr": "The current project supports Python >=3.12, and this is 3.9\n"}'
+    webpack:
+      - "ERROR in ./src/App.js 3:0-26\nModule not found: Error: Can't resolve 'axios' in '/w/src'\n\nwebpack 5.90.0 compiled with 1 error in 812 ms"
+      - "ERROR in ./client/api/http.js 1:0-26\nModule not found: Error: Can't resolve 'axios' in '/home/bo/client/api'\n\nwebpack 5.91.0 compiled with 1 error in 2204 ms"
+      - "ERROR in ./src/App.js 3:0-26\nModule not found: Error: Can't resolve 'dayjs' in '/w/src'\n\nwebpack 5.90.0 compiled with 1 error in 812 ms"
+    playwright:
+      - "Error: browserType.launch: Executable doesn't exist at /root/.cache/ms-playwright/chromium-1105/chrome-linux/chrome"
+      - "Running 4 tests\nError: browserType.launch: Executable doesn't exist at /home/bo/.cache/ms-playwright/chromium-1140/chrome-linux/chrome"
+      - "Error: page.goto: net::ERR_CONNECTION_REFUSED at http://localhost:3000/"
+    helm:
+      - "Error: INSTALLATION FAILED: cannot re-use a name that is still in use"
+      - "WARNING: Kubernetes configuration file is group-readable.\nError: INSTALLATION FAILED: cannot re-use a name that is still in use"
+      - "Error: INSTALLATION FAILED: Kubernetes cluster unreachable"
+    ansible:
+      - "TASK [install nginx] ****\nfatal: [web1]: FAILED! => {\"msg\": \"Missing sudo password\"}"
+      - "TASK [restart app] ****\nfatal: [web2]: FAILED! => {\"msg\": \"Missing sudo password\"}"
+      - "TASK [install nginx] ****\nfatal: [web1]: UNREACHABLE! => {\"msg\": \"Failed to connect to the host via ssh\"}"
+    docker daemon:
+      - "Cannot connect to the Docker daemon at unix:///var/run/docker.sock. Is the docker daemon running?"
+      - "Cannot connect to the Docker daemon at unix:///home/bo/.docker/run/docker.sock. Is the docker daemon running?"
+      - "permission denied while trying to connect to the Docker daemon socket at unix:///var/run/docker.sock"
+    ssh:
+      - "Host key verification failed.\nfatal: Could not read from remote repository."
+      - "Cloning into 'docs'...\nHost key verification failed.\nfatal: Could not read from remote repository."
+      - "ERROR: Repository not found.\nfatal: Could not read from remote repository."
+    git lock:
+      - "fatal: Unable to create '/w/shop/.git/index.lock': File exists.\n\nAnother git process seems to be running."
+      - "fatal: Unable to create '/home/bo/docs/.git/index.lock': File exists.\n\nAnother git process seems to be running."
+      - "fatal: detected dubious ownership in repository at '/w/shop'"
+    redis:
+      - "(error) NOAUTH Authentication required.\nexit code: 1"
+      - "(error) NOAUTH Authentication required.\n\nCommand exited with status 1"
+      - "(error) WRONGTYPE Operation against a key holding the wrong kind of value\nexit code: 1"
+    oracle:
+      - "ERROR at line 1:\nORA-01017: invalid username/password; logon denied"
+      - "ERROR at line 6:\nORA-01017: invalid username/password; logon denied"
+      - "ERROR at line 1:\nORA-00942: table or view does not exist"
+    pydantic:
+      - "Traceback (most recent call last):\n  File \"app.py\", line 8\npydantic_core.ValidationError: 1 validation error for Settings\nredis_url\n  Field required [type=missing]"
+      - "Traceback (most recent call last):\n  File \"/srv/worker.py\", line 31\npydantic_core.ValidationError: 1 validation error for Settings\nredis_url\n  Field required [type=missing]"
+      - "Traceback (most recent call last):\n  File \"app.py\", line 8\npydantic_core.ValidationError: 1 validation error for Settings\nport\n  Input should be a valid integer [type=int_parsing]"
+    encoding:
+      - "Traceback (most recent call last):\n  File \"a.py\", line 3\nUnicodeDecodeError: 'utf-8' codec can't decode byte 0xe9 in position 1043: invalid continuation byte"
+      - "Traceback (most recent call last):\n  File \"/w/imp.py\", line 60\nUnicodeDecodeError: 'utf-8' codec can't decode byte 0xf1 in position 77: invalid continuation byte"
+      - "Traceback (most recent call last):\n  File \"a.py\", line 3\nUnicodeEncodeError: 'ascii' codec can't encode character in position 4: ordinal not in range(128)"
+    disk:
+      - "tar: backup/a.sql: Cannot write: No space left on device\ntar: Exiting with failure status due to previous errors\nexit code 2"
+      - "tar: media/2026/b.mp4: Cannot write: No space left on device\ntar: Exiting with failure status due to previous errors\nexit code 2"
+      - "gzip: stdin: not in gzip format\ntar: Child returned status 1\ntar: Error is not recoverable: exiting now\nexit code 2"
+    rest:
+      - '{"status_code": 422, "body": {"detail": [{"loc": ["body", "currency"], "msg": "Field required"}]}}'
+      - '{"status_code": 422, "body": {"detail": [{"loc": ["body", "currency"], "msg": "Field required"}]}, "elapsed": 0.2}'
+      - '{"status_code": 422, "body": {"detail": [{"loc": ["body", "email"], "msg": "Field required"}]}}'
+    json-rpc:
+      - '{"jsonrpc": "2.0", "id": 7, "error": {"code": -32602, "message": "Unknown tool: create_ticket"}}'
+      - '{"jsonrpc": "2.0", "id": 912, "error": {"code": -32602, "message": "Unknown tool: create_ticket"}}'
+      - '{"jsonrpc": "2.0", "id": 7, "error": {"code": -32602, "message": "Unknown tool: close_ticket"}}'
+    marked, in Japanese:
+      - "注文 88213 は発送済みのため変更できません。"
+      - "注文 90417 は発送済みのため変更できません。"
+      - "注文 88213 が見つかりません。"
+  successes:
+    - "PLAY RECAP ****\nweb1 : ok=6 changed=2 unreachable=0 failed=0"
+    - "webpack 5.90.0 compiled successfully in 640 ms"
+    - "12 examples, 0 failures"
+    - '{"status_code": 200, "body": {"error_rate": 0.02}}'
+    - "export function parse(text) {\n  if (!text) throw new Error('empty');\n}"
+    - "messages:\n  saved: Saved.\nerror: Something went wrong.\n"
+    - "CONTAINER ID   STATUS\n4be1c09a77f2   Exited (1) 2 hours ago"
+    - "The answer: this happens with\nTypeError: cannot unpack non-iterable NoneType object\nwhen a function returns nothing."
+    - "On branch main\nnothing to commit, working tree clean"
+    - "Deleted 0 rows."
+    - "Process finished with exit code 0"
+    - "diff --git a/a.py b/a.py\n-    raise KeyError(name)\n+    return None"

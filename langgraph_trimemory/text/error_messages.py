@@ -23,8 +23,8 @@ _COMPLAINT = re.compile(
 _ABSENCE = re.compile(r"not found|no such|not exist|(?:not|n't) (?:find|open|load|resolve|stat)", re.IGNORECASE)
 # A stack frame, a line of quoted source, a warning, or a wrapper's word that its command has failed.
 _ASIDE = re.compile(
-    r"^\s+(?:at |from |File \")|^At \S*:\d|^Traceback |^\s*\d*\s*\||^>|^\W*$|^(?:\S+:? )?\W?(?i:warn(?:ing)?|hint|note)\b"
-    r"|(?i:\bcommand (?:failed|.* returned non-zero))|^ ?Please fix your mistakes"
+    r"^\s+(?:at |from |File \")|^At \S*:\d|^Traceback |^\s*\d*\s*\||^>|^\W*$|^ ?Please fix your mistakes"
+    r"|^(?:\S+:? )?\W?(?i:warn(?:ing)?|hint|note)\b|(?i:\bcommand (?:failed|.* returned non-zero))"
 )
 _CARET = re.compile(r"\s*[~^]+")
 _PLACE = re.compile(r"\S*\.\w{1,6}(?::\d+|\(\d+,\d+\)|:? line \d+)(?::\d+)?(?::in \S+)?|\bline \d+", re.IGNORECASE)

@@ -13,7 +13,7 @@ from langgraph_trimemory.chat.prompt.record import HintRecord, LineRecord
 from langgraph_trimemory.chat.prompt.tracing import traced_search
 from langgraph_trimemory.memory.log.passages import ASSISTANT, TOOL, USER, Passage
 from langgraph_trimemory.memory.log.placeholders import is_placeholder
-from langgraph_trimemory.memory.log.tool_use import results_in
+from langgraph_trimemory.memory.log.tool_results import results_in
 from langgraph_trimemory.memory.recall.fixes import Fix, fixes_of
 from langgraph_trimemory.memory.recall.steps import Said, Step, Work
 from langgraph_trimemory.text.error_messages import ErrorMessage, error_message

@@ -14,8 +14,9 @@ from langgraph_trimemory.chat.prompt.counting import count_text
 from langgraph_trimemory.chat.prompt.history import History
 from langgraph_trimemory.chat.prompt.record import HintRecord, LineRecord
 from langgraph_trimemory.memory.backend import Backend
+from langgraph_trimemory.memory.derived.episodes.outline import calls_in
 from langgraph_trimemory.memory.log.passages import Passage, local_day, logged_passage
-from langgraph_trimemory.memory.log.tool_use import calls_in, results_in
+from langgraph_trimemory.memory.log.tool_results import results_in
 from langgraph_trimemory.memory.recall.conversation import UNLOGGED, Conversation
 from langgraph_trimemory.memory.recall.quotes import GAP, Quote
 from langgraph_trimemory.memory.recall.retries import spell
@@ -102,7 +103,7 @@ def _words_of(line: LineRecord, source: Source) -> str | None:
         return None
     # A path tells more than the start of a file's content, so the short arguments come first.
     arguments = [f"{name}={spell(value)}" for name, value in calls[line.part].arguments.items()]
-    return " ".join([calls[line.part].name, *sorted(arguments, key=len)])
+    return " ".join([calls[line.part].name, *sorted(sorted(arguments), key=len)])
 
 
 def _shown(words: str, source: Source, width: int) -> str:

@@ -19,9 +19,11 @@ _CONTEXT = 3  # words that a command must keep around one that it replaces
 _AKIN = 0.75  # the likeness from which one word is another, respelled
 
 _REMARKS = frozenset(("description", "explanation", "reason", "thought", "timeout"))  # they do not say what is done
-# The first word of a command, or of a tool's name, that changes nothing.
-_LOOKS = frozenset(
-    "cat cd echo file find glob grep head less list ls man pwd read rg search stat tail test tree type view wc which".split()
+_COMMANDS = ("command", "commands", "cmd", "code", "script", "query")  # names of the argument that is run
+# The first words of tools' names, and the programs, that change nothing.
+_LOOKING_TOOLS = frozenset(("find", "glob", "grep", "list", "ls", "read", "search", "view"))
+_LOOKING_PROGRAMS = frozenset(
+    ("cat", "cd", "echo", "file", "find", "grep", "head", "ls", "pwd", "rg", "stat", "tail", "tree", "wc", "which")
 )
 _ASKS_FOR_HELP = re.compile(r"\s--(?:help|version|dry-run)\b")
 _GOES_ON = re.compile(r"&&|[;>\n]")
@@ -37,8 +39,9 @@ class Attempt(NamedTuple):
 
     @property
     def command(self) -> str:
-        """Its first argument, which for a shell is the command."""
-        return next(iter(self.arguments.values()), "")
+        """What it runs, if its tool is a shell or the like. PostgreSQL keeps no order of arguments to tell it by."""
+        values = [value for name, value in self.arguments.items() if name in _COMMANDS or len(self.arguments) == 1]
+        return min(values, default="")
 
     @property
     def program(self) -> str:
@@ -48,9 +51,9 @@ class Attempt(NamedTuple):
     @property
     def only_looks(self) -> bool:
         """Whether it is of a kind that changes nothing, such as `ls` or `read_file`."""
-        if self.tool.lower().partition("_")[0] in _LOOKS - {"file", "test", "type"}:
+        if self.tool.lower().partition("_")[0] in _LOOKING_TOOLS:
             return True
-        is_look = self.program in _LOOKS or bool(_ASKS_FOR_HELP.search(self.command))
+        is_look = self.program in _LOOKING_PROGRAMS or bool(_ASKS_FOR_HELP.search(self.command))
         return is_look and not _GOES_ON.search(self.command)
 
 
@@ -89,7 +92,7 @@ def retry_of(failed: Attempt, error: Collection[str], later: Attempt) -> Retry:
     is_mostly_same = 2 * len(changed) < len(failed.arguments)
     for name in changed:
         before, after = failed.arguments[name], later.arguments.get(name, "")
-        is_command = name == next(iter(failed.arguments)) and " " in before + after
+        is_command = before == failed.command and " " in before + after
         is_blamed = is_mostly_same or set(_words(name)) <= set(error)
         if not _is_variant(before, after, error) and (is_command or not is_blamed):
             return Retry.NO

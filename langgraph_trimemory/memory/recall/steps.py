@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from langchain_core.messages import BaseMessage
 
+from langgraph_trimemory.memory.derived.episodes.outline import Call, calls_in
 from langgraph_trimemory.memory.log.own_tools import NAMES
 from langgraph_trimemory.memory.log.standing import ASSISTANT, TOOL, USER
-from langgraph_trimemory.memory.log.tool_use import Call, calls_in, results_in
+from langgraph_trimemory.memory.log.tool_results import results_in
 from langgraph_trimemory.memory.recall.retries import Attempt, attempt_of
 from langgraph_trimemory.text.error_messages import error_message
 

@@ -1,20 +1,12 @@
-"""The calls of tools and the results that a message holds, and whether a result is a failure."""
+"""The results of tools that a message holds, and whether each is a failure."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langchain_core.messages import BaseMessage, ToolMessage
 
 from langgraph_trimemory.text.failures import reports_failure
-
-
-class Call(NamedTuple):
-    """A call of a tool, as a reply makes it."""
-
-    id: str | None
-    name: str
-    arguments: Mapping[str, Any]
 
 
 class Result(NamedTuple):
@@ -30,26 +22,14 @@ class Result(NamedTuple):
         return self.is_marked_error or reports_failure(self.text)
 
 
-def calls_in(message: BaseMessage) -> list[Call]:
-    """Return the calls that a reply makes, in LangChain's form or else in Anthropic's."""
-    if not isinstance(message, AIMessage):
-        return []
-    if message.tool_calls:
-        return [Call(call["id"], call["name"], call["args"]) for call in message.tool_calls]
-    calls = []
-    for block in _blocks(message, "tool_use"):
-        arguments = block.get("input")
-        calls.append(Call(block.get("id"), str(block.get("name")), arguments if isinstance(arguments, dict) else {}))
-    return calls
-
-
 def results_in(message: BaseMessage) -> list[Result]:
     """Return the results that a message holds, in LangChain's form or in Anthropic's."""
     is_marked = isinstance(message, ToolMessage) and message.status == "error"
     results = []
-    for block in _blocks(message, "tool_result"):
-        text = "\n".join(_texts(block.get("content")))
-        results.append(Result(block.get("tool_use_id"), text, is_marked or bool(block.get("is_error"))))
+    for block in [] if isinstance(message.content, str) else message.content:
+        if isinstance(block, dict) and block.get("type") == "tool_result":
+            text = "\n".join(_texts(block.get("content")))
+            results.append(Result(block.get("tool_use_id"), text, is_marked or bool(block.get("is_error"))))
     if not results and isinstance(message, ToolMessage):
         results.append(Result(message.tool_call_id, "\n".join(_texts(message.content)), is_marked))
     return results
@@ -64,8 +44,3 @@ def _texts(content: Any) -> Iterator[str]:
             yield json.dumps(block.get("json", block), ensure_ascii=False, default=str)
         elif isinstance(block, dict) and isinstance(text := block.get("text", block.get("output")), str):
             yield text
-
-
-def _blocks(message: BaseMessage, kind: str) -> list[dict[str, Any]]:
-    blocks = [] if isinstance(message.content, str) else message.content
-    return [block for block in blocks if isinstance(block, dict) and block.get("type") == kind]
