@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import AliasChoices, Field
 
+from langgraph_trimemory.importing.exports.chatgpt_marks import without_marks
 from langgraph_trimemory.importing.exports.fields import (
     BrokenRecordError,
     Fields,
@@ -25,8 +26,6 @@ from langgraph_trimemory.memory.derived.notes.note import Kind
 _SETTINGS: dict[str, Kind] = {"user_profile": "fact", "user_instructions": "instruction"}
 # ChatGPT puts its own words to the model around those of the user.
 _WRAPPED = re.compile(r"The user provided .*?```(.*)```", re.DOTALL)
-# Between characters of the private use area, which ChatGPT draws as a link to a source.
-_CITATION = re.compile(" ?\ue200(?:file)?cite\ue202[^\ue200\ue201]*\ue201")
 
 
 class _Conversation(Fields):
@@ -91,9 +90,9 @@ def read_conversation(record: object) -> Conversation:
         if content.get("content_type") == "user_editable_context":
             settings += _settings(content, date)
         elif message.is_shown and content.get("content_type") in ("text", "multimodal_text"):
-            text = _text(checked(_Text, content, "a message"))
+            by_user = message.author.role == "user"
+            text = without_marks(_text(checked(_Text, content, "a message")), by_user=by_user)
             if text.strip():
-                by_user = message.author.role == "user"
                 messages.append(dated_message(node_id, text, date or values.now(), by_user=by_user))
     updated_at = latest(conversation.update_time, *_all_times(conversation))
     return Conversation(conversation.id, conversation.title, messages, updated_at, tuple(settings))
@@ -126,7 +125,7 @@ def _all_times(conversation: _Conversation) -> Iterator[datetime | None]:
 def _text(content: _Text) -> str:
     """An object among the parts is an image or a recording. That of a recording has its transcript."""
     texts = [part.get("text") if isinstance(part, dict) else part for part in content.parts or ()]
-    return _CITATION.sub("", "\n".join(text for text in texts if isinstance(text, str) and text))
+    return "\n".join(text for text in texts if isinstance(text, str) and text)
 
 
 def _settings(content: dict[str, Any], date: datetime | None) -> Iterator[Statement]:

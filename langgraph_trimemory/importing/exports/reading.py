@@ -42,7 +42,7 @@ class Export:
 
     def records(self, progress: Progress) -> Iterator[Conversation | Statement]:
         """Those that can be read. `survey` has reported the others."""
-        for _, _, record in _all_records(self.files, "Importing", progress):
+        for _, _, record in _all_records(self.files, "Importing", progress, []):
             with suppress(BrokenRecordError):
                 yield self.read(record)
 
@@ -56,10 +56,14 @@ def survey(files: list[ExportFile], progress: Progress) -> Export:
     """Read all of it, and refuse it unless there is something to import."""
     export = Export(files, _one_format(files))
     holds_something = False
-    for file, number, record in _all_records(files, "Checking", progress):
+    pages: list[dict[str, object]] = []
+    memory_ids = set()
+    for file, number, record in _all_records(files, "Checking", progress, pages):
         # A broken record counts too, or a file of two users could pass for that of one.
-        if export.format.name == "mem0" and isinstance(record, dict) and record.get("user_id") not in (None, ""):
-            export.users.add(str(record["user_id"]))
+        if export.format.name == "mem0" and isinstance(record, dict):
+            memory_ids.add(str(record.get("id", number)))
+            if record.get("user_id") not in (None, ""):
+                export.users.add(str(record["user_id"]))
         try:
             read = export.read(record)
         except BrokenRecordError as error:
@@ -68,6 +72,8 @@ def survey(files: list[ExportFile], progress: Progress) -> Export:
             holds_something |= isinstance(read, Statement) or bool(read.messages or read.settings or read.is_private)
     if not holds_something:
         raise _holds_nothing(files, export.skipped)
+    if export.format.name == "mem0" and (lack := mem0.missing_pages(pages, len(memory_ids))):
+        export.skipped.insert(0, f"{files[0].name} {lack}")
     return export
 
 
@@ -88,8 +94,10 @@ def our_own(files: list[ExportFile]) -> dict[str, Any] | None:
     return exported
 
 
-def _all_records(files: list[ExportFile], step: str, progress: Progress) -> Iterator[tuple[ExportFile, int, object]]:
-    """Each after its file and its number there. Progress is in bytes."""
+def _all_records(
+    files: list[ExportFile], step: str, progress: Progress, envelopes: list[dict[str, object]]
+) -> Iterator[tuple[ExportFile, int, object]]:
+    """Yield each record after its file and its number there, and add to `envelopes`. Progress is in bytes."""
     done, total = 0, sum(file.size for file in files)
     for file in files:
         with file.open() as opened:
@@ -97,6 +105,7 @@ def _all_records(files: list[ExportFile], step: str, progress: Progress) -> Iter
             for number, record in enumerate(stream.records(), 1):
                 yield file, number, record
                 progress(step, done + opened.tell(), total)
+        envelopes += stream.envelopes
         done += file.size
         progress(step, done, total)
 

@@ -39,6 +39,7 @@ class JsonStream:
         self._file = file
         self._characters = 0  # parsed so far
         self._depth = 0
+        self.envelopes: list[dict[str, object]] = []  # the other fields of each object that has held records
         self._events = self._parse()
 
     def records(self) -> Iterator[object]:
@@ -80,7 +81,9 @@ class JsonStream:
                 self._value(event, start)
             else:
                 fields[key] = self._value(event, start)
-        if not holds_list:
+        if holds_list:
+            self.envelopes.append(fields)
+        else:
             yield TooLarge() if self._characters - start > _LARGEST else fields
 
     def _value(self, event: Event, start: int) -> object:

@@ -191,7 +191,11 @@ class Slots:
 
 def checked_slot(stored: object) -> dict[str, Any]:
     """Check a slot that comes from outside, such as from an export, and return it as it is stored."""
-    return values.stored(_Slot.model_validate(stored))
+    slot = _Slot.model_validate(stored)
+    for fact in (*slot.history, *slot.candidates):
+        if not 0 <= fact.confidence <= 1:  # NaN would pass no threshold, and so hide its fact
+            raise ValueError(f"a confidence must be from 0 to 1, not {fact.confidence}")
+    return values.stored(slot)
 
 
 def _over(unscoped: Fact | None, fact: Fact) -> Fact:
