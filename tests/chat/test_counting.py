@@ -56,6 +56,21 @@ def test_signatures_and_base64_are_not_text(block):
     assert count_tokens([AIMessage([block])]) < (430 if block["type"] == "tool_result" else 25)
 
 
+FOUND = [{"type": "web_search_result", "url": "https://example.com", "encrypted_content": "A" * 4000}]
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        {"type": "web_search_tool_result", "tool_use_id": "1", "content": FOUND},
+        {"type": "server_tool_result", "tool_call_id": "1", "output": FOUND},
+        {"type": "document", "source": {"type": "content", "content": [{"type": "text", "text": "word " * 200}] * 4}},
+    ],
+)
+def test_encrypted_pages_and_a_document_in_blocks_count_by_their_length(block):
+    assert 1000 <= count_tokens([AIMessage([block])]) < 1060
+
+
 def test_an_attachment_that_alone_passes_the_budget_is_sent_with_a_warning():
     message = HumanMessage(
         [{"type": "text", "text": "Read it"}, {"type": "file", "base64": PDF, "mime_type": "application/pdf"}]

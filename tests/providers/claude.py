@@ -3,6 +3,9 @@
 A signature holds three things, so any instance of the mock can check it: a hash of the block's text and of all before
 it except other thinking, a hash of the thinking block before it, and how many of those there were. The last two let
 thinking be removed from the start of a history, but neither removed from its middle nor put back.
+
+A script's calls may name server tools. `PAUSE` after one ends the reply before its result. A call whose arguments have
+`from_code` is made by the code that the server is running. A text cites the newest source of each kind.
 """
 
 import json
@@ -10,7 +13,10 @@ from base64 import b64decode
 from itertools import accumulate, takewhile
 from uuid import uuid4
 
+from tests.providers import claude_blocks
+from tests.providers.claude_blocks import SERVER_TOOLS, decrypt, listed, server_result
 from tests.providers.provider import (
+    DEFAULT_REPLY,
     MIN_CACHED_TOKENS,
     OUTPUT_TOKENS,
     Block,
@@ -22,6 +28,7 @@ from tests.providers.provider import (
     opaque,
 )
 
+PAUSE = ("pause_turn", {})
 MAX_BREAKPOINTS = 4
 LOOKBACK = 20  # blocks
 # The models that cache only longer prompts than the others do, with their least tokens.
@@ -51,26 +58,29 @@ class Claude(Provider):
         _check_content(request["messages"])
         _check_pairs(request["messages"])
         _check_tool_loop(request)
+        claude_blocks.check_system_messages(request)
+        claude_blocks.check_search_results(request["messages"])
+        claude_blocks.check_citations(request["messages"])
+        running = claude_blocks.running_calls(request["messages"])
         blocks, breakpoints, conversation = _read(request)
         usage = self._use_cache(request["model"], blocks, breakpoints)
         reply = self.accept(usage)
 
         thought = f"Thinking about request {len(self.usage)}."
         content = [{"type": "thinking", "thinking": thought, "signature": conversation.sign(thought)}]
-        if isinstance(reply, str):
-            content.append({"type": "text", "text": reply})
-        else:
-            for name, arguments in reply:
-                content.append(
-                    {"type": "tool_use", "id": f"toolu_{uuid4().hex[:24]}", "name": name, "input": arguments}
-                )
+        calls = [] if isinstance(reply, str) else reply
+        content += _call_blocks(calls, running)
+        stop_reason = "pause_turn" if PAUSE in calls else "tool_use"
+        if PAUSE not in calls and all(name in SERVER_TOOLS for name, _ in calls):
+            stop_reason = "end_turn"
+            content.append(_cited(DEFAULT_REPLY if calls else reply, [*request["messages"], *content]))
         message = {
             "id": f"msg_{uuid4().hex[:24]}",
             "type": "message",
             "role": "assistant",
             "model": request["model"],
             "content": content,
-            "stop_reason": "end_turn" if isinstance(reply, str) else "tool_use",
+            "stop_reason": stop_reason,
             "stop_sequence": None,
             "usage": {
                 "input_tokens": usage.input - usage.cached - usage.written,
@@ -99,6 +109,30 @@ class Claude(Provider):
         self.cache.update(prefixes[at] for at in breakpoints)
         written = totals[max(breakpoints)] - cached if breakpoints else 0
         return Usage(totals[-1], cached, written)
+
+
+def _call_blocks(calls, running):
+    """The blocks of the script's calls. The server's `running` call gets its result once it makes no more calls."""
+    blocks = []
+    for name, arguments in calls:
+        if name == PAUSE[0]:
+            return blocks
+        call = {"type": "tool_use", "id": f"toolu_{uuid4().hex[:24]}", "name": name, "input": arguments}
+        if arguments.get("from_code"):
+            call["caller"] = {"type": "code_execution_20260120", "tool_id": running[0]["id"]}
+        else:
+            blocks += map(server_result, running)
+            running = []
+        if name in SERVER_TOOLS:
+            call |= {"type": "server_tool_use", "id": f"srv{call['id']}"}
+            running = [call]
+        blocks.append(call)
+    return blocks if blocks and "caller" in blocks[-1] else [*blocks, *map(server_result, running)]
+
+
+def _cited(text, before):
+    citations = [kind[-1] for kind in claude_blocks.possible_citations(before) if kind]
+    return {"type": "text", "text": text} | ({"citations": citations} if citations else {})
 
 
 class _Conversation:
@@ -162,17 +196,11 @@ def _contents(request):
     """The path, role and JSON of each block, in the order that the model reads them."""
     for at, tool in enumerate(request.get("tools", [])):
         yield f"tools.{at}", "tools", tool
-    for at, content in enumerate(_listed(request.get("system"))):
+    for at, content in enumerate(listed(request.get("system"))):
         yield f"system.{at}", "system", content
     for number, message in enumerate(request["messages"]):
-        for at, content in enumerate(_listed(message["content"])):
+        for at, content in enumerate(listed(message["content"])):
             yield f"messages.{number}.content.{at}", message["role"], content
-
-
-def _listed(content):
-    if not content:
-        return []
-    return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
 def _block(role, content):
@@ -187,9 +215,16 @@ def _block(role, content):
         case "tool_use":
             return Block(f"tool_use {content['id']}", content["name"] + as_json(content["input"]))
         case "tool_result":
-            parts = [_block(role, part) for part in _listed(content.get("content"))]
+            parts = [_block(role, part) for part in listed(content.get("content"))]
             label = as_json([content["tool_use_id"], bool(content.get("is_error")), [part.label for part in parts]])
             return Block(label, "".join(part.text for part in parts), sum(part.attachments for part in parts))
+        case "document" if content["source"]["type"] == "text":
+            return Block(f"{role} document {content.get('title')}", content["source"]["data"])
+        case "web_search_tool_result":
+            pages = [page["title"] + page["url"] + decrypt(page["encrypted_content"]) for page in content["content"]]
+            return Block(f"found {content['tool_use_id']}", "".join(pages))
+        case "code_execution_tool_result" if "encrypted_stdout" in content["content"]:
+            return Block(f"ran {content['tool_use_id']}", decrypt(content["content"]["encrypted_stdout"]))
         case "image" | "document":
             return Block(role + as_json(content), attachments=1)
     return Block(role, as_json(content))
@@ -206,7 +241,7 @@ def _check_content(messages):
 def _check_pairs(messages):
     awaited = []
     for at, message in enumerate(messages):
-        content = _listed(message["content"])
+        content = listed(message["content"])
         for block in content:
             if block["type"] == "tool_result" and block["tool_use_id"] not in awaited:
                 raise RejectedError(f"messages.{at}: a `tool_result` has no `tool_use` in the previous message")
@@ -222,7 +257,7 @@ def _check_tool_loop(request):
     """The SDK calls passing thinking back "required when using tools with extended thinking", the mode `enabled`."""
     if request.get("thinking", {}).get("type") != "enabled":
         return
-    replies = [_listed(message["content"]) for message in request["messages"] if message["role"] == "assistant"]
+    replies = [listed(message["content"]) for message in request["messages"] if message["role"] == "assistant"]
     kinds = [block["type"] for block in replies[-1]] if replies else []
     if "tool_use" in kinds and kinds[0] != "thinking":
         raise RejectedError(
@@ -238,8 +273,11 @@ def _events(message):
             deltas = [{"type": "thinking_delta", "thinking": half} for half in _halves(block["thinking"])]
             deltas.append({"type": "signature_delta", "signature": block["signature"]})
         elif block["type"] == "text":
-            start = {**block, "text": ""}
-            deltas = [{"type": "text_delta", "text": half} for half in _halves(block["text"])]
+            start = {"type": "text", "text": ""}
+            deltas = [{"type": "citations_delta", "citation": citation} for citation in block.get("citations", [])]
+            deltas += [{"type": "text_delta", "text": half} for half in _halves(block["text"])]
+        elif block["type"].endswith("_tool_result"):
+            start, deltas = block, []
         else:
             start = {**block, "input": {}}
             deltas = [{"type": "input_json_delta", "partial_json": half} for half in _halves(as_json(block["input"]))]

@@ -1,7 +1,7 @@
-"""OpenAI's Chat Completions and Responses APIs, without streaming. Both cache the longest common prefix.
+"""OpenAI's Chat Completions and Responses APIs. Both cache the longest common prefix, and only Responses streams.
 
 The items of one response share a key in their ids (`rs_KEY`, `fc_KEY_0`, `fc_KEY_1`), so any instance of the mock can
-tell which belong together.
+tell which belong together. A script's call whose arguments are a string is a custom tool's.
 """
 
 import json
@@ -88,7 +88,7 @@ class OpenAIResponses(Provider):
         output = _output(key, self.accept(usage))
         if store:
             self.stored[f"resp_{key}"] = items + output
-        return {
+        response = {
             "id": f"resp_{key}",
             "object": "response",
             "created_at": 0,
@@ -106,6 +106,9 @@ class OpenAIResponses(Provider):
                 "total_tokens": usage.input + OUTPUT_TOKENS,
             },
         }
+        if request.get("stream"):
+            return "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in _events(response))
+        return response
 
     def _joined(self, request):
         items = request["input"]
@@ -120,9 +123,8 @@ class OpenAIResponses(Provider):
 def _client(url, options):
     from langchain_openai import ChatOpenAI
 
-    return ChatOpenAI(
-        base_url=url, api_key="unused", openai_proxy=None, max_retries=0, disable_streaming=True, **options
-    )
+    options = {"disable_streaming": True} | options
+    return ChatOpenAI(base_url=url, api_key="unused", openai_proxy=None, max_retries=0, **options)
 
 
 def _call_id():
@@ -139,9 +141,35 @@ def _output(key, reply):
         content = [{"type": "output_text", "text": reply, "annotations": []}]
         message = {"type": "message", "id": f"msg_{key}_0", "role": "assistant", "status": "completed"}
         return [*output, {**message, "content": content}]
-    for at, call in enumerate(reply):
-        output.append({"type": "function_call", "id": f"fc_{key}_{at}", "call_id": _call_id(), **_function(*call)})
+    for at, (name, arguments) in enumerate(reply):
+        if isinstance(arguments, str):
+            call = {"type": "custom_tool_call", "name": name, "input": arguments}
+        else:
+            call = {"type": "function_call", **_function(name, arguments)}
+        output.append({**call, "id": f"fc_{key}_{at}", "call_id": _call_id()})
     return output
+
+
+def _events(response):
+    yield {"type": "response.created", "response": {**response, "status": "in_progress", "output": [], "usage": None}}
+    for index, item in enumerate(response["output"]):
+        place = {"output_index": index, "item_id": item["id"]}
+        match item["type"]:
+            case "message":
+                empty, kind, delta = {"content": []}, "output_text", item["content"][0]["text"]
+            case "function_call":
+                empty, kind, delta = {"arguments": ""}, "function_call_arguments", item["arguments"]
+            case "custom_tool_call":
+                empty, kind, delta = {"input": ""}, "custom_tool_call_input", item["input"]
+            case _:
+                empty, kind, delta = {"encrypted_content": None}, None, None
+        yield {"type": "response.output_item.added", "output_index": index, "item": item | empty}
+        if kind:
+            yield {"type": f"response.{kind}.delta", **place, "content_index": 0, "delta": delta}
+        if kind == "output_text":
+            yield {"type": "response.output_text.done", **place, "content_index": 0, "text": delta}
+        yield {"type": "response.output_item.done", "output_index": index, "item": item}
+    yield {"type": "response.completed", "response": response}
 
 
 def _tool_blocks(request):
@@ -168,22 +196,25 @@ def _item_blocks(item):
             return [Block(f"reasoning {item.get('id')}")]
         case "function_call":
             return [Block(item["call_id"], item["name"] + item["arguments"])]
-        case "function_call_output":
+        case "custom_tool_call":
+            return [Block(item["call_id"], item["name"] + item["input"])]
+        case "function_call_output" | "custom_tool_call_output":
             return _content_blocks(f"output {item['call_id']}", item["output"])
     return [Block("item", as_json(item))]
 
 
 def _check_calls(items):
-    called, answered = set(), set()
+    called, answered = {}, set()
     for item in items:
-        if item.get("type") == "function_call":
-            called.add(item["call_id"])
-        elif item.get("type") == "function_call_output":
-            if item["call_id"] not in called:
-                raise RejectedError(f"no tool call found for function call output with call_id {item['call_id']}")
+        kind = item.get("type", "")
+        if kind in ("function_call", "custom_tool_call", "computer_call"):
+            called[item["call_id"]] = kind
+        elif kind.endswith("_call_output"):
+            if f"{called.get(item['call_id'])}_output" != kind:
+                raise RejectedError(f"no tool call found for {kind.replace('_', ' ')} with call_id {item['call_id']}")
             answered.add(item["call_id"])
-    if called - answered:
-        raise RejectedError(f"no tool output found for function call {min(called - answered)}")
+    if called.keys() - answered:
+        raise RejectedError(f"no tool output found for function call {min(called.keys() - answered)}")
 
 
 def _check_reasoning(items, store):
@@ -207,4 +238,4 @@ def _follows(item, key, store):
     if item.get("id"):
         return item["id"] in (f"msg_{key}_0", f"fc_{key}_0")
     # With `store=False` the client leaves out the ids of messages, as the server could not look them up.
-    return not store and (item.get("role") == "assistant" or item.get("type") == "function_call")
+    return not store and (item.get("role") == "assistant" or item.get("type", "").endswith("_call"))

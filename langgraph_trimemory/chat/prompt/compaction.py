@@ -114,7 +114,8 @@ def _fit_turn(history: History, turn: list[int], room: int, allowance: int, *, i
     opening, steps = history.steps(turn)
     if whole.cost <= (room if len(steps) < 2 or not is_current else min(allowance, room)):
         return whole
-    room -= _NOTICE * (len(steps) > 1)
+    if len(steps) > 1:
+        room -= _NOTICE + max(history.moved_cost(step[:1]) for step in steps)
     request: _Part | None = _whole(history, opening)
     if not is_current:
         request = _fit(history, opening, 2 * room // 3 if steps else room)
@@ -174,7 +175,7 @@ def _fit(history: History, indexes: Sequence[int], room: int) -> _Part | None:
 
 def _longest_within(history: History, index: int, tokens: int) -> int:
     """Return the most characters that can be left of the message within so many tokens."""
-    lengths = range(min(len(history.passages[index].text), 16 * max(tokens, 0)) + 1)
+    lengths = range(16 * max(tokens, 0) + 1)
     too_long = bisect_left(lengths, True, lo=1, key=lambda length: history.cost([index], {index: length}) > tokens)
     return too_long - 1
 

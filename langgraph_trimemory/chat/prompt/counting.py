@@ -12,19 +12,24 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import BaseModel, TypeAdapter
 
 from langgraph_trimemory.chat.providers.attachments import attachment_tokens, is_attachment
-from langgraph_trimemory.chat.providers.shortening import TOOL_CALL_BLOCKS
+from langgraph_trimemory.chat.providers.blocks import kind_of
+from langgraph_trimemory.chat.providers.results import is_screenshot
+from langgraph_trimemory.chat.providers.tool_calls import TOOL_CALL_BLOCKS
 
 TokenCounter = Callable[[list[BaseMessage]], int]
 
 # Tokens for each UTF-8 byte beyond a character's first. A Han character then counts 1, and a Cyrillic one 0.6.
 _WIDE = 0.375
 _OPAQUE = {"signature", "thought_signature", "encrypted_content", "encrypted_index", "redacted_content"}
+_ENCRYPTED_TEXT = ("web_search_result", "advisor_redacted_result")  # the model reads these, so their length counts
 
 
 def count_tokens(messages: Sequence[BaseMessage]) -> int:
     """Count as `count_tokens_approximately` does, corrected for other scripts, attachments and signatures."""
     total = 0
     for message in messages:
+        if isinstance(message.content, str) and is_screenshot(message):
+            message = message.model_copy(update={"content": [{"type": "input_image", "image_url": message.content}]})
         if not isinstance(message.content, str):
             message, attached = _as_text(message)
             total += attached
@@ -54,7 +59,7 @@ def _as_text(message: BaseMessage) -> tuple[BaseMessage, int]:
         if is_attachment(value):
             attachments.append(value)
             return None
-        if isinstance(value, Mapping):
+        if isinstance(value, Mapping) and value.get("type") not in _ENCRYPTED_TEXT:
             return {name: readable(part) for name, part in value.items() if name not in _OPAQUE}
         return list(map(readable, value)) if isinstance(value, list) else value
 
@@ -64,7 +69,7 @@ def _as_text(message: BaseMessage) -> tuple[BaseMessage, int]:
             texts.append(block)
         elif block.get("type") == "text":
             texts.append(str(block.get("text", "")))
-        elif block.get("type") == "redacted_thinking" or (has_calls and block.get("type") in TOOL_CALL_BLOCKS):
+        elif kind_of(block) == "redacted_thinking" or (has_calls and kind_of(block) in TOOL_CALL_BLOCKS):
             continue
         elif rest := readable(block):
             texts.append(repr(rest))

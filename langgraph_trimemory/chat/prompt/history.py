@@ -8,12 +8,17 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 
-from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, ToolCall
 
 from langgraph_trimemory.chat.prompt.counting import count_text
 from langgraph_trimemory.chat.prompt.reading import MessageReader
 from langgraph_trimemory.chat.prompt.record import WindowRecord
+from langgraph_trimemory.chat.providers.blocks import Block, blocks_in, with_content
+from langgraph_trimemory.chat.providers.citations import has_citations, sources_in, with_true_citations
+from langgraph_trimemory.chat.providers.results import answered_call
+from langgraph_trimemory.chat.providers.server_tools import awaited_calls, moved_calls, server_calls
 from langgraph_trimemory.chat.providers.shortening import detached, shortened, with_text_before
+from langgraph_trimemory.chat.providers.system_messages import in_sending_order
 from langgraph_trimemory.memory.log.passages import APPLICATION, ASSISTANT, SYSTEM, TOOL, USER
 
 _NAMED_TOOLS = 5
@@ -104,13 +109,13 @@ class History:
 
     def call_of(self, index: int) -> ToolCall | None:
         """Return the call whose result this message is, if it is one."""
-        result = self.messages[index]
-        if not isinstance(result, ToolMessage):
+        call_id = answered_call(self.messages[index])
+        if call_id is None:
             return None
         for earlier in range(index - 1, -1, -1):
             reply = self.messages[earlier]
             if isinstance(reply, AIMessage):
-                return next((call for call in reply.tool_calls if call["id"] == result.tool_call_id), None)
+                return next((call for call in reply.tool_calls if call["id"] == call_id), None)
         return None
 
     def cost(self, indexes: Iterable[int], clipped: Mapping[int, int]) -> int:
@@ -119,6 +124,10 @@ class History:
             self.counter([self.shortened(index, clipped[index])]) if index in clipped else self.costs[index]
             for index in indexes
         )
+
+    def moved_cost(self, kept: Sequence[int]) -> int:
+        """Count the tokens of the server tools' calls that these messages need from others, if only they are kept."""
+        return sum(self.counter([AIMessage([*calls])]) for calls in self._moved_calls(kept).values())
 
     def sent(self, window: Window, end: int) -> list[int]:
         """Return the indexes that the window sends of the first `end` messages, the system's aside."""
@@ -131,23 +140,57 @@ class History:
     def window_cost(self, window: Window) -> int:
         """Count the tokens of all that the window sends."""
         notices = sum(count_text(f"{text}\n\n", self.counter) for text in self._notices(window).values())
-        return self.cost(self.sent(window, len(self)), window.clipped) + math.ceil(notices)
+        return (
+            self.cost(self.sent(window, len(self)), window.clipped) + self.moved_cost(window.kept) + math.ceil(notices)
+        )
 
     def render(self, window: Window, end: int, additions: Mapping[int, str]) -> list[BaseMessage]:
         """Return the prompt for the first `end` messages. Each addition starts the message of its index."""
-        sent = self.sent(window, end)
+        messages = self._compacted(window)
+        for index in range(window.length, end):
+            messages[index] = self.messages[index]
         notices = self._notices(window)
         prompt = []
-        for index in sorted({*sent, *(index for index in self.systems if index < end)}):
-            message = self.messages[index]
-            if index in window.clipped:
-                message = self.shortened(index, window.clipped[index])
-            elif index < window.length:
-                message = detached(message)
+        for index, message in messages.items():
             if text := "\n".join(filter(None, [additions.get(index), notices.get(index)])):
                 message = with_text_before(message, text)
             prompt.append(message)
         return prompt
+
+    def _compacted(self, window: Window) -> dict[int, BaseMessage]:
+        """Return what is sent of the messages up to the last compaction, by index and in order.
+
+        No later message bears on it, so it is the same in each prompt until the next compaction.
+        """
+        indexes = sorted({*window.kept, *(index for index in self.systems if index < window.length)})
+        moved = self._moved_calls(window.kept)
+        messages: dict[int, BaseMessage] = {}
+        for index in in_sending_order(indexes, self.messages):
+            if index in window.clipped:
+                message = self.shortened(index, window.clipped[index])
+            else:
+                message = detached(self.messages[index])
+            if index in moved:
+                message = with_content(message, [*moved[index], *blocks_in(message.content)])
+            if has_citations(message):
+                given = sources_in([each.content for each in self.messages[: index + 1]])
+                sent = sources_in([each.content for each in (*messages.values(), message)])
+                message = with_true_citations(message, list(given), list(sent))
+            messages[index] = message
+        return messages
+
+    def _moved_calls(self, kept: Sequence[int]) -> dict[int, list[Block]]:
+        """Return the server tools' calls that each kept reply needs from replies that are left out, by its index."""
+        messages = {index: self.messages[index] for index in kept}
+        return moved_calls(messages, self._server_calls) if any(map(awaited_calls, messages.values())) else {}
+
+    @cached_property
+    def _server_calls(self) -> dict[str, Block]:
+        """Every call of a server tool, by its id."""
+        calls: dict[str, Block] = {}
+        for message in self.messages:
+            calls |= server_calls(message)
+        return calls
 
     def _notices(self, window: Window) -> dict[int, str]:
         """Return a line for each turn that has lost whole steps, by the index of its request."""

@@ -43,6 +43,9 @@ def is_attachment(block: object) -> bool:
 
 def attachment_tokens(block: Mapping[str, object]) -> int:
     """Estimate the tokens that a provider charges for the attachment."""
+    source = block.get("source")
+    if isinstance(source, Mapping) and source.get("type") == "content":  # Claude's document of text blocks
+        return sum(map(len, _strings(source))) // 4
     values = list(_strings(block))
     payload = max(values, key=len, default="")
     kind = _kind(block, values)

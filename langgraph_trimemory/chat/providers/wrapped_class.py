@@ -1,14 +1,21 @@
 """Making the wrapper an instance of the wrapped model's class, where middleware goes by the class.
 
-`AnthropicPromptCachingMiddleware` caches only for a `ChatAnthropic`. pydantic's classes ignore `ABC.register`, and a
-subclass that was declared with both bases would take on that model's fields and validators. So the second base is
-added afterwards: every field and method stays the wrapper's.
+Anthropic's and Bedrock's caching middleware each cache only for their own classes. pydantic's classes ignore
+`ABC.register`, and a subclass that was declared with both bases would take on that model's fields and validators. So
+the second base is added afterwards: every field and method stays the wrapper's.
 """
 
 import sys
 from functools import cache
 
 from langchain_core.runnables import RunnableBinding
+
+# Each by its module, which has been imported if a model is of that class.
+_CLASSES = (
+    ("langchain_anthropic", "ChatAnthropic"),
+    ("langchain_aws.chat_models.bedrock", "ChatBedrock"),
+    ("langchain_aws.chat_models.bedrock_converse", "ChatBedrockConverse"),
+)
 
 
 def innermost(model: object) -> object:
@@ -20,10 +27,11 @@ def innermost(model: object) -> object:
 
 def class_like(wrapper: type, wrapped: object) -> type:
     """Return a subclass of `wrapper` that middleware takes for the wrapped model, or `wrapper` if none needs to."""
-    anthropic = getattr(sys.modules.get("langchain_anthropic"), "ChatAnthropic", None)
-    if anthropic is None or issubclass(wrapper, anthropic) or not isinstance(innermost(wrapped), anthropic):
-        return wrapper
-    return _with_base(wrapper, anthropic)
+    for module, name in _CLASSES:
+        base = getattr(sys.modules.get(module), name, None)
+        if base and isinstance(innermost(wrapped), base) and not issubclass(wrapper, base):
+            return _with_base(wrapper, base)
+    return wrapper
 
 
 @cache
