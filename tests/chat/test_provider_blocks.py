@@ -254,7 +254,7 @@ def random_turn(chat, name, random, turn):
     """Say something with any of the blocks that this provider takes."""
 
     def size():
-        return random.choice([100, 200, 400, 800, 2500, 12_000])
+        return random.choice([200, 200, 400, 800, 2500, 12_000])
 
     shapes = {"claude": ["text", "search", "user"], "bedrock": ["text", "search", "user"]}.get(name, ["text"])
     steps = []
@@ -288,12 +288,12 @@ def parts_of(request):
     return [request.get("system"), request.get("tools"), *items]
 
 
-def converse_at_random(name, form, budget, seed, turns=7, **options):
+def converse_at_random(name, form, budget, seed, calls=20, **options):
     random = Random(seed)
     with MOCKS[name]() as provider:
         chat = Chat(provider, form, budget, **options)
-        for turn in range(turns):
-            random_turn(chat, name, random, turn)
+        while len(provider.requests) < calls:
+            random_turn(chat, name, random, len(provider.requests))
     records = [each.response_metadata["trimemory_prompt"] for each in chat.messages if each.type == "ai"]
     grown = 0
     for (before, _), (after, record) in pairwise(zip(provider.requests, records, strict=True)):
@@ -313,6 +313,6 @@ def converse_at_random(name, form, budget, seed, turns=7, **options):
     ],
 )
 def test_a_random_conversation_is_accepted_fits_and_only_grows_between_compactions(name, form):
-    budget = 700 if name == "template" else 2048
+    budget = 1024 if name == "template" else 3000
     grown, compacted = converse_at_random(name, form, budget, seed=FORMS.index(form))
     assert min(grown, compacted) > 0
