@@ -53,10 +53,10 @@ def test_a_history_that_fits_passes_through_untouched():
 def test_the_prompt_is_system_window_memory_question_and_the_reply_says_why():
     history = [SystemMessage("Be kind."), *DOG, *small_talk(100), SystemMessage("Late."), *small_talk(100, 1)]
     spy, report = ask(history)
-    first, late, *window, block = spy.prompt
+    first, oldest, late, *window, block = spy.prompt
     question = HumanMessage(block.text.partition(">\n\n")[2])
     assert (first.text, late.text, question.text) == ("Be kind.", "Late.", "What is my dog called?")
-    assert window == history[-len(window) :]
+    assert [oldest, *window] == history[-len(window) - 1 :]
     assert block.type == "human"
     assert ">> 2026-03-04\n> user: By the way, my dog is called Biscotti\n" in block.text
     assert report["recalled"][0] == DOG[0].id
