@@ -1,14 +1,14 @@
 """The trained gate, which weighs the three paths for each token, and its file.
 
 `engine/training/gate.py` trains these weights in torch. The file is safetensors, names the encoder that it was
-trained for, and also holds the head that finds notes.
+trained for, and also holds the heads that read notes.
 """
 
 import hashlib
 import logging
 import os
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +17,8 @@ from safetensors.numpy import save
 
 from langgraph_trimemory.errors import TriMemoryError
 from langgraph_trimemory.search.encoder import Encoder
-from langgraph_trimemory.search.note_head import NoteHead
+from langgraph_trimemory.search.note_head import FIRST_FIELDS, NoteHead, from_first_head
+from langgraph_trimemory.search.pair_head import PairHead
 from langgraph_trimemory.search.vectors import Floats, Mask, products, softmax
 
 logger = logging.getLogger(__name__)
@@ -36,6 +37,8 @@ class Gate:
     bias: Floats  # [3]
     commonplace: Floats  # [k, d], orthonormal: the directions that all chat shares, whatever its topic
     notes: NoteHead | None = None  # a file of release 0.1.0 has none
+    pairs: PairHead | None = None  # nor has one of release 0.2.0
+    trades: Floats | None = None  # [1 + trades, d]: from a unit vector to the logits of no trade, and of each
 
     def __call__(self, signs: Floats, available: Mask = ALL_PATHS) -> Floats:
         """The weights [t, 3] of the paths for the tokens `signs` [t, d]."""
@@ -45,6 +48,12 @@ class Gate:
     def fingerprint(self) -> str:
         return hashlib.sha256(self.weight.tobytes() + self.bias.tobytes()).hexdigest()[:8]
 
+    @cached_property
+    def heads(self) -> str:
+        """The fingerprint of the heads that read notes."""
+        weights = [*(self.notes or ()), *(self.pairs or ())]
+        return hashlib.sha256(b"".join(weight.tobytes() for weight in weights)).hexdigest()[:8]
+
 
 def weigh_paths(logits: Floats, available: Mask) -> Floats:
     """Softmax over the last axis. A path that is not available gets exactly 0; one at least must be."""
@@ -53,8 +62,11 @@ def weigh_paths(logits: Floats, available: Mask) -> Floats:
 
 def save_gate(path: Path, encoder: Encoder, gate: Gate) -> None:
     tensors = {"weight": gate.weight, "bias": gate.bias, "commonplace": gate.commonplace}
-    if gate.notes:
-        tensors |= {f"notes.{name}": value for name, value in gate.notes._asdict().items()}
+    if gate.trades is not None:
+        tensors["trades"] = gate.trades
+    for prefix, head in (("notes", gate.notes), ("pairs", gate.pairs)):
+        if head:
+            tensors |= {f"{prefix}.{name}": value for name, value in head._asdict().items()}
     metadata = {"format": _FORMAT, "encoder": encoder.name, "fingerprint": encoder.fingerprint}
     partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
     try:
@@ -80,9 +92,24 @@ def load_gate(encoder: Encoder, path: str | os.PathLike[str] | None = None) -> G
             f"whose weights are not those of {encoder.name!r}. {remedy}"
         )
     gate = _checked(Path(path), tensors, encoder.width)
-    if gate.notes is None and shipped is None:
+    if gate.pairs is None and shipped:  # an earlier release trained it
+        return replace(gate, notes=shipped.notes, pairs=shipped.pairs, trades=shipped.trades)
+    if gate.notes is None:
         logger.warning("The gate in %s has no head for notes, so none are found in messages. %s", path, remedy)
-    return replace(gate, notes=shipped.notes) if gate.notes is None and shipped else gate
+    elif gate.pairs is None:
+        logger.warning("The gate in %s is of release 0.2.0, so no note fades or is superseded. %s", path, remedy)
+    return gate
+
+
+@cache
+def shipped_pairs(heads: str) -> PairHead | None:
+    """Return the shipped pair head that goes with this fingerprint of heads, if there is one."""
+    for path in sorted(_SHIPPED.glob("*.safetensors")):
+        _, tensors = _read(path)
+        gate = _checked(path, tensors, tensors["weight"].shape[1])
+        if gate.heads == heads:
+            return gate.pairs
+    return None
 
 
 def _shipped(encoder: Encoder) -> Gate | None:
@@ -106,14 +133,23 @@ def _read(path: Path) -> tuple[dict[str, str], dict[str, Floats]]:
 
 def _checked(path: Path, tensors: dict[str, Floats], width: int) -> Gate:
     shapes = {name: tensor.shape for name, tensor in tensors.items()}
-    head = [f"notes.{name}" for name in NoteHead._fields]
+    notes, pairs = _under("notes.", tensors), _under("pairs.", tensors)
     if (
-        len({name in tensors for name in head}) > 1
+        set(notes) not in (set(), set(FIRST_FIELDS), set(NoteHead._fields))
+        or set(pairs) not in (set(), set(PairHead._fields))
         or shapes.get("weight") != (len(PATHS), width)
         or shapes.get("bias") != (len(PATHS),)
         or shapes.get("commonplace", ())[1:] != (width,)
+        or shapes.get("trades", (0, width))[1:] != (width,)
         or not all(np.isfinite(tensor).all() for tensor in tensors.values())
     ):
         raise TriMemoryError(f"The gate in {path} is damaged. Train it again with `trimemory train-gate`.")
-    notes = NoteHead._make(tensors[name] for name in head) if head[0] in tensors else None
-    return Gate(tensors["weight"], tensors["bias"], tensors["commonplace"], notes)
+    gate = Gate(tensors["weight"], tensors["bias"], tensors["commonplace"], trades=tensors.get("trades"))
+    if notes:
+        gate = replace(gate, notes=from_first_head(notes) if set(notes) == set(FIRST_FIELDS) else NoteHead(**notes))
+    return replace(gate, pairs=PairHead(**pairs)) if pairs else gate
+
+
+def _under(prefix: str, tensors: dict[str, Floats]) -> dict[str, Floats]:
+    """Return the tensors whose names have the prefix, by the rest of their names."""
+    return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}

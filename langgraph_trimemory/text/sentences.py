@@ -65,6 +65,16 @@ def own_sentences(text: str) -> list[str]:
     return sentences
 
 
+def sentence_spans(text: str) -> list[Span]:
+    """Return where each sentence stands, without a list's bullet and the space around it."""
+    spans, start = [], 0
+    for stop, following in [*(found.span() for found in _END.finditer(text)), (len(text), len(text))]:
+        if sentence := _TRIMMED.search(text, start, stop):
+            spans.append(sentence.span("words"))
+        start = following
+    return spans
+
+
 def own_spans(text: str) -> list[Span]:
     """Where the writer's own sentences stand. What they pasted is left out, and so is a sentence that is quoted."""
     if len(text) > 2 * _READ:
@@ -72,14 +82,11 @@ def own_spans(text: str) -> list[Span]:
     else:
         text = without_pasted(text.translate(_TYPOGRAPHY))
     quotations = [found.span() for found in _QUOTED.finditer(text) if len(found[0].split()) > 3]
-    spans, start = [], 0
-    for stop, following in [*(found.span() for found in _END.finditer(text)), (len(text), len(text))]:
-        sentence = _TRIMMED.search(text, start, stop)
-        start = following
-        if sentence and len(sentence["words"]) <= _LONGEST_SENTENCE:
-            first, last = sentence.span("words")
-            if not any(opens < last and first < closes for opens, closes in quotations):
-                spans.append((first, last))
+    spans = []
+    for first, last in sentence_spans(text):
+        is_quoted = any(opens < last and first < closes for opens, closes in quotations)
+        if last - first <= _LONGEST_SENTENCE and not is_quoted:
+            spans.append((first, last))
     return spans
 
 

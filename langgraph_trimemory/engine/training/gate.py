@@ -15,12 +15,11 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from langgraph_trimemory.engine.layers.gate import Gate
-from langgraph_trimemory.engine.training.notes import read_sentences
+from langgraph_trimemory.engine.training.note_examples import general_sentences
 from langgraph_trimemory.search import gate as served
 from langgraph_trimemory.search.chunks import Chunk, mean_signs, token_counts, token_signs
 from langgraph_trimemory.search.encoder import Encoder
 from langgraph_trimemory.search.gate import PATHS
-from langgraph_trimemory.search.note_head import LABELS
 
 _TARGETS = {
     "kv": (1.0, 0.0, 0.0),
@@ -34,7 +33,7 @@ _WEIGHT_DECAY = 0.002
 _KV_WEIGHT = 1.6  # of a follow-up in the loss: there are fewer ways to name nothing than to name something
 _COMMONPLACE = 4  # directions
 _VARIANTS, _OPEN_VARIANTS = 12, 120  # messages from a phrase with slots, and from one that takes any word
-_NAME_A_SUBJECT = {"none": ("task", "question", "passing"), "preference": ("any",)}
+_NAME_A_SUBJECT = ("none_task", "none_question", "none_passing", "preference_any")
 _SELF_CONTAINED = 35  # characters
 _NUDGE = 22
 _BATCH = 256
@@ -64,11 +63,10 @@ def generate_examples(encoder: Encoder, seed: int) -> list[Example]:
                 if chance.random() < 0.25:
                     text = text.lower().rstrip("?.!？。") or text
                 examples.append(Example(text, label, held_out))
-    for sentence in read_sentences():  # they are longer and less regular than the phrases
-        kind, subject = LABELS[sentence.label]
-        if subject in _NAME_A_SUBJECT.get(kind, ()) and len(sentence.text) > _SELF_CONTAINED:
+    for sentence in general_sentences():  # they are longer and less regular than the phrases
+        if sentence.label in _NAME_A_SUBJECT and len(sentence.text) > _SELF_CONTAINED:
             examples.append(Example(sentence.text, "ret", chance.random() < _HELD_OUT))
-        elif subject == "chat" and len(sentence.text) < _NUDGE:
+        elif sentence.label == "none_chat" and len(sentence.text) < _NUDGE:
             examples.append(Example(sentence.text, "kv", chance.random() < _HELD_OUT))
     return list(dict.fromkeys(examples))
 
