@@ -13,6 +13,7 @@ from langgraph_trimemory.memory import values
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.identity import is_incognito
 from langgraph_trimemory.memory.log.incognito import mark_incognito
+from langgraph_trimemory.memory.log.standing import with_speakers_marked
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,13 @@ def read_call(
         mark_incognito(messages)
     # The log of the agent that delegated has the task and its result already.
     is_delegated = authors.is_delegated(config)
-    others = [] if is_delegated else authors.added_in_run(messages, config)
-    marked = authors.marked(messages, others, all_=is_delegated)
     is_side_call = is_delegated or not record
+    if is_delegated:
+        found = authors.Authorship(added=set(range(len(messages))))
+    else:
+        found = authors.find_authors(messages, config)
+    marked = authors.marked(messages, found)
+    if backend is None or caller.thread_id is None or is_side_call or incognito:
+        marked = with_speakers_marked(marked, caller.user_id)
+    others = [] if is_delegated else [str(messages[index].id) for index in sorted(found.added) if messages[index].id]
     return Call(marked, others, authors.agent_run(config), config, caller, incognito, is_side_call)

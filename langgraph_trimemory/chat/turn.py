@@ -28,6 +28,7 @@ from langgraph_trimemory.chat.prompt.record import RECORD
 from langgraph_trimemory.errors import InvalidInputError, TriMemoryError
 from langgraph_trimemory.memory import ErasedError
 from langgraph_trimemory.memory.backend import Backend
+from langgraph_trimemory.memory.derived.notes.note import note_id
 from langgraph_trimemory.memory.log.incognito import incognito_turns
 from langgraph_trimemory.memory.log.limits import UNRECALLED
 from langgraph_trimemory.memory.log.messages import row_id
@@ -220,7 +221,7 @@ def _build_prompt(settings: TurnSettings, call: Call, intake: Intake, recorder: 
 def _quoted(prompt: Prompt) -> list[str]:
     """Return the ids of the logged messages and the notes that the prompt recalled."""
     keys = {quote.key for quote in prompt.recalled.relevant if quote.key < UNLOGGED}
-    return [row_id(key) if key > 0 else f"note:{-key}" for key in sorted(keys)]
+    return [row_id(key) if key > 0 else note_id(-key) for key in sorted(keys)]
 
 
 def _write_replies(

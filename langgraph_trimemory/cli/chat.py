@@ -3,17 +3,13 @@
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 from rich.text import Text
 
-from langgraph_trimemory.cli.options import database_option, open_memory, write_file
+from langgraph_trimemory.cli.options import database_option, load_model, open_memory, write_file
 from langgraph_trimemory.cli.terminal import console, printable
 from langgraph_trimemory.cli.views import print_layers
-
-if TYPE_CHECKING:
-    from langchain_core.language_models import BaseChatModel
 
 
 @click.command()
@@ -30,7 +26,7 @@ def chat(user: str, thread: str | None, model: str | None, database: str) -> Non
     from langgraph_trimemory.memory.snapshot import snapshot_with_notes
     from langgraph_trimemory.support import SupportAgent
 
-    llm, thread = _load(model) if model else None, thread or f"{user}/chat"
+    llm, thread = load_model(model) if model else None, thread or f"{user}/chat"
     with open_memory(database, create=True) as memory:
         agent = SupportAgent(memory, model=llm)
         console().print(printable(f"You are {user}, in thread {thread}. Type /memory or /quit."), style="dim")
@@ -59,12 +55,3 @@ def _lines() -> Iterator[str]:
             return
         if line:
             yield line
-
-
-def _load(name: str) -> "BaseChatModel":
-    from langchain.chat_models import init_chat_model
-
-    try:
-        return init_chat_model(name)
-    except Exception as error:  # each provider has errors of its own for a missing package or key
-        raise click.BadParameter(printable(error), param_hint="--model") from error

@@ -22,6 +22,7 @@ _COMMANDS = {
     "mcp": "serving:mcp",
     "policies": "policies:policies",
     "prune": "upkeep:prune",
+    "reflect": "reflecting:reflect",
     "search": "search:search",
     "show": "inspecting:show",
     "threads": "inspecting:threads",

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING
 
 import click
 
+from langgraph_trimemory.cli.terminal import printable
 from langgraph_trimemory.errors import InvalidInputError
 
 if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
     from langgraph.checkpoint.serde.base import SerializerProtocol
 
     from langgraph_trimemory.memory import TriMemory
@@ -64,3 +66,13 @@ def write_file(path: Path, text: str) -> None:
         path.write_text(text, encoding="utf-8", errors="replace")
     except OSError as error:
         raise InvalidInputError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def load_model(name: str) -> "BaseChatModel":
+    """Return the chat model that `--model` names."""
+    from langchain.chat_models import init_chat_model
+
+    try:
+        return init_chat_model(name)
+    except Exception as error:  # each provider has errors of its own for a missing package or key
+        raise click.BadParameter(printable(error), param_hint="--model") from error

@@ -5,6 +5,7 @@ every stream of updates, and run before the hooks of the middleware that is list
 the loop that runs the graph.
 """
 
+import inspect
 from collections.abc import Callable
 from contextlib import AsyncExitStack, ExitStack
 from typing import Any, NamedTuple
@@ -18,7 +19,7 @@ from langgraph_trimemory.compat.sample_run import run_sample
 
 _CALL = "__pregel_call"
 _LOOP = f"a run's loop through {_CALL}"
-_LOSS = "a reply that other middleware redacts would stay in the log"
+_LOSS = "a reply that other middleware redacts would stay in the log, and a node's words be taken for the user's"
 
 
 class Ending(NamedTuple):
@@ -31,8 +32,8 @@ class Ending(NamedTuple):
 def loop_of(config: RunnableConfig) -> object | None:
     """Return the loop of the graph that is running this node, or warn and return None if this node hides it."""
     _check_loop()
-    loop = _read_loop(config)
-    if loop is None:  # the sample run is sync and its node has no timeout, so it cannot speak for every node
+    loop: object = find_loop(config)
+    if loop is None:  # the sample run cannot speak for every node
         report_move(_LOOP, GRAPHS, _LOSS, vital=False)
     return loop
 
@@ -57,9 +58,19 @@ def on_end(loop: Any, callback: Callable[[Ending], None]) -> None:
         loop.stack.callback(end)
 
 
-def _read_loop(config: RunnableConfig) -> object | None:
+def is_in_graph(config: RunnableConfig) -> bool:
+    """Return whether the config is that of a graph's node."""
+    _check_loop()
+    return _CALL in config.get("configurable", {})
+
+
+def find_loop(config: RunnableConfig) -> Any:
+    """Return the loop that made this config, or None if there is none."""
     try:
-        loop: object = config["configurable"][_CALL].keywords["schedule_task"].__self__
+        call = config["configurable"][_CALL]
+        if inspect.isfunction(call):  # a node with a timeout has it wrapped
+            call = inspect.getclosurevars(call).nonlocals["call"]
+        loop = call.keywords["schedule_task"].__self__
     except (AttributeError, KeyError):
         return None
     return loop if isinstance(getattr(loop, "stack", None), ExitStack | AsyncExitStack) else None
@@ -69,7 +80,7 @@ def _is_end_seen() -> bool:
     endings: list[Ending] = []
 
     def node(state: object, config: RunnableConfig) -> dict[str, Any]:
-        on_end(_read_loop(config), endings.append)
+        on_end(find_loop(config), endings.append)
         return {"messages": [("ai", "This is the reply.")]}
 
     run = run_sample(node)

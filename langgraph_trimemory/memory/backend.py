@@ -28,6 +28,7 @@ from langgraph_trimemory.memory.derived.records import UserRecords
 from langgraph_trimemory.memory.episodes import Episodes
 from langgraph_trimemory.memory.log import failures, messages, tombstones, withheld
 from langgraph_trimemory.memory.log.codec import Codec
+from langgraph_trimemory.memory.log.echoes import Echoes
 from langgraph_trimemory.memory.log.log import Log
 from langgraph_trimemory.memory.log.missed import Missed
 from langgraph_trimemory.memory.owners import Owners
@@ -47,10 +48,12 @@ class Backend:
         extractor: BaseChatModel | None,
         engine: Engine,
         authentication: Authentication,
+        masks_secrets: bool,
     ) -> None:
         self.db = db
         self.engine = engine
         self.authentication = authentication
+        self.masks_secrets = masks_secrets
         self.serde = serde or TriMemorySaver.serde
         self.codec = codec = Codec(self.serde)
         self.projections = projections = Projections()
@@ -66,13 +69,15 @@ class Backend:
         self.sources = sources = Sources(db, owners, codec, ChunkStore(db, self.serde))
         self.indexes = indexes = IndexCache(IndexStore(self.serde))
         self.notes = NoteStore(sources, note_tables.NoteTables(self.serde))
-        self.note_projection = notes = NoteProjection(sources, self.notes)
+        self.note_projection = notes = NoteProjection(sources, self.notes, masks_secrets=masks_secrets)
         self.runs = RunProjection(sources)
         projections.register(indexes, notes, profile, AddedEpisodes(self.user_records), self.runs, Chunks(indexes))
         self.stores = Stores(sources, projections, indexes, self.notes, self.runs)
-        self.learner = Learner(self.slots, self.notes, self.log, owners, extractor)
+        self.learner = Learner(self.slots, self.notes, self.log, owners, extractor, masks_secrets=masks_secrets)
         self.missed = Missed(owners, self.log, self.withheld, self.learner.observe_logged)
-        self.remover = Remover(Holders(self.serde, codec, owners, self.log, self.failures, projections, notes))
+        self.echoes = Echoes(owners, codec)
+        holders = Holders(self.serde, codec, owners, self.log, self.failures, self.echoes, projections, notes)
+        self.remover = Remover(holders)
         undoing = Undoing(self.log, self.remover)
         self.checkpointer = OwnedSaver(
             db, serde, authentication, owners, self.failures, self.log.tombstones, self.withheld, undoing

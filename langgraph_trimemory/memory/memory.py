@@ -13,7 +13,7 @@ from langgraph_trimemory.checkpoint import TriMemorySaver
 from langgraph_trimemory.db import Database, Target, connect
 from langgraph_trimemory.db.drop_in import Closing
 from langgraph_trimemory.errors import InvalidInputError
-from langgraph_trimemory.memory import owners
+from langgraph_trimemory.memory import owners, reflection
 from langgraph_trimemory.memory.authentication import Authentication, Mode
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.control import deletion, erasure, expiry, restoring
@@ -45,7 +45,8 @@ class TriMemory(Closing):
     application puts in `store` stays readable, and `index` and `ttl` apply to that alone. `extractor`
     is a chat model that learns open-ended facts, at the cost of one call for each user message. `engine` is what
     searches run on, unless a chat model is given its own. With `identity="authenticated"`, the user of a run is the
-    one whom LangGraph's server has signed in, and no client can name another.
+    one whom LangGraph's server has signed in, and no client can name another. With `mask_secrets`, a machine's
+    credential makes no note, and is masked wherever another thread's prompt quotes it.
     """
 
     def __init__(
@@ -58,13 +59,14 @@ class TriMemory(Closing):
         extractor: BaseChatModel | None = None,
         engine: "TriMemoryEngine | None" = None,
         identity: Mode = "given",
+        mask_secrets: bool = True,
     ) -> None:
         if extractor is not None and not hasattr(extractor, "with_structured_output"):
             raise InvalidInputError(f"extractor must be a chat model, not a {type(extractor).__name__}.")
         chosen, authentication = Engine(engine), Authentication(identity)
         self._db = db = connect(conn)
         self._owns_db = not isinstance(conn, Database)
-        self._backend = backend = Backend(db, serde, extractor, chosen, authentication)
+        self._backend = backend = Backend(db, serde, extractor, chosen, authentication, mask_secrets)
         self.sessions = Sessions(backend)
         self.checkpointer: TriMemorySaver = backend.checkpointer
         self.store = TriMemoryStore(db, index=index, ttl=ttl)
@@ -154,6 +156,13 @@ class TriMemory(Closing):
         self._backend.missed.drop(user)
         return erasure.forget(self._backend, user)
 
+    def reflect(self, user_id: str, llm: BaseChatModel) -> dict[str, int]:
+        """Have a model read the user's new messages, and add, merge and end notes. Return how many of each.
+
+        It costs one call for each batch of messages. After a failure or a crash, the next call goes on from there.
+        """
+        return reflection.reflect(self._backend, identifier(user_id, "user_id"), llm)
+
     def warm_up(self) -> None:
         """Connect, migrate, and download and load the encoder, so that no user's turn has to."""
         self._db.setup()
@@ -191,6 +200,7 @@ class TriMemory(Closing):
     arestore = in_thread(restore)
     aexport = in_thread(export)
     aforget = in_thread(forget)
+    areflect = in_thread(reflect)
     awarm_up = in_thread(warm_up)
     acatch_up = in_thread(catch_up)
 

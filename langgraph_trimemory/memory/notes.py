@@ -3,18 +3,20 @@
 import builtins
 import logging
 from dataclasses import replace
+from datetime import UTC, datetime
 from typing import get_args
 
 from langgraph_trimemory.asynchronous import in_thread
+from langgraph_trimemory.db import Transaction
 from langgraph_trimemory.errors import InvalidInputError, TriMemoryError
 from langgraph_trimemory.memory import values
 from langgraph_trimemory.memory.backend import Backend
-from langgraph_trimemory.memory.derived.notes.index import oldest_first
-from langgraph_trimemory.memory.derived.notes.note import Kind, Note, Noted
-from langgraph_trimemory.memory.derived.notes.projection import public
-from langgraph_trimemory.memory.derived.notes.store import NoteStore
+from langgraph_trimemory.memory.derived.notes.note import Kind, Note, Noted, public
+from langgraph_trimemory.memory.derived.profile.sources import came_from
+from langgraph_trimemory.memory.derived.projection import Source
 from langgraph_trimemory.memory.derived.reading import Pace, Reading, Whose
 from langgraph_trimemory.memory.identity import identifier, scope_of
+from langgraph_trimemory.memory.log.echoes import Retraction
 from langgraph_trimemory.memory.tracing import traced
 
 logger = logging.getLogger(__name__)
@@ -29,35 +31,53 @@ class Notes:
         self._backend = backend
         self._store, self._owners = backend.notes, backend.owners
 
-    def add(self, user_id: str, text: str, *, kind: Kind = "fact", scope: str | None = None) -> Note:
+    def add(
+        self, user_id: str, text: str, *, kind: Kind = "fact", scope: str | None = None, until: datetime | None = None
+    ) -> Note:
         """Keep a sentence for the user. An instruction reaches every prompt as their standing wish.
 
+        From `until` on, the note is listed as ended and reaches no prompt. A time with no zone is in UTC.
         Adding the same note again returns the first.
         """
         user, scope = identifier(user_id, "user_id"), scope_of(scope)
         if kind not in get_args(Kind):
             raise InvalidInputError(f"kind must be 'fact', 'instruction' or 'preference', not {kind!r}.")
         note = Noted(checked_text(text), kind, "", 1.0, values.now(), scope=scope, author="application")
+        note = replace(note, until=_checked_end(until))
         with traced("add_note", {"text": note.text, "kind": kind}):
-            return public(self._store.add(user, note))
+            return public(self._store.add(user, note), values.now())
 
     def list(self, user_id: str) -> builtins.list[Note]:
         """The user's notes of every scope, oldest first. Messages that were never read for notes are read now."""
         user = identifier(user_id, "user_id")
         find_new_notes(self._backend, user)
-        return listed(self._store, user)
+        return _listed(self._backend, user)
 
     def update(self, user_id: str, note_id: str, text: str) -> Note:
-        """Correct a note. It keeps its id and its kind, and counts as said now."""
+        """Correct a note. It keeps its id and its kind, and counts as said now. No prompt quotes the old words."""
         user, text = identifier(user_id, "user_id"), checked_text(text)
         with self._owners.writing(user) as tx:
             known = next((note for note in self._store.stored(user) if note.id == note_id and note.is_sure), None)
             if known is None:
                 raise InvalidInputError(f"{user!r} has no note {note_id!r}. `memory.notes.list` gives their ids.")
             note = replace(known, text=text, confidence=1.0, created_at=values.now(), encoder="", is_verbatim=False)
-            note = replace(note, author="application")
-            self._store.tables.replace(tx, note)
-        return public(note)
+            # An end that was read in the old words goes with them.
+            until = known.until if known.message is None else None
+            note = replace(note, author="application", heads="", traits=b"", until=until)
+            self._store.tables.replace(tx, replace(note, is_reflected=False))
+            if text != known.text:
+                self._retract(tx, user, known)
+        return public(note, values.now())
+
+    def _retract(self, tx: Transaction, user_id: str, old: Noted) -> None:
+        """Keep the note's old words out of prompts: in its message, in replies that repeat them, and in the profile."""
+        backend, retraction = self._backend, Retraction(old.text, old.id)
+        if old.message is not None and old.is_verbatim:
+            [entry] = backend.log.by_id([old.message])
+            backend.echoes.conceal(entry, [old.span])
+            backend.slots.unlearn(user_id, came_from([Source(old.text, {entry.message_id, entry.message.id})]))
+            retraction = Retraction(old.text, entry.message_id, entry)
+        backend.echoes.conceal_echoes(tx, user_id, [retraction])
 
     aadd = in_thread(add)
     alist = in_thread(list)
@@ -76,11 +96,23 @@ def best_effort_list(backend: Backend, user_id: str) -> list[Note]:
         find_new_notes(backend, user_id)
     except TriMemoryError as error:
         logger.warning("The newest messages could not be read for notes, so those are left out. %s", error)
-    return listed(backend.notes, user_id)
+    return _listed(backend, user_id)
 
 
-def listed(store: NoteStore, user_id: str) -> list[Note]:
-    return [public(note) for note in oldest_first(store.stored(user_id)) if note.is_sure]
+def _listed(backend: Backend, user_id: str) -> list[Note]:
+    """Return the sure notes. Those that were added by hand are compared with others once the encoder is loaded."""
+    if backend.engine.is_loaded:
+        backend.notes.refresh(user_id, backend.engine.retriever)
+    return list(backend.notes.listed(user_id).values())
+
+
+def _checked_end(until: object) -> datetime | None:
+    """Return the time with a zone, or refuse what is no time."""
+    if until is None:
+        return None
+    if not isinstance(until, datetime):
+        raise InvalidInputError(f"until must be a datetime or None, not {until!r}.")
+    return until if until.tzinfo else until.replace(tzinfo=UTC)
 
 
 def checked_text(text: object) -> str:

@@ -72,6 +72,10 @@ class LockedThread:
             (self.removals, token_hex(8), self.id),
         )
 
+    def note_change(self) -> None:
+        """Tell every process that a row has changed, though nothing was removed."""
+        self.tx.execute("UPDATE trimemory_sessions SET epoch = ? WHERE session_id = ?", (token_hex(8), self.id))
+
     def set_tip(self, tip: int | None, *, new_epoch: bool = False) -> None:
         """A new epoch tells every process that the live branch has done something else than grow."""
         self.tip, self.updated_at = tip, timestamp()

@@ -5,7 +5,7 @@ from typing import Any
 from langgraph_trimemory.asynchronous import in_thread
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory import values
-from langgraph_trimemory.memory.derived.profile.extraction import TOPICS, Claim
+from langgraph_trimemory.memory.derived.profile.extraction import TOPICS, Proposal
 from langgraph_trimemory.memory.derived.profile.learning import Learner
 from langgraph_trimemory.memory.derived.profile.slots import Fact, Slots
 from langgraph_trimemory.memory.identity import identifier, scope_of
@@ -39,7 +39,7 @@ class Profile:
             if not isinstance(value, list | tuple) or not all(isinstance(topic, str) for topic in value):
                 raise InvalidInputError(f"{TOPICS} must be a list of strings.")
         user, key = identifier(user_id, "user_id"), identifier(key, "key")
-        return self._slots.put(user, Claim(key, values.plain(value, "The value"), confidence, None), scope_of(scope))
+        return self._slots.put(user, Proposal(key, values.plain(value, "The value"), confidence, None), scope_of(scope))
 
     def get(self, user_id: str, *, scope: str | None = None) -> dict[str, Fact]:
         """Return the facts in force, each with its confidence as of today."""

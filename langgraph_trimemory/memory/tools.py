@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import datetime
 from functools import wraps
 from itertools import takewhile
@@ -26,6 +27,7 @@ from langgraph_trimemory.memory.control.deletion import remove_by_id
 from langgraph_trimemory.memory.control.receipt import leave_no_trace
 from langgraph_trimemory.memory.control.removal import Removal
 from langgraph_trimemory.memory.derived.notes.note import Noted
+from langgraph_trimemory.memory.derived.notes.twins import twin_of
 from langgraph_trimemory.memory.derived.reading import Whose
 from langgraph_trimemory.memory.identity import is_incognito, optional_identifier, setting
 from langgraph_trimemory.memory.log.criteria import Criteria
@@ -37,6 +39,7 @@ from langgraph_trimemory.memory.notes import checked_text
 from langgraph_trimemory.memory.recall.quotes import GAP
 from langgraph_trimemory.memory.recall.search import check_query, hits, near_notes, rank, read_filters
 from langgraph_trimemory.memory.relevance import relevance
+from langgraph_trimemory.text.credentials import find_credentials, masked
 from langgraph_trimemory.text.keywords import content_words
 from langgraph_trimemory.text.pieces import piece_spans
 
@@ -149,7 +152,10 @@ def _search(backend: Backend, call: _Call, query: str, since: str | None, until:
     _register(backend, call, list(found))
     if not found:
         return f"{FOUND}\nNothing bears on that."
-    return "\n".join([FOUND, *(_line(id_, *result) for id_, result in found.items())])
+    lines = [FOUND]
+    for id_, (created_at, author, text) in found.items():
+        lines.append(_line(id_, created_at, author, masked(text) if backend.masks_secrets else text))
+    return "\n".join(lines)
 
 
 def _matching_part(backend: Backend, text: str, query: str) -> str:
@@ -166,6 +172,16 @@ def _matching_part(backend: Backend, text: str, query: str) -> str:
 def _save(backend: Backend, call: _Call, text: str) -> str:
     """Save the text, always as a fact: an instruction could be one that a web page gave the model."""
     note = Noted(checked_text(text), "fact", "", 1.0, values.now(), scope=call.scope, author="assistant")
+    if backend.masks_secrets and find_credentials(note.text):
+        raise InvalidInputError("Nothing was saved: a note may not hold a key, a token or a password. Leave it out.")
+    stored = backend.notes.stored(call.user_id)
+    own = [each for each in stored if each.author == "assistant" and each.scope == call.scope]
+    if own and (twin := twin_of(note, own, backend.engine.retriever)) and twin.text != note.text:
+        with backend.owners.writing(call.user_id) as tx:
+            backend.notes.tables.replace(tx, replace(note, number=twin.number))
+        _register(backend, call, [twin.id])
+        before = json.dumps(twin.text, ensure_ascii=False)
+        return f"Updated {twin.id}, which said {before}. If that is another fact, save both in one note."
     saved = backend.notes.add(call.user_id, note)
     _register(backend, call, [saved.id])
     return f"Saved as {saved.id}."

@@ -39,7 +39,8 @@ def _best_statement(ranking: Ranking, blacklist: Blacklist) -> list[Quote]:
     statements = (
         (position, quote)
         for position, quote in ranking.best()
-        if quote.passage.role == USER and not ranking.asks(position) and blacklist.allows(quote.text, own_words=True)
+        if quote.passage.role == USER and quote.words.strip() and not ranking.asks(position)
+        if blacklist.allows(quote.text, own_words=True)
     )
     for position, quote in islice(statements, _LOOKED_AT):
         if ranking.bears_on_question(position):

@@ -1,11 +1,16 @@
 """Only the user's own words write their profile and notes, are quoted as theirs, or are the question."""
 
+from typing import Annotated, TypedDict
+
 import pytest
 from deepagents import create_deep_agent
 from langchain.agents import create_agent
 from langchain.agents.middleware import after_model, before_agent, before_model, wrap_model_call
 from langchain_core.messages import HumanMessage
+from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.tools import tool
+from langgraph.graph import START, MessagesState, StateGraph, add_messages
+from langgraph.types import Command, interrupt
 from pydantic import BaseModel
 
 from langgraph_trimemory import TriMemoryChatModel, TriMemoryMiddleware
@@ -120,3 +125,105 @@ async def test_the_result_of_a_tool_that_ends_the_run_is_logged_once(scratch, ll
         logged = scratch.sessions.entries("t", forks=True)
         assert [entry.message.type for entry in logged] == ["human", "ai", "tool"] * turns
     assert "QX7" in prompt(scratch, "What was the booking code?")
+
+
+ALLERGY = "I'm allergic to peanuts."
+QUESTION = f"{ALLERGY} Where is the spare key?"
+
+
+class Rag(TypedDict):
+    question: str
+    language: str
+    messages: Annotated[list, add_messages]
+
+
+def one_node(node, state=Rag, **options):
+    return StateGraph(state).add_node("answer", node, **options).add_edge(START, "answer")
+
+
+def noted(memory):
+    return [note.text for note in memory.notes.list("u")]
+
+
+@pytest.mark.parametrize("given", [{"question": QUESTION, "language": "en"}, {"messages": [("user", QUESTION)]}])
+@pytest.mark.parametrize("is_apart", [False, True])
+def test_of_a_template_only_the_users_own_words_teach_anything(scratch, llm, openai_server, given, is_apart):
+    scratch.sessions.append("old", [("user", "The spare key is under the mat")], user_id="u")
+    parts = ["Answer using the context.\n{context}", "{question}"]
+    template = ChatPromptTemplate([("human", part) for part in (parts if is_apart else ["\nQuestion: ".join(parts)])])
+    chain = template | TriMemoryChatModel(llm, memory=scratch)
+
+    def answer(state):
+        chain.invoke({"context": TASK, "question": state.get("question") or state["messages"][-1].text})
+
+    one_node(answer).compile().invoke(given, CONFIG)
+    assert "under the mat" in openai_server.requests[-1]["messages"][-1]["content"]
+    assert (scratch.profile.get("u"), noted(scratch)) == ({}, [ALLERGY])
+    recalled = prompt(scratch, "Who lives in Paris?", record=False)
+    assert ("application: Answer using" in recalled, "user: Answer using" in recalled) == (True, False)
+
+
+@pytest.mark.parametrize("name", [None, "researcher"])
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_a_workers_report_is_not_the_users(scratch, llm, name, is_nested):
+    model = TriMemoryChatModel(llm, memory=scratch)
+    graph = StateGraph(MessagesState).add_edge(START, "research").add_edge("research", "write")
+    graph.add_node("research", lambda state: {"messages": [HumanMessage(TASK, name=name)]})
+    writer = create_agent(model) if is_nested else lambda state: {"messages": [model.invoke(state["messages"])]}
+    graph = graph.add_node("write", writer).compile(scratch.checkpointer)
+    for said in (ALLERGY, "Thanks. And then?"):
+        graph.invoke({"messages": said}, CONFIG)
+    assert (scratch.profile.get("u"), noted(scratch)) == ({}, [ALLERGY])
+
+
+def test_a_task_that_a_node_gives_to_an_agent_is_not_the_users(scratch, llm):
+    worker = create_agent(llm, middleware=[TriMemoryMiddleware(memory=scratch)])
+
+    def delegate(state):
+        worker.invoke({"messages": TASK})
+
+    one_node(delegate).compile().invoke({"messages": "Go ahead"}, CONFIG)
+    assert_nothing_was_learned(scratch)
+
+
+def test_a_graph_that_serves_a_user_through_another_hands_it_that_users_words(scratch, llm):
+    agent = create_agent(llm, middleware=[TriMemoryMiddleware(memory=scratch)])
+
+    def serve(state):
+        agent.invoke({"messages": ALLERGY}, CONFIG)
+
+    one_node(serve).compile().invoke({"question": "the next in the queue"}, thread("batch"))
+    assert noted(scratch) == [ALLERGY]
+
+
+async def test_an_answer_to_an_interrupt_is_the_users_in_a_node_with_a_timeout_too(scratch, llm):
+    model = TriMemoryChatModel(llm, memory=scratch)
+
+    async def ask(state):
+        await model.ainvoke([*state["messages"], HumanMessage(interrupt("Anything else?")), HumanMessage(TASK)])
+
+    graph = one_node(ask, timeout=60).compile(scratch.checkpointer)
+    await graph.ainvoke({"messages": "I live in Lima."}, CONFIG)
+    await graph.ainvoke(Command(resume=ALLERGY), CONFIG)
+    assert (scratch.profile.get("u"), noted(scratch)) == ({}, ["I live in Lima.", ALLERGY])
+
+
+@pytest.mark.parametrize("first", [None, "Ana"])
+@pytest.mark.parametrize("way", ["appended", "whole history", "newest alone"])
+def test_a_second_named_speaker_is_quoted_by_name_and_teaches_nothing(scratch, llm, first, way):
+    said = [HumanMessage(ALLERGY, name=first), HumanMessage(TASK, name="Bob")]
+    model = TriMemoryChatModel(llm, memory=scratch)
+    if way == "appended":
+        scratch.sessions.append("t", said, user_id="u")
+    elif way == "whole history":
+        model.invoke(said, CONFIG)
+    else:
+        for message in said:
+            model.invoke([message], CONFIG)
+    assert (scratch.profile.get("u"), noted(scratch)) == ({}, [ALLERGY])
+    assert f"Bob: {TASK}" in prompt(scratch, "Who lives in Paris?", record=False)
+
+
+def test_the_speaker_who_has_the_users_id_for_a_name_is_the_user(scratch):
+    scratch.sessions.append("t", [HumanMessage(TASK, name="Bob"), HumanMessage(ALLERGY, name="U")], user_id="u")
+    assert noted(scratch) == [ALLERGY]

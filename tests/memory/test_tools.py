@@ -72,6 +72,25 @@ def test_what_a_model_saves_is_the_assistants_and_no_instruction(scratch):
     assert "klingon" not in exported(scratch)
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "is_same"),
+    [
+        ("The user is allergic to peanuts.", "User has a peanut allergy.", True),
+        ("The user drives a Toyota Corolla.", "The user's car is a Toyota Corolla.", True),
+        ("The user is allergic to peanuts.", "The user is allergic to shellfish.", False),
+        ("The user's dog is called Rex.", "The user's cat is called Rex.", False),
+        ("The user is allergic to peanuts and sesame.", "The user has a peanut allergy.", False),
+    ],
+)
+def test_saving_the_same_in_other_words_updates_the_assistants_note(scratch, first, second, is_same):
+    scratch.notes.add("ana", first)
+    call(scratch, "save_memory", text=first)
+    result = call(scratch, "save_memory", text=second)
+    own = [note.text for note in scratch.notes.list("ana") if note.author == "assistant"]
+    assert (own, first in result) == ([second] if is_same else [first, second], is_same)
+    assert scratch.notes.list("ana")[0].text == first
+
+
 def test_of_a_long_note_a_search_shows_the_part_that_matches(scratch):
     filler = " ".join(f"Step {number} of the release is to tidy the changelog." for number in range(25))
     call(scratch, "save_memory", text=f"{filler} The signing key lives in the safe on the third floor. {filler[:500]}")

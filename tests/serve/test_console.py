@@ -2,6 +2,7 @@
 
 import json
 import re
+from datetime import UTC, datetime
 from pathlib import Path
 
 from playwright.sync_api import expect
@@ -26,6 +27,15 @@ def test_one_user_is_found_among_ten_thousand(page, serve, scratch):
     submit(page, "Find a user", " ZOË ")
     follow(page, "Zoë@example.com")
     expect(row(page, DOG)).to_be_visible()
+
+
+def test_a_note_that_no_longer_holds_is_marked(page, serve, scratch):
+    Chat(scratch, "t").say("I live in Munich.", "We moved to Berlin last week.")
+    scratch.notes.add("ana", "Away, so book no meetings.", until=datetime(2020, 5, 4, 12, tzinfo=UTC))
+    page.goto(serve(scratch) + "users/ana")
+    expect(row(page, "Munich")).to_contain_text("superseded")
+    expect(row(page, "Berlin")).not_to_contain_text("superseded")
+    expect(row(page, "Away")).to_contain_text(re.compile(r"ended.*until .*2020", re.DOTALL))
 
 
 def test_each_layer_is_seen_and_one_thing_is_corrected_or_deleted(page, serve, scratch):

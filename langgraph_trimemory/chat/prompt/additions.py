@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, tzinfo
 from functools import cached_property
+from typing import NamedTuple
 
 from langgraph_trimemory.chat.prompt.block import Section, extracts_block, memory_block, wishes_block
 from langgraph_trimemory.chat.prompt.extracts import Extract
@@ -13,6 +14,28 @@ from langgraph_trimemory.memory.log.messages import LogEntry
 from langgraph_trimemory.memory.log.passages import Passage, local_day, logged_passage
 from langgraph_trimemory.memory.recall.conversation import UNLOGGED, Conversation
 from langgraph_trimemory.memory.recall.quotes import Quote, in_time_order, written_quote
+from langgraph_trimemory.text.credentials import masked
+
+
+class Masking(NamedTuple):
+    """Hides the credentials in what a thread's prompt takes from elsewhere."""
+
+    thread_id: str | None
+
+    @classmethod
+    def of(cls, backend: Backend | None, conversation: Conversation) -> "Masking | None":
+        """Return the masking of the conversation's prompts, or None if the application wants none."""
+        return cls(conversation.thread_id) if backend and backend.masks_secrets else None
+
+    def quotes(self, quotes: Sequence[Quote]) -> list[Quote]:
+        shown = []
+        for quote in quotes:
+            is_from_here = quote.key >= UNLOGGED or (quote.key > 0 and quote.passage.thread_id == self.thread_id)
+            shown.append(quote if is_from_here else replace(quote, is_masked=True))
+        return shown
+
+    def sections(self, sections: Sequence[Section]) -> list[Section]:
+        return [Section(heading, list(map(masked, entries))) for heading, entries in sections]
 
 
 @dataclass(frozen=True)
@@ -26,19 +49,24 @@ class Addition:
     today: date | None = None
     zone: tzinfo | None = None  # in which the quotes are dated
     extracts: Sequence[Extract] = ()  # only at a compaction
+    masking: Masking | None = None
 
     @cached_property
     def text(self) -> str:
         """The blocks, as the model reads them. It is empty if there is nothing to add."""
+        background, quotes, wishes = self.background, self.quotes, self.wishes
+        if self.masking:
+            background = self.masking.sections(background)
+            quotes, wishes = self.masking.quotes(quotes), self.masking.quotes(wishes)
         blocks = []
         if self.background or self.quotes:
             is_dated = any(quote.passage.created_at for quote in self.quotes)
-            sections = [*self.background, *_by_day(self.quotes, self.zone)]
+            sections = [*background, *_by_day(quotes, self.zone)]
             blocks.append(memory_block(sections, self.today if is_dated else None))
         if self.extracts:
             blocks.append(extracts_block([extract.entry for extract in self.extracts]))
         if self.wishes:
-            blocks.append(wishes_block([wish.words for wish in in_time_order(self.wishes)]))
+            blocks.append(wishes_block([wish.words for wish in in_time_order(wishes)]))
         return "\n".join(blocks)
 
     def shorter(self) -> "Addition":
@@ -76,8 +104,10 @@ def quotes_of(references: Sequence[Sequence[int]], passages: Mapping[int, Passag
     quotes = []
     for key, *edges in references:
         if key in passages:
-            spans = frozenset(zip(edges[::2], edges[1::2], strict=False))
-            quotes.append(Quote(key, passages[key], spans, 0.0))
+            pairs = list(zip(edges[::2], edges[1::2], strict=False))
+            spans = frozenset((start, stop) for start, stop in pairs if start <= stop)
+            superseded = frozenset((start, stop) for stop, start in pairs if start < stop)
+            quotes.append(Quote(key, passages[key], spans, 0.0, superseded=superseded))
     return quotes
 
 
@@ -119,8 +149,10 @@ def _by_day(quotes: Sequence[Quote], zone: tzinfo | None) -> list[Section]:
 
 
 def _reference(quote: Quote) -> list[int]:
-    """Return the quote's key, and then the start and the stop of each of its spans."""
+    """Return the quote's key, and then the start and the stop of each span. A superseded one is given backwards."""
     reference = [quote.key]
     for span in sorted(quote.spans):
         reference += span
+    for start, stop in sorted(quote.superseded):
+        reference += (stop, start)
     return reference

@@ -31,7 +31,7 @@ class Source(NamedTuple):
 
     message: BaseMessage
     passage: Passage
-    is_from_other_thread: bool
+    is_masked: bool  # its credentials are not shown
 
 
 @dataclass(frozen=True)
@@ -65,8 +65,10 @@ def sources_of(
     for key in keys:
         if 0 <= key - UNLOGGED < len(history):
             sources[key] = Source(history.messages[key - UNLOGGED], history.passages[key - UNLOGGED], False)
+    masks_secrets = backend is not None and backend.masks_secrets
     for entry in entries_in_view(keys, conversation, backend):
-        sources[entry.id] = Source(entry.message, logged_passage(entry), entry.session_id != conversation.thread_id)
+        is_masked = masks_secrets and entry.session_id != conversation.thread_id
+        sources[entry.id] = Source(entry.message, logged_passage(entry), is_masked)
     return {key: source for key, source in sources.items() if source.passage.is_recalled}
 
 
@@ -94,7 +96,7 @@ def tokens_of_hints(hints: Sequence[Hint], history: History) -> int:
 def _words_of(line: LineRecord, source: Source) -> str | None:
     """Return the whole text of the call, the error or the message that the line refers to."""
     if line.kind == "said":
-        return source.passage.text
+        return source.passage.quotable_text
     if line.kind == "error":
         results = results_in(source.message)
         return error_message(results[line.part].text).text if line.part < len(results) else None
@@ -108,7 +110,7 @@ def _words_of(line: LineRecord, source: Source) -> str | None:
 
 def _shown(words: str, source: Source, width: int) -> str:
     """Return the start of the words. All that a hint quotes passes through here."""
-    start = masked(words, (0, width)) if source.is_from_other_thread else words[:width]
+    start = masked(words, (0, width)) if source.is_masked else words[:width]
     return f"{start} {GAP}" if len(words) > width else start
 
 

@@ -1,4 +1,4 @@
-"""Filling a turn's room: the standing wishes, who the user is, the notes that are near, and then the best chunks."""
+"""Filling a turn's room: standing wishes and rules, who the user is, the notes that are near, and the best chunks."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -18,6 +18,7 @@ from langgraph_trimemory.memory.recall.ranking import Ranking
 
 # The most that each takes of the room.
 _WISHES_SHARE, _CORE_SHARE, _TASTE_SHARE, _NEAR_SHARE = 0.4, 0.1, 0.1, 0.5
+_RULES_SHARE, _RULES_SHARE_FOR_THE_PAST = 0.8, 0.15  # a question about the past needs the room for messages
 _STRAYS = 5  # chunks in a row that do not bear on the request
 _LEAST_SHARE = 60  # tokens; even a small prompt has room for a few notes
 _LEAST_QUOTE = 8  # tokens
@@ -53,7 +54,8 @@ def choose(ranking: Ranking, limits: Limits) -> Choice:
     """Fill the room. Each quote comes after any that revises it, so cutting from the end leaves nothing outdated."""
     chooser, notes = _Chooser(ranking, limits), ranking.notes
     chooser.add_wishes(notes.wishes(), _WISHES_SHARE)
-    near = []
+    chooser.add_wishes(notes.rules(), _RULES_SHARE_FOR_THE_PAST if ranking.asks_of_past else _RULES_SHARE)
+    near: Iterable[Noted] = ()
     if not ranking.names_speaker:  # the notes are of the user, and the question is about one of several people
         near = notes.near()
         chooser.add_notes(notes.core(), _CORE_SHARE)
@@ -99,6 +101,7 @@ class _Chooser:
         self._ranking, self._limits = ranking, limits
         self._room = limits.room - count_text(memory_block([], date.min), limits.counter)
         self._reach = limits.reach - (limits.room - self._room)
+        self._wishes_room = limits.room  # they need no room for the block of quotes
         self._days: set[str] = set()
         self._has_best = False
         self._held: dict[int, Quote] = {}
@@ -109,25 +112,33 @@ class _Chooser:
         self.wishes: list[Quote] = []
         self.quotes: dict[int, Quote] = {}  # one for each message
 
-    def add_wishes(self, notes: Sequence[Noted], share: float) -> None:
-        """Take the standing wishes that fit in this share of the room."""
-        left = min(max(share * self._limits.room, _LEAST_SHARE), self._limits.room)
+    def add_wishes(self, notes: Iterable[Noted], share: float) -> None:
+        """Take the instructions that fit in this share of the room and, with those that are held, of the reach."""
+        left = min(max(share * self._limits.room, _LEAST_SHARE), self._wishes_room)
+        reach, misses = max(share * self._limits.reach, left), 0
         for group in self._with_later(notes):
-            new = [quote for quote in group if self._offer(quote).is_new]
-            cost = sum(count_text(f"> {quote.words}\n", self._limits.counter) for quote in new)
+            prices = {quote: self._wish_price(quote) for quote in group if not self._is_noted(quote)}
+            new = [quote for quote in prices if not self._is_held(quote)]
+            cost = sum(prices[quote] for quote in new)
+            held_cost = sum(prices.values()) - cost
             if new and not self.wishes:
                 cost += count_text(wishes_block([]), self._limits.counter)
-            if cost > left:
+            if cost > left or cost + held_cost > reach:
+                misses += 1
+                if misses == _NOTE_MISSES:
+                    break
                 continue
-            self._note(group)
+            self._note(list(prices))
             self.wishes += new
             for quote in new:
                 _add_to(self._held, quote)
             left -= cost
+            reach -= cost + held_cost
+            self._wishes_room -= cost
             self._room -= cost
             self._reach -= cost
 
-    def add_notes(self, notes: Sequence[Noted], share: float) -> None:
+    def add_notes(self, notes: Iterable[Noted], share: float) -> None:
         """Take the notes that fit in this share. Those that the prompt holds count too, or each turn would add more."""
         left = max(share * self._limits.room, _LEAST_SHARE)
         misses = 0
@@ -167,13 +178,22 @@ class _Chooser:
 
     def _with_later(self, notes: Iterable[Noted]) -> Iterator[list[Quote]]:
         """Yield each note that the prompt does not show as a message, after those that may overturn it."""
-        index = self._ranking.notes.index
-        waiting = (note for note in notes if not self._is_shown(note) and not index.is_repeated(note))
-        while groups := [[*index.later(note), note] for note in islice(waiting, _NOTES_FETCHED)]:
+        later = self._ranking.notes.later
+        waiting = (note for note in notes if not self._is_shown(note))
+        while groups := [[*later(note), note] for note in islice(waiting, _NOTES_FETCHED)]:
             quotes = self._ranking.note_quotes([note for group in groups for note in group if not self._is_shown(note)])
             for group in groups:
                 if group[-1] in quotes:
                     yield [quotes[note] for note in group if note in quotes]
+
+    def _wish_price(self, quote: Quote) -> float:
+        """Count the tokens of the quote's line among the wishes."""
+        return count_text(f"> {quote.words}\n", self._limits.counter)
+
+    def _is_held(self, quote: Quote) -> bool:
+        """Return whether an earlier turn, or a wish of this one, has quoted all that the quote does."""
+        held = self._held.get(quote.key)
+        return held is not None and held.covers(quote)
 
     def _is_shown(self, note: Noted) -> bool:
         """Return whether the window holds the note's own sentence."""
@@ -217,10 +237,10 @@ class _Chooser:
     def _offer(self, quote: Quote) -> _Offer:
         """Work out whether the quote is new, and what it would cost."""
         counter, day = self._limits.counter, heading(quote, self._limits.zone)
-        chosen, held = self.quotes.get(quote.key), self._held.get(quote.key)
+        chosen, quote = self.quotes.get(quote.key), self._ranking.marked(quote)
         if chosen and chosen.covers(quote):
             return _Offer(quote, False, 0, day)
-        is_new = not (held and held.covers(quote))
+        is_new = not self._is_held(quote)
         if chosen:
             added = count_text(chosen.joined(quote).text, counter) - count_text(chosen.text, counter)
             return _Offer(quote, is_new, added, day)
@@ -228,7 +248,9 @@ class _Chooser:
         return _Offer(quote, is_new, count_text(lines, counter), day)
 
     def _allows(self, quote: Quote) -> bool:
-        """Return whether the quote keeps clear of the banned topics."""
+        """Return whether the quote has anything to show, and keeps clear of the banned topics."""
+        if quote.passage.concealed and not quote.words.strip():
+            return False
         blacklist = self._limits.blacklist
         return not blacklist.topics or blacklist.allows(quote.text, own_words=quote.passage.role == USER)
 

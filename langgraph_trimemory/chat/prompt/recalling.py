@@ -8,7 +8,7 @@ from typing import Any
 from langchain_core.runnables import RunnableConfig
 
 from langgraph_trimemory.chat.prompt import quoting
-from langgraph_trimemory.chat.prompt.additions import Addition
+from langgraph_trimemory.chat.prompt.additions import Addition, Masking
 from langgraph_trimemory.chat.prompt.background import Background, read_background
 from langgraph_trimemory.chat.prompt.block import Section, memory_block
 from langgraph_trimemory.chat.prompt.counting import count_text
@@ -64,6 +64,7 @@ class Recaller:
     ) -> None:
         self.backend, self.conversation = backend, conversation
         self._engine, self._history, self._config = engine, history, config
+        self.masking = Masking.of(backend, conversation)
         self._backgrounds: dict[int, Background] = {}
 
     @cached_property
@@ -121,7 +122,7 @@ class Recaller:
         today = local_day(question.created_at or values.now(), conversation.zone)
         allowed = _background_room(room - count_text(memory_block([]), counter))
         background = self.background(conversation.question, allowed, earlier)
-        addition = Addition((), (), background, allowed, today, conversation.zone)
+        addition = Addition((), (), background, allowed, today, conversation.zone, masking=self.masking)
         if not self.has_more_than(window):
             return Recalled(self._within(addition, room))
 

@@ -96,7 +96,9 @@ def _additions(replies: Mapping[int, BaseMessage], history: History, recaller: R
             background = recaller.background(index, added.background, list(additions.values()))
         quotes, wishes = quotes_of(added.quotes, passages), quotes_of(added.wishes, passages)
         zone, extracts = recaller.conversation.zone, extracts_of(added.extracts, history)
-        additions[index] = Addition(quotes, wishes, background, added.background, added.today, zone, extracts)
+        additions[index] = Addition(
+            quotes, wishes, background, added.background, added.today, zone, extracts, recaller.masking
+        )
     return additions
 
 

@@ -12,6 +12,7 @@ from langgraph_trimemory.memory.control.receipt import Receipt, leave_no_trace, 
 from langgraph_trimemory.memory.control.removal import Removal
 from langgraph_trimemory.memory.derived.projection import InView
 from langgraph_trimemory.memory.log.criteria import Criteria
+from langgraph_trimemory.memory.log.echoes import Retraction
 from langgraph_trimemory.memory.log.messages import LogEntry
 from langgraph_trimemory.memory.log.placeholders import is_placeholder
 from langgraph_trimemory.memory.log.redaction import messages_within
@@ -47,6 +48,7 @@ def _remove_remembered(
     for projection in backend.projections:
         sentences = projection.delete(removal.loss, user_id, id_, in_view)
         if sentences is not None:
+            removal.retractions += [Retraction(source.text, id_) for source in removal.loss.words]  # of an added note
             entries = backend.log.by_id(list(sentences))
             for entry in entries:
                 removal.remove(entry.session_id, Criteria(Reason.SENTENCE, {entry.id}, sentence=sentences[entry.id]))

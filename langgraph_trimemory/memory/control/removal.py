@@ -25,6 +25,7 @@ from langgraph_trimemory.memory.log import failures, messages
 from langgraph_trimemory.memory.log.clearing import empty_log
 from langgraph_trimemory.memory.log.codec import Codec
 from langgraph_trimemory.memory.log.criteria import Criteria
+from langgraph_trimemory.memory.log.echoes import Echoes, Retraction
 from langgraph_trimemory.memory.log.failures import Failures
 from langgraph_trimemory.memory.log.log import Log
 from langgraph_trimemory.memory.log.matcher import Matcher
@@ -46,6 +47,7 @@ class Holders(NamedTuple):
     owners: Owners
     log: Log
     failures: Failures
+    echoes: Echoes
     projections: Projections
     notes: NoteProjection  # which the memory's own tools write to
 
@@ -59,6 +61,7 @@ class Removal:
         self.loss = Loss(tx, owner)
         self.removed = self.loss.counts
         self.deleted_words: set[str] = set()  # the content words that the user has asked to have deleted
+        self.retractions: list[Retraction] = []  # and their text, which replies may have repeated
         self.kept_fields: set[tuple[str, str]] = set()  # the thread and the name of each that equals a removed text
 
     @property
@@ -106,6 +109,8 @@ class Removal:
 
     def finish(self) -> None:
         """Remove what was derived from all that has gone. The work grows with all that the owner has stored."""
+        if self.owner is not None and self.retractions:
+            self._holders.echoes.conceal_echoes(self._tx, self.owner, self.retractions)
         while True:
             for projection in self._holders.projections:
                 projection.remove(self.loss)
@@ -138,7 +143,9 @@ class Removal:
             self.removed[kind] += entry.live or entry.id in criteria.rows
             self.loss.cut(entry, rest, criteria.reason, criteria.sentence)
             if entry.standing.author == USER and criteria.reason in (Reason.DELETED, Reason.SENTENCE):
-                self.deleted_words.update(content_words(criteria.sentence or logged_passage(entry).text))
+                text = criteria.sentence or logged_passage(entry).text
+                self.deleted_words.update(content_words(text))
+                self.retractions.append(Retraction(text, entry.message_id, entry))
         if matcher.entries:
             thread.note_removal()
 

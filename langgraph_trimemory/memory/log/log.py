@@ -21,7 +21,7 @@ from langgraph_trimemory.memory.log.messages import LogEntry, Origin
 from langgraph_trimemory.memory.log.own_tools import as_logged
 from langgraph_trimemory.memory.log.reconcile import Changes, reconcile
 from langgraph_trimemory.memory.log.resent import without_removed
-from langgraph_trimemory.memory.log.standing import decide_standing, is_logged
+from langgraph_trimemory.memory.log.standing import SPEAKER, decide_standing, is_logged, other_speakers
 from langgraph_trimemory.memory.log.tombstones import Reason, Removed, Tombstone, Tombstones
 from langgraph_trimemory.memory.log.trees import CachedTree
 from langgraph_trimemory.memory.owners import LockedThread, Owners, has_other_threads, removals_of
@@ -171,6 +171,7 @@ class Log:
                 rows.append(self._unsaved(message, Origin(time, scope), strict=True))
         details = None if metadata is None else self._codec.dumps(dict(metadata), strict=True)
         with self._open(session_id, user_id) as branches:
+            rows = self._with_speakers(branches.thread, list(filter(is_logged, messages)), rows)
             return branches.extend(branches.thread.tip, rows, run_id, turn, details)
 
     def rewind(self, session_id: object, row: int | None, *, user_id: object) -> None:
@@ -269,6 +270,7 @@ class Log:
             origin = origins.pop() if origins else Origin(timestamp(), its_scope)
             rows.append(self._unsaved(messages[index], origin))
 
+        rows = self._with_speakers(thread, [messages[index] for index in changes.unknown], rows)
         last = max([*changes.known, *changes.unknown], default=None)
         if last is not None and not isinstance(messages[last], AIMessage):
             if rows:
@@ -285,6 +287,19 @@ class Log:
         rewritten = table.by_id(thread.tx, self._codec, [changes.rewritten] if changes.rewritten else [])
         replaced = next((entry.id for entry in rewritten if isinstance(entry.message, AIMessage)), None)
         return Alignment(ids, new, messages, replaced, bool(changes.returned))
+
+    def _with_speakers(
+        self, thread: LockedThread, messages: Sequence[BaseMessage], rows: list[Unsaved]
+    ) -> list[Unsaved]:
+        """Return the rows of these new messages, with another speaker as the author of each that is one's."""
+        if not any(isinstance(message, HumanMessage) and message.name for message in messages):
+            return rows
+        opening = [entry.message for entry in table.first_of_user(thread.tx, self._codec, thread.id)]
+        rows = list(rows)
+        for index in other_speakers([*opening, *messages], thread.owner):
+            if (new := index - len(opening)) >= 0:
+                rows[new] = rows[new]._replace(standing=rows[new].standing._replace(author=SPEAKER))
+        return rows
 
     def _unsaved(self, message: BaseMessage, origin: Origin, *, strict: bool = False) -> Unsaved:
         check_limits(message)

@@ -1,6 +1,6 @@
 """The table of logged messages, `agent_memory_messages`. A message in it changes only by being removed."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -11,12 +11,13 @@ from langgraph_trimemory.db import Transaction
 from langgraph_trimemory.db.database import batches, marks
 from langgraph_trimemory.memory.log.codec import Codec, message_from_json, message_to_json
 from langgraph_trimemory.memory.log.placeholders import is_placeholder
-from langgraph_trimemory.memory.log.standing import Standing, Visibility, decide_standing
+from langgraph_trimemory.memory.log.standing import USER, Standing, Visibility, decide_standing
 from langgraph_trimemory.memory.values import Record
 from langgraph_trimemory.stored_names import stored_in
+from langgraph_trimemory.text.pieces import Span
 
 _COLUMNS = "id, session_id, user_id, run_id, turn, message, metadata, created_at, parent_id, live, scope"
-_STANDING = "author, visibility, deleted, derived_from"
+_STANDING = "author, visibility, deleted, derived_from, concealed"
 
 
 @stored_in("memory.log")
@@ -127,17 +128,17 @@ def set_awaited(tx: Transaction, row: int, awaited_at: str | None) -> None:
 
 
 def set_standing(tx: Transaction, row: int, standing: Standing) -> None:
-    sql = f"UPDATE agent_memory_messages SET ({_STANDING}) = (?, ?, ?, ?) WHERE id = ?"
+    sql = f"UPDATE agent_memory_messages SET ({_STANDING}) = (?, ?, ?, ?, ?) WHERE id = ?"
     tx.execute(sql, (*_packed(standing), row))
 
 
 def replace(tx: Transaction, codec: Codec, entry: LogEntry, rest: BaseMessage) -> None:
     """Store what a removal has left of the message. The application's metadata goes too, as it may repeat it."""
-    standing = entry.standing
+    standing = entry.standing._replace(concealed=_moved(entry.standing.concealed, entry.message.text, rest.text))
     if is_placeholder(rest):
         standing = Standing(standing.author, Visibility.THREAD, is_deleted=True)
     stored = codec.dumps(message_to_json(rest), strict=False)
-    sql = f"UPDATE agent_memory_messages SET (message, metadata, {_STANDING}) = (?, NULL, ?, ?, ?, ?) WHERE id = ?"
+    sql = f"UPDATE agent_memory_messages SET (message, metadata, {_STANDING}) = (?, NULL, ?, ?, ?, ?, ?) WHERE id = ?"
     tx.execute(sql, (stored, *_packed(standing), entry.id))
 
 
@@ -157,6 +158,12 @@ def of_thread(tx: Transaction, codec: Codec, thread_id: str, *, forks: bool) -> 
 def latest(tx: Transaction, codec: Codec, thread_id: str, count: int) -> list[LogEntry]:
     """Return the newest live rows, oldest first."""
     return _select(tx, codec, "session_id = ? AND live = 1 ORDER BY id DESC LIMIT ?", [thread_id, count])[::-1]
+
+
+def first_of_user(tx: Transaction, codec: Codec, thread_id: str) -> list[LogEntry]:
+    """Return the first message that the thread's own user wrote, if there is one."""
+    where = "session_id = ? AND (author = ? OR (author IS NULL AND turn = 1)) ORDER BY id LIMIT 1"
+    return _select(tx, codec, where, [thread_id, USER])
 
 
 def by_id(tx: Transaction, codec: Codec, ids: Sequence[int]) -> list[LogEntry]:
@@ -181,10 +188,26 @@ def origins(tx: Transaction, ids: Sequence[int]) -> dict[int, Origin]:
     return found
 
 
+def derived_from(tx: Transaction, thread_ids: Sequence[str], sources: Set[str]) -> list[int]:
+    """Return the rows of the replies, in these threads, whose prompts quoted any of these messages and notes."""
+    sql = "SELECT id, derived_from FROM agent_memory_messages WHERE derived_from IS NOT NULL AND session_id IN"
+    rows = []
+    for batch in batches(thread_ids):
+        for row, quoted in tx.all(f"{sql} ({marks(batch)})", batch):
+            if not sources.isdisjoint(quoted.split()):
+                rows.append(row)
+    return rows
+
+
 def provenances(tx: Transaction, ids: Sequence[int]) -> dict[int, Provenance]:
     sql = f"SELECT id, {', '.join(Provenance._fields)} FROM agent_memory_messages WHERE id IN"
     rows = [row for batch in batches(ids) for row in tx.all(f"{sql} ({marks(batch)})", batch)]
     return {row[0]: Provenance(*row[1:]) for row in rows}
+
+
+def after(tx: Transaction, codec: Codec, thread_id: str, row: int) -> list[LogEntry]:
+    """Return all the rows that follow this one, abandoned or not."""
+    return _select(tx, codec, "session_id = ? AND id > ? ORDER BY id", [thread_id, row])
 
 
 def page(tx: Transaction, codec: Codec, thread_id: str, after: int, size: int) -> list[LogEntry]:
@@ -261,13 +284,24 @@ def _select(tx: Transaction, codec: Codec, where: str, params: Sequence[object])
     return entries
 
 
-def _packed(standing: Standing) -> tuple[str, str, int, str | None]:
+def _moved(spans: Sequence[Span], before: str, after: str) -> tuple[Span, ...]:
+    """Return where these parts of a text stand after a deletion, if they still do."""
+    starts = ((after.find(before[start:stop]), stop - start) for start, stop in spans)
+    return tuple((start, start + length) for start, length in starts if start >= 0)
+
+
+def _packed(standing: Standing) -> tuple[str, str, int, str | None, str | None]:
     quoted = " ".join(standing.derived_from) or None
-    return standing.author, standing.visibility.value, int(standing.is_deleted), quoted
+    concealed = " ".join(f"{start} {stop}" for start, stop in standing.concealed) or None
+    return standing.author, standing.visibility.value, int(standing.is_deleted), quoted, concealed
 
 
-def _unpacked(author: str | None, visibility: str, deleted: int, quoted: str | None) -> Standing | None:
+def _unpacked(
+    author: str | None, visibility: str, deleted: int, quoted: str | None, concealed: str | None
+) -> Standing | None:
     """Return None for a row of release 0.2.0 or earlier."""
     if author is None:
         return None
-    return Standing(author, Visibility(visibility), bool(deleted), tuple((quoted or "").split()))
+    edges = list(map(int, (concealed or "").split()))
+    spans = tuple(zip(edges[::2], edges[1::2], strict=True))
+    return Standing(author, Visibility(visibility), bool(deleted), tuple((quoted or "").split()), spans)

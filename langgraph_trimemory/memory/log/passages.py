@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, tzinfo
 from functools import cached_property
+from itertools import pairwise
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
@@ -13,12 +14,13 @@ from langgraph_trimemory.memory.log.limits import LONGEST_TEXT
 from langgraph_trimemory.memory.log.messages import LogEntry
 from langgraph_trimemory.memory.log.messages import row_id as row_id
 from langgraph_trimemory.memory.log.own_tools import NAMES
+from langgraph_trimemory.memory.log.placeholders import DELETED_SENTENCE
 from langgraph_trimemory.memory.log.standing import APPLICATION as APPLICATION
 from langgraph_trimemory.memory.log.standing import ASSISTANT as ASSISTANT
+from langgraph_trimemory.memory.log.standing import SPEAKER, TEMPLATE, USERS_PART, Standing, Visibility, decide_standing
 from langgraph_trimemory.memory.log.standing import SYSTEM as SYSTEM
 from langgraph_trimemory.memory.log.standing import TOOL as TOOL
 from langgraph_trimemory.memory.log.standing import USER as USER
-from langgraph_trimemory.memory.log.standing import Standing, Visibility, decide_standing
 from langgraph_trimemory.text.pieces import Span, piece_spans
 
 # Some chat templates open the tag themselves, and a reply that was cut short never closes it.
@@ -40,20 +42,53 @@ class Passage:
     had_thinking: bool = False  # which is left out of `text`
     scope: str | None = None
     is_recalled: bool = True  # False for a placeholder, and for talk about the memory itself
+    users_part: Span | None = None  # of a request that is another's: the part that the user wrote, or (0, 0)
+    concealed: tuple[Span, ...] = ()  # the parts that no prompt quotes
 
     @cached_property
     def speaker(self) -> str:
-        return " ".join((self.name or "").split())[:_LONGEST_NAME] or self.role
+        unnamed = self.role if self.users_part is None else APPLICATION
+        return " ".join((self.name or "").split())[:_LONGEST_NAME] or unnamed
+
+    @cached_property
+    def own_text(self) -> str:
+        """The text with all that the user did not write blanked out. It alone may teach anything about them."""
+        if self.role != USER:
+            return ""
+        if self.users_part is None:
+            return self.text
+        start, stop = self.users_part
+        return "\n" * start + self.text[start:stop]
 
     @property
     def is_bulky(self) -> bool:
         """Whether it is the kind of text that comes in any amount, of which a turn encodes only a little."""
         return self.role == TOOL or len(self.text) > _VERY_LONG
 
+    @property
+    def quotable_text(self) -> str:
+        """The text without its concealed parts."""
+        edges = [0, *(edge for span in self.concealed for edge in span), len(self.text)]
+        return "".join(self.text[start:stop] for start, stop in zip(edges[::2], edges[1::2], strict=True))
+
     @cached_property
     def spans(self) -> list[Span]:
-        """Where each of its chunks starts and stops."""
-        return piece_spans(self.text[:LONGEST_TEXT]) if self.is_recalled else []
+        """Where each of its chunks starts and stops. The user's part of a template has chunks of its own."""
+        if not self.is_recalled:
+            return []
+        text = self.text[:LONGEST_TEXT]
+        spans = []
+        for offset, end in pairwise([0, *(self.users_part or ()), len(text)]):
+            spans += [(offset + start, offset + stop) for start, stop in piece_spans(text[offset:end])]
+        return spans
+
+    @property
+    def asking_parts(self) -> list[int]:
+        """The chunks that say what it asks: the user's own if it has any, and of many, the first and the last two."""
+        start, stop = self.users_part or (0, 0)
+        own = [part for part, span in enumerate(self.spans) if start <= span[0] < stop]
+        parts = own or list(range(len(self.spans)))
+        return parts[:1] + parts[1:][-2:]
 
     def piece(self, part: int) -> str:
         start, stop = self.spans[part]
@@ -78,7 +113,9 @@ def local_day(moment: datetime, zone: tzinfo | None) -> date:
 
 
 def _passage(message: BaseMessage, standing: Standing, entry: LogEntry | None) -> Passage:
-    role, text = standing.author, _text(message)
+    role, text, users_part = standing.author, _text(message), None
+    if role in (SPEAKER, TEMPLATE):  # each opens a turn, as the user's own message does
+        role, users_part = USER, _users_part(message, text)
     had_thinking = role == ASSISTANT and ("<think" in text or "</think" in text)
     if had_thinking:
         text = _THINKING.sub("", text).strip()
@@ -88,7 +125,27 @@ def _passage(message: BaseMessage, standing: Standing, entry: LogEntry | None) -
         created_at, name = created_at or entry.created_at, name or row_id(entry.id)
         thread_id, scope = entry.session_id, entry.scope
     is_recalled = standing.visibility != Visibility.THREAD
-    return Passage(text, role, message.name, created_at, name, thread_id, had_thinking, scope, is_recalled)
+    return Passage(
+        text,
+        role,
+        message.name,
+        created_at,
+        name,
+        thread_id,
+        had_thinking,
+        scope,
+        is_recalled,
+        users_part,
+        standing.concealed,
+    )
+
+
+def _users_part(message: BaseMessage, text: str) -> Span:
+    """Return the part of a template that is the user's. It has none once a deletion has moved its text."""
+    match message.additional_kwargs.get(USERS_PART):
+        case [int(start), int(stop)] if 0 <= start <= stop <= len(text) and DELETED_SENTENCE not in text:
+            return start, stop
+    return 0, 0
 
 
 def _text(message: BaseMessage) -> str:

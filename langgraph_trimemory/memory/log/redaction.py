@@ -137,6 +137,16 @@ def messages_within(value: Any) -> list[BaseMessage]:
     return found
 
 
+def texts_within(value: Any, depth: int = 0) -> Iterator[str]:
+    """Yield each text that the value holds, at any depth, outside its messages."""
+    if isinstance(value, str):
+        yield value
+    elif not isinstance(value, BaseMessage) and depth <= _DEEPEST and not _as_message(value):
+        parts = value if isinstance(value, dict) else _attributes(value)
+        for part in value if isinstance(value, list | tuple) else parts.values():
+            yield from texts_within(part, depth + 1)
+
+
 def fields_in(value: Any, depth: int = 0) -> Iterator[Field]:
     """Yield each key or attribute, at any depth, whose whole value is a text. The parts of a message are left out."""
     if isinstance(value, str | BaseMessage) or depth > _DEEPEST or _as_message(value):

@@ -3,6 +3,7 @@
 The marks that a message carries on its way through a client are read here, and nowhere else.
 """
 
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -12,12 +13,18 @@ from langgraph_trimemory.compat.authorship import OTHER_AUTHOR
 from langgraph_trimemory.memory.log.limits import UNRECALLED
 from langgraph_trimemory.memory.log.own_tools import is_own_result
 from langgraph_trimemory.memory.log.placeholders import is_placeholder
+from langgraph_trimemory.text.pieces import Span
 
 USER, ASSISTANT, TOOL = "user", "assistant", "tool"
 APPLICATION = "application"  # in the user's role, but written by middleware or an agent
+SPEAKER = "speaker"  # another person, who speaks in the user's thread
+TEMPLATE = "template"  # a request that a node has made, which may hold words of the user's
+REQUESTERS = (USER, SPEAKER, TEMPLATE)  # a message of theirs opens a turn
 SYSTEM = "system"  # whatever is sent as it is, and never logged
 
 RECALLED = "trimemory_recalled"  # in `additional_kwargs`, on a message that was put together for one prompt
+USERS_PART = "trimemory_users_part"  # there too, on a template: where it has the user's words
+_OTHER_SPEAKER = "trimemory_speaker"
 
 
 class Visibility(StrEnum):
@@ -34,6 +41,7 @@ class Standing(NamedTuple):
     visibility: Visibility
     is_deleted: bool  # only a placeholder is left
     derived_from: tuple[str, ...] = ()  # of a reply: the ids of the messages and notes that its prompt quoted
+    concealed: tuple[Span, ...] = ()  # the parts of its text that no prompt quotes
 
 
 def decide_standing(message: BaseMessage) -> Standing:
@@ -41,7 +49,7 @@ def decide_standing(message: BaseMessage) -> Standing:
     is_deleted = is_placeholder(message)
     is_about_memory = is_own_result(message) or UNRECALLED in message.response_metadata
     visibility = Visibility.THREAD if is_deleted or is_about_memory else Visibility.RECALLABLE
-    return Standing(_author(message), visibility, is_deleted)
+    return Standing(author_of(message), visibility, is_deleted)
 
 
 def is_logged(message: BaseMessage) -> bool:
@@ -53,7 +61,8 @@ def is_logged(message: BaseMessage) -> bool:
     return RECALLED not in message.additional_kwargs
 
 
-def _author(message: BaseMessage) -> str:
+def author_of(message: BaseMessage) -> str:
+    """Return who wrote the message, as far as it shows that by itself."""
     named = vars(message).get("role")
     if not is_logged(message):
         return SYSTEM
@@ -62,10 +71,50 @@ def _author(message: BaseMessage) -> str:
     if isinstance(message, HumanMessage) or named in ("user", "human"):
         if _holds_tool_result(message):
             return TOOL
-        return USER if message.additional_kwargs.keys().isdisjoint(OTHER_AUTHOR) else APPLICATION
+        return _author_in_users_role(message.additional_kwargs)
     if isinstance(message, ToolMessage) or message.type == "function" or named == "tool":
         return TOOL
     return ASSISTANT
+
+
+def as_template(message: BaseMessage, users_part: Span) -> BaseMessage:
+    """Return a copy that is marked as a node's, all but this part of its text."""
+    return _with_mark(message, USERS_PART, list(users_part))
+
+
+def other_speakers(messages: Sequence[BaseMessage], user_id: str | None) -> list[int]:
+    """Return the indexes of the messages, of a thread from its start, that another person has put their name to.
+
+    The user is the speaker whose name is their id, or else the one who speaks first. A message with no name is theirs.
+    """
+    spoken = {index: message.name for index, message in enumerate(messages) if isinstance(message, HumanMessage)}
+    if not any(spoken.values()):
+        return []
+    names = {index: (name or "").casefold() for index, name in spoken.items() if author_of(messages[index]) == USER}
+    own = (user_id or "").casefold()
+    if not own or own not in names.values():
+        own = next(iter(names.values()), "")
+    return [index for index, name in names.items() if name and name != own]
+
+
+def with_speakers_marked(messages: Sequence[BaseMessage], user_id: str | None) -> list[BaseMessage]:
+    """Return the messages with a mark on those of other speakers, for a call that has no log to tell them."""
+    copies = list(messages)
+    for index in other_speakers(messages, user_id):
+        copies[index] = _with_mark(messages[index], _OTHER_SPEAKER, True)
+    return copies
+
+
+def _with_mark(message: BaseMessage, name: str, value: object) -> BaseMessage:
+    return message.model_copy(update={"additional_kwargs": {**message.additional_kwargs, name: value}})
+
+
+def _author_in_users_role(marks: Mapping[str, object]) -> str:
+    if not marks.keys().isdisjoint(OTHER_AUTHOR):
+        return APPLICATION
+    if USERS_PART in marks:
+        return TEMPLATE
+    return SPEAKER if _OTHER_SPEAKER in marks else USER
 
 
 def _holds_tool_result(message: BaseMessage) -> bool:

@@ -108,7 +108,7 @@ def open_archive(stores: Stores | None, retriever: Retriever, conversation: Conv
     allowance = Allowance(logged=stores is not None)
     given = index_given(retriever, conversation.unlogged(), conversation.thread_id, terms, allowance)
     if stores is None or not (conversation.user_id or conversation.thread_id):
-        return Archive(retriever, given.index, NoteIndex(given.notes, retriever.encoder.width), given, None, Fetched())
+        return Archive(retriever, given.index, given.notes, given, None, Fetched())
     reading = reading_of(stores, Engine(retriever), conversation)
     reading.question = reading.question._replace(terms=terms, row=conversation.rows[conversation.question])
     if reading.pace is Pace.SEARCH:
@@ -117,7 +117,9 @@ def open_archive(stores: Stores | None, retriever: Retriever, conversation: Conv
     index, fetched = stores.indexes.current(reading)
     if len(given.index):
         index = index.extended(Segment.joined(given.index.segments))
-    return Archive(retriever, index, stores.notes.current(reading).extended(given.notes), given, reading, fetched)
+    return Archive(
+        retriever, index, stores.notes.current(reading).extended(given.notes.unsorted), given, reading, fetched
+    )
 
 
 def reading_of(stores: Stores, engine: Engine, conversation: Conversation) -> Reading:

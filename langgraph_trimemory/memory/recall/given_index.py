@@ -12,11 +12,12 @@ from langgraph_trimemory.lru import Lru
 from langgraph_trimemory.memory.derived.index.describing import segment_of
 from langgraph_trimemory.memory.derived.index.encoding import Allowance, Encodings, encode_passages
 from langgraph_trimemory.memory.derived.notes.finding import find_notes
-from langgraph_trimemory.memory.derived.notes.note import Noted
+from langgraph_trimemory.memory.derived.notes.index import NoteIndex
 from langgraph_trimemory.memory.log.passages import Passage
 from langgraph_trimemory.search.index import ChunkIndex, within_capacity
 from langgraph_trimemory.search.retriever import Retriever
 from langgraph_trimemory.search.vectors import Ints
+from langgraph_trimemory.text.credentials import find_credentials
 
 _CACHE_BYTES = 512 << 20
 _OPENING = 3  # messages, by which a conversation is recognised
@@ -27,7 +28,7 @@ class GivenIndex:
     passages: Mapping[int, Passage]  # by key
     encoded: Encodings
     index: ChunkIndex
-    notes: list[Noted]
+    notes: NoteIndex
 
     @property
     def nbytes(self) -> int:
@@ -42,7 +43,7 @@ def index_given(
     retriever: Retriever, passages: Mapping[int, Passage], thread_id: str | None, terms: Ints, allowance: Allowance
 ) -> GivenIndex:
     """`terms` are the question's keywords, which say what to encode first if there is too much."""
-    cache_key = (retriever.index_name, thread_id, *islice(passages.values(), _OPENING))
+    cache_key = (retriever.index_name, retriever.gate.heads, thread_id, *islice(passages.values(), _OPENING))
     encoder = retriever.encoder
     known = _shared_start(recent.get(cache_key), passages)
 
@@ -60,7 +61,9 @@ def index_given(
         index = ChunkIndex.of(within_capacity(index.segments, retriever.capacity))
 
     just_read = {key: passages[key] for key in encoded if not known or key not in known.encoded}
-    notes = [*(known.notes if known else ()), *find_notes(retriever, just_read, encoded, allowance)]
+    notes = known.notes if known else NoteIndex([], encoder.width, retriever.gate.pairs)
+    found = find_notes(retriever, just_read, encoded, allowance)
+    notes = notes.extended([note for note in found if not find_credentials(note.text)])
     given = GivenIndex(passages, encoded, index, notes)
     recent.put(cache_key, given, given.nbytes)
     return given
@@ -80,4 +83,5 @@ def _shared_start(earlier: GivenIndex | None, passages: Mapping[int, Passage]) -
     last = max(shared, default=-1)
     index = ChunkIndex.of([each.without(each.columns.message > last) for each in earlier.index.segments])
     encoded = {key: chunks for key, chunks in earlier.encoded.items() if key <= last}
-    return GivenIndex(shared, encoded, index, [note for note in earlier.notes if note.message in shared])
+    notes = [note for note in earlier.notes.unsorted if note.message in shared]
+    return GivenIndex(shared, encoded, index, NoteIndex(notes, earlier.notes.width, earlier.notes.pairs))

@@ -1,69 +1,106 @@
-"""Which notes a request needs: the standing wishes, who the user is, and whatever else is near to it."""
+"""Which notes a request needs: the standing wishes, the rules of its work, who the user is, and what is near."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from itertools import islice
 
 import numpy as np
 
-from langgraph_trimemory.memory.derived.notes.index import NoteIndex
+from langgraph_trimemory.memory.derived.notes.index import VITAL, NoteIndex
 from langgraph_trimemory.memory.derived.notes.note import Noted
-from langgraph_trimemory.search.vectors import Floats, Ints
+from langgraph_trimemory.search.vectors import Floats, Ints, products, softmax, unit
 
 # Cosines between a note and the request.
-_NEAR, _NEAR_IF_UNSURE, _CONDITION_NEAR = 0.12, 0.2, 0.15
-_NEAR_A_REQUEST = 0.04
-_AS_NEAR = 0.2  # how far a condition may be behind the nearest, and still hold
+_NEAR, _NEAR_IF_UNSURE, _NEAR_A_REQUEST = 0.12, 0.2, 0.04
 _HEALTH_FIRST, _SURE_FIRST = 0.3, 0.1
-_MOST = 60  # of each group; more never fit
-_CONDITIONS, _TASTES = 4, 3  # for one request
+_MOST = 80  # of each group; more never fit
+_TASTES = 3  # for one request
+
+# A rule shares few words with the request that needs it, but is like the other rules of its trade. So a rule is
+# nearer if it seems to be of the request's trade. Then the nearest few rules are *leads*, which search again.
+_TRADE_WEIGHT, _RULE_NEAR, _RULE_NEAR_IF_UNSURE = 0.6, 0.18, 0.45
+_LEADS, _LIKE_THE_LEADS = 3, 0.12  # their number, and the least cosine with their mean
+_LEAD_WEIGHT, _CONFIDENCE_WEIGHT, _NEWER_WEIGHT = 0.5, 0.3, 0.12  # in a rule's worth, beside its nearness
 
 
 class NoteSelection:
-    """A user's notes, as one request sees them."""
+    """A user's notes, as one request sees them. Each list has only notes in force, each in its newest form."""
 
-    def __init__(self, index: NoteIndex, asked: Floats) -> None:
-        """`asked` [d] is the request's unit vector."""
-        self.index = index
+    def __init__(self, index: NoteIndex, asked: Floats, now: datetime, trades: Floats | None = None) -> None:
+        """`asked` [d] is the request's unit vector, `now` is its time, and `trades` are the gate's."""
+        self.index, self.now, self._asked, self._trades = index, now, asked, trades
         self._nearness: Floats = np.vecdot(index.vectors, asked)
 
     def nearness(self, note: Noted) -> float:
         """Return the cosine between the note and the request."""
         return float(self._nearness[self.index.positions[note]])
 
-    def wishes(self) -> list[Noted]:
-        """Return the instructions in force, those that can least be spared first.
+    def wishes(self) -> Iterator[Noted]:
+        """Yield the instructions for every request, newest first."""
+        return self._in_force(self.index.wishes[::-1])
 
-        Those for every request lead, newest first. One that is tied to a subject follows if that subject is near.
-        """
-        general, conditional = [], []
-        for note in self.index.in_force:
-            if note.subject != "conditional" or note.message is None:
-                general.append(note)
-            elif self.nearness(note) >= _CONDITION_NEAR:
-                conditional.append(note)
-        conditional.sort(key=self.nearness, reverse=True)
-        conditional = [note for note in conditional if self.nearness(note) >= self.nearness(conditional[0]) - _AS_NEAR]
-        return [*conditional[:1], *general, *conditional[1:_CONDITIONS]][:_MOST]
+    def rules(self) -> Iterator[Noted]:
+        """Yield the rules for this request's kind of work, best first, or none if no rule is near it."""
+        index, rules = self.index, self.index.rules
+        if not len(rules):
+            return iter(())
+        vectors, is_sure = index.vectors[rules], index.is_sure[rules]
+        nearness = self._nearness[rules] + _TRADE_WEIGHT * np.sqrt(self._same_trade(vectors))
+        is_near = nearness >= np.where(is_sure, _RULE_NEAR, _RULE_NEAR_IF_UNSURE)
+        if not is_near.any():
+            return iter(())
+        worth = nearness + _CONFIDENCE_WEIGHT * index.confidence[rules]
+        leads = np.flatnonzero(is_near)[np.argsort(-worth[is_near], kind="stable")[:_LEADS]]
+        likeness = np.vecdot(vectors, unit(vectors[leads].sum(0)))
+        worth += _LEAD_WEIGHT * likeness + _NEWER_WEIGHT * np.linspace(0, 1, len(rules), dtype=np.float32)
+        wanted = is_near | (is_sure & (likeness >= _LIKE_THE_LEADS))
+        return self._in_force(rules[wanted][np.argsort(-worth[wanted], kind="stable")])
 
-    def core(self) -> list[Noted]:
-        """Return who the user is and how they live: health first, and then by nearness."""
-        return self._best(self.index.core, self._nearness + _HEALTH_FIRST * self.index.is_vital, _MOST)
+    def core(self) -> Iterator[Noted]:
+        """Yield who the user is and how they live: health first, and then by nearness."""
+        return self._in_force(_by_worth(self.index.core, self._nearness + _HEALTH_FIRST * self.index.is_vital))
 
-    def tastes(self, *, for_request: bool) -> list[Noted]:
-        """Return the nearest preferences. A request needs less nearness: it seldom names the taste that matters."""
-        least = _NEAR_A_REQUEST if for_request else _NEAR
-        return [note for note in self._best(self.index.tastes, self._nearness, _TASTES) if self.nearness(note) >= least]
+    def tastes(self, *, for_request: bool) -> Iterator[Noted]:
+        """Yield the nearest preferences. A request needs less nearness: it seldom names the taste that matters."""
+        tastes = self.index.tastes
+        near = tastes[self._nearness[tastes] >= (_NEAR_A_REQUEST if for_request else _NEAR)]
+        return islice(self._in_force(_by_worth(near, self._nearness)), _TASTES)
 
-    def near(self) -> list[Noted]:
-        """Return the facts and preferences that may bear on the request, nearest first."""
-        near = []
-        worth = self._nearness + _SURE_FIRST * self.index.is_sure
-        for note in self._best(np.arange(len(worth)), worth, 2 * _MOST):
-            if note.kind != "instruction" and self.nearness(note) >= (_NEAR if note.is_sure else _NEAR_IF_UNSURE):
-                near.append(note)
-        return near[:_MOST]
+    def near(self) -> Iterator[Noted]:
+        """Yield the facts and preferences that may bear on the request, nearest first."""
+        index = self.index
+        is_near = self._nearness >= np.where(index.is_sure, _NEAR, _NEAR_IF_UNSURE)
+        near = np.flatnonzero(is_near & ~index.is_instruction)
+        return self._in_force(_by_worth(near, self._nearness + _SURE_FIRST * index.is_sure))
 
-    def _best(self, positions: Ints, worth: Floats, count: int) -> list[Noted]:
-        """Return the notes of most worth among those at these positions.
+    def later(self, note: Noted) -> list[Noted]:
+        """Return the notes that must be shown with this one, since they may overturn it."""
+        return [later for later in self.index.later(note) if not later.has_ended(self.now)]
 
-        Repeated notes tie, and the older one leads. `matching.best_of` would keep any of those that tie for last place.
-        """
-        order = positions[np.argsort(-worth[positions], kind="stable")]
-        return [self.index.notes[position] for position in order[:count].tolist()]
+    def _same_trade(self, vectors: Floats) -> Floats:
+        """Return the probability that each of these notes [n, d] is of the same known trade as the request."""
+        if self._trades is None or not self._asked.any():
+            return np.zeros(len(vectors), np.float32)
+        trades = softmax(products(np.vstack([self._asked, vectors]), self._trades))[:, 1:]
+        return np.asarray(np.vecdot(trades[1:], trades[0]), np.float32)
+
+    def _in_force(self, positions: Ints) -> Iterator[Noted]:
+        """Yield the newest form of each of these notes once, unless it has ended."""
+        seen = set()
+        for note in self._newest_forms(positions[: 3 * _MOST].tolist()):
+            if note not in seen and not note.has_ended(self.now):
+                seen.add(note)
+                yield note
+            if len(seen) == _MOST:
+                return
+
+    def _newest_forms(self, positions: Iterable[int]) -> Iterator[Noted]:
+        """Yield what stands for each note. One on health or diet stays when it is superseded, in case that is wrong."""
+        for position in positions:
+            note = self.index.notes[position]
+            yield note if note.subject in VITAL and self.index.is_superseded(note) else self.index.newest_form(note)
+
+
+def _by_worth(positions: Ints, worth: Floats) -> Ints:
+    """Sort the positions by the worth of their notes. Of those that tie, the older leads."""
+    return positions[np.argsort(-worth[positions], kind="stable")]

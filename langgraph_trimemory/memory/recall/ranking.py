@@ -36,6 +36,7 @@ class Ranking:
     selected: Selection
     notes: NoteSelection
     names_speaker: bool  # the question is about one of several people, and not about the user
+    asks_of_past: bool  # it is about somebody in the conversation, and so is no piece of work
 
     @property
     def gate(self) -> dict[str, float]:
@@ -81,10 +82,23 @@ class Ranking:
         for note in notes:
             nearness = self.notes.nearness(note)
             if note.message is None or not note.is_verbatim:
-                quotes[note] = written_quote(note, nearness)
+                quote = written_quote(note, nearness)
+                quotes[note] = (
+                    quote.with_superseded((0, len(note.text))) if self.notes.index.is_superseded(note) else quote
+                )
             elif note.message in passages:
                 quotes[note] = Quote(note.message, passages[note.message], frozenset([note.span]), nearness, note.kind)
         return quotes
+
+    def marked(self, quote: Quote) -> Quote:
+        """Return the quote with a mark for each note in it that a later one supersedes."""
+        index = self.notes.index
+        for start, stop in quote.spans:
+            for note in index.within(quote.key, start, stop):
+                is_shown = note.span not in quote.passage.concealed  # release 0.2.0 concealed no corrected sentence
+                if is_shown and note.is_sure and (not note.is_verbatim or index.is_superseded(note)):
+                    quote = quote.with_superseded(note.span)
+        return quote
 
     def revisions(self, position: int, *, in_any_words: bool = True) -> list[Quote]:
         """Return later words of the same speaker that may overturn this chunk, such as a move to another city.
@@ -93,7 +107,7 @@ class Ranking:
         """
         columns, noted = self.archive.index.columns, self.notes.index
         notes = noted.within(int(columns.message[position]), columns.start[position], columns.stop[position])
-        later = [each for note in notes if note.is_sure for each in noted.later(note)]
+        later = [each for note in notes if note.is_sure for each in self.notes.later(note)]
         later += [note for note in notes if not note.is_verbatim]  # the application has corrected it
         corrections = list(self.note_quotes(later).values()) if later else []
         return [*corrections, *self._later_matches(position, in_any_words and not self.names_speaker)]

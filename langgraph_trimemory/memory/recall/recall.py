@@ -73,7 +73,9 @@ def recall(
     archive = open_archive(stores, retriever, conversation, terms)
     index = archive.index
 
-    encoded = archive.query_chunks(conversation, dict(zip(numbers, map(_asking_parts, passages), strict=True)))
+    encoded = archive.query_chunks(
+        conversation, dict(zip(numbers, [each.asking_parts for each in passages], strict=True))
+    )
     chunks = [encoded[number] or [Chunk()] for number in numbers]
     path = route(retriever, chunks, [passage.role != ASSISTANT for passage in passages])
     searches = [
@@ -94,14 +96,15 @@ def recall(
         for query in queries:
             asked += query.weight * query.vector(len(asked))
     selected = selection.in_order(scored, index, wanted, talk, breadth, retriever.encoder.width)
-    notes = NoteSelection(archive.notes if retriever.use_archive else NoteIndex([], len(asked)), unit(asked))
+    noted = archive.notes if retriever.use_archive else NoteIndex([], len(asked))
+    notes = NoteSelection(noted, unit(asked), passages[0].created_at or values.now(), retriever.gate.trades)
     names_speaker = any(search.speaker.name for search in searches)
-    return Ranking(archive, chunks[0], path, scored, selected, notes, names_speaker)
+    return Ranking(archive, chunks[0], path, scored, selected, notes, names_speaker, searches[0].speaker.is_personal)
 
 
 def leaning(retriever: Retriever, passage: Passage) -> float:
     """Return how far a message leans on the turn before: 0 if it stands alone, and 1 for "why?" or "make it short"."""
-    texts = list(map(passage.piece, _asking_parts(passage)))
+    texts = list(map(passage.piece, passage.asking_parts))
     encoded = encode_texts(retriever.encoder, texts)
     chunks = [encoded[text] for text in texts] or [Chunk()]
     if min(chunk.known for chunk in chunks) <= READABLE:
@@ -133,15 +136,9 @@ def _search(
     return _Search(query, speaker, time)
 
 
-def _asking_parts(passage: Passage) -> list[int]:
-    """Return the parts that say what a message asks: of a long one, the first and the last two."""
-    parts = list(range(len(passage.spans)))
-    return parts[:1] + parts[1:][-2:]
-
-
 def _asking_text(passage: Passage) -> str:
     """Return the text of the parts that say what a message asks."""
-    return " ".join(map(passage.piece, _asking_parts(passage)))
+    return " ".join(map(passage.piece, passage.asking_parts))
 
 
 def _unseen(index: ChunkIndex, hidden: Mask, searches: Sequence[_Search]) -> Mask:

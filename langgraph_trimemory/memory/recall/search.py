@@ -1,5 +1,6 @@
 """`memory.search`: recall for an application, with no prompt to build."""
 
+from dataclasses import replace
 from datetime import UTC, date, datetime, time
 from itertools import islice
 
@@ -57,6 +58,8 @@ def hits(ranking: Ranking, limit: int, longest: int = _LONGEST) -> list[Hit]:
     for position, quote in islice(ranking.best(), 2 * limit + _LOOKED_AT):
         if not ranking.bears_on_question(position):
             continue
+        if quote.passage.concealed:  # a search shows all, so that it can be deleted
+            quote = replace(quote, passage=replace(quote.passage, concealed=()))
         if quote.key in found:
             longer = found[quote.key].joined(quote)
             if len(longer.text) <= longest:

@@ -7,7 +7,7 @@ from langchain_core.messages import BaseMessage
 
 from langgraph_trimemory.memory.derived.episodes.outline import Call, calls_in
 from langgraph_trimemory.memory.log.own_tools import NAMES
-from langgraph_trimemory.memory.log.standing import ASSISTANT, TOOL, USER
+from langgraph_trimemory.memory.log.standing import ASSISTANT, REQUESTERS, TOOL, USER
 from langgraph_trimemory.memory.log.tool_results import results_in
 from langgraph_trimemory.memory.recall.retries import Attempt, attempt_of
 from langgraph_trimemory.text.error_messages import error_message
@@ -72,7 +72,9 @@ class Work:
             self._waiting = {call.id: (Place(key, part), call) for part, call in enumerate(calls)}
         elif role == TOOL:
             self._add_results(key, message)
-        elif role in (USER, ASSISTANT):
+        elif role in REQUESTERS:
+            self.events.append(Said(key, USER))
+        elif role == ASSISTANT:
             self.events.append(Said(key, role))
 
     def _add_results(self, key: int, message: BaseMessage) -> None:

@@ -14,7 +14,7 @@ SHELLFISH, PEANUTS = "I'm allergic to shellfish.", "I'm allergic to peanuts."
 def test_the_notes_are_indexed_again_only_when_they_change(memory, monkeypatch):
     prompt(memory, SHELLFISH, "first")
     built, build = [], store.NoteIndex
-    monkeypatch.setattr(store, "NoteIndex", lambda notes, width: built.append(len(notes)) or build(notes, width))
+    monkeypatch.setattr(store, "NoteIndex", lambda notes, *rest: built.append(len(notes)) or build(notes, *rest))
     for name in "abc":
         assert SHELLFISH in prompt(memory, "What is 2 + 2?", name)
     assert built == [1]

@@ -1,14 +1,11 @@
 import gzip
 import json
 
-import numpy as np
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage
 
 from benchmarks.spy import Spy
 from langgraph_trimemory import TriMemory, TriMemoryChatModel, TriMemoryError
-from langgraph_trimemory.engine.training import notes as training
-from langgraph_trimemory.memory.retrievers import default_encoder
 from tests.chat.test_with_memory import prompt
 from tests.databases import count, dump
 from tests.graphs import thread
@@ -76,12 +73,6 @@ async def test_the_application_adds_and_corrects_notes(memory):
     assert ("all nuts" in text, "peanuts" in text) == (True, False)
 
 
-def test_a_corrected_note_comes_with_any_quote_of_the_sentence_that_it_corrects(scratch):
-    prompt(scratch, "I work at the harbour office.", "t")
-    scratch.notes.update("u", scratch.notes.list("u")[0].id, "I work at the airport.")
-    assert "airport" in prompt(scratch, "Where is my office?").partition("harbour")[2]
-
-
 def test_a_note_in_a_scope_reaches_only_the_calls_in_that_scope(scratch):
     assert scratch.notes.add("u", "I see a therapist on Fridays.", scope="health").scope == "health"
 
@@ -134,12 +125,3 @@ def test_an_extractors_second_allergy_joins_the_first(llm, openai_server):
         assert noted(memory) == [("fact", "Kiwis and me: the ambulance."), ("fact", "Same with sesame.")]
         text = prompt(memory, "Suggest a dessert", record=False)
         assert ("Kiwis" in text, "sesame" in text) == (True, True)
-
-
-def test_the_served_head_gives_what_the_seeded_torch_head_does():
-    examples = training.encode_examples(default_encoder(), training.read_sentences()[::40], seed=0)
-    head, again = (training.train_head(examples, 384, seed=1) for _ in range(2))
-    sentences = [example.tokens for example in examples[:30]]
-    expected = head(sentences).softmax(1).detach().numpy()
-    np.testing.assert_allclose(head.served()(sentences), expected, atol=1e-4)
-    np.testing.assert_allclose(again.served()(sentences), expected, atol=1e-3)

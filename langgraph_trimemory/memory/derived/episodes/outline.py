@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field
 
 from langgraph_trimemory.memory.log.messages import LogEntry
 from langgraph_trimemory.memory.log.own_tools import NAMES
-from langgraph_trimemory.memory.log.standing import ASSISTANT, TOOL, USER, Visibility
+from langgraph_trimemory.memory.log.standing import ASSISTANT, REQUESTERS, TOOL, Visibility
 from langgraph_trimemory.text.keywords import content_words
 
 _TURNS = 12  # in one run
@@ -83,7 +83,7 @@ class Outline(BaseModel, frozen=True):
 
 def may_end_run(entry: LogEntry) -> bool:
     """Return whether the message ends a run if it follows a tool's result."""
-    return entry.standing.author == USER or _is_answer(entry)
+    return entry.standing.author in REQUESTERS or _is_answer(entry)
 
 
 def outline_of(end: LogEntry, earlier: Iterator[LogEntry]) -> Outline | None:
@@ -131,7 +131,7 @@ def _turns(earlier: Iterator[LogEntry]) -> list[list[LogEntry]]:
     used: set[str] = set()  # the identifiers in the calls of the later turns
     for entry in earlier:
         turn.insert(0, entry)
-        if entry.standing.author != USER:
+        if entry.standing.author not in REQUESTERS:
             continue
         if turns and not _leads_to(turn, turns[0][0], used):
             break

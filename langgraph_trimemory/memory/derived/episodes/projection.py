@@ -198,7 +198,10 @@ class RunProjection(CursorProjection[_Found]):
                     last = entries[outline.rows[-1]]
                     requests = {row: logged_passage(entries[row]) for row in outline.stated}
                     closing = logged_passage(last)
-                    reply, date = closing.text if outline.reply else None, closing.created_at or last.created_at
+                    reply, date = (
+                        closing.quotable_text if outline.reply else None,
+                        closing.created_at or last.created_at,
+                    )
                     runs[end] = Run(end, outline, last.session_id, last.scope, date, requests, reply)
         return runs
 

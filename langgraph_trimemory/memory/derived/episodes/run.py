@@ -13,6 +13,7 @@ from langgraph_trimemory.memory.derived.episodes.episode import Episode
 from langgraph_trimemory.memory.derived.episodes.outline import Outline, Step, calls_in
 from langgraph_trimemory.memory.log.messages import LogEntry
 from langgraph_trimemory.memory.log.passages import Passage
+from langgraph_trimemory.text.credentials import masked
 from langgraph_trimemory.text.keywords import content_words
 
 TOPIC = "tool use"
@@ -40,7 +41,7 @@ class Run:
     def request(self) -> str:
         """The start of each message that states its task."""
         share = _REQUEST // min(len(self.requests), 2)
-        return " / ".join(_clipped(passage.text, share) for passage in self.requests.values())
+        return " / ".join(_clipped(passage.quotable_text, share) for passage in self.requests.values())
 
     @property
     def searched_text(self) -> str:
@@ -119,5 +120,6 @@ def _chain(steps: list[str]) -> str:
 
 
 def _clipped(text: str, length: int) -> str:
-    line = " ".join(text[: 10 * length].split())
+    """Return the start of the text. Credentials are masked first, since a part of one would not be known."""
+    line = " ".join(masked(text, (0, 10 * length)).split())
     return line if len(line) <= length else f"{line[: length - 1].rstrip()}…"

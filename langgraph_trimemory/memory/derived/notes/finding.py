@@ -1,12 +1,12 @@
-"""Finding the notes in a user's messages, with the head that was trained beside the gate.
+"""Finding the notes in a user's messages, with the heads that were trained beside the gate.
 
 The head first reads each sentence from its message's chunks, which exist already. There a sentence is coloured by
 its neighbours, so one that may be a note is then encoded alone, and that reading decides.
 """
 
-import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import MAXYEAR, UTC, datetime, timedelta
 from typing import cast
 
 import numpy as np
@@ -16,88 +16,83 @@ from langgraph_trimemory.memory.derived.notes.note import Kind, Noted
 from langgraph_trimemory.memory.log.passages import USER, Passage
 from langgraph_trimemory.search.chunks import Chunk, mean_signs, tokens_within
 from langgraph_trimemory.search.encoder import Encoder
-from langgraph_trimemory.search.note_head import KIND_OF_LABEL, KINDS, LABELS, NoteHead, by_kind
+from langgraph_trimemory.search.note_head import KIND_OF_LABEL, KINDS, LABELS, SPANS, NoteHead, by_kind
 from langgraph_trimemory.search.retriever import Retriever
 from langgraph_trimemory.search.vectors import Floats, unit
+from langgraph_trimemory.text.ends import stated_end
 from langgraph_trimemory.text.pieces import Span
 from langgraph_trimemory.text.sentences import own_spans
 
-_WORTH_READING_ALONE = 0.05  # the probability of being a note, in context
-_WORTH_KEEPING = 0.25
+_WORTH_READING_ALONE = 0.07  # the probability, in context, of being a note or of opening a play
+_WORTH_KEEPING = 0.15
 _READABLE = 0.8  # the share of a sentence that the encoder must know
 _AT_EACH_END = 8  # sentences; the middle of a longer message is material, not talk
-_REQUESTS = [LABELS.index(("none", subject)) for subject in ("task", "question")]
+_READ_AT_ONCE = 256  # sentences
 _VECTOR_SCALE = 400  # int8 then covers components up to 0.32, which a unit vector of signs hardly reaches
-# Whatever follows one of these is said in play.
-_PLAY = re.compile(
-    r"\b(?:pretend|role-?play|let'?s play|act(?:ing)? as|in character|(?:imagine|suppose) (?:that|you|i|we)"
-    r"|hypothetical|you are (?:now )?an? |you(?:'re| will be) (?:now )?an? )",
-    re.IGNORECASE,
-)
-_SHORT_MESSAGE = 300  # characters
-_FIRST_PERSON = re.compile(r"\b(?:i|im|me|my|mine|we|us|our)\b", re.IGNORECASE)
-_FOR_GOOD = re.compile(
-    r"\b(?:always|never|whenever|every|each time|any ?time|future|from (?:now|here|today)|going forward|default"
-    r"|any ?more|no longer|no more|stop|again|when i|if i|remember|as a rule|in general|all (?:of )?(?:your|my))\b",
-    re.IGNORECASE,
-)
+
+# Most of a long message explains, and much of that sounds a little like a rule. So there its probability is cubed.
+_SHORT_MESSAGE, _IN_LONG_MESSAGE = 200, 3  # characters, and the power
+
+_REQUESTS = [LABELS.index(("none", subject)) for subject in ("task", "question", "constraint")]
+_PLAY = LABELS.index(("none", "play"))
+_LASTING, _UNSTATED, _DAYS, _MONTHS, _UNTIL = range(len(SPANS))
+_PASSING = 0.6  # the probability from which a fact fades. To lose a lasting one is the worse mistake
+_FADES_AFTER = {_DAYS: timedelta(days=14), _MONTHS: timedelta(days=240)}
+
+
+def _unread() -> Floats:
+    return np.zeros(0, np.float32)
 
 
 @dataclass
 class _Sentence:
-    key: int  # of its message
+    """A sentence of a message, and what the head makes of it."""
+
     span: Span
     text: str
     tokens: Chunk
     is_alone: bool  # its tokens were read with no neighbour
+    labels: Floats = field(default_factory=_unread)  # the probability of each of the LABELS
+    spans: Floats = field(default_factory=_unread)  # and of the SPANS
 
 
 def find_notes(
     retriever: Retriever, passages: Mapping[int, Passage], encoded: Encodings, allowance: Allowance
 ) -> list[Noted]:
-    """The notes in those of the passages that are the user's. `encoded` has the chunks of each."""
+    """Return the notes in those of the passages that are the user's. `encoded` has the chunks of each."""
     head, encoder = retriever.gate.notes, retriever.encoder
-    sentences = []
+    if head is None:
+        return []
+    by_message = {}
     for key, passage in passages.items():
         if passage.role == USER and passage.spans:
-            sentences += _sentences(encoder, key, passage, encoded[key])
-    if head is None or not sentences:
-        return []
-    probabilities = head([sentence.tokens for sentence in sentences])
-    _read_alone(head, encoder, sentences, probabilities, allowance)
+            by_message[key] = _sentences(encoder, passage, encoded[key])
+    sentences = [sentence for theirs in by_message.values() for sentence in theirs]
+    _read(head, sentences)
+    _read_alone(head, encoder, sentences, allowance)
 
-    requests = probabilities[:, _REQUESTS].sum(1) > 0.5
-    with_tasks = {each.key for each, is_request in zip(sentences, requests, strict=True) if is_request}
     notes = []
-    for number in np.flatnonzero(by_kind(probabilities)[:, 0] < 1 - _WORTH_KEEPING).tolist():
-        sentence, passage = sentences[number], passages[sentences[number].key]
-        kind, subject, confidence = _verdict(probabilities[number])
-        confidence *= _credit(kind, sentence.text, passage.text, sentence.key in with_tasks)
-        if confidence < _WORTH_KEEPING:
-            continue
-        note = Noted(sentence.text, kind, subject, confidence, passage.created_at, scope=passage.scope)
-        note = replace(note, message=sentence.key, span=sentence.span, thread_id=passage.thread_id)
-        notes.append(_with_vector(note, sentence.tokens, encoder))
+    for key, theirs in by_message.items():
+        passage = passages[key]
+        for sentence, kind, confidence in _candidates(theirs):
+            note = Noted(sentence.text, kind, "", confidence, passage.created_at, scope=passage.scope)
+            note = replace(note, message=key, span=sentence.span, thread_id=passage.thread_id)
+            notes.append(_described(note, sentence, retriever))
     return notes
 
 
 def read_again(retriever: Retriever, notes: Sequence[Noted]) -> list[Noted]:
-    """With this encoder's vector and subject, for notes that were written by hand or found by another encoder."""
+    """Describe notes that were written by hand, or found by another encoder or release. Each keeps its kind."""
     chunks = encode_texts(retriever.encoder, [note.text for note in notes])
-    read = []
-    for note in notes:
-        tokens, subject = chunks[note.text], "other"
-        if retriever.gate.notes and tokens.known > _READABLE:
-            subject = _subject(retriever.gate.notes([tokens])[0], note.kind)
-        read.append(_with_vector(replace(note, subject=subject), tokens, retriever.encoder))
-    return read
+    sentences = [_Sentence(note.span, note.text, chunks[note.text], is_alone=True) for note in notes]
+    if retriever.gate.notes:
+        _read(retriever.gate.notes, [sentence for sentence in sentences if sentence.tokens.known > _READABLE])
+    return [_described(note, sentence, retriever) for note, sentence in zip(notes, sentences, strict=True)]
 
 
-def _sentences(encoder: Encoder, key: int, passage: Passage, chunks: Sequence[Chunk]) -> list[_Sentence]:
-    """The writer's own sentences that the encoder could read, each with its tokens as they stand in the chunks."""
-    spans = own_spans(passage.text)
-    if play := _PLAY.search(passage.text, 0, 2000):
-        spans = [span for span in spans if span[1] <= play.start()]
+def _sentences(encoder: Encoder, passage: Passage, chunks: Sequence[Chunk]) -> list[_Sentence]:
+    """Return the writer's own sentences that the encoder could read, with their tokens as they stand in the chunks."""
+    spans = own_spans(passage.own_text)
     spans = spans[:_AT_EACH_END] + spans[_AT_EACH_END:][-_AT_EACH_END:]
     sentences = []
     for (start, stop), chunk in zip(passage.spans, chunks, strict=True):
@@ -110,51 +105,71 @@ def _sentences(encoder: Encoder, key: int, passage: Passage, chunks: Sequence[Ch
         tokens = [chunk] if is_alone else tokens_within(encoder, piece, chunk, relative)
         for span, theirs in zip(inside, tokens, strict=True):
             if theirs.length > 1:
-                sentences.append(_Sentence(key, span, passage.text[slice(*span)], theirs, is_alone))
+                sentences.append(_Sentence(span, passage.text[slice(*span)], theirs, is_alone))
     return sentences
 
 
-def _read_alone(
-    head: NoteHead, encoder: Encoder, sentences: list[_Sentence], probabilities: Floats, allowance: Allowance
-) -> None:
-    """Replace the tokens and the probabilities of those that may be notes, newest first, while the allowance lasts."""
+def _read(head: NoteHead, sentences: Sequence[_Sentence]) -> None:
+    """Give each sentence the head's probabilities for its tokens."""
+    for start in range(0, len(sentences), _READ_AT_ONCE):
+        batch = sentences[start : start + _READ_AT_ONCE]
+        for sentence, labels, spans in zip(batch, *head([each.tokens for each in batch]), strict=True):
+            sentence.labels, sentence.spans = labels, spans
+
+
+def _read_alone(head: NoteHead, encoder: Encoder, sentences: Sequence[_Sentence], allowance: Allowance) -> None:
+    """Encode and read again the sentences that may matter, newest first, while the allowance lasts."""
     chosen = []
-    for number in np.flatnonzero(by_kind(probabilities)[:, 0] < 1 - _WORTH_READING_ALONE).tolist()[::-1]:
-        if not sentences[number].is_alone and allowance.take_sentence(sentences[number].text):
-            chosen.append(number)
-    chunks = encode_texts(encoder, [sentences[number].text for number in chosen])
-    chosen = [number for number in chosen if chunks[sentences[number].text].length]
-    for number in chosen:
-        sentences[number].tokens = chunks[sentences[number].text]
-    if chosen:
-        probabilities[chosen] = head([sentences[number].tokens for number in chosen])
+    for sentence in reversed(sentences):
+        may_matter = sentence.labels[KIND_OF_LABEL > 0].sum() + sentence.labels[_PLAY] > _WORTH_READING_ALONE
+        if may_matter and not sentence.is_alone and allowance.take_sentence(sentence.text):
+            chosen.append(sentence)
+    chunks = encode_texts(encoder, [sentence.text for sentence in chosen])
+    chosen = [sentence for sentence in chosen if chunks[sentence.text].length]
+    for sentence in chosen:
+        sentence.tokens = chunks[sentence.text]
+    _read(head, chosen)
 
 
-def _credit(kind: Kind, sentence: str, message: str, beside_task: bool) -> float:
-    """How far the rest of its message lets a sentence be a note. The head sees the sentence alone."""
-    is_long = len(message) > _SHORT_MESSAGE
-    if not sentence.isascii() and not _FOR_GOOD.search(sentence) and not _FIRST_PERSON.search(sentence):
-        return 0.5 if is_long else 1  # the words that are looked for are English
-    if kind != "instruction":
-        return 0.5 if is_long and not _FIRST_PERSON.search(sentence) else 1
-    if _FOR_GOOD.search(sentence):
-        return 0.75 if is_long and not _FIRST_PERSON.search(sentence) else 1
-    return 0 if beside_task or is_long else 0.8  # a rule for that task, or a line of a document
+def _candidates(sentences: Sequence[_Sentence]) -> Iterator[tuple[_Sentence, Kind, float]]:
+    """Yield the sentences of one message that may be notes, each with its kind and how sure that is."""
+    is_long = sum(len(sentence.text) for sentence in sentences) > _SHORT_MESSAGE
+    for sentence in sentences:
+        if sentence.labels[_PLAY] > 0.5:  # all that follows is said in play
+            return
+        _, instruction, fact, preference = by_kind(sentence.labels[None])[0].tolist()
+        if any(other.labels[_REQUESTS].sum() > 0.5 for other in sentences if other is not sentence):
+            instruction *= float(sentence.spans[_LASTING] + sentence.spans[_UNTIL])  # a bare order is for that task
+        if is_long:
+            instruction **= _IN_LONG_MESSAGE
+        # "I can't eat gluten" is a note, whether it is a fact or a preference.
+        confidence = max(instruction, fact + preference)
+        if confidence >= _WORTH_KEEPING:
+            kind = "instruction" if instruction == confidence else "fact" if fact >= preference else "preference"
+            yield sentence, cast(Kind, kind), confidence
 
 
-def _verdict(probabilities: Floats) -> tuple[Kind, str, float]:
-    """The likeliest kind of note, its subject, and how sure that is."""
-    _, instruction, fact, preference = by_kind(probabilities[None])[0].tolist()
-    kind = cast(Kind, KINDS[1 + int(np.argmax([instruction, fact, preference]))])
-    # "I can't eat gluten" is a note, whether it is a fact or a preference.
-    confidence = instruction if kind == "instruction" else fact + preference
-    return kind, _subject(probabilities, kind), confidence
+def _described(note: Noted, sentence: _Sentence, retriever: Retriever) -> Noted:
+    """Return the note with its vector and, if the head could read it, its subject, its end and its traits."""
+    encoder, gate = retriever.encoder, retriever.gate
+    vector = np.rint(_VECTOR_SCALE * unit(mean_signs([sentence.tokens], encoder.width)[0])).clip(-127, 127)
+    note = replace(note, vector=vector.astype(np.int8).tobytes(), encoder=encoder.fingerprint, heads=gate.heads)
+    if not len(sentence.labels):
+        return replace(note, subject=note.subject if note.is_reflected else "other", traits=b"")
+    _, subject = LABELS[int(np.argmax(sentence.labels * (KINDS.index(note.kind) == KIND_OF_LABEL)))]
+    traits = gate.pairs.traits(sentence.tokens, sentence.labels) if gate.pairs else b""
+    is_applications = note.message is None and note.author == "application"  # it ends only when it was told to
+    until = note.until if note.until or is_applications else _end(note, sentence.spans)
+    return replace(note, subject=note.subject if note.is_reflected else subject, traits=traits, until=until)
 
 
-def _subject(probabilities: Floats, kind: Kind) -> str:
-    return LABELS[int(np.argmax(probabilities * (KINDS.index(kind) == KIND_OF_LABEL)))][1]
-
-
-def _with_vector(note: Noted, tokens: Chunk, encoder: Encoder) -> Noted:
-    vector = np.rint(_VECTOR_SCALE * unit(mean_signs([tokens], encoder.width)[0])).clip(-127, 127)
-    return replace(note, vector=vector.astype(np.int8).tobytes(), encoder=encoder.fingerprint)
+def _end(note: Noted, spans: Floats) -> datetime | None:
+    """Return the end that the note states, or when it fades. One that lasts, or has no date, has none."""
+    if note.created_at is None or spans[_LASTING] + spans[_UNSTATED] > 1 - _PASSING:
+        return None
+    said = note.created_at if note.created_at.tzinfo else note.created_at.replace(tzinfo=UTC)
+    if stated := stated_end(note.text, said):
+        return stated
+    if note.kind != "fact" or said.year == MAXYEAR:  # a rule "until the audit is over" holds until it is lifted
+        return None
+    return said + _FADES_AFTER[_DAYS if spans[_DAYS] > spans[_MONTHS] + spans[_UNTIL] else _MONTHS]

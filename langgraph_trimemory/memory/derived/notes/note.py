@@ -1,20 +1,22 @@
 """A note, as applications see it and as recall does."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Literal
 
 from langgraph_trimemory.memory.derived.index.describing import microseconds
+from langgraph_trimemory.memory.log.messages import row_id
 from langgraph_trimemory.memory.values import Record
 from langgraph_trimemory.stored_names import stored_in
 from langgraph_trimemory.text.pieces import Span
 
 Kind = Literal["instruction", "fact", "preference"]
+Status = Literal["current", "superseded", "ended"]
 Author = Literal["user", "application", "assistant"]
 
 # Junk costs room in every prompt, so the kinds that are always shown must be the surest.
-_SURE = {"instruction": 0.7, "fact": 0.7, "preference": 0.6}
+_SURE = {"instruction": 0.48, "fact": 0.5, "preference": 0.45}
 
 
 @stored_in("memory.notes.note")
@@ -29,6 +31,8 @@ class Note(Record):
     message_id: str | None  # the id of the `Hit` that it came from. None if the application added it
     thread_id: str | None
     author: Author = "user"
+    status: Status = "current"  # "superseded" once a later note replaces it, and "ended" once `until` has passed
+    until: datetime | None = None  # the end that it states or was given, or the time at which a passing state fades
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,10 +53,25 @@ class Noted:
     thread_id: str | None = None
     author: Author = "user"
     number: int = 0  # its row, once stored
+    until: datetime | None = None
+    traits: bytes = b""  # what the pair head compares
+    heads: str = ""  # the fingerprint of the heads that gave the subject and the traits
+    is_reflected: bool = False  # a language model gave its subject, and the next two
+    replaces: tuple[int, ...] = ()  # the numbers of earlier notes
+    ends: tuple[int, ...] = ()
 
     @property
     def is_sure(self) -> bool:
         return self.confidence >= _SURE[self.kind]
+
+    @property
+    def is_rule(self) -> bool:
+        """Whether it is an instruction for one kind of work, or lifts one. One added by hand is for every request."""
+        return self.subject in ("conditional", "lifted") and self.message is not None
+
+    def has_ended(self, now: datetime) -> bool:
+        """Return whether its end has passed."""
+        return self.until is not None and microseconds(self.until) <= microseconds(now)
 
     @cached_property
     def microseconds(self) -> int:
@@ -61,4 +80,26 @@ class Noted:
 
     @property
     def id(self) -> str:
-        return f"note:{self.number}"
+        return note_id(self.number)
+
+
+def note_id(number: int) -> str:
+    """Return the id under which applications know the stored note."""
+    return f"note:{number}"
+
+
+def public(note: Noted, now: datetime, *, status: Status = "current") -> Note:
+    """Return the note as applications see it at that time. `status` is what later notes make of it."""
+    created_at = note.created_at or now
+    return Note.model_construct(
+        id=note.id,
+        text=note.text,
+        kind=note.kind,
+        created_at=created_at if created_at.tzinfo else created_at.replace(tzinfo=UTC),
+        scope=note.scope,
+        message_id=None if note.message is None else row_id(note.message),
+        thread_id=note.thread_id,
+        author=note.author,
+        status="ended" if note.has_ended(now) else status,
+        until=note.until,
+    )

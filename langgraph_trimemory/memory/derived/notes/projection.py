@@ -2,25 +2,33 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 from pydantic import AwareDatetime, BaseModel
 
 from langgraph_trimemory.db import Transaction
-from langgraph_trimemory.memory import values
 from langgraph_trimemory.memory.derived.notes import tables
 from langgraph_trimemory.memory.derived.notes.finding import find_notes
-from langgraph_trimemory.memory.derived.notes.index import oldest_first
-from langgraph_trimemory.memory.derived.notes.note import Author, Kind, Note, Noted
+from langgraph_trimemory.memory.derived.notes.note import Author, Kind, Noted, note_id
 from langgraph_trimemory.memory.derived.notes.store import NoteStore
 from langgraph_trimemory.memory.derived.projection import CursorProjection, InView, Loss, Restoration, Source, is_before
 from langgraph_trimemory.memory.derived.reading import Reading, Sources
 from langgraph_trimemory.memory.log.messages import LogEntry, row_id
 from langgraph_trimemory.memory.log.passages import USER, Passage, logged_passage
+from langgraph_trimemory.memory.log.standing import TEMPLATE
 from langgraph_trimemory.memory.log.tombstones import Reason
 from langgraph_trimemory.memory.values import Name
+from langgraph_trimemory.text.credentials import find_credentials
 from langgraph_trimemory.text.phrases import Phrases
+
+
+class _Reflected(BaseModel):
+    """What `reflect` has said of a note. Other notes are named by their ids."""
+
+    subject: str
+    replaces: list[str]
+    ends: list[str]
 
 
 class _ExportedNote(BaseModel):
@@ -32,6 +40,8 @@ class _ExportedNote(BaseModel):
     message_id: str | None
     author: Author | None = None
     span: tuple[int, int] | None = None
+    until: AwareDatetime | None = None
+    reflected: _Reflected | None = None
 
 
 class ExportedNotes(BaseModel):
@@ -46,8 +56,8 @@ class NoteProjection(CursorProjection[list[Noted]]):
     name = "notes"
     needs_encoder = True
 
-    def __init__(self, sources: Sources, store: NoteStore) -> None:
-        self._sources, self._store = sources, store
+    def __init__(self, sources: Sources, store: NoteStore, *, masks_secrets: bool) -> None:
+        self._sources, self._store, self._masks_secrets = sources, store, masks_secrets
 
     def affordable(self, reading: Reading, entries: list[LogEntry]) -> list[LogEntry]:
         """Return each thread as far as its user's words can be encoded."""
@@ -74,7 +84,8 @@ class NoteProjection(CursorProjection[list[Noted]]):
         encoded |= reading.encode({row: passage for row, passage in spoken.items() if row not in encoded})
         found: dict[int, list[Noted]] = {}
         for note in find_notes(reading.engine.retriever, spoken, encoded, reading.allowance):
-            found.setdefault(note.message or 0, []).append(note)
+            if not (self._masks_secrets and find_credentials(note.text)):
+                found.setdefault(note.message or 0, []).append(note)
         return found
 
     def store(self, tx: Transaction, owner: str | None, found: list[Noted]) -> None:
@@ -82,8 +93,13 @@ class NoteProjection(CursorProjection[list[Noted]]):
             self._store.tables.insert(tx, owner, note)
 
     def export(self, user_id: str) -> dict[str, Any]:
-        notes = [note for note in oldest_first(self._store.stored(user_id)) if note.is_sure]
-        return {"notes": [{**dict(public(note)), "span": note.span} for note in notes]}
+        exported = []
+        for note, shown in self._store.listed(user_id).items():
+            exported.append({**dict(shown), "span": note.span})
+            if note.is_reflected:
+                replaces, ends = list(map(note_id, note.replaces)), list(map(note_id, note.ends))
+                exported[-1]["reflected"] = _Reflected(subject=note.subject, replaces=replaces, ends=ends)
+        return {"notes": exported}
 
     def restore(self, restoration: Restoration) -> None:
         """Store the exported notes. The unsure ones, which no export lists, are found in their messages again."""
@@ -92,6 +108,9 @@ class NoteProjection(CursorProjection[list[Noted]]):
         for each in ExportedNotes.model_validate(restoration.exported).notes:
             author = each.author or ("user" if each.message_id else "application")
             note = Noted(each.text, each.kind, "", 1.0, each.created_at, scope=each.scope, author=author)
+            note = replace(note, until=each.until)
+            if each.reflected:
+                note = _with_reflection(note, each.reflected, restoration.ids)
             if each.message_id is None:
                 restoration.ids[each.id] = self._store.add(user_id, note).id
             elif each.message_id in old_rows and each.span:
@@ -141,7 +160,7 @@ class NoteProjection(CursorProjection[list[Noted]]):
         self._drop(loss, [note for note in notes if note.author == "assistant" and note.text in texts])
 
     def _follow_cuts(self, loss: Loss) -> None:
-        """Remove each note with its sentence, or move it along. One that the application corrected never expires."""
+        """Remove each note with its sentence, or move it along. The application's correction outlives its message."""
         gone, moved, taken = [], [], set()
         for note in self._store.tables.of_messages(loss.tx, list(loss.cuts)):
             cut = loss.cuts[note.message or 0]
@@ -150,7 +169,7 @@ class NoteProjection(CursorProjection[list[Noted]]):
             if start >= 0 and (note.message, start) not in taken:
                 taken.add((note.message, start))
                 moved.append(replace(note, span=(start, start + len(sentence))))
-            elif cut.reason == Reason.EXPIRED and note.author == "application":
+            elif cut.reason in (Reason.DELETED, Reason.EXPIRED) and note.author == "application":
                 moved.append(replace(note, message=None, span=(0, 0), thread_id=None))
             else:
                 gone.append(note)
@@ -169,22 +188,17 @@ class NoteProjection(CursorProjection[list[Noted]]):
         loss.counts["notes"] += sum(note.is_sure for note in notes)
 
 
-def public(note: Noted) -> Note:
-    """Return the note as applications see it."""
-    created_at = note.created_at or values.now()
-    return Note.model_construct(
-        id=note.id,
-        text=note.text,
-        kind=note.kind,
-        created_at=created_at if created_at.tzinfo else created_at.replace(tzinfo=UTC),
-        scope=note.scope,
-        message_id=None if note.message is None else row_id(note.message),
-        thread_id=note.thread_id,
-        author=note.author,
-    )
+def _with_reflection(note: Noted, reflected: _Reflected, new_ids: Mapping[str, str]) -> Noted:
+    """Return the note linked to the older ones that it overturns, which were restored before it."""
+
+    def numbers(old_ids: list[str]) -> tuple[int, ...]:
+        return tuple(int(new_ids[each].partition(":")[2]) for each in old_ids if each in new_ids)
+
+    note = replace(note, subject=reflected.subject, is_reflected=True)
+    return replace(note, replaces=numbers(reflected.replaces), ends=numbers(reflected.ends))
 
 
 def _spoken(entries: Sequence[LogEntry]) -> dict[int, Passage]:
-    """Return the user's own among the entries, by row, if they may be recalled."""
-    passages = {entry.id: logged_passage(entry) for entry in entries if entry.standing.author == USER}
+    """Return those of the entries that have words of the user's, by row, if they may be recalled."""
+    passages = {entry.id: logged_passage(entry) for entry in entries if entry.standing.author in (USER, TEMPLATE)}
     return {row: passage for row, passage in passages.items() if passage.spans}

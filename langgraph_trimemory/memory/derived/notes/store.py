@@ -7,19 +7,24 @@ from operator import attrgetter
 
 from langgraph_trimemory.caches import erasable
 from langgraph_trimemory.lru import Lru
+from langgraph_trimemory.memory import values
+from langgraph_trimemory.memory.derived.index.encoding import Allowance
 from langgraph_trimemory.memory.derived.notes.finding import read_again
-from langgraph_trimemory.memory.derived.notes.index import NoteIndex
-from langgraph_trimemory.memory.derived.notes.note import Noted
+from langgraph_trimemory.memory.derived.notes.index import NoteIndex, oldest_first
+from langgraph_trimemory.memory.derived.notes.note import Note, Noted, Status, public
 from langgraph_trimemory.memory.derived.notes.tables import NoteTables
 from langgraph_trimemory.memory.derived.reading import Reading, Sources, only_grew
 from langgraph_trimemory.memory.log import messages
 from langgraph_trimemory.memory.owners import Head
+from langgraph_trimemory.search.gate import shipped_pairs
+from langgraph_trimemory.search.pair_head import PairHead
+from langgraph_trimemory.search.retriever import Retriever
 
 logger = logging.getLogger(__name__)
 
 _CACHE_BYTES = 256 << 20
-_NOTE_BYTES = 3200  # in memory, with its part of the index
-_SAME = attrgetter("text", "kind", "scope", "author")
+_NOTE_BYTES = 4800  # in memory, with its part of the index
+_SAME = attrgetter("text", "kind", "scope", "author", "until")
 
 
 @dataclass
@@ -38,26 +43,41 @@ class NoteStore:
         self._sources = sources
         self.tables = tables
         self._cache: Lru[_Loaded] = erasable(Lru(_CACHE_BYTES))
+        self._pair_heads: dict[str, PairHead | None] = {}  # those in use, by the fingerprint that their notes have
 
     def current(self, reading: Reading) -> NoteIndex:
         """Return the notes that the reading's scope sees, but for the abandoned, each with its encoder's vector."""
         (user_id, thread_id, scope), retriever = reading.whose, reading.engine.retriever
         loaded = self._load(user_id, thread_id)
-        notes = dict(loaded.notes)
-        if stale := [note for note in notes.values() if note.encoder != retriever.encoder.fingerprint]:
-            read = read_again(retriever, stale)
-            with self._sources.owners.locked_archive(user_id, thread_id) as (tx, _):
-                for note in read:
-                    self.tables.replace(tx, note, loaded.stamps[note.number])
-                    notes[note.number] = note
+        notes = self._read_stale(loaded, user_id, thread_id, retriever, reading.allowance)
         known = loaded.abandoned
         if known is None or not known[0].keys() >= _threads(notes.values()) or not only_grew(known[0], reading.heads):
             known = loaded.abandoned = reading.heads, self._abandoned(notes.values())
         visible = [note for note in notes.values() if note.scope in (None, scope) and note.message not in known[1]]
-        index, width = loaded.index, retriever.encoder.width
-        if index is None or index.unsorted != visible or index.width != width:
-            index = loaded.index = NoteIndex(visible, width)
+        index, width, pairs = loaded.index, retriever.encoder.width, retriever.gate.pairs
+        if index is None or index.unsorted != visible or index.width != width or index.pairs is not pairs:
+            index = loaded.index = NoteIndex(visible, width, pairs)
         return index
+
+    def refresh(self, user_id: str, retriever: Retriever) -> None:
+        """Have the retriever's heads read the user's notes that they have not."""
+        self._read_stale(self._load(user_id, None), user_id, None, retriever, Allowance(logged=False))
+
+    def listed(self, user_id: str) -> dict[Noted, Note]:
+        """Return the sure notes, oldest first, each as applications see it.
+
+        This needs no encoder. The notes are compared by the head that read the newest of them.
+        """
+        notes, now = oldest_first(note for note in self.stored(user_id) if note.is_sure), values.now()
+        heads = next((note.heads for note in reversed(notes) if note.traits), "")
+        read = [note for note in notes if note.heads == heads and note.traits]
+        pairs = (self._pair_heads.get(heads) or shipped_pairs(heads)) if read else None
+        index = NoteIndex(read, len(read[0].vector) if read else 0, pairs)
+        statuses: dict[int, Status] = {note.number: "superseded" for note in read if index.is_superseded(note)}
+        for note in notes:
+            statuses.update(dict.fromkeys(note.replaces, "superseded"))
+            statuses.update(dict.fromkeys(note.ends, "ended"))
+        return {note: public(note, now, status=statuses.get(note.number, "current")) for note in notes}
 
     def stored(self, user_id: str) -> list[Noted]:
         """Those that have been found or added so far. This needs no encoder."""
@@ -87,6 +107,24 @@ class NoteStore:
                 [known] = self.tables.read(tx, [self.tables.insert(tx, user_id, note)])
                 if not known.is_sure:
                     self.tables.replace(tx, replace(note, number=known.number))
+
+    def _read_stale(
+        self, loaded: _Loaded, user_id: str | None, thread_id: str | None, retriever: Retriever, allowance: Allowance
+    ) -> Mapping[int, Noted]:
+        """Return the notes after reading the stale ones again. One whose vector is still good may wait for a turn."""
+        self._pair_heads[retriever.gate.heads] = retriever.gate.pairs
+        stale = []
+        for note in reversed(list(loaded.notes.values())):
+            has_vector = note.encoder == retriever.encoder.fingerprint
+            if not has_vector or (note.heads != retriever.gate.heads and allowance.take_sentence(note.text)):
+                stale.append(note)
+        if not stale:
+            return loaded.notes
+        read = read_again(retriever, stale)
+        with self._sources.owners.locked_archive(user_id, thread_id) as (tx, _):
+            for note in read:
+                self.tables.replace(tx, note, loaded.stamps[note.number])
+        return {**loaded.notes, **{note.number: note for note in read}}
 
     def _abandoned(self, notes: Iterable[Noted]) -> set[int]:
         return messages.abandoned(self._sources.db.lookups, list(_threads(notes)))

@@ -14,7 +14,8 @@ from langgraph_trimemory.db.database import batches, marks
 from langgraph_trimemory.db.driver import Row
 from langgraph_trimemory.memory.derived.notes.note import Noted
 
-_SEALED = ("text", "kind", "subject", "confidence", "encoder", "scope", "is_verbatim", "author")
+_SEALED = ("text", "kind", "subject", "confidence", "encoder", "scope", "is_verbatim", "author", "heads")
+_SURE_IN_FIRST_RELEASE = {"instruction": 0.7, "fact": 0.7, "preference": 0.6}  # of notes, which was 0.2.0
 
 
 class NoteTables:
@@ -72,17 +73,29 @@ class NoteTables:
         """A new stamp, and the serializer's output."""
         fields = {name: getattr(note, name) for name in _SEALED}
         fields["created_at"] = note.created_at and note.created_at.isoformat()
+        fields["until"] = note.until and note.until.isoformat()
         fields |= {"span": note.span, "vector": b64encode(note.vector).decode()}
+        fields |= {"is_reflected": note.is_reflected, "replaces": note.replaces, "ends": note.ends}
+        fields["traits"] = b64encode(note.traits).decode()
         return secrets.randbits(36), *self._serde.dumps_typed(json.dumps(fields).encode())
 
     def _unpack(self, row: Row) -> Noted:
         number, thread_id, message, kind, data = row
         fields = json.loads(blobs.load(self._serde, (kind, data)))
         fields.setdefault("author", "user" if message and fields["is_verbatim"] else "application")  # of an older note
+        if "heads" not in fields:  # release 0.2.0 stored it, and what it was unsure of must not become sure
+            fields |= {"heads": "", "until": None, "traits": ""}
+            if fields["confidence"] < _SURE_IN_FIRST_RELEASE[fields["kind"]]:
+                fields["confidence"] /= 2
         return Noted(
             **{name: fields[name] for name in _SEALED},
             created_at=fields["created_at"] and datetime.fromisoformat(fields["created_at"]),
+            until=fields["until"] and datetime.fromisoformat(fields["until"]),
             vector=b64decode(fields["vector"]),
+            traits=b64decode(fields["traits"]),
+            is_reflected=fields.get("is_reflected", False),
+            replaces=tuple(fields.get("replaces", ())),
+            ends=tuple(fields.get("ends", ())),
             message=message,
             span=(fields["span"][0], fields["span"][1]),
             thread_id=thread_id,

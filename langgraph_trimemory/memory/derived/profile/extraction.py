@@ -1,4 +1,4 @@
-"""From a user's message to claims about them: by rule, and optionally by a language model."""
+"""From a user's message to proposals about them: by rule, and optionally by a language model."""
 
 import logging
 import re
@@ -26,7 +26,7 @@ _INSTRUCTIONS = (
 )
 
 
-class Claim(NamedTuple):
+class Proposal(NamedTuple):
     """A value for one key of the profile, which becomes a fact if it is confident enough."""
 
     key: str
@@ -48,16 +48,16 @@ class StatedFacts(BaseModel):
     facts: list[StatedFact]
 
 
-def claims_by_rule(sentences: list[str]) -> Iterator[Claim]:
+def proposals_by_rule(sentences: list[str]) -> Iterator[Proposal]:
     wishes = [wish for wish in style_wishes(sentences) if wish.force != Force.ONCE]
     if wishes:
         wish = max(reversed(wishes), key=lambda wish: wish.force)
-        yield Claim(STYLE, wish.style, EXPLICIT if wish.force == Force.STANDING else IN_PASSING, wish.sentence)
+        yield Proposal(STYLE, wish.style, EXPLICIT if wish.force == Force.STANDING else IN_PASSING, wish.sentence)
     if name := stated_name(sentences):
-        yield Claim(NAME, name.name, EXPLICIT if name.explicit else IN_PASSING, name.sentence)
+        yield Proposal(NAME, name.name, EXPLICIT if name.explicit else IN_PASSING, name.sentence)
 
 
-def claims_by_model(model: BaseChatModel, sentences: list[str], keys: list[str]) -> list[Claim]:
+def proposals_by_model(model: BaseChatModel, sentences: list[str], keys: list[str]) -> list[Proposal]:
     """Return the facts that the model finds with a true quote. A failure is logged, and costs only these facts."""
     text = " ".join(sentences)
     prompt = [SystemMessage(_INSTRUCTIONS.format(keys=", ".join(keys) or "none yet")), HumanMessage(text)]
@@ -68,10 +68,10 @@ def claims_by_model(model: BaseChatModel, sentences: list[str], keys: list[str])
     except Exception as error:
         logger.warning("The profile's extractor failed with %s, so it learned nothing.", type(error).__name__)
         return []
-    claims = []
+    proposals = []
     for fact in facts[:_MOST_FACTS]:
         key = re.sub(r"\W+", "_", fact.key.casefold()).strip("_")[:64]
         quoted = fact.quote.strip() and fact.quote.casefold().replace("’", "'") in text.casefold()
         if quoted and key not in ("", STYLE, NAME, TOPICS) and 0 < len(fact.value) <= 300 and fact.confidence > 0:
-            claims.append(Claim(key, fact.value, min(fact.confidence, EXPLICIT), fact.quote))
-    return claims
+            proposals.append(Proposal(key, fact.value, min(fact.confidence, EXPLICIT), fact.quote))
+    return proposals

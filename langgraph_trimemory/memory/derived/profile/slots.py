@@ -1,6 +1,6 @@
 """The profile's slots: one for each key, written only past a threshold.
 
-A claim below the threshold waits as a candidate. Each repetition removes its share of the remaining doubt, so
+A proposal below the threshold waits as a candidate. Each repetition removes its share of the remaining doubt, so
 two passing remarks make a fact. What was inferred loses half of its confidence each year, and is no longer in force
 once it sinks below the threshold. What the user asked for outright, or the application set, does not fade.
 """
@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from langgraph_trimemory.memory import values
-from langgraph_trimemory.memory.derived.profile.extraction import EXPLICIT, NAME, STYLE, TOPICS, Claim
+from langgraph_trimemory.memory.derived.profile.extraction import EXPLICIT, NAME, STYLE, TOPICS, Proposal
 from langgraph_trimemory.memory.derived.profile.topics import TopicWish, mentions
 from langgraph_trimemory.memory.derived.records import PROFILE, Place, UserRecords, visible
 from langgraph_trimemory.memory.owners import Owners
@@ -53,22 +53,22 @@ class _Slot(BaseModel):
     candidates: list[Fact] = []
     seen: list[str] = []
 
-    def weigh(self, claim: Fact, *, cumulative: bool) -> Fact | None:
-        """Take the claim in, and return the fact if it was written."""
-        same = [fact for fact in (*self.history[-1:], *self.candidates) if fact.value == claim.value]
+    def weigh(self, proposal: Fact, *, cumulative: bool) -> Fact | None:
+        """Take the proposal in, and return the fact if it was written."""
+        same = [fact for fact in (*self.history[-1:], *self.candidates) if fact.value == proposal.value]
         if cumulative and same:
-            doubt = (1 - max(fact._aged().confidence for fact in same)) * (1 - claim.confidence)
-            claim = claim.model_copy(update={"confidence": 1 - doubt})
-        if claim.confidence < _THRESHOLD:
-            self.candidates = [*(fact for fact in self.candidates if fact not in same), claim][-_CANDIDATES:]
+            doubt = (1 - max(fact._aged().confidence for fact in same)) * (1 - proposal.confidence)
+            proposal = proposal.model_copy(update={"confidence": 1 - doubt})
+        if proposal.confidence < _THRESHOLD:
+            self.candidates = [*(fact for fact in self.candidates if fact not in same), proposal][-_CANDIDATES:]
             return None
-        if self.history and self.history[-1].updated_at > claim.updated_at:  # an import of something older
-            insort(self.history, claim, key=lambda fact: fact.updated_at)
+        if self.history and self.history[-1].updated_at > proposal.updated_at:  # an import of something older
+            insort(self.history, proposal, key=lambda fact: fact.updated_at)
             return None
-        if [fact.value for fact in self.history[-_REPEATS:]] == [claim.value] * _REPEATS:
+        if [fact.value for fact in self.history[-_REPEATS:]] == [proposal.value] * _REPEATS:
             del self.history[1 - _REPEATS]
-        self.history, self.candidates = [*self.history, claim], []
-        return claim
+        self.history, self.candidates = [*self.history, proposal], []
+        return proposal
 
     def without(self, is_removed: Callable[[Fact], bool]) -> "_Slot":
         removed_ids = {fact.message_id for fact in (*self.history, *self.candidates) if is_removed(fact)}
@@ -90,7 +90,7 @@ class _Slot(BaseModel):
 
 
 class Said(NamedTuple):
-    """The message that a claim comes from."""
+    """The message that a proposal comes from."""
 
     message_id: str | None = None
     created_at: datetime | None = None
@@ -121,24 +121,24 @@ class Slots:
                 facts.append(_over(unscoped, list(repeats)[-1]))
         return facts
 
-    def put(self, user: str, claim: Claim, scope: str | None = None) -> Fact | None:
+    def put(self, user: str, proposal: Proposal, scope: str | None = None) -> Fact | None:
         with self._owners.writing(user):
-            return self._write(Place(PROFILE, user, scope), claim, Said())
+            return self._write(Place(PROFILE, user, scope), proposal, Said())
 
     def delete(self, user: str, key: str, scope: str | None = None) -> None:
         self._records.delete(Place(PROFILE, user, scope), key)
 
     def learn(
-        self, user: str, scope: str | None, claims: list[Claim], wishes: list[TopicWish], said: Said
+        self, user: str, scope: str | None, proposals: list[Proposal], wishes: list[TopicWish], said: Said
     ) -> list[Fact]:
         """Weigh what one message says, and return the facts that were written."""
-        if not claims and not wishes:
+        if not proposals and not wishes:
             return []
         place = Place(PROFILE, user, scope)
-        with traced("write_profile", {"claims": [claim._asdict() for claim in claims]}) as outputs:
+        with traced("write_profile", {"proposals": [proposal._asdict() for proposal in proposals]}) as outputs:
             with self._owners.writing(user):
-                claims = [*claims, *self._topics(place, wishes)]
-                written = [fact for claim in claims if (fact := self._write(place, claim, said))]
+                proposals = [*proposals, *self._topics(place, wishes)]
+                written = [fact for proposal in proposals if (fact := self._write(place, proposal, said))]
             outputs["written"] = {fact.key: fact.value for fact in written}
         return written
 
@@ -158,7 +158,7 @@ class Slots:
                         self._records.delete(place, key)
         return removed
 
-    def _topics(self, place: Place, wishes: list[TopicWish]) -> list[Claim]:
+    def _topics(self, place: Place, wishes: list[TopicWish]) -> list[Proposal]:
         """Return the list of topics to avoid, as these wishes leave it."""
         if not wishes:
             return []
@@ -169,20 +169,22 @@ class Slots:
                 topics = [old for old in topics if not (mentions(old, new) and mentions(new, old))]
             if not wish.lifted:
                 topics = [*topics, *wish.topics]
-        return [Claim(TOPICS, topics, EXPLICIT, wishes[-1].sentence)] if topics or history else []
+        return [Proposal(TOPICS, topics, EXPLICIT, wishes[-1].sentence)] if topics or history else []
 
-    def _write(self, place: Place, claim: Claim, said: Said) -> Fact | None:
-        slot = self._slot(place, claim.key)
+    def _write(self, place: Place, proposal: Proposal, said: Said) -> Fact | None:
+        slot = self._slot(place, proposal.key)
         if said.message_id is not None:
             if said.message_id in slot.seen:
                 return None
             slot.seen = [*slot.seen, said.message_id][-_SEEN:]
         when = _in_the_past(said.created_at)
-        if slot.history and (when is None or claim.key == TOPICS):  # a list of topics builds on the latest
+        if slot.history and (when is None or proposal.key == TOPICS):  # a list of topics builds on the latest
             when = max(when or values.now(), slot.history[-1].updated_at)
-        fact = Fact(**claim._asdict(), updated_at=when or values.now(), message_id=said.message_id, scope=place.scope)
-        written = slot.weigh(fact, cumulative=claim.source is not None)
-        self._records.put(place, claim.key, values.stored(slot))
+        fact = Fact(
+            **proposal._asdict(), updated_at=when or values.now(), message_id=said.message_id, scope=place.scope
+        )
+        written = slot.weigh(fact, cumulative=proposal.source is not None)
+        self._records.put(place, proposal.key, values.stored(slot))
         return written
 
     def _slot(self, place: Place, key: str) -> _Slot:
