@@ -19,8 +19,8 @@ class Excerpt(Record):
     id: str | None  # as a reply's report lists it under "recalled"
     message_id: str | None  # the id that `memory.delete` takes. None for a note that is no message's sentence
     thread_id: str | None
-    role: str  # "user", "assistant", "tool", "application" or "note"
-    speaker: str  # the message's name, or else its role
+    role: str  # "user", "assistant", "tool", "application", "note" or "document"
+    speaker: str  # the message's name, or else its role. Of a document, its title and page
     created_at: datetime | None
     text: str
     scope: str | None
@@ -54,7 +54,7 @@ def _excerpt(key: int, passage: Passage, text: str) -> Excerpt:
     return Excerpt.model_construct(  # validation would refuse a lone surrogate
         id=passage.id,
         message_id=row_id(key) if 0 < key < UNLOGGED else None,
-        thread_id=passage.thread_id,
+        thread_id=passage.citation.thread_id if passage.citation else passage.thread_id,
         role=passage.role,
         speaker=passage.speaker,
         created_at=said_at.replace(tzinfo=said_at.tzinfo or UTC) if said_at else None,

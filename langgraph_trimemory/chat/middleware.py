@@ -19,6 +19,7 @@ from langgraph_trimemory.chat.caller import Caller, caller_of
 from langgraph_trimemory.chat.outages import Attempts, OnError, Tolerance
 from langgraph_trimemory.chat.prompt.builder import DEFAULT_BUDGET, BudgetWarning, PromptBuilder
 from langgraph_trimemory.chat.prompt.counting import TokenCounter, spell_schemas
+from langgraph_trimemory.chat.prompt.overflow import Overflow
 from langgraph_trimemory.chat.providers.caching import least_cached
 from langgraph_trimemory.chat.review import review_of
 from langgraph_trimemory.chat.turn import Turn, TurnSettings, afailing, failing, start_turn
@@ -50,10 +51,11 @@ class TriMemoryMiddleware(AgentMiddleware[Any, Any, Any]):
         token_counter: TokenCounter | None = None,
         on_error: OnError = "raise",
         memory_timeout: float | None = None,
+        overflow: Overflow = "raise",
     ) -> None:
         super().__init__()
         backend = None if memory is None else backend_of(memory)
-        self._builder = PromptBuilder(token_budget, backend, engine, token_counter)
+        self._builder = PromptBuilder(token_budget, backend, engine, token_counter, overflow)
         self._settings = TurnSettings(self._builder, record, Tolerance(on_error, memory_timeout))
 
     def wrap_model_call(

@@ -18,6 +18,7 @@ from langgraph_trimemory.asynchronous import to_thread
 from langgraph_trimemory.chat.outages import OnError, Tolerance
 from langgraph_trimemory.chat.prompt.builder import DEFAULT_BUDGET, BudgetWarning, PromptBuilder
 from langgraph_trimemory.chat.prompt.counting import TokenCounter, spell_schemas
+from langgraph_trimemory.chat.prompt.overflow import Overflow, checked_overflow
 from langgraph_trimemory.chat.providers.caching import least_cached
 from langgraph_trimemory.chat.providers.wrapped_class import class_like, innermost
 from langgraph_trimemory.chat.runnable import PromptedRunnable
@@ -37,6 +38,7 @@ class TriMemoryChatModel(BaseChatModel):
     Without `memory`, it recalls from the messages that it is given. With it, it also logs the conversation,
     unless `record` is false, and draws on the user's other threads, profile and episodes, and on the policies.
     With `on_error="continue"`, a memory that fails or takes more than `memory_timeout` seconds does not fail the call.
+    With `overflow="excerpt"`, a newest message that does not fit is sent in part, where it would else be an error.
     """
 
     wrapped: Runnable[Any, Any]
@@ -47,6 +49,7 @@ class TriMemoryChatModel(BaseChatModel):
     token_counter: TokenCounter | None = Field(default=None, exclude=True)
     on_error: OnError = "raise"
     memory_timeout: float | None = None
+    overflow: Overflow = "raise"
 
     _tools: Sequence[object] = PrivateAttr(())
     _built: tuple[object, PromptBuilder] | None = PrivateAttr(None)
@@ -55,6 +58,7 @@ class TriMemoryChatModel(BaseChatModel):
         if not isinstance(wrapped, Runnable):
             raise InvalidInputError(f"wrapped must be a chat model, not a {type(wrapped).__name__}.")
         Tolerance(fields.get("on_error", "raise"), fields.get("memory_timeout"))  # ahead of pydantic's own error
+        checked_overflow(fields.get("overflow", "raise"))
         _warn_of_unknown(type(self), fields)
         fields.setdefault("profile", getattr(innermost(wrapped), "profile", None))
         super().__init__(**{"wrapped": wrapped, **fields})
@@ -165,10 +169,11 @@ class TriMemoryChatModel(BaseChatModel):
 
     def _builder(self) -> PromptBuilder:
         """Return the builder for the fields as they are now. They may be assigned to, or changed by `model_copy`."""
-        settings = (self.token_budget, self.memory, self.engine, self.token_counter)
+        settings = (self.token_budget, self.memory, self.engine, self.token_counter, self.overflow)
         if self._built is None or self._built[0] != settings:
             backend = None if self.memory is None else backend_of(self.memory)
-            self._built = (settings, PromptBuilder(self.token_budget, backend, self.engine, self.token_counter))
+            builder = PromptBuilder(self.token_budget, backend, self.engine, self.token_counter, self.overflow)
+            self._built = (settings, builder)
         return self._built[1]
 
     def _start(

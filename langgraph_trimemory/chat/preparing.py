@@ -10,6 +10,7 @@ from langgraph_trimemory.asynchronous import to_thread
 from langgraph_trimemory.chat.outages import OnError, Tolerance
 from langgraph_trimemory.chat.prompt.builder import DEFAULT_BUDGET, PromptBuilder
 from langgraph_trimemory.chat.prompt.counting import TokenCounter, spell_schemas
+from langgraph_trimemory.chat.prompt.overflow import Overflow
 from langgraph_trimemory.chat.turn import Turn, TurnSettings, start_turn
 from langgraph_trimemory.memory import TriMemory
 from langgraph_trimemory.memory.memory import backend_of
@@ -31,6 +32,7 @@ def prepare_turn(
     token_counter: TokenCounter | None = None,
     on_error: OnError = "raise",
     memory_timeout: float | None = None,
+    overflow: Overflow = "raise",
 ) -> Turn:
     """Log the conversation, and return a turn whose `messages` are the prompt to send.
 
@@ -38,7 +40,7 @@ def prepare_turn(
     those of `TriMemoryChatModel`.
     """
     backend = None if memory is None else backend_of(memory)
-    builder = PromptBuilder(token_budget, backend, engine, token_counter)
+    builder = PromptBuilder(token_budget, backend, engine, token_counter, overflow)
     settings = TurnSettings(builder, record, Tolerance(on_error, memory_timeout))
     return start_turn(settings, read_messages(messages), ensure_config(config), spell_schemas(tools))
 

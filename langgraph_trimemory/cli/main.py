@@ -14,6 +14,7 @@ _COMMANDS = {
     "console": "serving:console",
     "delete": "removing:delete",
     "demo": "demo:demo",
+    "documents": "documents:documents",
     "expire": "removing:expire",
     "explain": "explain:explain",
     "export": "inspecting:export",

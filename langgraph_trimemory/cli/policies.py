@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from langgraph_trimemory.cli.options import database_option, json_option, open_memory
+from langgraph_trimemory.cli.options import database_option, json_option, open_memory, yes_option
 from langgraph_trimemory.cli.terminal import counted, print_json, print_records, printable
 
 _LISTED = ("doc_id", "title", "status", "authority", "effective_date", "expires")
@@ -13,7 +13,7 @@ _LISTED = ("doc_id", "title", "status", "authority", "effective_date", "expires"
 
 @click.group()
 def policies() -> None:
-    """Add, list and query the policy documents."""
+    """Add, list, query and delete the policy documents."""
 
 
 @policies.command()
@@ -49,6 +49,23 @@ def add(file: Path, authorities: tuple[str, ...], database: str, as_json: bool) 
             if fold(link) not in known:
                 notice = f"{each.doc_id} links to {link!r}, which is no document's id. Add it, or correct the link."
                 click.echo(printable(notice), err=True)
+
+
+@policies.command()
+@click.argument("doc_id")
+@yes_option
+@database_option
+@json_option
+def delete(doc_id: str, yes: bool, database: str, as_json: bool) -> None:
+    """Delete one document. Whatever it superseded or amended holds again."""
+    with open_memory(database) as memory:
+        if not yes:
+            click.confirm(f"Delete the policy {printable(doc_id)}?", abort=True, err=True)
+        deleted = memory.policies.delete(doc_id)
+    if as_json:
+        print_json(deleted.model_dump())
+    else:
+        click.echo(f"Deleted {printable(deleted.doc_id)}.")
 
 
 @policies.command("list")

@@ -23,7 +23,7 @@ _HOURS = {"h": 1, "d": 24, "w": 7 * 24, "y": 365 * 24}
 @database_option
 @json_option
 def delete(user: str, id_: str, yes: bool, database: str, as_json: bool) -> None:
-    """Delete one message, note or episode of USER's, and print a receipt. `search` and `show` give the ids."""
+    """Delete one message, note, episode or document of USER's, and print a receipt. `search` and `show` give ids."""
     with open_memory(database, user_id=user) as memory:
         if not yes:
             click.confirm(f"Delete {printable(id_)} for good?", abort=True, err=True)

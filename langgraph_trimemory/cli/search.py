@@ -27,18 +27,20 @@ def search(
     database: str,
     as_json: bool,
 ) -> None:
-    """Find what bears on QUERY among USER's messages, best first."""
+    """Find what bears on QUERY among USER's messages and documents, best first."""
     from langgraph_trimemory.memory.control.export import jsonable
+    from langgraph_trimemory.memory.log.documents import cited
 
     with open_memory(database, user_id=user) as memory:
         hits = memory.search(user, query, limit=limit, scope=scope, thread_id=thread, since=since, until=until)
     if as_json:
         print_json(jsonable(hits))
     elif hits:
-        rows = [
-            [hit.id, f"{hit.score:.2f}", hit.created_at.date(), hit.thread_id, hit.role, shortened(hit.text, 300)]
-            for hit in hits
-        ]
+        rows = []
+        for hit in hits:
+            source = hit.role if hit.title is None else cited(hit.title, hit.page)
+            text = shortened(hit.text, 300)
+            rows.append([hit.id, f"{hit.score:.2f}", hit.created_at.date(), hit.thread_id, source, text])
         print_table("Hits", ["id", "score", "date", "thread", "from", "text"], rows)
     else:
         click.echo("Nothing bears on that.")

@@ -1,6 +1,7 @@
 """The memory layers, and the records that they return."""
 
 from langgraph_trimemory.memory.control.receipt import Receipt
+from langgraph_trimemory.memory.derived.documents.projection import StoredDocument
 from langgraph_trimemory.memory.derived.episodes.episode import Episode
 from langgraph_trimemory.memory.derived.notes.note import Note
 from langgraph_trimemory.memory.derived.profile.slots import Fact
@@ -26,5 +27,6 @@ __all__ = [
     "PolicyDocument",
     "Procedure",
     "Receipt",
+    "StoredDocument",
     "TriMemory",
 ]

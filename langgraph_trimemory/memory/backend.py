@@ -11,6 +11,7 @@ from langgraph_trimemory.db import Database
 from langgraph_trimemory.memory.authentication import Authentication
 from langgraph_trimemory.memory.checkpointer import OwnedSaver
 from langgraph_trimemory.memory.control.removal import Holders, Remover
+from langgraph_trimemory.memory.derived.documents.projection import DocumentProjection
 from langgraph_trimemory.memory.derived.episodes.added import AddedEpisodes
 from langgraph_trimemory.memory.derived.episodes.projection import RunProjection
 from langgraph_trimemory.memory.derived.index.chunk_store import ChunkStore
@@ -71,11 +72,13 @@ class Backend:
         self.notes = NoteStore(sources, note_tables.NoteTables(self.serde))
         self.note_projection = notes = NoteProjection(sources, self.notes, masks_secrets=masks_secrets)
         self.runs = RunProjection(sources)
+        self.echoes = Echoes(owners, codec)
+        self.documents = DocumentProjection(sources, self.echoes)
+        projections.register(self.documents)
         projections.register(indexes, notes, profile, AddedEpisodes(self.user_records), self.runs, Chunks(indexes))
         self.stores = Stores(sources, projections, indexes, self.notes, self.runs)
         self.learner = Learner(self.slots, self.notes, self.log, owners, extractor, masks_secrets=masks_secrets)
         self.missed = Missed(owners, self.log, self.withheld, self.learner.observe_logged)
-        self.echoes = Echoes(owners, codec)
         holders = Holders(self.serde, codec, owners, self.log, self.failures, self.echoes, projections, notes)
         self.remover = Remover(holders)
         undoing = Undoing(self.log, self.remover)

@@ -21,6 +21,7 @@ from langgraph_trimemory.memory.control.export import export_user
 from langgraph_trimemory.memory.control.receipt import Receipt
 from langgraph_trimemory.memory.control.sealing import seal_old_records
 from langgraph_trimemory.memory.derived.reading import Pace, Reading, Whose
+from langgraph_trimemory.memory.documents import Documents
 from langgraph_trimemory.memory.episodes import Episodes
 from langgraph_trimemory.memory.identity import identifier, optional_identifier, scope_of
 from langgraph_trimemory.memory.log import messages
@@ -39,7 +40,7 @@ if TYPE_CHECKING:
 
 
 class TriMemory(Closing):
-    """A checkpointer, a store, a session log, profiles, notes, episodes, procedures and policies.
+    """A checkpointer, a store, a session log, profiles, notes, documents, episodes, procedures and policies.
 
     `conn` is what `TriMemorySaver` takes. `serde` covers all that users say, and all that is made of it. What the
     application puts in `store` stays readable, and `index` and `ttl` apply to that alone. `extractor`
@@ -72,6 +73,7 @@ class TriMemory(Closing):
         self.store = TriMemoryStore(db, index=index, ttl=ttl)
         self.profile = Profile(backend.slots, backend.learner)
         self.notes = Notes(backend)
+        self.documents = Documents(backend)
         self.episodes = Episodes(backend.user_records, backend.owners, chosen, backend.stores)
         self.procedures = Procedures(backend.records)
         self.policies = backend.policies(chosen)
@@ -128,7 +130,7 @@ class TriMemory(Closing):
             return sorted(messages.scopes(tx, user) | backend.user_records.scopes(user) | of_notes)
 
     def delete(self, user_id: str, id: str) -> Receipt:
-        """Remove a message, a note or an episode, and all that was derived from it. It does not come back.
+        """Remove a message, a note, an episode or a document, and all that was derived from it. It does not come back.
 
         A message leaves a visible mark in its thread. A note takes its sentence out of its message. An id that is
         not this user's is an error, whether or not it is another's.

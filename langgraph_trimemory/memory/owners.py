@@ -15,12 +15,14 @@ from typing import NamedTuple, Self
 from langgraph_trimemory.db import Database, Transaction
 from langgraph_trimemory.db.deadline import refuse_if_late
 from langgraph_trimemory.db.driver import Condition
-from langgraph_trimemory.errors import TriMemoryError
+from langgraph_trimemory.errors import InvalidInputError, TriMemoryError
 from langgraph_trimemory.lru import Lru
 from langgraph_trimemory.memory.identity import Run, current_run, identifier, optional_identifier
 from langgraph_trimemory.memory.values import timestamp
 
 Adopt = Callable[[Transaction, str, str], None]  # gives a thread's rows in another table to a user
+
+DOCUMENT_THREAD = "trimemory:document:"  # starts the id of each thread that holds a document, and no conversation
 
 _RUNS = 50_000  # the latest graph runs, for each of which this process keeps a guard
 
@@ -214,6 +216,7 @@ class Owners:
         """
         thread, user = identifier(thread_id, "thread_id"), optional_identifier(user_id, "user_id")
         if user is None:
+            _refuse_others(thread, None, None)
             with self.locked(thread) as locked:
                 # A run that names nobody may have begun on the thread of someone who was erased since.
                 for guarded in {guard.user_id for guard in self._guards() if guard.user_id}:
@@ -270,7 +273,24 @@ def threads_of(tx: Transaction, user_id: str | None) -> list[ThreadRow]:
     """Return the user's threads, or with no user all of them, oldest first."""
     whose, params = ("", ()) if user_id is None else ("WHERE user_id = ?", (user_id,))
     sql = f"SELECT session_id, user_id, updated_at FROM trimemory_sessions {whose} ORDER BY created_at, session_id"
-    return list(map(ThreadRow._make, tx.all(sql, params)))
+    return [ThreadRow._make(row) for row in tx.all(sql, params) if not row[0].startswith(DOCUMENT_THREAD)]
+
+
+def document_threads(tx: Transaction, user_id: str) -> list[str]:
+    """Return the threads that hold the user's documents."""
+    sql = "SELECT session_id FROM trimemory_sessions WHERE user_id = ? AND session_id LIKE ?"
+    return [name for (name,) in tx.all(sql, (user_id, f"{DOCUMENT_THREAD}%")) if name.startswith(DOCUMENT_THREAD)]
+
+
+def add_document_thread(tx: Transaction, thread_id: str, user_id: str) -> LockedThread:
+    """Make a thread for a document of the user, whose lock the caller holds."""
+    _insert(tx, thread_id)
+    tx.execute("UPDATE trimemory_sessions SET user_id = ? WHERE session_id = ?", (user_id, thread_id))
+    return LockedThread(tx, thread_id, user_id, None, None, None)
+
+
+def erase_document_threads(tx: Transaction, thread_ids: Sequence[str]) -> None:
+    tx.executemany("DELETE FROM trimemory_sessions WHERE session_id = ?", [(name,) for name in thread_ids])
 
 
 def heads(tx: Transaction, user_id: str | None, thread_id: str | None) -> dict[str, Head]:
@@ -324,6 +344,8 @@ def _insert(tx: Transaction, thread_id: str) -> None:
 
 
 def _refuse_others(thread_id: str, owner: str | None, user_id: str | None) -> None:
+    if thread_id.startswith(DOCUMENT_THREAD):
+        raise InvalidInputError(f"A thread_id may not start with {DOCUMENT_THREAD!r}, which is kept for documents.")
     if owner is not None and user_id is not None and owner != user_id:
         raise OwnershipError(
             f"Thread {thread_id!r} belongs to another user than {user_id!r}. Give each user threads of their own."

@@ -31,13 +31,14 @@ from langgraph_trimemory.memory.derived.notes.twins import twin_of
 from langgraph_trimemory.memory.derived.reading import Whose
 from langgraph_trimemory.memory.identity import is_incognito, optional_identifier, setting
 from langgraph_trimemory.memory.log.criteria import Criteria
+from langgraph_trimemory.memory.log.documents import cited
 from langgraph_trimemory.memory.log.messages import LogEntry, row_id
 from langgraph_trimemory.memory.log.own_tools import FORGOTTEN, FOUND, NAMES, is_own_result
 from langgraph_trimemory.memory.log.states import MESSAGES, messages_in
 from langgraph_trimemory.memory.log.tombstones import Reason
 from langgraph_trimemory.memory.notes import checked_text
 from langgraph_trimemory.memory.recall.quotes import GAP
-from langgraph_trimemory.memory.recall.search import check_query, hits, near_notes, rank, read_filters
+from langgraph_trimemory.memory.recall.search import Hit, check_query, hits, near_notes, rank, read_filters
 from langgraph_trimemory.memory.relevance import relevance
 from langgraph_trimemory.text.credentials import find_credentials, masked
 from langgraph_trimemory.text.keywords import content_words
@@ -70,7 +71,7 @@ def memory_tools(backend: Backend) -> list[BaseTool]:
         until: Annotated[str | None, "The last day to search."] = None,
         runtime: ToolRuntime[Any, Any] = _NO_RUNTIME,
     ) -> str:
-        """Search this user's earlier conversations and saved notes, and the results of earlier tool calls.
+        """Search this user's earlier conversations, saved notes and documents, and the results of earlier tool calls.
 
         Each result has an id, a date and its author.
         """
@@ -148,7 +149,7 @@ def _search(backend: Backend, call: _Call, query: str, since: str | None, until:
             is_repeat = note.text in (hit.text for hit in messages) or (note.message and note.text in request)
             if len(found) < _NOTES and not is_repeat:
                 found[note.id] = (note.created_at, f"{note.author} (note)", _matching_part(backend, note.text, query))
-        found |= {hit.id: (hit.created_at, hit.role, hit.text) for hit in messages}
+        found |= {hit.id: (hit.created_at, _author(hit), hit.text) for hit in messages}
     _register(backend, call, list(found))
     if not found:
         return f"{FOUND}\nNothing bears on that."
@@ -156,6 +157,11 @@ def _search(backend: Backend, call: _Call, query: str, since: str | None, until:
     for id_, (created_at, author, text) in found.items():
         lines.append(_line(id_, created_at, author, masked(text) if backend.masks_secrets else text))
     return "\n".join(lines)
+
+
+def _author(hit: Hit) -> str:
+    """Return who said it, or the document and the page that it is from."""
+    return hit.role if hit.title is None else cited(hit.title, hit.page)
 
 
 def _matching_part(backend: Backend, text: str, query: str) -> str:

@@ -24,6 +24,7 @@ from langgraph_trimemory.chat.prompt.compaction import BudgetError, compact
 from langgraph_trimemory.chat.prompt.counting import TokenCounter, count_text, count_tokens
 from langgraph_trimemory.chat.prompt.fixes import FixFinder
 from langgraph_trimemory.chat.prompt.history import History
+from langgraph_trimemory.chat.prompt.overflow import Overflow, checked_overflow, excerpt
 from langgraph_trimemory.chat.prompt.reading import MessageReader
 from langgraph_trimemory.chat.prompt.recalling import Recalled, Recaller
 from langgraph_trimemory.chat.prompt.record import PromptRecord, digest_of
@@ -37,6 +38,7 @@ from langgraph_trimemory.memory.retrievers import Engine
 
 DEFAULT_BUDGET = 8192
 
+_EXCERPT_SHARE = 0.6  # of the room. The rest is for recall, the turns before and the steps that follow
 _CACHE_MARGIN = 1.08  # a compacted prompt has more short messages, which we count for more
 # Our tokens for each of a provider's: the least, the guess where its reply does not say, and the most.
 _LEAST_RATIO, _USUAL_RATIO, _MOST_RATIO = 0.7, 1.1, 1.35
@@ -76,10 +78,17 @@ class Prompt:
 class PromptBuilder:
     """Builds prompts within one budget. It keeps nothing of a conversation between calls."""
 
-    def __init__(self, budget: int, backend: Backend | None, engine: object, counter: TokenCounter | None) -> None:
+    def __init__(
+        self,
+        budget: int,
+        backend: Backend | None,
+        engine: object,
+        counter: TokenCounter | None,
+        overflow: Overflow = "raise",
+    ) -> None:
         if not isinstance(budget, int) or isinstance(budget, bool) or budget < 1:
             raise InvalidInputError(f"token_budget must be a whole number above 0, not {budget!r}.")
-        self.budget, self.backend = budget, backend
+        self.budget, self.backend, self._overflow = budget, backend, checked_overflow(overflow)
         self.engine = backend.engine_for(engine) if backend else Engine(engine)
         self.counter: TokenCounter = counter or count_tokens
         self._reader = MessageReader(counter) if counter else _default_reader
@@ -96,7 +105,7 @@ class PromptBuilder:
 
     def build(self, request: PromptRequest) -> Prompt:
         """Return a prompt within the budget: the previous one grown if that fits, and otherwise a new one."""
-        history = History(request.messages, self._reader)
+        history = self._history(request, self.engine)
         question = len(history) - 1 if history.question is None else history.question
         conversation = Conversation(history.passages, request.rows, question, *request.caller, request.new)
         recaller = Recaller(self.backend, self.engine, history, conversation, request.config)
@@ -119,8 +128,20 @@ class PromptBuilder:
 
     def trim(self, request: PromptRequest) -> Prompt:
         """Return the newest of the history that fits the budget. It needs neither a database nor the encoder."""
-        history = History(request.messages, self._reader)
+        history = self._history(request, None)
         return self._fitted(request, history, partial(planning.trimmed, history))
+
+    def _history(self, request: PromptRequest, engine: Engine | None) -> History:
+        """Read the messages. If the newest does not fit and may be excerpted, its excerpt takes its place."""
+        history = History(request.messages, self._reader)
+        if self._overflow == "raise" or history.question is None:
+            return history
+        room = self._room(request, history)
+        share = int(_EXCERPT_SHARE * room)
+        if history.costs[history.question] > share and compact(history, room, 0, lambda: 0, jumps=False) is None:
+            message, retriever = history.messages[history.question], engine.retriever if engine else None
+            history.send_excerpt(history.question, excerpt(message, share, self.counter, retriever))
+        return history
 
     def _room(self, request: PromptRequest, history: History) -> int:
         """Count the tokens that the system messages and the tools leave of the budget."""
@@ -160,7 +181,7 @@ class PromptBuilder:
         record.hints = [hint.record for hint in plan.new_hints]
         recalled = replace(recalled, relevant=[*_fixes_in_turn(plan, history), *recalled.relevant])
         tokens = self.counter(messages)
-        report = {**recalled.report(), "tokens_saved": max(sum(history.costs) - tokens, 0)}
+        report = {**recalled.report(), "tokens_saved": max(history.given_tokens - tokens, 0)}
         tokens += self.count_schemas(request.schemas)
         return Prompt(messages, tokens, report, record, history.whole(plan.window), recalled)
 
@@ -173,10 +194,11 @@ class PromptBuilder:
         )
         window = compact(history, room + attached, 0, lambda: 0, jumps=False) if attached else None
         if window is None:
+            may_help = self._overflow == "raise" and room > 0
             raise BudgetError(
                 f"token_budget is {self.budget}, but the system messages and tools take {self.budget - room} tokens "
                 "and the newest message, with its last tool call, does not fit in the rest. Raise token_budget, or "
-                "shorten them."
+                "shorten them." + (' With overflow="excerpt", a long message is sent in part.' if may_help else "")
             )
         warnings.warn(
             f"The newest message's attachments take about {attached:,} tokens, so this prompt is over the "

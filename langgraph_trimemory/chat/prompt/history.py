@@ -60,6 +60,7 @@ class History:
     def __init__(self, messages: Sequence[BaseMessage], reader: MessageReader) -> None:
         self.messages, self.counter = messages, reader.counter
         self.passages, self.costs = reader.read(messages)
+        self.given_tokens = sum(self.costs)
         self.systems: list[int] = []  # with all else that is always sent, and never recalled
         self.spoken: list[int] = []
         self.turn_starts: list[int] = []
@@ -70,6 +71,12 @@ class History:
         if not self.turn_starts:  # a task that an agent was handed
             self.turn_starts = [index for index in self.spoken if self.passages[index].role == APPLICATION][-1:]
         self.question = self.turn_starts[-1] if self.turn_starts else None
+        self.excerpted: int | None = None  # the index of a message that is sent only in part
+
+    def send_excerpt(self, index: int, excerpt: BaseMessage) -> None:
+        """Have this sent in place of the message. Its passage stays whole, as the log has it."""
+        self.messages = [*self.messages[:index], excerpt, *self.messages[index + 1 :]]
+        self.costs[index], self.excerpted = self.counter([excerpt]), index
 
     def __len__(self) -> int:
         return len(self.messages)
@@ -135,7 +142,9 @@ class History:
 
     def whole(self, window: Window) -> list[int]:
         """Return the indexes of the messages that the window sends uncut."""
-        return [index for index in self.sent(window, len(self)) if index not in window.clipped]
+        return [
+            index for index in self.sent(window, len(self)) if index not in window.clipped and index != self.excerpted
+        ]
 
     def window_cost(self, window: Window) -> int:
         """Count the tokens of all that the window sends."""

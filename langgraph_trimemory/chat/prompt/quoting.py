@@ -24,6 +24,7 @@ _LEAST_SHARE = 60  # tokens; even a small prompt has room for a few notes
 _LEAST_QUOTE = 8  # tokens
 _WHOLE_SHARE = 1 / 3  # a message that takes less of the remaining room is quoted whole
 _WHOLE_CHARACTERS = 9000  # and a longer one never is
+_WHOLE_SECTION = 1200  # characters of a document's section, most of which is on other subjects
 _MISSES, _NOTE_MISSES = 20, 6  # chunks or notes that do not fit, after which their room counts as full
 _NOTES_FETCHED = 8  # at a time
 
@@ -212,7 +213,7 @@ class _Chooser:
     def _whole_if_cheap(self, quote: Quote) -> _Offer | None:
         """Offer the whole message, if the quote is only a part of it and the rest costs little."""
         length = len(quote.passage.text)
-        if len(quote.text) >= length or length > _WHOLE_CHARACTERS:
+        if len(quote.text) >= length or length > (_WHOLE_SECTION if quote.passage.citation else _WHOLE_CHARACTERS):
             return None
         whole = self._offer(quote.whole())
         return whole if whole.price <= _WHOLE_SHARE * self._room and self._allows(whole.quote) else None

@@ -1,6 +1,4 @@
-"""`memory.delete`: one message, note or episode, found by its id among what the user owns."""
-
-import re
+"""`memory.delete`: one message, note, episode or document, found by its id among what the user owns."""
 
 from langchain_core.messages import BaseMessage
 
@@ -13,14 +11,12 @@ from langgraph_trimemory.memory.control.removal import Removal
 from langgraph_trimemory.memory.derived.projection import InView
 from langgraph_trimemory.memory.log.criteria import Criteria
 from langgraph_trimemory.memory.log.echoes import Retraction
-from langgraph_trimemory.memory.log.messages import LogEntry
+from langgraph_trimemory.memory.log.messages import LogEntry, row_of
 from langgraph_trimemory.memory.log.placeholders import is_placeholder
 from langgraph_trimemory.memory.log.redaction import messages_within
 from langgraph_trimemory.memory.log.standing import is_logged
 from langgraph_trimemory.memory.log.tombstones import Reason
 from langgraph_trimemory.memory.owners import threads_of
-
-_ROW = re.compile("log:([0-9]{1,18})")
 
 
 def delete(backend: Backend, user_id: str, id_: str) -> Receipt:
@@ -51,7 +47,9 @@ def _remove_remembered(
             removal.retractions += [Retraction(source.text, id_) for source in removal.loss.words]  # of an added note
             entries = backend.log.by_id(list(sentences))
             for entry in entries:
-                removal.remove(entry.session_id, Criteria(Reason.SENTENCE, {entry.id}, sentence=sentences[entry.id]))
+                sentence = sentences[entry.id] or None
+                reason = Reason.SENTENCE if sentence else Reason.DELETED
+                removal.remove(entry.session_id, Criteria(reason, {entry.id}, sentence=sentence))
             return entries
     with backend.db.read() as tx:
         entries = [entry for entry in _named(backend, tx, user_id, id_) if in_view(entry.scope) and not entry.deleted]
@@ -68,7 +66,7 @@ def _unknown(id_: str) -> InvalidInputError:
     """Return the error for an id that names nothing, which is also that for another user's."""
     return InvalidInputError(
         f"Nothing with the id {id_[:100]!r} is remembered of this user. It may have been deleted already. "
-        "A search, or the list of notes, gives the ids."
+        "A search, or the list of notes or of documents, gives the ids."
     )
 
 
@@ -94,8 +92,8 @@ def _checkpointed(backend: Backend, thread_id: str, id_: str) -> list[BaseMessag
 
 def _named(backend: Backend, tx: Transaction, user_id: str, id_: str) -> list[LogEntry]:
     """By the id of a hit, or else by the message's own, for which all of the user's are read."""
-    if row := _ROW.fullmatch(id_):
-        return [entry for entry in backend.log.by_id([int(row[1])]) if entry.user_id == user_id]
+    if row := row_of(id_):
+        return [entry for entry in backend.log.by_id([row]) if entry.user_id == user_id]
     named = []
     for thread in threads_of(tx, user_id):
         named += [entry for entry in backend.log.entries(thread.thread_id, forks=True) if entry.message.id == id_]

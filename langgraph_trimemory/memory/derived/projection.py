@@ -99,7 +99,10 @@ class Projection(ABC):
         """Delete all that it has of the user, who owns these threads. Return the counts for the receipt."""
 
     def delete(self, loss: Loss, user_id: str, id_: str, in_view: InView) -> Mapping[int, str] | None:
-        """Delete its item of that id, or return None. Return, by row, any sentence that must go with the item."""
+        """Delete its item of that id, or return None. Return, by row, any sentence that must go with the item.
+
+        An empty sentence stands for the whole message.
+        """
         return None
 
     def expire(self, loss: Loss, user_id: str, cutoff: datetime) -> None:
@@ -123,7 +126,12 @@ class CursorProjection(Projection, Generic[T]):
 
     name: str  # of its cursor
     needs_encoder = False
+    adds_rows = False  # to the log, which the projections after it are to read
     step = 16  # rows that it reads in one step of a backlog
+
+    def is_wanted(self, reading: Reading) -> bool:
+        """Return whether this reading is to move it on at all."""
+        return True
 
     def affordable(self, reading: Reading, entries: list[LogEntry]) -> list[LogEntry]:
         """Return those of the entries that the allowance covers. Of each thread they must be the first."""
@@ -138,6 +146,8 @@ class CursorProjection(Projection, Generic[T]):
         """Store what one entry gave, unless a restoring has stored it already."""
 
     def catch_up(self, reading: Reading) -> Iterator[None]:
+        if not self.is_wanted(reading):
+            return
         past = reading.rows_past(reading.cursor(self.name))
         rows = sorted(row for theirs in past.values() for row in theirs)
         most = reading.allowance.take_rows(len(rows))
@@ -167,6 +177,8 @@ class CursorProjection(Projection, Generic[T]):
                 if entry.id in found and entry.id > stored.get(entry.session_id, 0):
                     self.store(tx, owner, found[entry.id])
             reading.advance(self.name, entries)
+        if self.adds_rows:
+            reading.refresh()
 
 
 def is_before(moment: datetime | None, cutoff: datetime) -> bool:

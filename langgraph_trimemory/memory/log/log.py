@@ -15,6 +15,7 @@ from langgraph_trimemory.memory.log import messages as table
 from langgraph_trimemory.memory.log.branches import Branches, Unsaved
 from langgraph_trimemory.memory.log.codec import Codec, message_to_json
 from langgraph_trimemory.memory.log.concurrency import Writer, current_task
+from langgraph_trimemory.memory.log.documents import follow_edit
 from langgraph_trimemory.memory.log.limits import check_limits
 from langgraph_trimemory.memory.log.marks import Mark, mark
 from langgraph_trimemory.memory.log.messages import LogEntry, Origin
@@ -243,6 +244,7 @@ class Log:
             cached.refresh(thread, given)
             branches = Branches(thread, cached)
             yield branches
+            follow_edit(thread, branches.left, branches.joined)
             if thread.owner and (unsaid := branches.unsaid()):
                 self._unlearn(thread.owner, table.by_id(thread.tx, self._codec, unsaid))
             again = [each for each in branches.added.values() if removed.by_words(each) and not removed.by_id(each)]

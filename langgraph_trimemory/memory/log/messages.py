@@ -1,5 +1,6 @@
 """The table of logged messages, `agent_memory_messages`. A message in it changes only by being removed."""
 
+import re
 from collections.abc import Sequence, Set
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ from langgraph_trimemory.stored_names import stored_in
 from langgraph_trimemory.text.pieces import Span
 
 _COLUMNS = "id, session_id, user_id, run_id, turn, message, metadata, created_at, parent_id, live, scope"
+_ROW_ID = re.compile("log:([0-9]{1,18})")
 _STANDING = "author, visibility, deleted, derived_from, concealed"
 
 
@@ -107,6 +109,12 @@ class Provenance(NamedTuple):
 def row_id(row: int) -> str:
     """Return the id of a logged message, which no other message in the database ever has."""
     return f"log:{row}"
+
+
+def row_of(id_: str) -> int | None:
+    """Return the row that an id of `row_id`'s names, or None for any other id."""
+    found = _ROW_ID.fullmatch(id_)
+    return int(found[1]) if found else None
 
 
 def insert(tx: Transaction, row: NewRow, standing: Standing) -> int:

@@ -10,6 +10,7 @@ from itertools import pairwise
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
+from langgraph_trimemory.memory.log.documents import Citation, citation_of, cited
 from langgraph_trimemory.memory.log.limits import LONGEST_TEXT
 from langgraph_trimemory.memory.log.messages import LogEntry
 from langgraph_trimemory.memory.log.messages import row_id as row_id
@@ -17,6 +18,7 @@ from langgraph_trimemory.memory.log.own_tools import NAMES
 from langgraph_trimemory.memory.log.placeholders import DELETED_SENTENCE
 from langgraph_trimemory.memory.log.standing import APPLICATION as APPLICATION
 from langgraph_trimemory.memory.log.standing import ASSISTANT as ASSISTANT
+from langgraph_trimemory.memory.log.standing import DOCUMENT as DOCUMENT
 from langgraph_trimemory.memory.log.standing import SPEAKER, TEMPLATE, USERS_PART, Standing, Visibility, decide_standing
 from langgraph_trimemory.memory.log.standing import SYSTEM as SYSTEM
 from langgraph_trimemory.memory.log.standing import TOOL as TOOL
@@ -44,9 +46,13 @@ class Passage:
     is_recalled: bool = True  # False for a placeholder, and for talk about the memory itself
     users_part: Span | None = None  # of a request that is another's: the part that the user wrote, or (0, 0)
     concealed: tuple[Span, ...] = ()  # the parts that no prompt quotes
+    citation: Citation | None = None  # of a document's section
 
     @cached_property
     def speaker(self) -> str:
+        """Who said it, or the document and the page that it is from."""
+        if self.citation:
+            return cited(self.citation.title, self.citation.page)
         unnamed = self.role if self.users_part is None else APPLICATION
         return " ".join((self.name or "").split())[:_LONGEST_NAME] or unnamed
 
@@ -137,6 +143,7 @@ def _passage(message: BaseMessage, standing: Standing, entry: LogEntry | None) -
         is_recalled,
         users_part,
         standing.concealed,
+        citation_of(message) if role == DOCUMENT else None,
     )
 
 

@@ -20,6 +20,7 @@ APPLICATION = "application"  # in the user's role, but written by middleware or 
 SPEAKER = "speaker"  # another person, who speaks in the user's thread
 TEMPLATE = "template"  # a request that a node has made, which may hold words of the user's
 REQUESTERS = (USER, SPEAKER, TEMPLATE)  # a message of theirs opens a turn
+DOCUMENT = "document"  # a section of one, which nobody said
 SYSTEM = "system"  # whatever is sent as it is, and never logged
 
 RECALLED = "trimemory_recalled"  # in `additional_kwargs`, on a message that was put together for one prompt

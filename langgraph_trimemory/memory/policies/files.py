@@ -6,18 +6,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import chardet
 import yaml
 
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory.policies.documents import field_name
 from langgraph_trimemory.memory.policies.syntax_errors import ODD_SPACE, OddSpaceError, code_fence, explain
+from langgraph_trimemory.text.decoding import decoded
 
 _LARGEST = 20 << 20  # bytes
 _MOST_VALUES = 1_000_000  # once YAML's aliases are expanded
 _DEEPEST = 50
-# Among all the code pages for Latin letters, a short file fits several, and its "£500" may come out as "ú500".
-_ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252 cp1251 cp932 cp949 gb18030".split()
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,30})(?:\.\d+)?")
 
@@ -62,11 +60,7 @@ def _text(path: Path) -> str:
         data = file.read(_LARGEST + 1)
     if len(data) > _LARGEST:
         raise ValueError(f"it is larger than {_LARGEST >> 20} MB. Split it")
-    encoding = chardet.detect(data, max_bytes=_LARGEST, include_encodings=_ENCODINGS)["encoding"]
-    if encoding is None:
-        raise ValueError("its encoding cannot be told. Save it as UTF-8")
-    text = re.sub("(?m)^\ufeff", "", data.decode(encoding))  # files that were joined each keep their byte-order mark
-    return re.sub(r"\r\n?", "\n", text).rstrip("\x1a")
+    return decoded(data)
 
 
 def _parse(text: str, suffix: str) -> list[Any]:

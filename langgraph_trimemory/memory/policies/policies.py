@@ -10,6 +10,7 @@ from typing import Any, cast
 from langgraph_trimemory.asynchronous import in_thread
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory import values
+from langgraph_trimemory.memory.identity import identifier
 from langgraph_trimemory.memory.policies.documents import PolicyDocument, fold, labels, read_documents
 from langgraph_trimemory.memory.policies.files import read_file
 from langgraph_trimemory.memory.policies.packet import CompactMemoryPacket
@@ -49,6 +50,19 @@ class Policies:
         file = read_file(Path(path))
         return self._add(file.records, authorities or file.authorities)
 
+    def delete(self, doc_id: str) -> PolicyDocument:
+        """Remove a document and return it. Whatever it superseded or amended holds again as it is written."""
+        key = fold(identifier(doc_id, "doc_id"))
+        deleted = self._tables.delete(key)
+        if deleted is None:
+            raise InvalidInputError(f"No policy has the doc_id {doc_id!r}. `memory.policies.documents` lists them.")
+        for document in self.documents():
+            if key in map(fold, document.amends):
+                logger.warning(
+                    "%s amends %s, which was deleted, and now stands alone.", document.doc_id, deleted.doc_id
+                )
+        return deleted
+
     def resolve(self, query: str, as_of: date | str | None = None, scope: Scope = None) -> CompactMemoryPacket:
         """Return what is in force about the query on a day, today in UTC by default, and why the rest is not."""
         book = self._tables.read()
@@ -72,6 +86,7 @@ class Policies:
 
     aadd = in_thread(add)
     aadd_file = in_thread(add_file)
+    adelete = in_thread(delete)
     aresolve = in_thread(resolve)
     arules = in_thread(rules)
     adocuments = in_thread(documents)

@@ -44,6 +44,16 @@ class PolicyTables:
             tx.execute("DELETE FROM trimemory_policy_state")
             tx.execute("INSERT INTO trimemory_policy_state VALUES (?, ?)", (token_hex(8), ranking))
 
+    def delete(self, key: str) -> PolicyDocument | None:
+        """Delete the document with this folded id and return it, or None if there is none."""
+        with self._db.write() as tx:
+            tx.lock("policies")
+            document = self.read().documents.get(key)
+            if document is not None:
+                tx.execute("DELETE FROM trimemory_policies WHERE doc_id = ?", (key,))
+                tx.execute("UPDATE trimemory_policy_state SET revision = ?", (token_hex(8),))
+            return document
+
 
 def _state(tx: Transaction) -> tuple[str, str]:
     """Return the revision, and the ranking of the authorities as JSON."""

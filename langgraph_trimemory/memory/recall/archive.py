@@ -3,7 +3,10 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
+import numpy as np
+
 from langgraph_trimemory.memory.derived.episodes.projection import RunProjection
+from langgraph_trimemory.memory.derived.index.describing import hash_of
 from langgraph_trimemory.memory.derived.index.encoding import Allowance, are_of, encode_texts
 from langgraph_trimemory.memory.derived.index.fetched import Fetched
 from langgraph_trimemory.memory.derived.index.indexes import IndexCache
@@ -11,6 +14,7 @@ from langgraph_trimemory.memory.derived.notes.index import NoteIndex
 from langgraph_trimemory.memory.derived.notes.store import NoteStore
 from langgraph_trimemory.memory.derived.projections import Projections
 from langgraph_trimemory.memory.derived.reading import Pace, Question, Reading, Sources, Whose
+from langgraph_trimemory.memory.log.documents import attached_to
 from langgraph_trimemory.memory.log.passages import Passage, logged_passage
 from langgraph_trimemory.memory.recall.conversation import UNLOGGED, Conversation
 from langgraph_trimemory.memory.recall.given_index import GivenIndex, index_given
@@ -19,7 +23,7 @@ from langgraph_trimemory.search.chunks import Chunk
 from langgraph_trimemory.search.index import ChunkIndex
 from langgraph_trimemory.search.retriever import Retriever
 from langgraph_trimemory.search.segments import Segment
-from langgraph_trimemory.search.vectors import Ints
+from langgraph_trimemory.search.vectors import Ints, Mask
 
 
 class Stores(NamedTuple):
@@ -56,6 +60,12 @@ class Archive:
             self._fetched.add_passages(read)
             self._passages |= read
         return {key: self._passages[key] for key in keys if key in self._passages}
+
+    def attachments(self, keys: Collection[int]) -> Mask:
+        """Mark the chunks of the documents that were attached to these messages."""
+        threads = self._reading.heads if self._reading else ()
+        theirs = [hash_of(thread_id) for thread_id in threads if attached_to(thread_id) in keys]
+        return np.isin(self.index.columns.thread, theirs) if theirs else np.zeros(len(self.index), bool)
 
     def chunks(self, positions: Ints) -> list[Chunk]:
         """The tokens of the chunks at these positions of the index."""

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from langgraph_trimemory.memory.derived.index.describing import hash_of, microseconds
-from langgraph_trimemory.memory.log.passages import ASSISTANT, TOOL, USER, local_day
+from langgraph_trimemory.memory.log.passages import ASSISTANT, DOCUMENT, TOOL, USER, local_day
 from langgraph_trimemory.search.features import Features
 from langgraph_trimemory.search.index import ChunkIndex
 from langgraph_trimemory.search.segments import UNDATED
@@ -92,7 +92,7 @@ def speaker_prior(index: ChunkIndex, text: str) -> SpeakerPrior:
     if wordiness:
         features["wordy_reply"] = np.float32(wordiness) * replies
     if _OWN_WORDS.search(text):
-        features["my_words"] = users | index.spoken_by(TOOL)
+        features["my_words"] = users | index.spoken_by(TOOL) | index.spoken_by(DOCUMENT)
     return SpeakerPrior(features, "", bool(named or _OWN_PAST.search(text)), wordiness > _WORDY)
 
 
@@ -105,10 +105,11 @@ def time_prior(index: ChunkIndex, text: str, now: datetime, zone: tzinfo | None,
     features, pointed = _named_days(index, text, now, zone)
     if not (_OF_TALKING.search(text) or "where were we" in text):
         return TimePrior(features, nothing)
-    if features:
-        return TimePrior(features, pointed)
+    is_spoken = ~index.spoken_by(DOCUMENT)
+    if features or not is_spoken.any():
+        return TimePrior(features, pointed & is_spoken)
     if _FIRST_TALK.search(text):
-        pointed = _conversation_around(index, 0)
+        pointed = _conversation_around(index, int(is_spoken.argmax()))
     elif _LAST_TALK.search(text):
         pointed = _previous_conversation(index, thread_id, now)
     return TimePrior({"day": pointed}, pointed)
@@ -173,7 +174,7 @@ def _previous_conversation(index: ChunkIndex, thread_id: str | None, now: dateti
         last_spoken = int(index.columns.time[ours[-1]])
         if last_spoken == UNDATED or microseconds(now) - last_spoken <= _PAUSE:
             current = _conversation_around(index, int(ours[-1]))
-    earlier = np.flatnonzero(~current)
+    earlier = np.flatnonzero(~current & ~index.spoken_by(DOCUMENT))
     return _conversation_around(index, int(earlier[-1])) if len(earlier) else current
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from langgraph_trimemory.memory.derived.notes.note import Noted
+from langgraph_trimemory.memory.log.passages import DOCUMENT
 from langgraph_trimemory.memory.recall.archive import Archive
 from langgraph_trimemory.memory.recall.note_selection import NoteSelection
 from langgraph_trimemory.memory.recall.quotes import Quote, written_quote
@@ -106,6 +107,8 @@ class Ranking:
         Without `in_any_words`, a statement that is no note counts only if it has a word such as "changed".
         """
         columns, noted = self.archive.index.columns, self.notes.index
+        if self.archive.index.speakers[int(columns.speaker[position])].role == DOCUMENT:  # all of it is of one date
+            return []
         notes = noted.within(int(columns.message[position]), columns.start[position], columns.stop[position])
         later = [each for note in notes if note.is_sure for each in self.notes.later(note)]
         later += [note for note in notes if not note.is_verbatim]  # the application has corrected it

@@ -84,6 +84,7 @@ def recall(
     queries = [search.query for search in searches if search.query.weight]
 
     hidden = index.of_messages([conversation.key(number) for number in (*shown, conversation.question)])
+    hidden |= archive.attachments(set(map(conversation.key, shown)))
     allowed = _unseen(index, hidden, searches) & _within(index, filters)
     breadth = float(path.gate[RESONANCE])
     scored = score(retriever, queries, breadth, index, archive.chunks, allowed)

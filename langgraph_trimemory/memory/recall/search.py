@@ -28,15 +28,18 @@ _WHOLE_PIECES = 4  # a message with no more is given whole
 
 
 class Hit(Record):
-    """A logged message that bears on a query. Of a long one, `text` has the pieces that do."""
+    """A message or a section of a document that bears on a query. Of a long one, `text` has the pieces that do."""
 
     id: str  # valid across restarts
     text: str
-    role: str  # "user", "assistant" or "tool"
-    thread_id: str
+    role: str  # "user", "assistant", "tool" or "document"
+    thread_id: str  # of an attachment, that of its message. Empty for a document that was added
     created_at: datetime
     score: float  # in standard deviations over the user's messages
     scope: str | None = None
+    document_id: str | None = None
+    title: str | None = None  # of that document
+    page: int | None = None
 
 
 def check_query(query: object) -> None:
@@ -109,7 +112,7 @@ def _hit(quote: Quote, longest: int) -> Hit:
     passage = quote.passage
     created_at = passage.created_at or datetime.now(UTC)
     is_short = len(passage.text) <= longest and len(passage.spans) <= _WHOLE_PIECES
-    return Hit.model_construct(
+    hit = Hit.model_construct(
         id=row_id(quote.key),
         text=passage.text if is_short else quote.text.strip(),
         role=passage.role,
@@ -118,3 +121,7 @@ def _hit(quote: Quote, longest: int) -> Hit:
         score=quote.score,
         scope=passage.scope,
     )
+    if citation := passage.citation:
+        source = {"document_id": citation.document_id, "title": citation.title, "page": citation.page}
+        return hit.model_copy(update={**source, "thread_id": citation.thread_id or ""})
+    return hit

@@ -11,7 +11,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from langgraph_trimemory import TriMemoryError
-from langgraph_trimemory.serve.console import approvals, layers, recall, users
+from langgraph_trimemory.serve.console import approvals, documents, layers, recall, users
 from langgraph_trimemory.serve.console.access import AccessCheck
 from langgraph_trimemory.serve.console.visit import Site, Visit
 from langgraph_trimemory.serve.pages import static
@@ -43,6 +43,7 @@ def console_app(site: Site) -> ASGIApp:
         screen("/users/{user}", layers.notes, correct=layers.correct_note, delete=layers.delete),
         screen("/users/{user}/profile", layers.profile, correct=layers.correct_fact, delete=layers.delete_fact),
         screen("/users/{user}/episodes", layers.episodes, delete=layers.delete),
+        screen("/users/{user}/documents", documents.listing, add=documents.add, delete=layers.delete),
         screen("/users/{user}/errors", layers.errors),
         screen("/users/{user}/threads", recall.threads),
         screen("/users/{user}/threads/{thread}", recall.thread, delete=layers.delete),

@@ -47,14 +47,15 @@ def _described(passages: Mapping[int, Passage], width: int) -> Segment:
     speakers: dict[int, Speaker] = {}
     described, terms = [], []
     for key, passage in passages.items():
-        speaker = Speaker(passage.role, passage.name or "")
+        speaker = Speaker(passage.role, passage.citation.title if passage.citation else passage.name or "")
+        title = keywords(speaker.name, characters=True) if passage.citation else []  # a question may name it
         speaker_key = crc32(repr(speaker).encode())
         speakers[speaker_key] = speaker
         has_zone = bool(passage.created_at and passage.created_at.tzinfo)
         of_message = (key, hash_of(passage.thread_id), speaker_key, microseconds(passage.created_at), has_zone)
         for part, (start, stop) in enumerate(passage.spans):
             text = passage.text[start:stop]
-            words, size = keywords(text, characters=True), size_of(text)
+            words, size = keywords(text, characters=True) + title, size_of(text)
             terms += words
             said = hash_of((speaker_key, text) if size > _SHORTEST_COPY else (key, part))
             asks, revises = bool(_ASKS.fullmatch(text)), bool(_REVISES.search(text.replace("’", "'")))

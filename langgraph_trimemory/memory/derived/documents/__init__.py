@@ -1,0 +1,1 @@
+"""Documents: reading their formats, finding them in a message's attachments, and removing them."""
