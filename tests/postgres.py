@@ -50,16 +50,24 @@ def _new_folder(prefix: str) -> Path:
 
 
 class Server:
-    """Runs inside a `with` block, and leaves nothing behind. Only a `durable` one syncs its commits."""
+    """Runs inside a `with` block, and leaves nothing behind. Only a `durable` one syncs its commits.
 
-    def __init__(self, programs: Path, *, durable: bool = False) -> None:
+    With a `primary`, it is a hot standby of that server.
+    """
+
+    def __init__(self, programs: Path, *, durable: bool = False, primary: "Server | None" = None) -> None:
+        self._primary = primary
         self._programs = programs
         self._durable = durable
         self._numbers = itertools.count()
 
     def __enter__(self) -> "Server":
         self._folder = _new_folder("trimemory-postgres-")
-        self._run("initdb", "--no-sync", "--auth=trust", "--username=postgres", "-EUTF8", "--locale=C")
+        if self._primary:
+            source = self._primary.url("postgres")
+            self._run("pg_basebackup", "--dbname", source, "--write-recovery-conf", "--no-sync", "--checkpoint=fast")
+        else:
+            self._run("initdb", "--no-sync", "--auth=trust", "--username=postgres", "-EUTF8", "--locale=C")
         self.port = free_port()  # late, so that another worker has no time to take it
         settings = [f"port = {self.port}", "listen_addresses = '127.0.0.1'", "unix_socket_directories = ''"]
         settings.append("max_connections = 300")
@@ -81,6 +89,9 @@ class Server:
 
     def stop(self, mode: str = "fast") -> None:
         self._run("pg_ctl", "stop", "--wait", "--mode", mode)
+
+    def promote(self) -> None:
+        self._run("pg_ctl", "promote", "--wait")
 
     def url(self, database: str) -> str:
         return f"postgresql://postgres@127.0.0.1:{self.port}/{database}"

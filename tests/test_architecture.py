@@ -19,7 +19,7 @@ from tests import ROOT
 PACKAGE = ROOT / "langgraph_trimemory"
 MODULES = {file.relative_to(PACKAGE): ast.parse(file.read_bytes()) for file in PACKAGE.rglob("*.py")}
 
-BASE = {"errors", "caches", "lru", "keyed_lock", "asynchronous", "stored_names", "version"}
+BASE = {"errors", "caches", "lru", "keyed_lock", "asynchronous", "stored_names", "telemetry", "version"}
 MAY_IMPORT = {"compat": set(), "text": set(), "db": set(), "search": {"text"}, "engine": {"search"}}
 MAY_IMPORT["checkpoint"] = MAY_IMPORT["store"] = {"compat", "db", "text"}
 MAY_IMPORT["memory"] = {"compat", "db", "text", "search", "checkpoint", "store"}

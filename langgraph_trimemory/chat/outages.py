@@ -47,6 +47,7 @@ class Attempts:
         self.tolerance = tolerance
         self.continues = tolerance.on_error == "continue"
         self.cause: str | None = None  # of the first step that failed
+        self.error_type: str | None = None
         self._seconds_left = tolerance.seconds
 
     def run(self, step: Callable[[], T]) -> T | None:
@@ -60,7 +61,7 @@ class Attempts:
             if not self.continues:
                 raise
             if self.cause is None:
-                self.cause = _described(error)
+                self.cause, self.error_type = _described(error), type(error).__name__
                 logger.warning("A turn goes on without its memory. %s", self.cause)
             return None
 

@@ -34,6 +34,7 @@ from langgraph_trimemory.memory.log.messages import row_id
 from langgraph_trimemory.memory.log.missed import MissedTurn
 from langgraph_trimemory.memory.log.own_tools import has_forgotten
 from langgraph_trimemory.memory.recall.conversation import UNLOGGED
+from langgraph_trimemory.telemetry import TurnMeter
 
 Reply = BaseMessage | Mapping[str, Any] | str
 
@@ -80,7 +81,8 @@ class Turn:
         """
         replies = [_as_message(reply), *following]
         self._stamp(replies)
-        self._recorder.log_replies(self._intake, replies, _quoted(self._prompt))
+        with self._recorder.meter.stage("record"):
+            self._recorder.log_replies(self._intake, replies, _quoted(self._prompt))
         if self._recorder.attempts.cause:  # which may be news
             self._stamp(replies)
         self._recorder.end_trace({"messages": replies, REPORT: self._prompt.report})
@@ -108,6 +110,7 @@ class _Recorder:
         self.call, self.attempts = call, attempts
         self.config = patch_config(call.config, callbacks=trace.get_child()) if trace else call.config
         self.has_missed_intake = False
+        self.meter = TurnMeter()
         self._backend, self._trace = backend, trace
 
     def log_replies(self, intake: Intake, replies: Sequence[BaseMessage], quoted: Sequence[str]) -> None:
@@ -124,10 +127,12 @@ class _Recorder:
         elif backend and call.is_logged and call.caller.thread_id:
             with suppress(TriMemoryError):  # the model's error is the one to raise
                 self.attempts.run(partial(_write_error, backend, call, call.caller.thread_id, intake, error))
+        self.meter.end(self.attempts.error_type, error)
         if self._trace:
             self._trace.on_chain_error(error)
 
     def end_trace(self, outputs: dict[str, Any]) -> None:
+        self.meter.end(self.attempts.error_type)
         if self._trace:
             self._trace.on_chain_end(outputs)
 
@@ -158,14 +163,16 @@ def start_turn(
     intake = Intake.unlogged(call.messages)
     try:
         if backend:
-            with set_config_context(recorder.config) as inside:
+            with recorder.meter.stage("log"), set_config_context(recorder.config) as inside:
                 taken = inside.run(_take_in, backend, call, attempts)
             recorder.has_missed_intake = taken is None
             intake = taken or last_known(backend, call)
-        prompt = _build_prompt(settings, call, intake, recorder, schemas)
+        with recorder.meter.stage("prompt"):
+            prompt = _build_prompt(settings, call, intake, recorder, schemas)
     except Exception as error:
         recorder.log_error(intake, error)
         raise
+    recorder.meter.prompt_is_ready(prompt.report["tokens_saved"])
     return Turn(prompt, intake, recorder)
 
 

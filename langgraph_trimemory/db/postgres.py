@@ -1,7 +1,7 @@
 """PostgreSQL, through a psycopg pool.
 
 A reader sees one snapshot. A writer sees what is committed, and takes the locks that it needs. A connection found
-dead at `BEGIN` is replaced unnoticed.
+dead at `BEGIN` is replaced unnoticed, and so is one that a failover has left read-only.
 
 A pooler such as PgBouncer may give each transaction another session of the server. So behind one, nothing outlives
 a transaction: no statement is prepared, and the schema is set with each `BEGIN`.
@@ -23,6 +23,7 @@ from psycopg.types.string import TextLoader
 from psycopg_pool import ConnectionPool
 
 from langgraph_trimemory.db.driver import Insert, Row, StorageError, Transaction, values
+from langgraph_trimemory.db.postgres_connection import SERVER_KEEPALIVES
 from langgraph_trimemory.db.postgres_pools import Connection, OneConnection, OwnPool
 from langgraph_trimemory.db.postgres_settings import quoted, settings_of
 
@@ -30,8 +31,9 @@ _BEGIN = {
     False: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
     True: "BEGIN ISOLATION LEVEL READ COMMITTED",
 }
+_READ_ONLY = "25006"
 _ADVICE = {
-    "25006": "It is read-only. Connect to the primary server, as a role that may write.",
+    _READ_ONLY: "It is read-only. Connect to the primary server, as a role that may write.",
     "3F000": "No schema of the search_path exists. End the URL with ?schema=NAME, which makes one if it is missing.",
     "42501": "Grant this role the right, or connect as the owner of the tables.",
     "53100": "The server's disk is full. Free some space and try again; what was saved before is intact.",
@@ -66,14 +68,15 @@ class PostgresDriver:
             self.name = self._source.name + (f"?schema={self._schema}" if self._schema else "")
 
     def begin(self, write: bool) -> "_Session":
-        # After a restart of the server, every idle connection of the pool is dead.
-        spare = self._source.max_size
+        spare = self._spare_connections()
         while True:
             session = self._session()
             try:
                 self._adapt(session)
                 if not session.joined:
                     self._begin(session, write)
+                    if spare > 0:
+                        session.close_if_demoted(write)
                 return session
             except BaseException as error:
                 retry = isinstance(error, StorageError) and session.connection.closed and spare > 0
@@ -117,16 +120,25 @@ class PostgresDriver:
         if isinstance(self._source, OwnPool):
             self._source.close()
 
+    def _spare_connections(self) -> int:
+        """Return how many connections a call may find useless. After a restart or a failover, every idle one is."""
+        if isinstance(self._source, ConnectionPool):
+            return self._source.max_size
+        return 2 if isinstance(self._source, OwnPool) else 0  # ours replaces them all at the first
+
     def _alone(self, sql: str, params: Sequence[Any], *, write: bool) -> list[Row] | None:
         """One statement as a transaction of its own. None if the connection is dead: `begin` finds a live one."""
         session = self._session()
         try:
             self._adapt(session)
             if not (session.pooled and self._search_path):
-                return session.all(sql, params)
-            self._begin(session, write)
-            rows = session.all(sql, params)
-            session.execute("COMMIT")
+                rows = session.all(sql, params)
+            else:
+                self._begin(session, write)
+                rows = session.all(sql, params)
+                session.execute("COMMIT")
+            if not write:
+                session.close_if_demoted(write)
             return rows
         except StorageError:
             if session.connection.closed:
@@ -145,7 +157,8 @@ class PostgresDriver:
             for known in self._sessions.copy():
                 if known.closed:
                     self._sessions.pop(known, None)
-            session = self._sessions[connection] = _Session(connection, self._source.putconn, self.name)
+            session = _Session(connection, self._source.putconn, self.name, is_replaceable=not self.is_borrowed)
+            self._sessions[connection] = session
         session.borrow()
         return session
 
@@ -157,6 +170,8 @@ class PostgresDriver:
             pooled = session.run("SELECT pg_backend_pid()").fetchone() != (connection.info.backend_pid,)
             if self._search_path and not pooled:
                 session.run(f"SELECT set_config('search_path', {quote(self._search_path)}, false)")
+            if isinstance(self._source, OwnPool) and not pooled:
+                session.run(SERVER_KEEPALIVES)
             session.pooled = pooled
         if session.pooled:
             connection.prepare_threshold = None
@@ -171,12 +186,16 @@ class PostgresDriver:
 class _Session(Transaction):
     """One connection. It may be the application's, so `release` leaves it as `borrow` found it."""
 
-    def __init__(self, connection: Connection, give_back: Callable[[Connection], None], name: str) -> None:
+    def __init__(
+        self, connection: Connection, give_back: Callable[[Connection], None], name: str, *, is_replaceable: bool
+    ) -> None:
         self.connection = connection
         self.pooled: bool | None = None
         self.joined = False
         self._give_back = give_back
         self._name = name
+        self._is_replaceable = is_replaceable
+        self._was_writable = not self._is_read_only()
         self._cursor = psycopg.RawCursor(connection, row_factory=tuple_row)
         self._cursor.adapters.register_loader("jsonb", TextLoader)
 
@@ -201,18 +220,36 @@ class _Session(Transaction):
             self.connection.prepare_threshold = self._threshold
             self._give_back(self.connection)
 
+    def close_if_demoted(self, write: bool) -> None:
+        """Close the connection, and raise, if it has become read-only. One that always was may still serve reads."""
+        if self._is_replaceable and (write or self._was_writable) and self._is_read_only():
+            self.connection.close()
+            raise StorageError(f"Cannot use {self._name}. {_ADVICE[_READ_ONLY]}")
+
+    def _is_read_only(self) -> bool:
+        """Return what the server last reported. From version 14 on, it does so unasked."""
+        reported = self.connection.pgconn.parameter_status
+        return b"on" in (reported(b"default_transaction_read_only"), reported(b"in_hot_standby"))
+
+    def _failure(self, error: psycopg.Error) -> StorageError:
+        """Return our error for it. A connection that proves read-only is closed, so that its pool opens another."""
+        explained = _explain(error, self._name)
+        if error.sqlstate == _READ_ONLY and self._is_replaceable:
+            self.connection.close()
+        return explained
+
     def run(self, sql: str) -> psycopg.RawCursor[Row]:
         """Send statements that have no placeholders, just as they are."""
         try:
             return self._cursor.execute(sql.encode(self.connection.info.encoding), prepare=False)
         except psycopg.Error as error:
-            raise _explain(error, self._name) from None
+            raise self._failure(error) from None
 
     def execute(self, sql: str, params: Sequence[Any] = ()) -> int:
         try:
             self._cursor.execute(_translate(sql), params)
         except psycopg.Error as error:
-            raise _explain(error, self._name) from None
+            raise self._failure(error) from None
         if sql == "COMMIT" and self._cursor.statusmessage != "COMMIT":
             raise StorageError(f"A transaction on {self._name} was rolled back before its end. Try again.")
         return self._cursor.rowcount
@@ -226,7 +263,7 @@ class _Session(Transaction):
         try:
             self._cursor.executemany(_translate(sql), rows)
         except psycopg.Error as error:
-            raise _explain(error, self._name) from None
+            raise self._failure(error) from None
 
     def all(self, sql: str, params: Sequence[Any] = ()) -> list[Row]:
         self.execute(sql, params)

@@ -12,18 +12,16 @@ from psycopg_pool import ConnectionPool, PoolTimeout
 
 from langgraph_trimemory.db.deadline import seconds_left
 from langgraph_trimemory.db.driver import StorageError
+from langgraph_trimemory.db.postgres_connection import WatchedConnection, with_defaults
 
 Connection = psycopg.Connection[Any]
 
 _POOL_SIZE = 10
 _WAIT_SECONDS = 30.0  # for a free connection
-_CONNECT_SECONDS = 10
 
 
 class OneConnection:
     """The application's connection, lent to one thread at a time."""
-
-    max_size = 0  # it cannot be replaced
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
@@ -38,40 +36,42 @@ class OneConnection:
 
 
 class OwnPool:
-    """A pool that says why it cannot connect, and starts afresh in a forked process."""
+    """A pool that says why it cannot connect, and starts afresh in a forked process.
 
-    max_size = _POOL_SIZE
+    When one connection is lost, all that were opened before then are replaced, since each would take as long to fail.
+    """
 
     def __init__(self, conninfo: str, options: dict[str, Any]) -> None:
         parts = conninfo_to_dict(conninfo)
         self._conninfo = conninfo
         self._password = str(options.get("password") or parts.get("password") or "")
-        self._options = {**options, "autocommit": True, "client_encoding": "UTF8"}
-        if "connect_timeout" not in parts and "PGCONNECT_TIMEOUT" not in os.environ:
-            self._options.setdefault("connect_timeout", _CONNECT_SECONDS)
+        self._options = {**with_defaults(conninfo, options), "autocommit": True, "client_encoding": "UTF8"}
+        self._lost_at = 0.0
+        self._starting = threading.Lock()
         port = f":{parts['port']}" if "port" in parts else ""
         self.name = f"postgresql://{parts.get('host', '')}{port}/{parts.get('dbname', '')}"
         self._probe()
         self._start()
 
     def _start(self) -> None:
-        self._process = os.getpid()
         self._lent: set[Connection] = set()
         # Giving up early keeps the pool from backing off for minutes; the next call asks it again.
-        self._pool = ConnectionPool(
+        self._pool: ConnectionPool[Any] = ConnectionPool(
             self._conninfo,
+            connection_class=WatchedConnection,
             kwargs=self._options,
             min_size=1,
             max_size=_POOL_SIZE,
             reconnect_timeout=1,
             open=True,
         )
-        self.close = weakref.finalize(self, _close, self._pool, self._process)
+        self.close = weakref.finalize(self, _close, self._pool, os.getpid())
+        self._process = os.getpid()  # last, so that no thread of a forked process takes its parent's connections
 
     def _probe(self) -> None:
         """Connect directly, because a pool only logs the reason for a failure."""
         try:
-            psycopg.connect(self._conninfo, **self._options).close()
+            WatchedConnection.connect(self._conninfo, **self._options).close()
             return
         except (psycopg.Error, UnicodeError) as error:
             reason = str(error).splitlines()[0].rstrip(".")
@@ -83,23 +83,31 @@ class OwnPool:
         )
 
     def getconn(self) -> Connection:
-        if self._process != os.getpid() and self.close.alive:
-            self._start()
+        if self._process != os.getpid():
+            with self._starting:
+                if self._process != os.getpid() and self.close.alive:
+                    self._start()
         deadline = time.monotonic() + seconds_left(_WAIT_SECONDS)
         while True:
             try:
-                connection = self._pool.getconn(timeout=1)
+                connection: WatchedConnection[Any] = self._pool.getconn(timeout=1)
             except PoolTimeout:
                 if time.monotonic() > deadline:
                     raise
             else:
-                self._lent.add(connection)
-                return connection
+                if connection.opened_at >= self._lost_at:
+                    self._lent.add(connection)
+                    return connection
+                connection.close()
+                self._pool.putconn(connection)
+                continue
             if not self._lent:
                 self._probe()
 
     def putconn(self, connection: Connection) -> None:
         self._lent.discard(connection)
+        if connection.closed and getattr(connection, "opened_at", 0) >= self._lost_at:
+            self._lost_at = time.monotonic()
         self._pool.putconn(connection)
 
 

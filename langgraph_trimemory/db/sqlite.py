@@ -60,7 +60,7 @@ class SqliteDriver(Transaction):
         self._timeout = timeout
         self._path = source.absolute() if isinstance(source, Path) else None
         self._lock = threading.RLock()
-        self._process = os.getpid()
+        self._process, self._leaving = os.getpid(), threading.Lock()
         self._uri = f"{self._path.as_uri()}?mode={mode}" if self._path else None
         self.is_borrowed = isinstance(source, sqlite3.Connection)
         self.name = "the given SQLite connection" if self.is_borrowed else str(source or ":memory:")
@@ -133,10 +133,13 @@ class SqliteDriver(Transaction):
 
     def _leave_parent(self) -> None:
         """A forked process inherits a connection but not its file locks, so it needs one of its own."""
-        self._lock, self._process = threading.RLock(), os.getpid()
-        if self._uri and self._disconnect.alive:
-            self._disconnect()
-            self._connect()
+        with self._leaving:  # several of its threads may come at once
+            if self._process != os.getpid():
+                self._lock = threading.RLock()
+                if self._uri and self._disconnect.alive:
+                    self._disconnect()
+                    self._connect()
+                self._process = os.getpid()
 
     def release(self) -> None:
         self._in_transaction = False

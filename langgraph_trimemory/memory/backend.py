@@ -25,6 +25,7 @@ from langgraph_trimemory.memory.derived.profile.slots import Slots
 from langgraph_trimemory.memory.derived.projections import Projections
 from langgraph_trimemory.memory.derived.reading import Sources
 from langgraph_trimemory.memory.derived.records import UserRecords
+from langgraph_trimemory.memory.derived.worker import worker
 from langgraph_trimemory.memory.episodes import Episodes
 from langgraph_trimemory.memory.log import failures, messages, tombstones, withheld
 from langgraph_trimemory.memory.log.codec import Codec
@@ -37,6 +38,7 @@ from langgraph_trimemory.memory.recall.archive import Stores
 from langgraph_trimemory.memory.retrievers import Engine
 from langgraph_trimemory.memory.undoing import Undoing
 from langgraph_trimemory.store import TriMemoryStore
+from langgraph_trimemory.telemetry import watch_backlog
 
 
 class Backend:
@@ -72,6 +74,8 @@ class Backend:
         self.stores = Stores(sources, projections, indexes, self.notes, self.runs)
         self.learner = Learner(self.slots, self.notes, self.log, owners, extractor)
         self.missed = Missed(owners, self.log, self.withheld, self.learner.observe_logged)
+        watch_backlog(self.missed, "missed_turns")
+        watch_backlog(worker, "users")
         self.remover = Remover(Holders(self.serde, codec, owners, self.log, self.failures, projections, notes))
         undoing = Undoing(self.log, self.remover)
         self.checkpointer = OwnedSaver(

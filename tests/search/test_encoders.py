@@ -108,6 +108,24 @@ def test_someone_who_has_only_the_torch_weights_and_no_hub_keeps_working_and_is_
     assert (printed, "runs on torch" in warned) == (["True", "torch", "transformers"], True)
 
 
+def test_the_onnx_file_is_that_of_one_commit_whatever_main_has_become(tmp_path):
+    default_encoder()
+    snapshot = local_files(DEFAULT_ENCODER).tokenizer.parent
+    repository = tmp_path / snapshot.parents[1].name
+    (repository / "refs").mkdir(parents=True)
+    (repository / "refs/main").write_text("0" * 40)
+    (repository / "snapshots").mkdir()
+    script = (
+        "import contextlib; from langgraph_trimemory.search.onnx_encoder import *\n"
+        "print(bool(local_files(DEFAULT_ENCODER)))\n"
+        "with contextlib.suppress(EncoderError): local_files(DEFAULT_ENCODER) or download_files(DEFAULT_ENCODER)"
+    )
+    printed, _, requests = recall_in_new_process(script, HF_HUB_CACHE=str(tmp_path))
+    assert (printed, requests[-1]) == (["False"], f"/Xenova/all-MiniLM-L6-v2/resolve/{snapshot.name}/onnx/model.onnx")
+    (repository / "snapshots" / snapshot.name).symlink_to(snapshot)
+    assert recall_in_new_process(script, HF_HUB_CACHE=str(tmp_path)) == (["True"], "", [])
+
+
 def test_a_folder_runs_on_onnx_if_it_has_the_file(onnx_folder):
     assert (type(default_encoder()), default_encoder().name) == (OnnxEncoder, str(onnx_folder))
 

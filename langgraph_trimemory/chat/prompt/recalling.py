@@ -25,6 +25,7 @@ from langgraph_trimemory.memory.recall.ranking import Ranking
 from langgraph_trimemory.memory.recall.recall import leaning, recall
 from langgraph_trimemory.memory.recall.steps import Work
 from langgraph_trimemory.memory.retrievers import Engine
+from langgraph_trimemory.telemetry import inner_stage
 from langgraph_trimemory.text.keywords import content_words
 
 REPORT = "trimemory"  # the key in `response_metadata`
@@ -132,7 +133,7 @@ class Recaller:
         held = [quote for each in earlier for quote in (*each.quotes, *each.wishes)]
         keys = set(map(conversation.key, shown))
         limits = quoting.Limits(room - spent - 1, reach - spent, counter, self.blacklist, conversation.zone, keys, held)
-        with traced_search(self._config, question.text) as found:
+        with inner_stage("recall"), traced_search(self._config, question.text) as found:
             stores = self.backend.stores if self.backend else None
             ranking = recall(stores, self._engine.retriever, conversation, shown=shown)
             choice = quoting.choose(ranking, limits)

@@ -44,6 +44,10 @@ class Worker:
     def has(self, owner: object, name: Hashable) -> bool:
         return (owner, name) in self._jobs
 
+    def backlog(self) -> int:
+        """Return the number of jobs. Each is for one user, or one scope of theirs."""
+        return len(self._jobs)
+
     def cancel(self, owner: object) -> None:
         """Drop the owner's jobs, and wait for a step of theirs that is under way."""
         with self._changed:

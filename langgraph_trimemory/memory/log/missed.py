@@ -78,6 +78,10 @@ class Missed:
                 each for each in self._waiting if each.turn.is_incognito or each.turn.thread_id != thread_id
             ]
 
+    def backlog(self) -> int:
+        """Return the number of turns that wait."""
+        return len(self._waiting)
+
     def users(self) -> set[str | None]:
         """Return those who have a turn waiting. None stands for the threads that name no user."""
         return {turn.user_id for turn, _ in self._copy()}
