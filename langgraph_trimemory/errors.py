@@ -9,6 +9,10 @@ class InvalidInputError(TriMemoryError, ValueError):
     """An argument that cannot be used. Nothing was changed."""
 
 
+class NotFoundError(InvalidInputError):
+    """An id that names nothing of this user's. Another user's id gets the very same error."""
+
+
 class WithheldError(TriMemoryError):
     """Stands for another's error, whose message may quote a user. `original` goes to the error log, not to traces."""
 

@@ -9,6 +9,7 @@ from typing import Literal, get_args
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
 
+from langgraph_trimemory.compat import server
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory.identity import optional_identifier, run_of, setting
 from langgraph_trimemory.memory.owners import OwnershipError
@@ -42,12 +43,22 @@ class Authentication:
     def user_of_checkpoint(self, config: RunnableConfig | None) -> str | None:
         """Do as `user_of`, but let through a call outside any run that names nobody.
 
-        The server reads and copies a thread's state in that way, after its own handlers have allowed it.
+        The server reads and copies a thread's state in that way, after its own handlers have allowed it. To update
+        a state, it passes the display name of whoever is signed in as the `user_id`, though that names no user.
         """
-        is_in_run = run_of(config or {}).control is not None
-        if not is_in_run and setting("user_id", config) is None and _signed_in(config) is None:
+        if run_of(config or {}).control is not None:
+            return self.user_of(config)
+        given, caller = setting("user_id", config), server.route_user(config or {})
+        if caller and given == caller.display_name:
+            return caller.identity if self._is_required else None
+        if given is None and _signed_in(config) is None:
             return None
         return self.user_of(config)
+
+    @property
+    def is_for_server(self) -> bool:
+        """Whether LangGraph's server is what calls the checkpointer."""
+        return self._is_required or server.is_server()
 
     def check(self, user_id: str) -> None:
         """Hold a user who is named in Python against whoever is signed in to the run that makes the call."""

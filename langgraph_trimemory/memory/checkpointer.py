@@ -5,7 +5,7 @@ records the runs that fail.
 """
 
 import heapq
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from datetime import datetime
 from itertools import islice
@@ -19,6 +19,7 @@ from langgraph.checkpoint.serde.types import ERROR
 
 from langgraph_trimemory.caches import erasable
 from langgraph_trimemory.checkpoint.saver import TriMemorySaver, config_of, thread_of
+from langgraph_trimemory.compat.server import is_ending_stateless_run
 from langgraph_trimemory.db import Database
 from langgraph_trimemory.db.driver import Condition
 from langgraph_trimemory.lru import Lru
@@ -48,6 +49,8 @@ class OwnedSaver(TriMemorySaver):
         undoing: Undoing,
     ) -> None:
         super().__init__(db, serde=serde)
+        self.delete_conversation: Callable[[str], None] | None = None  # `TriMemory` sets it
+        self._authentication = authentication
         self._user_of = authentication.user_of_checkpoint
         self._owners = owners
         self._withheld = withheld
@@ -126,6 +129,17 @@ class OwnedSaver(TriMemorySaver):
                     name = config["configurable"]["checkpoint_id"]
                     waiting = [*(self._early_errors.get(name) or ()), error]
                     self._early_errors.put(name, waiting, owner=thread_of(config))
+
+    def delete_thread(self, thread_id: str) -> None:
+        """Delete the checkpoints. LangGraph's server has no other way to delete a thread, so for it the rest goes too.
+
+        The server also deletes the thread of each stateless run. Nobody has asked for that to be forgotten.
+        """
+        is_asked_for = self._authentication.is_for_server and not is_ending_stateless_run(str(thread_id))
+        if is_asked_for and self.delete_conversation:
+            self.delete_conversation(str(thread_id))
+        else:
+            super().delete_thread(thread_id)
 
     def copy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
         """Copy a thread. The copy has the owner of the original."""

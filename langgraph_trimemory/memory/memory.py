@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import timedelta
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from langchain_core.language_models import BaseChatModel
@@ -16,7 +17,7 @@ from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory import owners
 from langgraph_trimemory.memory.authentication import Authentication, Mode
 from langgraph_trimemory.memory.backend import Backend
-from langgraph_trimemory.memory.control import deletion, erasure, expiry, restoring
+from langgraph_trimemory.memory.control import deletion, erasure, expiry, restoring, thread_deletion
 from langgraph_trimemory.memory.control.export import export_user
 from langgraph_trimemory.memory.control.receipt import Receipt
 from langgraph_trimemory.memory.control.sealing import seal_old_records
@@ -67,6 +68,7 @@ class TriMemory(Closing):
         self._backend = backend = Backend(db, serde, extractor, chosen, authentication)
         self.sessions = Sessions(backend)
         self.checkpointer: TriMemorySaver = backend.checkpointer
+        backend.checkpointer.delete_conversation = partial(thread_deletion.delete_whoever_owns, backend)
         self.store = TriMemoryStore(db, index=index, ttl=ttl)
         self.profile = Profile(backend.slots, backend.learner)
         self.notes = Notes(backend)
@@ -133,6 +135,14 @@ class TriMemory(Closing):
         """
         return deletion.delete(self._backend, identifier(user_id, "user_id"), identifier(id, "id"))
 
+    def delete_thread(self, user_id: str, thread_id: str) -> Receipt:
+        """Remove a conversation: its log, its checkpoints, its errors, and all that was derived from them.
+
+        A run that is under way cannot write it back. Another user's thread gets the same error as an unknown one.
+        """
+        user, thread = identifier(user_id, "user_id"), identifier(thread_id, "thread_id")
+        return thread_deletion.delete_thread(self._backend, user, thread)
+
     def expire(self, older_than: timedelta, *, user_id: str | None = None, dry_run: bool = False) -> Receipt:
         """Delete the messages of that age, everyone's or one user's, and what came of them.
 
@@ -187,6 +197,7 @@ class TriMemory(Closing):
     athreads = in_thread(threads)
     ascopes = in_thread(scopes)
     adelete = in_thread(delete)
+    adelete_thread = in_thread(delete_thread)
     aexpire = in_thread(expire)
     arestore = in_thread(restore)
     aexport = in_thread(export)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import get_args
 
 from langgraph_trimemory.asynchronous import in_thread
-from langgraph_trimemory.errors import InvalidInputError, TriMemoryError
+from langgraph_trimemory.errors import InvalidInputError, NotFoundError, TriMemoryError
 from langgraph_trimemory.memory import values
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.derived.notes.index import oldest_first
@@ -53,7 +53,7 @@ class Notes:
         with self._owners.writing(user) as tx:
             known = next((note for note in self._store.stored(user) if note.id == note_id and note.is_sure), None)
             if known is None:
-                raise InvalidInputError(f"{user!r} has no note {note_id!r}. `memory.notes.list` gives their ids.")
+                raise NotFoundError(f"{user!r} has no note {note_id!r}. `memory.notes.list` gives their ids.")
             note = replace(known, text=text, confidence=1.0, created_at=values.now(), encoder="", is_verbatim=False)
             note = replace(note, author="application")
             self._store.tables.replace(tx, note)

@@ -3,6 +3,7 @@
 Every write for a user holds that user's lock, and so does `forget`. A thread with no owner has a lock of its own.
 A call that began before an erasure would write the conversation back when it ends. So each user has a random token,
 which erasure deletes: a call notes the token as it starts, and its writes are refused once the token is gone.
+Deleting a thread replaces the token too, but keeps the old one, so that only writes to that thread are refused.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -35,7 +36,7 @@ class OwnershipError(TriMemoryError):
 
 
 class ErasedError(TriMemoryError):
-    """The user was forgotten while this call was running, so what it wanted to save was not saved."""
+    """The user was forgotten, or the thread deleted, while this call was running, so what it wanted to save was not saved."""
 
 
 class ErasureGuard(NamedTuple):
@@ -213,7 +214,7 @@ class Owners:
             with self.locked(thread) as locked:
                 # A run that names nobody may have begun on the thread of someone who was erased since.
                 for guarded in {guard.user_id for guard in self._guards() if guard.user_id}:
-                    self._refuse_erased(guarded, _token(locked.tx, guarded))
+                    self._refuse_erased(locked.tx, guarded, _token(locked.tx, guarded), thread)
                 refuse_if_late()
                 if locked.owner is None:
                     _insert(locked.tx, thread)
@@ -222,31 +223,38 @@ class Owners:
         with self._db.write() as tx:
             lock_user(tx, user)
             stored = _read(tx, thread, user)
-            self._admit(tx, user, stored.token)
+            self._admit(tx, user, stored.token, thread)
             if stored.owner is None:
                 tx.lock(f"session:{thread}")
                 stored = _read(tx, thread)
             _refuse_others(thread, stored.owner, user)
             refuse_if_late()
+            locked = stored._replace(owner=user).locked(tx, thread)
             if stored.owner is None:
                 _insert(tx, thread)
                 tx.execute("UPDATE trimemory_sessions SET user_id = ? WHERE session_id = ?", (user, thread))
                 for adopt in self._adopters:
                     adopt(tx, thread, user)
-            yield stored._replace(owner=user).locked(tx, thread)
+                if _was_deleted(tx, user, thread):  # so it has tombstones
+                    locked.note_removal()
+            yield locked
 
-    def _admit(self, tx: Transaction, user_id: str, token: str | None) -> None:
+    def _admit(self, tx: Transaction, user_id: str, token: str | None, thread_id: str | None = None) -> None:
         """Refuse a user who was erased during this call, and give a new one a token."""
-        self._refuse_erased(user_id, token)
+        self._refuse_erased(tx, user_id, token, thread_id)
         if token is None:
             tx.execute("INSERT INTO trimemory_users VALUES (?, ?)", (user_id, token_hex(8)))
 
-    def _refuse_erased(self, user_id: str, token: str | None) -> None:
-        if any(guard.user_id == user_id and guard.token != token for guard in self._guards()):
-            raise ErasedError(
-                f"User {user_id!r} was erased while this call was running, so nothing more of it is saved. "
-                "A new call starts afresh."
-            )
+    def _refuse_erased(self, tx: Transaction, user_id: str, token: str | None, thread_id: str | None) -> None:
+        for guard in self._guards():
+            if guard.user_id != user_id or guard.token == token:
+                continue
+            deleted = _deleted_since(tx, user_id, guard.token)
+            if not deleted or thread_id in deleted:
+                loss = f"Thread {thread_id!r} was deleted" if deleted else f"User {user_id!r} was erased"
+                raise ErasedError(
+                    f"{loss} while this call was running, so nothing more of it is saved. A new call starts afresh."
+                )
 
     def _guards(self) -> list[ErasureGuard]:
         """Return the guards that were entered, and that of the graph run which this code is a node of."""
@@ -290,8 +298,33 @@ def has_other_threads(tx: Transaction, user_id: str, thread_id: str | None) -> b
 
 
 def erase_user(tx: Transaction, user_id: str) -> None:
-    for table in ("trimemory_sessions", "trimemory_users"):
+    for table in ("trimemory_sessions", "trimemory_deleted_threads", "trimemory_users"):
         tx.execute(f"DELETE FROM {table} WHERE user_id = ?", (user_id,))
+
+
+def erase_thread(thread: LockedThread) -> None:
+    """Delete the thread's row, and stop the calls that are under way from writing to it again."""
+    tx, owner = thread.tx, thread.owner
+    tx.execute("DELETE FROM trimemory_sessions WHERE session_id = ?", (thread.id,))
+    if owner is not None:
+        sql = "INSERT INTO trimemory_deleted_threads (user_id, session_id, token) VALUES (?, ?, ?)"
+        tx.execute(sql, (owner, thread.id, _token(tx, owner)))
+        tx.execute("UPDATE trimemory_users SET token = ? WHERE user_id = ?", (token_hex(8), owner))
+
+
+def _was_deleted(tx: Transaction, user_id: str, thread_id: str) -> bool:
+    sql = "SELECT 1 FROM trimemory_deleted_threads WHERE user_id = ? AND session_id = ? LIMIT 1"
+    return bool(tx.one(sql, (user_id, thread_id)))
+
+
+def _deleted_since(tx: Transaction, user_id: str, token: str | None) -> set[str]:
+    """Return the threads that were deleted since the user had this token. There are none if the user was erased."""
+    rows = tx.all(
+        "SELECT session_id FROM trimemory_deleted_threads WHERE user_id = ? "
+        "AND id >= (SELECT id FROM trimemory_deleted_threads WHERE user_id = ? AND token = ?)",
+        (user_id, user_id, token),
+    )
+    return {thread_id for (thread_id,) in rows}
 
 
 def _token(tx: Transaction, user_id: str) -> str | None:

@@ -56,6 +56,8 @@ def test_a_file_that_was_named_after_its_options_still_opens(tmp_path):
 
 
 def add_and_delete(db, kept=0):
+    db.setup()
+    db.scrub(rewrite=False)  # or the migrations could fill the log just so far that SQLite empties it by itself
     with db.write() as tx:
         tx.execute("CREATE TABLE notes (text TEXT)")
         tx.executemany("INSERT INTO notes VALUES (?)", [("zanzibar " * 1000,), ("zanzibar",), ("x" * kept,)])

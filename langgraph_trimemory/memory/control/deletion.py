@@ -6,7 +6,7 @@ from langchain_core.messages import BaseMessage
 
 from langgraph_trimemory.checkpoint.export import stored_values
 from langgraph_trimemory.db import Transaction
-from langgraph_trimemory.errors import InvalidInputError
+from langgraph_trimemory.errors import InvalidInputError, NotFoundError
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.control.receipt import Receipt, leave_no_trace, receipt
 from langgraph_trimemory.memory.control.removal import Removal
@@ -62,9 +62,9 @@ def _remove_remembered(
     return entries
 
 
-def _unknown(id_: str) -> InvalidInputError:
+def _unknown(id_: str) -> NotFoundError:
     """Return the error for an id that names nothing, which is also that for another user's."""
-    return InvalidInputError(
+    return NotFoundError(
         f"Nothing with the id {id_[:100]!r} is remembered of this user. It may have been deleted already. "
         "A search, or the list of notes, gives the ids."
     )

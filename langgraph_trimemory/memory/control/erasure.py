@@ -55,6 +55,6 @@ def _erase_conversations(backend: Backend, tx: Transaction, user_id: str) -> dic
         for kind, count in projection.erase(tx, user_id, threads).items():
             removed[kind] = removed.get(kind, 0) + count
     cursors.erase(tx, threads)
-    tombstones.erase(tx, threads)
+    tombstones.erase_user(tx, user_id)
     tool_calls.erase(tx, user_id)
     return removed

@@ -29,6 +29,11 @@ def of_user(tx: Transaction, user_id: str) -> list[tuple[str, str, str]]:
     return tx.all(sql, (user_id,))
 
 
+def erase_thread(tx: Transaction, user_id: str, thread_id: str) -> None:
+    """Delete the record of the calls in one thread."""
+    tx.execute("DELETE FROM trimemory_tool_calls WHERE user_id = ? AND session_id = ?", (user_id, thread_id))
+
+
 def erase(tx: Transaction, user_id: str) -> None:
     """Delete the record of all the user's calls."""
     tx.execute("DELETE FROM trimemory_tool_calls WHERE user_id = ?", (user_id,))

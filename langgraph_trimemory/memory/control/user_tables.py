@@ -5,13 +5,13 @@ that layer being loaded.
 """
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from string import Template
 from typing import Any, NamedTuple
 
 from langgraph_trimemory.db import Transaction
-from langgraph_trimemory.db.database import marks
+from langgraph_trimemory.db.database import batches, marks
 from langgraph_trimemory.memory.derived.projection import Restoration
 from langgraph_trimemory.memory.log.codec import Codec, is_sealed
 from langgraph_trimemory.memory.log.redaction import Redaction
@@ -73,6 +73,23 @@ class UserTable(NamedTuple):
             return 0
         sql = f"DELETE {self._theirs} AND {self.dated_by} < ? AND NOT ({self.open_when})"
         return tx.execute(sql, (user_id, timestamp(before)))
+
+    def erase_closed(self, tx: Transaction, codec: Codec, user_id: str, thread_id: str) -> int:
+        """Delete the rows that name this thread and are not in use, and return their number."""
+        if self.open_when is None:
+            return 0
+        key, words = _names(self.exported)[0], _names(self.sealed)[0]
+        erased = 0
+        for name, stored in tx.all(f"SELECT {key}, {words} {self._theirs} AND NOT ({self.open_when})", (user_id,)):
+            if json.loads(codec.unseal(stored))["thread_id"] == thread_id:
+                erased += tx.execute(f"DELETE {self._theirs} AND {key} = ?", (user_id, name))
+        return erased
+
+    def erase_pointers(self, tx: Transaction, user_id: str, log_rows: Sequence[int]) -> None:
+        """Delete the rows that point at these rows of the log."""
+        if self.log_column:
+            for batch in batches(log_rows):
+                tx.execute(f"DELETE {self._theirs} AND {self.log_column} IN ({marks(batch)})", (user_id, *batch))
 
     def open_threads(self, tx: Transaction, codec: Codec, user_id: str) -> set[str]:
         """Return the threads that rows in use name, as the `thread_id` of their first sealed column's JSON."""

@@ -50,6 +50,7 @@ class Loss:
     cuts: dict[int, Cut] = field(default_factory=dict)  # by row
     words: list[Source] = field(default_factory=list)  # the user's
     ids: list[str] = field(default_factory=list)  # of all that has gone, since a tool's call may repeat it
+    threads: set[str] = field(default_factory=set)  # that have been deleted whole
     counts: Counter[str] = field(default_factory=Counter)  # by the name that the receipt gives
 
     def cut(self, entry: LogEntry, rest: str, reason: Reason, sentence: str | None = None) -> None:

@@ -198,7 +198,14 @@ def current_turn(given: Sequence[Mark]) -> int:
 
 
 def adopt(tx: Transaction, thread_id: str, user_id: str) -> None:
+    """Give the user the thread's tombstones, but for those of another user's deleted thread that had the same id."""
+    tx.execute("DELETE FROM trimemory_tombstones WHERE session_id = ? AND user_id <> ?", (thread_id, user_id))
     tx.execute("UPDATE trimemory_tombstones SET user_id = ? WHERE session_id = ?", (user_id, thread_id))
+
+
+def erase_user(tx: Transaction, user_id: str) -> None:
+    """Delete the user's tombstones, also those of threads that are gone."""
+    tx.execute("DELETE FROM trimemory_tombstones WHERE user_id = ?", (user_id,))
 
 
 def erase(tx: Transaction, thread_ids: Sequence[str]) -> None:

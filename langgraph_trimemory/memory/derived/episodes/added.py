@@ -1,6 +1,6 @@
 """The episodes that an application or the support agent has added. They are in its words, and need no message."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Any
 
@@ -37,7 +37,9 @@ class AddedEpisodes(RecordProjection):
                 restoration.counts[EPISODES] += 1
 
     def remove(self, loss: Loss) -> None:
-        """Do nothing, since none was made from a message."""
+        """Remove those that name a deleted thread. None was made from a message."""
+        if loss.owner is not None and loss.threads:
+            self._remove_where(loss, loss.owner, lambda episode: episode.thread in loss.threads)
 
     def delete(self, loss: Loss, user_id: str, id_: str, in_view: InView) -> Mapping[int, str] | None:
         for place in self._records.places(EPISODES, user_id):
@@ -49,8 +51,11 @@ class AddedEpisodes(RecordProjection):
 
     def expire(self, loss: Loss, user_id: str, cutoff: datetime) -> None:
         """Remove the old episodes. One that names no thread came from no conversation, and stays."""
+        self._remove_where(loss, user_id, lambda each: each.thread is not None and is_before(each.created_at, cutoff))
+
+    def _remove_where(self, loss: Loss, user_id: str, goes: Callable[[Episode], bool]) -> None:
         for place in self._records.places(EPISODES, user_id):
             for episode in map(Episode.model_validate, self._records.items(place).values()):
-                if episode.thread is not None and is_before(episode.created_at, cutoff):
+                if goes(episode):
                     self._records.delete(place, episode.id)
                     loss.counts[EPISODES] += 1
