@@ -36,7 +36,7 @@ class OwnershipError(TriMemoryError):
 
 
 class ErasedError(TriMemoryError):
-    """The user was forgotten, or the thread deleted, while this call was running, so what it wanted to save was not saved."""
+    """The user was forgotten, or the thread deleted, while this call was running, so nothing more of it was saved."""
 
 
 class ErasureGuard(NamedTuple):

@@ -73,7 +73,7 @@ def _remove(backend: Backend, removal: Removal, thread: LockedThread) -> dict[st
 def _saved_in(entries: list[LogEntry]) -> set[str]:
     """Return the text of each note that the model has saved in these messages."""
     replies = [entry.message for entry in entries if isinstance(entry.message, AIMessage)]
-    call_ids = set()
+    call_ids: set[str] = set()
     for reply in replies:
         call_ids.update(str(call["id"]) for call in reply.tool_calls)
     return set(saved_texts(replies, call_ids))

@@ -97,7 +97,7 @@ def test_closed_cases_go_and_open_ones_are_named(scratch):
     desk.chat("I want to talk to a human", user_id="u_001", thread_id="open")
     assert scratch.delete_thread("u_001", "closed").kept == {}
     assert "zanzibar" not in exported(scratch, "u_001")
-    assert scratch.export("u_001")["answered"] == []
+    assert [row["thread_id"] for row in scratch.export("u_001")["answered"]] == ["open"]
     assert list(scratch.delete_thread("u_001", "open").kept) == ["cases"]
     assert len(desk.pending()) == 1
 
