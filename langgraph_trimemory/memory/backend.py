@@ -83,7 +83,7 @@ class Backend:
         self.missed = Missed(owners, self.log, self.withheld, self.learner.observe_logged)
         watch_backlog(self.missed, "missed_turns")
         watch_backlog(worker, "users")
-        holders = Holders(db, self.serde, codec, owners, self.log, self.failures, self.echoes, projections, notes)
+        holders = Holders(self.serde, codec, owners, self.log, self.failures, self.echoes, projections, notes)
         self.remover = Remover(holders)
         undoing = Undoing(self.log, self.remover)
         self.checkpointer = OwnedSaver(
