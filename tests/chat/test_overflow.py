@@ -24,9 +24,8 @@ LEASE = lease(360)
 )
 def test_an_excerpt_has_both_ends_and_what_bears_on_the_question(content):
     TriMemoryChatModel(spy := Spy(), token_budget=1500, overflow="excerpt").invoke([HumanMessage(content)])
-    assert [
-        part for part in ("puppy", "Clause 0.", PETS, "R-359.", "characters left out") if part not in spy.text
-    ] == []
+    wanted = ("puppy", "Clause 0.", PETS, "R-359.", "characters left out")
+    assert [part for part in wanted if part not in spy.text] == []
     assert count_tokens(spy.prompt) <= 1500
     assert ('[From the attached document "Lease"]' in spy.text) == isinstance(content, list)
 
@@ -43,18 +42,15 @@ def test_the_message_is_logged_whole_and_its_turn_and_its_thread_go_on(scratch):
     graph = create_agent(llm, [calendar], middleware=[middleware], checkpointer=scratch.checkpointer)
     state = graph.invoke({"messages": [text]}, ana())
     assert state["messages"][0].text == scratch.sessions.load("t")[0].text == text
-    assert (PETS in llm.prompts[0], "Spanish" in llm.prompts[0], llm.prompts[1].startswith(llm.prompts[0])) == (
-        True,
-    ) * 3
+    assert (PETS in llm.prompts[0], "Spanish" in llm.prompts[0]) == (True, True)
+    assert llm.prompts[1].startswith(llm.prompts[0])
     graph.invoke({"messages": ["When is report R-111 filed?"]}, ana())
     assert ("Clause 111." in llm.text, count_tokens(llm.prompt) <= 2000) == (True, True)
 
 
 def test_only_what_would_be_refused_is_excerpted():
-    assert (
-        prepare_turn([LEASE], token_budget=count_tokens([HumanMessage(LEASE)]), overflow="excerpt").messages[0].text
-        == LEASE
-    )
+    just_enough = count_tokens([HumanMessage(LEASE)])
+    assert prepare_turn([LEASE], token_budget=just_enough, overflow="excerpt").messages[0].text == LEASE
     with pytest.raises(BudgetError, match='overflow="excerpt"'):
         prepare_turn([LEASE], token_budget=1500)
     with pytest.raises(BudgetError):

@@ -18,7 +18,7 @@ def test_a_document_is_added_listed_found_and_deleted():
 
 
 def test_a_policy_is_deleted():
-    Path("policies.yaml").write_text("doc_id: RET-1\ntitle: Returns\ncontent: Within 30 days.\n")
+    Path("policies.yaml").write_text("{doc_id: RET-1, title: Returns, content: Soon., status: draft, authority: Board}")
     run("policies", "add", "policies.yaml")
     run("policies", "delete", "ret-1", input="n\n", code=1)
     assert run("policies", "delete", "ret-1", "--yes").stdout == "Deleted RET-1.\n"

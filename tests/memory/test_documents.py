@@ -9,6 +9,7 @@ from langchain_core.messages import HumanMessage
 
 from benchmarks.spy import Spy
 from langgraph_trimemory import TriMemory, TriMemoryChatModel, TriMemoryError
+from langgraph_trimemory.chat import Inspector
 from langgraph_trimemory.memory import documents, owners
 from langgraph_trimemory.memory.derived.documents import formats
 from tests.databases import count, dump
@@ -29,14 +30,11 @@ def test_the_middle_of_a_long_document_is_found_by_its_meaning_and_by_its_owner_
     added = scratch.documents.add("ana", lease(360), title="Lease", id="lease")
     prompt = asked(scratch, ASKS_OF_PETS)
     assert (PETS in prompt, '> document "Lease": ' in prompt) == (True, True)
-    hit = scratch.search("ana", ASKS_OF_PETS)[0]
-    assert (PETS in hit.text, hit.role, hit.document_id, hit.title, hit.page) == (
-        True,
-        "document",
-        "lease",
-        "Lease",
-        None,
-    )
+    hit = scratch.search("ana", "What does a puppy cost?")[0]
+    assert PETS in hit.text
+    assert (hit.role, hit.document_id, hit.title, hit.page) == ("document", "lease", "Lease", None)
+    [(_, reason)] = Inspector(scratch).explain("ana", ASKS_OF_PETS, why="surcharge").why
+    assert reason == "It was recalled."
     assert (scratch.documents.list("ana"), scratch.threads("ana")) == ([added], [])
     assert (PETS in asked(scratch, ASKS_OF_PETS, "ben"), scratch.documents.list("ben")) == (False, [])
     for id_ in (added.id, hit.id):
@@ -92,6 +90,12 @@ def test_a_file_that_cannot_be_read_is_refused_with_the_cause(scratch, tmp_path,
     assert count(scratch, "agent_memory_messages") == 0
 
 
+def test_a_heading_is_quoted_with_its_own_text(scratch):
+    text = f"# Lease\n\n{lease(4, '')}\n\n## Animals\n\n### Charges\n\n{PETS}\n\n## Upkeep\n\n{lease(4, '')}"
+    scratch.documents.add("ana", text)
+    assert scratch.search("ana", "animals")[0].text == f"## Animals\n\n### Charges\n\n{PETS}\n\n"
+
+
 def test_other_mistakes_are_named(scratch, tmp_path, monkeypatch, caplog):
     (file := tmp_path / "lease.pdf").write_bytes(pdf(PETS, ""))
     assert scratch.documents.add("ana", file).title == "lease.pdf"
@@ -125,7 +129,7 @@ async def test_the_same_id_replaces_and_deletion_leaves_nothing(memory):
     assert memory.documents.add("ana", PETS, title="Lease", id="lease") == first
     assert PETS in tell(memory, ASKS_OF_PETS, reply=f"Yes. {PETS}")
     memory.documents.add("ana", "No dogs are allowed in the flat.", title="Quokka", id="lease")
-    prompt = asked(memory, ASKS_OF_PETS)
+    prompt = asked(memory, "May dogs live in the flat?")
     assert ("No dogs" in prompt, "37 euros" in prompt) == (True, False)  # not even as the reply repeated it
     assert [each.title for each in await memory.documents.alist("ana")] == ["Quokka"]
 
@@ -194,7 +198,7 @@ def test_an_attachment_is_not_quoted_beside_itself_and_follows_an_edit(scratch):
     assert (scratch.documents.list("ana"), PETS in asked(scratch, ASKS_OF_PETS)) == ([document], True)
 
 
-@pytest.mark.parametrize("how", ["message", "document", "expire", "clear"])
+@pytest.mark.parametrize("how", ["message", "document", "thread", "expire", "clear"])
 def test_an_attachment_goes_with_its_message(memory, how):
     agent(memory, Scripted()).invoke({"messages": [attaching()]}, ana())
     memory.delete("ana", memory.notes.list("ana")[0].id)  # one sentence is not the message
@@ -203,6 +207,7 @@ def test_an_attachment_goes_with_its_message(memory, how):
     {
         "message": lambda: memory.delete("ana", document.message_id),
         "document": lambda: memory.delete("ana", document.id),
+        "thread": lambda: memory.delete_thread("ana", "t"),
         "expire": lambda: memory.expire(timedelta(0)),
         "clear": lambda: memory.sessions.clear("t"),
     }[how]()

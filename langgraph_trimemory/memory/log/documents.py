@@ -5,7 +5,8 @@ no list of threads shows one.
 """
 
 import json
-from collections.abc import Collection, Iterable, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from hashlib import blake2b
 from secrets import token_hex
@@ -25,6 +26,8 @@ from langgraph_trimemory.text.pieces import piece_spans
 _ATTACHED = f"{owners.DOCUMENT_THREAD}attached:"
 _CITATION = "trimemory_citation"  # in a section's `response_metadata`
 _PIECES = 12  # in a section. The encoder reads only the ends of a much longer message
+_HEADINGS = re.compile(r"(?:^#{1,6} .*\n+)+", re.MULTILINE)  # of Markdown, which HTML has become too
+_SHORTEST_CHAPTER = 100  # characters
 
 
 class Section(NamedTuple):
@@ -58,12 +61,23 @@ class NewDocument(NamedTuple):
 
 
 def sections_of(pages: Iterable[Section]) -> list[Section]:
-    """Cut the pages at the ends of sentences, into sections that the encoder reads whole."""
+    """Cut the pages at their headings and at the ends of sentences, into sections that the encoder reads whole."""
     sections = []
     for text, page in pages:
-        for spans in batches(piece_spans(text), _PIECES):
-            sections.append(Section(text[spans[0][0] : spans[-1][1]], page))
+        for chapter in _chapters(text):
+            for spans in batches(piece_spans(chapter), _PIECES):
+                sections.append(Section(chapter[spans[0][0] : spans[-1][1]], page))
     return sections
+
+
+def _chapters(text: str) -> Iterator[str]:
+    """Yield the text in parts that start at its headings, so that a heading is found with what it is about."""
+    start = 0
+    for heading in _HEADINGS.finditer(text):
+        if heading.start() - start >= _SHORTEST_CHAPTER:
+            yield text[start : heading.start()]
+            start = heading.start()
+    yield text[start:]
 
 
 def added_thread(owner: str, document_id: str) -> str:

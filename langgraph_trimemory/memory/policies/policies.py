@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from langgraph_trimemory.asynchronous import in_thread
-from langgraph_trimemory.errors import InvalidInputError
+from langgraph_trimemory.errors import InvalidInputError, NotFoundError
 from langgraph_trimemory.memory import values
 from langgraph_trimemory.memory.identity import identifier
 from langgraph_trimemory.memory.policies.documents import PolicyDocument, fold, labels, read_documents
@@ -55,7 +55,7 @@ class Policies:
         key = fold(identifier(doc_id, "doc_id"))
         deleted = self._tables.delete(key)
         if deleted is None:
-            raise InvalidInputError(f"No policy has the doc_id {doc_id!r}. `memory.policies.documents` lists them.")
+            raise NotFoundError(f"No policy has the doc_id {doc_id!r}. `memory.policies.documents` lists them.")
         for document in self.documents():
             if key in map(fold, document.amends):
                 logger.warning(

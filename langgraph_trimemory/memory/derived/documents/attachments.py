@@ -1,6 +1,5 @@
 """The attachments of a message that may hold text, in LangChain's standard blocks or in a provider's own."""
 
-import binascii
 import mimetypes
 from base64 import b64decode
 from collections.abc import Mapping
@@ -12,6 +11,8 @@ from langchain_core.messages import BaseMessage, HumanMessage
 from langgraph_trimemory.memory.derived.documents import formats
 
 _TEXTUAL = ("text/", formats.PDF, "application/json", "application/xml", "application/yaml", "application/x-yaml")
+_MALFORMED = (ValueError, TypeError, LookupError, AttributeError)
+_BEDROCK_TYPES = {"pdf": formats.PDF, "html": formats.HTML, **dict.fromkeys(("txt", "md", "csv"), "text/plain")}
 
 
 class Attachment(NamedTuple):
@@ -35,9 +36,7 @@ def attachments_of(message: BaseMessage) -> list[Attachment]:
     found = []
     for place, block in enumerate(message.content):
         if isinstance(block, dict) and block.get("type") != "text":
-            with suppress(
-                binascii.Error, ValueError, TypeError, LookupError, AttributeError
-            ):  # the provider's to refuse
+            with suppress(*_MALFORMED):  # such a block is for the provider to refuse
                 attachment = Attachment(place, *_parts(block))
                 if attachment.data and attachment.media_type.startswith(_TEXTUAL):
                     found.append(attachment)
@@ -51,14 +50,10 @@ def _parts(block: dict[str, Any]) -> tuple[str, str, str | bytes]:
             texts = [content] if isinstance(content, str) else [each.get("text", "") for each in content]
             return block.get("title", ""), "text/plain", "\n".join(texts)
         case {"document": {"format": suffix, "source": source, **others}}:  # Bedrock's
-            media_type = formats.PDF if suffix == "pdf" else formats.HTML if suffix == "html" else ""
-            if suffix in ("txt", "md", "csv"):
-                media_type = "text/plain"
-            return str(others.get("name", "")), media_type, source.get("text") or _as_bytes(source["bytes"])
-        case {"type": "media", "mime_type": media_type, "data": data} | {
-            "inline_data": {"mime_type": media_type, "data": data}
-        }:  # Gemini's
-            return "", media_type, _as_bytes(data)
+            data = source.get("text") or _as_bytes(source["bytes"])
+            return str(others.get("name", "")), _BEDROCK_TYPES.get(suffix, ""), data
+        case {"inline_data": media} | ({"type": "media"} as media):  # Gemini's
+            return "", media["mime_type"], _as_bytes(media["data"])
     fields: dict[str, Any] = dict(HumanMessage([block]).content_blocks[0])
     extras: Mapping[str, Any] = fields.get("extras") or {}
     named = {**(extras.get("metadata") or {}), **extras, **fields}

@@ -240,10 +240,8 @@ def _attached_documents(entry: LogEntry) -> list[NewDocument]:
         except UnreadableError as error:
             logger.warning("An attachment of message %s will not be recalled: %s.", entry.message_id, error)
             continue
-        thread_id, sections = (
-            documents.attached_thread(entry.id, attachment.place),
-            documents.sections_of(content.pages),
-        )
+        thread_id = documents.attached_thread(entry.id, attachment.place)
+        sections = documents.sections_of(content.pages)
         said_at = logged_passage(entry).created_at or entry.created_at
         id_ = _attachment_id(thread_id)
         found.append(NewDocument(thread_id, id_, content.title, sections, said_at, entry.scope, entry.session_id))
