@@ -5,7 +5,7 @@ or after what they paste, so it is looked for among the sentences at both ends.
 """
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from hashlib import blake2b
 from typing import Literal, NamedTuple, get_args
 
@@ -19,7 +19,7 @@ from langgraph_trimemory.lru import Lru
 from langgraph_trimemory.memory.derived.documents.attachments import attachments_of
 from langgraph_trimemory.memory.derived.documents.formats import UnreadableError
 from langgraph_trimemory.memory.derived.index.describing import segment_of, term_keys
-from langgraph_trimemory.memory.derived.index.encoding import encode_texts
+from langgraph_trimemory.memory.derived.index.encoding import encode_passages, encode_texts
 from langgraph_trimemory.memory.log.documents import cited
 from langgraph_trimemory.memory.log.passages import USER, Passage
 from langgraph_trimemory.search.chunks import Chunk
@@ -144,29 +144,49 @@ def _questions(text: str, retriever: Retriever | None) -> list[str]:
 
 
 def _scores(texts: Sequence[str], questions: Sequence[str], retriever: Retriever | None) -> Floats:
-    """Return each text's best score for any of the questions, as recall would give it."""
+    """Return each text's worth from 0 to 1, by its better rank: that by keywords alone, or that which recall gives.
+
+    So an id in a log, all of whose lines mean the same, is found as surely as a clause that is put in other words.
+    """
+    for question in questions:  # which would else be its own best match
+        texts = [text.replace(question, "") for text in texts]
     passages = {place: Passage(text, USER, None, None, None) for place, text in enumerate(texts) if text.strip()}
-    segment = segment_of(passages, retriever.encoder.width if retriever else 8)
-    index, scores = ChunkIndex.of([segment]), np.zeros(len(texts), np.float32)
-    if not questions:
+    scores = np.zeros(len(texts), np.float32)
+    if not questions or not passages:
         return scores
-    terms = [term_keys(set(keywords(question, characters=True))) for question in questions]
-    best = np.max([standardise(index.keyword_scores(each)) for each in terms], axis=0)
-    places, everything = index.columns.message, np.ones(len(index), bool)
+    index = ChunkIndex.of([segment_of(passages, retriever.encoder.width if retriever else 8)])
+    by_keywords = np.max([standardise(index.keyword_scores(_terms(each))) for each in questions], axis=0)
+    rankings = [by_keywords]
     if retriever:
-        chosen = places[best_of(best, everything, _ENCODED)].tolist()
-        chunks = encode_texts(retriever.encoder, [*(texts[place] for place in chosen), *questions])
-        encoded = {place: [chunks[texts[place]]] * len(passages[place].spans) for place in chosen}
-        index = ChunkIndex.of([segment.with_chunks(encoded, retriever)])
-
-        def read(positions: Ints) -> list[Chunk]:
-            return [encoded.get(place, [Chunk()])[0] for place in places[positions].tolist()]
-
-        found = []
-        for question, its_terms in zip(questions, terms, strict=True):
-            chunk = chunks[question]
-            query = Query([chunk], 1, True, np.ones(chunk.length, np.float32), its_terms, its_terms, {}, [], False)
-            found.append(weigh(match(query, index, read, everything, retriever.encoder.width).features, len(index)))
-        best = np.max(found, axis=0)
-    np.maximum.at(scores, places, best)
+        chosen = index.columns.message[best_of(by_keywords, np.ones(len(index), bool), _ENCODED)].tolist()
+        rankings.append(_by_meaning(index, {place: passages[place] for place in chosen}, questions, retriever))
+    for ranking in rankings:
+        best = best_of(ranking, ranking > 0, len(index))
+        np.maximum.at(scores, index.columns.message[best], 1 / np.arange(1, len(best) + 1, dtype=np.float32))
     return scores
+
+
+def _by_meaning(
+    index: ChunkIndex, chosen: Mapping[int, Passage], questions: Sequence[str], retriever: Retriever
+) -> Floats:
+    """Encode the chosen passages, and return each chunk's best score for any of the questions."""
+    encoded = encode_passages(retriever.encoder, chosen)
+    index = ChunkIndex.of([segment.with_chunks(encoded, retriever) for segment in index.segments])
+
+    def read(positions: Ints) -> list[Chunk]:
+        places, parts = index.columns.message[positions].tolist(), index.columns.part[positions].tolist()
+        return [
+            encoded[place][part] if place in encoded else Chunk() for place, part in zip(places, parts, strict=True)
+        ]
+
+    scores, everything = [], np.ones(len(index), bool)
+    asked = encode_texts(retriever.encoder, questions)
+    for question in questions:
+        chunk, terms = asked[question], _terms(question)
+        query = Query([chunk], 1, True, np.ones(chunk.length, np.float32), terms, terms, {}, [], False)
+        scores.append(weigh(match(query, index, read, everything, retriever.encoder.width).features, len(index)))
+    return np.asarray(np.max(scores, axis=0), np.float32)
+
+
+def _terms(question: str) -> Ints:
+    return term_keys(set(keywords(question, characters=True)))

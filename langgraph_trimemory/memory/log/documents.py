@@ -27,7 +27,7 @@ _ATTACHED = f"{owners.DOCUMENT_THREAD}attached:"
 _CITATION = "trimemory_citation"  # in a section's `response_metadata`
 _PIECES = 12  # in a section. The encoder reads only the ends of a much longer message
 _HEADINGS = re.compile(r"(?:^#{1,6} .*\n+)+", re.MULTILINE)  # of Markdown, which HTML has become too
-_SHORTEST_CHAPTER = 100  # characters
+_SHORTEST_CHAPTER = 60  # characters
 
 
 class Section(NamedTuple):
