@@ -218,8 +218,10 @@ def _build_prompt(settings: TurnSettings, call: Call, intake: Intake, recorder: 
     builder, caller = settings.builder, call.caller
     if call.is_incognito:
         builder, caller = builder.without_memory(), Caller(zone=caller.zone)
+    is_unlogged = bool(intake.rows) and intake.rows[-1] is None
+    is_withheld = intake.is_withheld or (is_unlogged and len(intake.rows) - 1 in incognito_turns(intake.messages))
     request = PromptRequest(
-        intake.messages, intake.rows, recorder.config, caller, schemas, intake.new, settings.least_cached
+        intake.messages, intake.rows, recorder.config, caller, schemas, intake.new, settings.least_cached, is_withheld
     )
     prompt = None if recorder.has_missed_intake else recorder.attempts.run(partial(builder.build, request))
     return prompt or builder.trim(request)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 from rich.progress import Progress, TaskID
 
-from langgraph_trimemory.cli.options import json_option, serializer
+from langgraph_trimemory.cli.options import embeddings, json_option, serializer
 from langgraph_trimemory.cli.terminal import console, counted, print_json, printable
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def import_(source: str, target: str, user: str | None, as_json: bool) -> None:
         with (
             checked_source(source, user, show) as import_into,
             open_target(target) as db,
-            TriMemory(db, serde=serde) as memory,
+            TriMemory(db, serde=serde, embeddings=embeddings()) as memory,
         ):
             report = import_into(memory)
     if as_json:

@@ -12,6 +12,7 @@ from langgraph_trimemory.cli.terminal import printable
 from langgraph_trimemory.errors import InvalidInputError
 
 if TYPE_CHECKING:
+    from langchain_core.embeddings import Embeddings
     from langchain_core.language_models import BaseChatModel
     from langgraph.checkpoint.serde.base import SerializerProtocol
 
@@ -43,14 +44,27 @@ def serializer() -> "SerializerProtocol | None":
         raise click.ClickException(str(error)) from error
 
 
+def embeddings() -> "Embeddings | None":
+    """Return the embeddings that TRIMEMORY_EMBEDDINGS names, so that a command ranks as the application does."""
+    name = os.environ.get("TRIMEMORY_EMBEDDINGS")
+    if not name:
+        return None
+    from langchain.embeddings import init_embeddings
+
+    try:
+        return init_embeddings(name)
+    except Exception as error:  # each provider has errors of its own for a missing package or key
+        raise InvalidInputError(f"TRIMEMORY_EMBEDDINGS: {error}") from error
+
+
 @contextmanager
 def open_memory(database: str, *, create: bool = False, user_id: str | None = None) -> Iterator["TriMemory"]:
     """With `user_id`, a user of whom nothing is remembered is an error."""
     from langgraph_trimemory.db import connect
     from langgraph_trimemory.memory import TriMemory
 
-    serde = serializer()
-    with connect(database, create=create) as db, TriMemory(db, serde=serde) as memory:
+    serde, chosen = serializer(), embeddings()
+    with connect(database, create=create) as db, TriMemory(db, serde=serde, embeddings=chosen) as memory:
         if user_id is not None:
             check_user(memory, user_id)
         yield memory

@@ -6,9 +6,9 @@ A thread cannot be stopped from outside. So the work runs in a thread of its own
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextvars import ContextVar, copy_context
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from langgraph_trimemory.db.driver import StorageError
 
@@ -24,8 +24,8 @@ class DeadlineError(StorageError):
         return "The memory did not answer within memory_timeout. Check its database, or call memory.warm_up() first."
 
 
-def within(seconds: float, work: Callable[[], T]) -> T:
-    """Return the work's result, or raise `DeadlineError` after so many seconds."""
+def within(seconds: float, work: Callable[[], T], stopped: Future[Any] | None = None) -> T:
+    """Return the work's result, or raise `DeadlineError` after so many seconds, or as soon as `stopped` is done."""
     if seconds <= 0:
         raise DeadlineError
     result: Future[T] = Future()
@@ -38,7 +38,8 @@ def within(seconds: float, work: Callable[[], T]) -> T:
             result.set_exception(error)
 
     threading.Thread(target=copy_context().run, args=(run,), name="trimemory.timed", daemon=True).start()
-    if not wait([result], seconds).done:
+    wait([result] if stopped is None else [result, stopped], seconds, FIRST_COMPLETED)
+    if not result.done():
         raise DeadlineError
     return result.result()
 

@@ -3,6 +3,7 @@
 `TriMemory` is the promise to applications. Nothing here is, so it can change from one release to the next.
 """
 
+from langchain_core.embeddings import Embeddings
 from langchain_core.language_models import BaseChatModel
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
@@ -12,11 +13,14 @@ from langgraph_trimemory.memory.authentication import Authentication
 from langgraph_trimemory.memory.checkpointer import OwnedSaver
 from langgraph_trimemory.memory.control.removal import Holders, Remover
 from langgraph_trimemory.memory.derived.documents.projection import DocumentProjection
+from langgraph_trimemory.memory.derived.embeddings.embedder import Embedder
+from langgraph_trimemory.memory.derived.embeddings.projection import EmbeddingProjection
 from langgraph_trimemory.memory.derived.episodes.added import AddedEpisodes
 from langgraph_trimemory.memory.derived.episodes.projection import RunProjection
 from langgraph_trimemory.memory.derived.index.chunk_store import ChunkStore
 from langgraph_trimemory.memory.derived.index.index_store import IndexStore
 from langgraph_trimemory.memory.derived.index.indexes import Chunks, IndexCache
+from langgraph_trimemory.memory.derived.languages import LanguageWatch
 from langgraph_trimemory.memory.derived.notes import tables as note_tables
 from langgraph_trimemory.memory.derived.notes.projection import NoteProjection
 from langgraph_trimemory.memory.derived.notes.store import NoteStore
@@ -52,6 +56,7 @@ class Backend:
         engine: Engine,
         authentication: Authentication,
         masks_secrets: bool,
+        embeddings: Embeddings | None,
     ) -> None:
         self.db = db
         self.engine = engine
@@ -72,13 +77,19 @@ class Backend:
         self.sources = sources = Sources(db, owners, codec, ChunkStore(db, self.serde))
         self.indexes = indexes = IndexCache(IndexStore(self.serde))
         self.notes = NoteStore(sources, note_tables.NoteTables(self.serde))
-        self.note_projection = notes = NoteProjection(sources, self.notes, masks_secrets=masks_secrets)
+        languages = LanguageWatch() if embeddings is None else None  # embeddings are one of the ways out
+        self.note_projection = notes = NoteProjection(sources, self.notes, languages, masks_secrets=masks_secrets)
         self.runs = RunProjection(sources)
         self.echoes = Echoes(owners, codec)
         self.documents = DocumentProjection(sources, self.echoes)
         projections.register(self.documents)
         projections.register(indexes, notes, profile, AddedEpisodes(self.user_records), self.runs, Chunks(indexes))
-        self.stores = Stores(sources, projections, indexes, self.notes, self.runs)
+        embedder = None if embeddings is None else Embedder(db, embeddings)
+        self.embeddings = EmbeddingProjection(
+            sources, self.serde, self.notes, self.documents, embedder, masks_secrets=masks_secrets
+        )
+        projections.register(self.embeddings)
+        self.stores = Stores(sources, projections, indexes, self.notes, self.runs, self.embeddings)
         self.learner = Learner(self.slots, self.notes, self.log, owners, extractor, masks_secrets=masks_secrets)
         self.missed = Missed(owners, self.log, self.withheld, self.learner.observe_logged)
         watch_backlog(self.missed, "missed_turns")

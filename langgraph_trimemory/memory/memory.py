@@ -1,10 +1,12 @@
 """All the layers, on one database."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from langchain_core.embeddings import Embeddings
 from langchain_core.language_models import BaseChatModel
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.store.base import IndexConfig, TTLConfig
@@ -21,6 +23,7 @@ from langgraph_trimemory.memory.control import deletion, erasure, expiry, restor
 from langgraph_trimemory.memory.control.export import export_user
 from langgraph_trimemory.memory.control.receipt import Receipt
 from langgraph_trimemory.memory.control.sealing import seal_old_records
+from langgraph_trimemory.memory.derived.embeddings.embedder import EmbeddingsError, check_embeddings
 from langgraph_trimemory.memory.derived.reading import Pace, Reading, Whose
 from langgraph_trimemory.memory.documents import Documents
 from langgraph_trimemory.memory.episodes import Episodes
@@ -48,7 +51,8 @@ class TriMemory(Closing):
     is a chat model that learns open-ended facts, at the cost of one call for each user message. `engine` is what
     searches run on, unless a chat model is given its own. With `identity="authenticated"`, the user of a run is the
     one whom LangGraph's server has signed in, and no client can name another. With `mask_secrets`, a machine's
-    credential makes no note, and is masked wherever another thread's prompt quotes it.
+    credential makes no note, and is masked wherever another thread's prompt quotes it. `embeddings` is one more
+    feature by which messages, documents and notes are ranked.
     """
 
     def __init__(
@@ -62,13 +66,15 @@ class TriMemory(Closing):
         engine: "TriMemoryEngine | None" = None,
         identity: Mode = "given",
         mask_secrets: bool = True,
+        embeddings: Embeddings | None = None,
     ) -> None:
         if extractor is not None and not hasattr(extractor, "with_structured_output"):
             raise InvalidInputError(f"extractor must be a chat model, not a {type(extractor).__name__}.")
+        check_embeddings(embeddings)
         chosen, authentication = Engine(engine), Authentication(identity)
         self._db = db = connect(conn)
         self._owns_db = not isinstance(conn, Database)
-        self._backend = backend = Backend(db, serde, extractor, chosen, authentication, mask_secrets)
+        self._backend = backend = Backend(db, serde, extractor, chosen, authentication, mask_secrets, embeddings)
         self.sessions = Sessions(backend)
         self.checkpointer: TriMemorySaver = backend.checkpointer
         backend.checkpointer.delete_conversation = partial(thread_deletion.delete_whoever_owns, backend)
@@ -179,6 +185,9 @@ class TriMemory(Closing):
         """Connect, migrate, and download and load the encoder, so that no user's turn has to."""
         self._db.setup()
         self._backend.engine.retriever.encoder.encode(["Ready."])
+        if embedder := self._backend.embeddings.embedder:
+            with suppress(EmbeddingsError):  # it has been logged, and no turn depends on them
+                embedder.model(is_urgent=False)
 
     def catch_up(self, user_id: str | None = None) -> None:
         """Finish all the work that waits, for everyone or for one user: log missed turns, index, and find notes."""
@@ -196,6 +205,7 @@ class TriMemory(Closing):
 
     def close(self) -> None:
         self._backend.projections.stop()
+        self._backend.embeddings.stop()
         self.store.close()
         if self._owns_db:
             self._db.close()

@@ -27,6 +27,13 @@ _LEADS = 3  # the best matches, which look for chunks like themselves
 _BEARS_BY_TOKENS, _BEARS_AS_A_WHOLE, _BEARS_BY_KEYWORDS, _BEARS_IF_UNREADABLE = 0.3, 0.36, 0.5, 0.15
 
 
+class Likeness(NamedTuple):
+    """How like a message each chunk is, by the application's own embeddings."""
+
+    scores: Floats  # [n], in standard deviations; 0 for a chunk that has no vector yet
+    bears: Mask  # [n]
+
+
 class Query(NamedTuple):
     """A message that searches."""
 
@@ -39,6 +46,7 @@ class Query(NamedTuple):
     priors: Features  # for the speaker and the date that it names
     spent: list[int]  # token ids that `priors` have already accounted for
     follows_leads: bool  # the best matches also look for chunks like themselves
+    likeness: Likeness | None = None
 
     @property
     def known(self) -> float:
@@ -64,13 +72,17 @@ def match(query: Query, index: ChunkIndex, read: ReadChunks, open_: Mask, width:
     keywords = standardise(index.keyword_scores(query.terms) * open_)
     keywords = _KEYWORD_CEILING * np.tanh(keywords / _KEYWORD_CEILING)
     similarity, bears = np.zeros(count, np.float32), _bears_by_keywords(query, index)
+    embedded: Features = {}
+    if query.likeness:
+        embedded["embedding"] = query.likeness.scores
+        bears |= query.likeness.bears
     if not len(query.shares):
-        return Matches({"unread_keywords": keywords}, similarity, bears)
+        return Matches({"unread_keywords": keywords, **embedded}, similarity, bears)
     asked, prior = query.vector(width), weigh(query.priors, count)
     meaning = standardise(cosines(index, asked))
 
     sample = np.linspace(0, count - 1, min(_SAMPLE, count)).round().astype(np.int64)
-    shortlist = np.union1d(best_of(keywords + meaning + prior, open_, _SHORTLIST), sample)
+    shortlist = np.union1d(best_of(keywords + meaning + prior + weigh(embedded, count), open_, _SHORTLIST), sample)
     chunks = read(shortlist)
     vectors = unit(mean_signs(chunks, width))
     similarity[shortlist] = (_best_cosines(query.chunks, chunks, width) * _token_weights(query, index)).sum(1)
@@ -85,6 +97,7 @@ def match(query: Query, index: ChunkIndex, read: ReadChunks, open_: Mask, width:
 
     known = np.minimum(index.columns.known, query.known) ** 2
     features: Features = {"tokens": known * tokens, "meaning": known * meaning, "keywords": known * keywords}
+    features |= embedded
     if known.min() < 1:
         features["unread_keywords"] = (1 - known) * keywords
     if query.follows_leads and open_.any():

@@ -32,6 +32,7 @@ from langgraph_trimemory.chat.prompt.replay import Plan, previous_plan
 from langgraph_trimemory.chat.providers.attachments import is_attachment
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory.backend import Backend
+from langgraph_trimemory.memory.derived.reading import Whose
 from langgraph_trimemory.memory.recall.conversation import Conversation
 from langgraph_trimemory.memory.recall.quotes import Quote
 from langgraph_trimemory.memory.retrievers import Engine
@@ -61,6 +62,7 @@ class PromptRequest:
     schemas: str = ""  # its tools and output format
     new: Collection[int] | None = None  # in a turn, the indexes of the messages that it has just logged
     least_cached: int = 0  # the tokens of the shortest prompt that the model's provider caches
+    is_withheld: bool = False  # its turn was begun incognito
 
 
 @dataclass(frozen=True)
@@ -108,6 +110,10 @@ class PromptBuilder:
         history = self._history(request, self.engine)
         question = len(history) - 1 if history.question is None else history.question
         conversation = Conversation(history.passages, request.rows, question, *request.caller, request.new)
+        if request.is_withheld:
+            conversation = replace(conversation, is_withheld=True)
+        if self.backend and request.new:  # also in a turn that has nothing to search yet
+            self.backend.embeddings.start(Whose(conversation.user_id, conversation.thread_id), self.engine)
         recaller = Recaller(self.backend, self.engine, history, conversation, request.config)
         room = self._room(request, history)
         finder = FixFinder(history, recaller, request.config, room)

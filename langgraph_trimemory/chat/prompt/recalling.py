@@ -46,10 +46,13 @@ class Recalled:
 
     def report(self) -> dict[str, Any]:
         """Return the part of a reply's report that is about recall."""
-        return {
+        report: dict[str, Any] = {
             "gate": {path: round(weight, 4) for path, weight in self.gate.items()},
             "recalled": [quote.passage.id or f"#{quote.key - UNLOGGED}" for quote in self.relevant],
         }
+        if self.ranking and self.ranking.failure:
+            report["degraded"] = self.ranking.failure
+        return report
 
 
 class Recaller:

@@ -1,4 +1,4 @@
-"""The process's one background thread. It takes turns at its jobs, a short step at a time, and gives way to turns.
+"""The process's background thread. It takes turns at its jobs, a short step at a time, and gives way to turns.
 
 A job stores its progress as it goes. So the thread may be stopped between any two steps, as at the end of a script, and
 any process can go on from there.
@@ -8,7 +8,7 @@ import atexit
 import logging
 import os
 import threading
-from collections.abc import Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from contextlib import contextmanager
 
 from langgraph_trimemory.errors import TriMemoryError
@@ -22,8 +22,12 @@ _LAST_STEP = 5  # seconds that an exit waits for the step under way
 class Worker:
     """Its thread exists only while there is a job."""
 
-    def __init__(self) -> None:
+    def __init__(self, name: str) -> None:
+        self._name = name
         self._start_afresh()
+        atexit.register(self._end)
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(before=self._pause, after_in_parent=self._resume, after_in_child=self._start_afresh)
 
     def _start_afresh(self) -> None:
         self._changed = threading.Condition()
@@ -33,13 +37,14 @@ class Worker:
         self._is_running = False
         self._has_ended = False
 
-    def submit(self, owner: object, name: Hashable, steps: Iterator[None]) -> None:
-        """Run the steps some time soon, unless the owner has a job of that name already."""
+    def submit(self, owner: object, name: Hashable, steps: Iterator[None], *, replaces: bool = False) -> None:
+        """Run the steps some time soon. If the owner has a job of that name, they are dropped or take its place."""
         with self._changed:
-            self._jobs.setdefault((owner, name), steps)
+            if replaces or not self.has(owner, name):
+                self._jobs[owner, name] = steps
             if not self._is_running and not self._has_ended:
                 self._is_running = True
-                threading.Thread(target=self._run, name="trimemory.background", daemon=True).start()
+                threading.Thread(target=self._run, name=self._name, daemon=True).start()
 
     def has(self, owner: object, name: Hashable) -> bool:
         return (owner, name) in self._jobs
@@ -47,6 +52,11 @@ class Worker:
     def backlog(self) -> int:
         """Return the number of jobs. Each is for one user, or one scope of theirs."""
         return len(self._jobs)
+
+    def wait(self, owner: object, names: Collection[Hashable], seconds: float) -> None:
+        """Wait until these jobs of the owner's have ended, but no longer than so many seconds."""
+        with self._changed:
+            self._changed.wait_for(lambda: not any(self.has(owner, name) for name in names), seconds)
 
     def cancel(self, owner: object) -> None:
         """Drop the owner's jobs, and wait for a step of theirs that is under way."""
@@ -119,7 +129,5 @@ def _take_step(steps: Iterator[None]) -> bool:
     return False
 
 
-worker = Worker()
-atexit.register(worker._end)
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=worker._pause, after_in_parent=worker._resume, after_in_child=worker._start_afresh)
+worker = Worker("trimemory.background")
+embedding_worker = Worker("trimemory.embedding")  # it mostly waits for a service, and must not hold up the other

@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from langgraph_trimemory.memory.derived.embeddings.projection import EmbeddingProjection
 from langgraph_trimemory.memory.derived.episodes.projection import RunProjection
 from langgraph_trimemory.memory.derived.index.describing import hash_of
 from langgraph_trimemory.memory.derived.index.encoding import Allowance, are_of, encode_texts
 from langgraph_trimemory.memory.derived.index.fetched import Fetched
 from langgraph_trimemory.memory.derived.index.indexes import IndexCache
+from langgraph_trimemory.memory.derived.languages import LanguageWatch
 from langgraph_trimemory.memory.derived.notes.index import NoteIndex
 from langgraph_trimemory.memory.derived.notes.store import NoteStore
 from langgraph_trimemory.memory.derived.projections import Projections
@@ -25,6 +27,10 @@ from langgraph_trimemory.search.retriever import Retriever
 from langgraph_trimemory.search.segments import Segment
 from langgraph_trimemory.search.vectors import Ints, Mask
 
+_WATCHED = 10  # of the newest messages of a call that has no memory
+
+unlogged_languages = LanguageWatch()
+
 
 class Stores(NamedTuple):
     """What a database holds for recall."""
@@ -34,6 +40,7 @@ class Stores(NamedTuple):
     indexes: IndexCache
     notes: NoteStore
     runs: RunProjection
+    embeddings: EmbeddingProjection
 
 
 class Archive:
@@ -118,6 +125,8 @@ def open_archive(stores: Stores | None, retriever: Retriever, conversation: Conv
     allowance = Allowance(logged=stores is not None)
     given = index_given(retriever, conversation.unlogged(), conversation.thread_id, terms, allowance)
     if stores is None or not (conversation.user_id or conversation.thread_id):
+        if stores is None:
+            unlogged_languages.observe(retriever.encoder, None, conversation.passages[-_WATCHED:])
         return Archive(retriever, given.index, given.notes, given, None, Fetched())
     reading = reading_of(stores, Engine(retriever), conversation)
     reading.question = reading.question._replace(terms=terms, row=conversation.rows[conversation.question])

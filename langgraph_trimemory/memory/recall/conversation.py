@@ -35,6 +35,7 @@ class Conversation:
     zone: tzinfo | None = None  # the user's, if it is not the process's
     scope: str | None = None
     new: Collection[int] | None = None  # the indexes of those just logged. None outside a turn, where a caller can wait
+    is_withheld: bool = False  # the question was said incognito, so it must not leave the process
     shared: Shared = field(default_factory=Shared)  # also by the copies that stand for earlier questions
 
     def key(self, index: int) -> int:

@@ -31,6 +31,10 @@ class NoteSelection:
         self.index, self.now, self._asked, self._trades = index, now, asked, trades
         self._nearness: Floats = np.vecdot(index.vectors, asked)
 
+    def bring_nearer(self, nearness: Floats) -> None:
+        """Take for each note this other measure of its nearness [n], where that is the higher."""
+        self._nearness = np.maximum(self._nearness, nearness)
+
     def nearness(self, note: Noted) -> float:
         """Return the cosine between the note and the request."""
         return float(self._nearness[self.index.positions[note]])

@@ -38,6 +38,7 @@ class Ranking:
     notes: NoteSelection
     names_speaker: bool  # the question is about one of several people, and not about the user
     asks_of_past: bool  # it is about somebody in the conversation, and so is no piece of work
+    failure: str | None  # why the application's embeddings had no part in it
 
     @property
     def gate(self) -> dict[str, float]:

@@ -18,6 +18,7 @@ from langgraph_trimemory.memory.log.passages import ASSISTANT, Passage
 from langgraph_trimemory.memory.recall import selection
 from langgraph_trimemory.memory.recall.archive import Archive, Stores, open_archive
 from langgraph_trimemory.memory.recall.conversation import Conversation
+from langgraph_trimemory.memory.recall.embedded import compare
 from langgraph_trimemory.memory.recall.note_selection import NoteSelection
 from langgraph_trimemory.memory.recall.priors import SpeakerPrior, TimePrior, speaker_prior, time_prior
 from langgraph_trimemory.memory.recall.ranking import Ranking
@@ -78,10 +79,15 @@ def recall(
     )
     chunks = [encoded[number] or [Chunk()] for number in numbers]
     path = route(retriever, chunks, [passage.role != ASSISTANT for passage in passages])
-    searches = [
-        _search(archive, conversation, passages[at], chunks[at], path, at) for at in sorted({0, *path.searchers})
-    ]
-    queries = [search.query for search in searches if search.query.weight]
+    places = sorted({0, *path.searchers})
+    searches = [_search(archive, conversation, passages[at], chunks[at], path, at) for at in places]
+    only_greets = chance_of(retriever.gate.notes, chunks[0], "greeting") >= _GREETING
+    weights = {} if only_greets else {numbers[at]: weight for at, weight in path.searchers.items()}
+    compared = compare(stores, archive, conversation, weights)
+    queries = []
+    for at, search in zip(places, searches, strict=True):
+        if search.query.weight:
+            queries.append(search.query._replace(likeness=compared.chunks.get(numbers[at])))
 
     hidden = index.of_messages([conversation.key(number) for number in (*shown, conversation.question)])
     hidden |= archive.attachments(set(map(conversation.key, shown)))
@@ -91,7 +97,7 @@ def recall(
 
     talk = np.logical_or.reduce([search.time.talk for search in searches]) & scored.open & retriever.use_archive
     wanted, asked = np.zeros(len(index), bool), np.zeros(retriever.encoder.width, np.float32)
-    if chance_of(retriever.gate.notes, chunks[0], "greeting") < _GREETING:
+    if not only_greets:
         needs_past = any(search.speaker.is_personal or search.query.known < READABLE for search in searches)
         wanted = selection.above_floor(scored, index, breadth, needs_past=needs_past) | talk
         for query in queries:
@@ -99,8 +105,11 @@ def recall(
     selected = selection.in_order(scored, index, wanted, talk, breadth, retriever.encoder.width)
     noted = archive.notes if retriever.use_archive else NoteIndex([], len(asked))
     notes = NoteSelection(noted, unit(asked), passages[0].created_at or values.now(), retriever.gate.trades)
+    if compared.notes is not None:
+        notes.bring_nearer(compared.notes)
     names_speaker = any(search.speaker.name for search in searches)
-    return Ranking(archive, chunks[0], path, scored, selected, notes, names_speaker, searches[0].speaker.is_personal)
+    asks_of_past = searches[0].speaker.is_personal
+    return Ranking(archive, chunks[0], path, scored, selected, notes, names_speaker, asks_of_past, compared.failure)
 
 
 def leaning(retriever: Retriever, passage: Passage) -> float:

@@ -88,6 +88,12 @@ def note_id(number: int) -> str:
     return f"note:{number}"
 
 
+def note_number(id_: str) -> int | None:
+    """Return the number that an id of `note_id`'s names, or None for the id of anything else."""
+    kind, _, number = id_.partition(":")
+    return int(number) if kind == "note" and number.isdecimal() else None
+
+
 def public(note: Noted, now: datetime, *, status: Status = "current") -> Note:
     """Return the note as applications see it at that time. `status` is what later notes make of it."""
     created_at = note.created_at or now

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import AwareDatetime, BaseModel
 
 from langgraph_trimemory.db import Transaction
+from langgraph_trimemory.memory.derived.languages import LanguageWatch
 from langgraph_trimemory.memory.derived.notes import tables
 from langgraph_trimemory.memory.derived.notes.finding import find_notes
 from langgraph_trimemory.memory.derived.notes.note import Author, Kind, Noted, note_id
@@ -56,8 +57,11 @@ class NoteProjection(CursorProjection[list[Noted]]):
     name = "notes"
     needs_encoder = True
 
-    def __init__(self, sources: Sources, store: NoteStore, *, masks_secrets: bool) -> None:
+    def __init__(
+        self, sources: Sources, store: NoteStore, languages: LanguageWatch | None, *, masks_secrets: bool
+    ) -> None:
         self._sources, self._store, self._masks_secrets = sources, store, masks_secrets
+        self._languages = languages
 
     def affordable(self, reading: Reading, entries: list[LogEntry]) -> list[LogEntry]:
         """Return each thread as far as its user's words can be encoded."""
@@ -82,6 +86,9 @@ class NoteProjection(CursorProjection[list[Noted]]):
             return {}
         encoded = reading.encodings(spoken)
         encoded |= reading.encode({row: passage for row, passage in spoken.items() if row not in encoded})
+        if self._languages:
+            owner = reading.whose.user_id or reading.whose.thread_id
+            self._languages.observe(reading.engine.retriever.encoder, owner, spoken.values())
         found: dict[int, list[Noted]] = {}
         for note in find_notes(reading.engine.retriever, spoken, encoded, reading.allowance):
             if not (self._masks_secrets and find_credentials(note.text)):
