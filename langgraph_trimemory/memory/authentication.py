@@ -10,8 +10,7 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
 
 from langgraph_trimemory.errors import InvalidInputError
-from langgraph_trimemory.memory.identity import optional_identifier, run_of, setting
-from langgraph_trimemory.memory.owners import OwnershipError
+from langgraph_trimemory.memory.identity import OwnershipError, person, run_of, setting
 
 Mode = Literal["given", "authenticated"]
 
@@ -29,7 +28,8 @@ class Authentication:
 
     def user_of(self, config: RunnableConfig | None, context: object = None) -> str | None:
         """Return the user whose memory a call may use, or None if it is for nobody."""
-        given = optional_identifier(setting("user_id", config, context), "user_id")
+        named = setting("user_id", config, context)
+        given = None if named is None else person(named)
         signed_in = _signed_in(config)
         if self._is_required and signed_in is None:
             raise OwnershipError(
@@ -76,5 +76,5 @@ def _signed_in(config: RunnableConfig | None) -> str | None:
     for source in (config, var_child_runnable_config.get()):
         configurable = (source or {}).get("configurable") or {}
         if configurable.get(_SIGNED_IN) not in (None, ""):  # a server with no auth handler gives ""
-            return optional_identifier(configurable[_SIGNED_IN], _SIGNED_IN)
+            return person(configurable[_SIGNED_IN])
     return None

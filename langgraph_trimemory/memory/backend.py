@@ -76,7 +76,7 @@ class Backend:
         self.learner = Learner(self.slots, self.notes, self.log, owners, extractor, masks_secrets=masks_secrets)
         self.missed = Missed(owners, self.log, self.withheld, self.learner.observe_logged)
         self.echoes = Echoes(owners, codec)
-        holders = Holders(self.serde, codec, owners, self.log, self.failures, self.echoes, projections, notes)
+        holders = Holders(db, self.serde, codec, owners, self.log, self.failures, self.echoes, projections, notes)
         self.remover = Remover(holders)
         undoing = Undoing(self.log, self.remover)
         self.checkpointer = OwnedSaver(

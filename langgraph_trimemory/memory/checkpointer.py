@@ -23,14 +23,14 @@ from langgraph_trimemory.db import Database
 from langgraph_trimemory.db.driver import Condition
 from langgraph_trimemory.lru import Lru
 from langgraph_trimemory.memory.authentication import Authentication
-from langgraph_trimemory.memory.identity import current_run, run_of, setting
+from langgraph_trimemory.memory.identity import Space, current_run, named_space, optional_identifier, run_of, setting
 from langgraph_trimemory.memory.log.failures import Failures
 from langgraph_trimemory.memory.log.incognito import mark_incognito
 from langgraph_trimemory.memory.log.redaction import Redaction
 from langgraph_trimemory.memory.log.tombstones import Tombstones
 from langgraph_trimemory.memory.log.withheld import Withheld
-from langgraph_trimemory.memory.owners import Owners, threads_of
-from langgraph_trimemory.memory.undoing import MESSAGES, Undoing, messages_in
+from langgraph_trimemory.memory.owners import Owners, OwnershipError, threads_of
+from langgraph_trimemory.memory.undoing import MESSAGES, Undoing, is_final, messages_in
 
 
 class OwnedSaver(TriMemorySaver):
@@ -61,6 +61,10 @@ class OwnedSaver(TriMemorySaver):
         run, user = run_of(config), self._user_of(config)
         saved = super().get_tuple(config)
         # Looking at an empty thread leaves no trace. The run's first write claims it.
+        if space := named_space(config):
+            self._owners.audience(user, run.thread_id, space)
+            if saved:
+                self._owners.share(run.thread_id, user, space)
         if current_run() == run:
             (self._owners.claim if saved else self._owners.check)(run.thread_id, user)
         else:  # a run starts by reading its thread
@@ -105,7 +109,10 @@ class OwnedSaver(TriMemorySaver):
             if redaction:
                 checkpoint = {**checkpoint, "channel_values": redaction(checkpoint["channel_values"])}
             self._save_checkpoint(config, checkpoint, metadata, new_versions)
-            return self._after_saving(config, checkpoint, metadata)
+            saved = self._after_saving(config, checkpoint, metadata)
+            if metadata.get("source") == "update" or is_final(checkpoint):
+                self._log_unanswered(saved, config)
+            return saved
 
     def put_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
@@ -122,6 +129,7 @@ class OwnedSaver(TriMemorySaver):
             for error in errors:
                 if saved := super().get_tuple(config):
                     self._record(config, saved.checkpoint, error)
+                    self._log_unanswered(saved.config, config)
                 else:  # the checkpoint with the run's messages is still on its way
                     name = config["configurable"]["checkpoint_id"]
                     waiting = [*(self._early_errors.get(name) or ()), error]
@@ -130,7 +138,9 @@ class OwnedSaver(TriMemorySaver):
     def copy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
         """Copy a thread. The copy has the owner of the original."""
         with self._owners.locked(str(source_thread_id)) as source:
-            self._owners.claim(str(target_thread_id), source.owner)
+            owner = self._owners.claim(str(target_thread_id), source.owner)
+            if source.owner and owner != source.owner:
+                raise OwnershipError(f"Thread {target_thread_id!r} is shared, so no private thread is copied into it.")
             super().copy_thread(source_thread_id, target_thread_id)
 
     def latest(self, thread_id: str, namespace: str = "") -> CheckpointTuple | None:
@@ -177,6 +187,7 @@ class OwnedSaver(TriMemorySaver):
         """Lock the thread for its owner. Yield what takes its removed messages out of a value, if it has any."""
         run = run_of(config)
         guard = self._owners.runs.get(run)
+        self._owners.share(thread_of(config), self._user_of(config), named_space(config))
         with guard or nullcontext(), self._owners.writing_thread(thread_of(config), self._user_of(config)) as locked:
             if locked.removals is not None:
                 self._owners.undisturbed.pop(run)
@@ -216,6 +227,15 @@ class OwnedSaver(TriMemorySaver):
             return messages_in(values.get(MESSAGES))
         history = self.get_delta_channel_history(config=saved.config, channels=[MESSAGES])[MESSAGES]
         return messages_in(history.get("seed"), [value for _, _, value in history["writes"]])
+
+    def _log_unanswered(self, saved: RunnableConfig, config: RunnableConfig) -> None:
+        """Log what a member has said that no model has answered. The next call would take it for its own member's."""
+        user, thread_id = self._user_of(config), thread_of(config)
+        if user and _is_root(config) and not _is_incognito(config) and isinstance(self._owners.owner(thread_id), Space):
+            latest = super().get_tuple(saved)
+            messages = self._messages(latest) if latest else []
+            scope = optional_identifier(setting("memory_scope", config), "memory_scope")
+            self._undoing.log_unanswered(thread_id, user, scope, messages, self._withheld.find(user, thread_id, messages))
 
     def _withhold(self, config: RunnableConfig, value: object) -> None:
         """Note what the user has just said incognito, since the run may end before any model is called."""

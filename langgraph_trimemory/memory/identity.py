@@ -2,22 +2,74 @@
 
 import re
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, Self
 from uuid import UUID
 
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
 
 from langgraph_trimemory.compat.runtime import runtime_of
-from langgraph_trimemory.errors import InvalidInputError
+from langgraph_trimemory.errors import InvalidInputError, TriMemoryError
 
 ROOT = "trimemory"  # the first label of every namespace of ours
 
 _RESERVED = re.compile("[%.*\x00\ud800-\udfff]")  # the escape itself, and what LangGraph forbids or expands
+_SPACE_MARK = "\ufdd0"  # Unicode sets this code point aside for a program's own use, so no text has it
+
+
+class OwnershipError(TriMemoryError):
+    """The thread belongs to another user, or to a space of which the caller is no member."""
+
+
+class Space(str):
+    """An owner that is not a user: a team, a project, a household or a group chat.
+
+    It goes wherever a user's id does. As text it is the name behind a mark, with which no user's id may start.
+    """
+
+    __slots__ = ()
+
+    def __new__(cls, name: str) -> Self:
+        key = name if isinstance(name, Space) else _SPACE_MARK + identifier(name, "A space's name")
+        return super().__new__(cls, key)
+
+    @property
+    def name(self) -> str:
+        return self[1:]
+
+    def __getnewargs__(self) -> tuple[str]:
+        return (self.name,)
+
+    def __repr__(self) -> str:
+        return f"Space({self.name!r})"
+
+
+def space_of(owner: str | None) -> Space | None:
+    """Return the space that an owner's id from the database stands for, or None if it is a user's."""
+    return Space(owner[1:]) if owner and owner.startswith(_SPACE_MARK) else None
+
+
+def named_space(config: RunnableConfig | None, context: object = None) -> Space | None:
+    """Return the space that a call names as its `memory_space`."""
+    name = setting("memory_space", config, context)
+    if isinstance(name, Space) or name is None:
+        return name
+    return Space(identifier(name, "memory_space"))
+
+
+def person(value: object) -> str:
+    """Return a user's id, where a space will not do."""
+    if isinstance(value, Space):
+        raise InvalidInputError(f"user_id must be a user's id here, not {value!r}.")
+    return identifier(value, "user_id")
 
 
 def identifier(value: object, name: str) -> str:
     """Return an id as text. LangGraph takes numbers and UUIDs for their spelling, and so do we."""
+    if name == "user_id" and isinstance(value, str) and value.startswith(_SPACE_MARK):
+        if not isinstance(value, Space):
+            raise InvalidInputError("user_id may not start with U+FDD0, which marks a space. Pass a `Space`.")
+        return value
     if isinstance(value, str) and value:
         return str.__str__(value)
     if isinstance(value, int | UUID) and not isinstance(value, bool):

@@ -22,7 +22,7 @@ from langgraph_trimemory.memory.control.receipt import Receipt
 from langgraph_trimemory.memory.control.sealing import seal_old_records
 from langgraph_trimemory.memory.derived.reading import Pace, Reading, Whose
 from langgraph_trimemory.memory.episodes import Episodes
-from langgraph_trimemory.memory.identity import identifier, optional_identifier, scope_of
+from langgraph_trimemory.memory.identity import Space, identifier, optional_identifier, person, scope_of
 from langgraph_trimemory.memory.log import messages
 from langgraph_trimemory.memory.notes import Notes
 from langgraph_trimemory.memory.procedures import Procedures
@@ -30,6 +30,7 @@ from langgraph_trimemory.memory.profile import Profile
 from langgraph_trimemory.memory.recall.search import Hit, Moment, check_query, hits, rank, read_filters
 from langgraph_trimemory.memory.retrievers import Engine
 from langgraph_trimemory.memory.sessions import Sessions
+from langgraph_trimemory.memory.spaces import Spaces
 from langgraph_trimemory.store import TriMemoryStore
 
 if TYPE_CHECKING:
@@ -72,6 +73,7 @@ class TriMemory(Closing):
         self.store = TriMemoryStore(db, index=index, ttl=ttl)
         self.profile = Profile(backend.slots, backend.learner)
         self.notes = Notes(backend)
+        self.spaces = Spaces(backend)
         self.episodes = Episodes(backend.user_records, backend.owners, chosen, backend.stores)
         self.procedures = Procedures(backend.records)
         self.policies = backend.policies(chosen)
@@ -112,8 +114,7 @@ class TriMemory(Closing):
 
     def users(self) -> list[str]:
         """Everyone of whom something is remembered."""
-        with self._db.read() as tx:
-            return owners.all_users(tx)
+        return [owner for owner in owners.all_owners(self._db.lookups) if not isinstance(owner, Space)]
 
     def threads(self, user_id: str) -> list[str]:
         """The threads that the user owns, oldest first."""
@@ -131,7 +132,7 @@ class TriMemory(Closing):
         """Remove a message, a note or an episode, and all that was derived from it. It does not come back.
 
         A message leaves a visible mark in its thread. A note takes its sentence out of its message. An id that is
-        not this user's is an error, whether or not it is another's.
+        not this user's is an error, whether or not it is another's. What they have said in a space is theirs too.
         """
         return deletion.delete(self._backend, identifier(user_id, "user_id"), identifier(id, "id"))
 
@@ -161,7 +162,7 @@ class TriMemory(Closing):
 
         It costs one call for each batch of messages. After a failure or a crash, the next call goes on from there.
         """
-        return reflection.reflect(self._backend, identifier(user_id, "user_id"), llm)
+        return reflection.reflect(self._backend, person(user_id), llm)
 
     def warm_up(self) -> None:
         """Connect, migrate, and download and load the encoder, so that no user's turn has to."""
@@ -174,7 +175,7 @@ class TriMemory(Closing):
         for each in backend.missed.users() if user is None else [user]:
             backend.missed.log(each)
         archives = []
-        for each in self.users() if user is None else [user]:
+        for each in owners.all_owners(self._db.lookups) if user is None else [user]:
             archives += [Whose(each, None, scope) for scope in (None, *self.scopes(each))]
         if user is None:
             archives += [Whose(None, thread) for thread in owners.unowned_threads(self._db.lookups)]

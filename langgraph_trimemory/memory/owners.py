@@ -3,6 +3,8 @@
 Every write for a user holds that user's lock, and so does `forget`. A thread with no owner has a lock of its own.
 A call that began before an erasure would write the conversation back when it ends. So each user has a random token,
 which erasure deletes: a call notes the token as it starts, and its writes are refused once the token is gone.
+
+A space is an owner as a user is. A member writes in its threads under their own lock, and then the space's.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -17,7 +19,9 @@ from langgraph_trimemory.db.deadline import refuse_if_late
 from langgraph_trimemory.db.driver import Condition
 from langgraph_trimemory.errors import TriMemoryError
 from langgraph_trimemory.lru import Lru
-from langgraph_trimemory.memory.identity import Run, current_run, identifier, optional_identifier
+from langgraph_trimemory.memory.identity import OwnershipError as OwnershipError
+from langgraph_trimemory.memory.identity import Run, Space, current_run, identifier, optional_identifier, space_of
+from langgraph_trimemory.memory.members import Audience, audience_of, no_member
 from langgraph_trimemory.memory.values import timestamp
 
 Adopt = Callable[[Transaction, str, str], None]  # gives a thread's rows in another table to a user
@@ -28,10 +32,6 @@ _IS_UNDISTURBED = (
     "EXISTS (SELECT 1 FROM trimemory_sessions JOIN trimemory_users USING (user_id) "
     "WHERE session_id = ? AND user_id = ? AND token = ? AND removals IS NULL)"
 )
-
-
-class OwnershipError(TriMemoryError):
-    """The thread belongs to another user."""
 
 
 class ErasedError(TriMemoryError):
@@ -63,6 +63,7 @@ class LockedThread:
     tip: int | None
     removals: int | None  # random, and new after each removal. None if nothing was ever removed
     updated_at: str | None  # when its tip was last set
+    member: str | None = None  # who writes, if the thread is a space's
 
     def note_removal(self) -> None:
         """Tell every process that what it has cached of the thread's messages is out of date."""
@@ -100,9 +101,10 @@ class _Stored(NamedTuple):
     removals: int | None
     updated_at: str | None
     token: str | None
+    member: str | None  # the user, if the owner is a space of theirs
 
     def locked(self, tx: Transaction, thread_id: str) -> LockedThread:
-        return LockedThread(tx, thread_id, self.owner, self.tip, self.removals, self.updated_at)
+        return LockedThread(tx, thread_id, self.owner, self.tip, self.removals, self.updated_at, self.member)
 
 
 class ThreadRow(NamedTuple):
@@ -128,25 +130,41 @@ class Owners:
     def owner(self, thread_id: object) -> str | None:
         return _read(self._db.lookups, identifier(thread_id, "thread_id")).owner
 
+    def audience(self, user_id: str | None, thread_id: str | None, space: Space | None) -> Audience:
+        """Return whose memory a call may draw on, as things stand now."""
+        return audience_of(self._db.lookups, user_id, thread_id, space)
+
     def check(self, thread_id: object, user_id: str | None) -> str | None:
-        """Return the thread's owner, who must be this user if both are known. Claims nothing."""
-        owner = self.owner(thread_id)
-        _refuse_others(str(thread_id), owner, user_id)
-        return owner
+        """Return the thread's owner, who must be this user or a space of theirs if both are known. Claims nothing."""
+        stored = _read(self._db.lookups, identifier(thread_id, "thread_id"), user_id)
+        _refuse_others(str(thread_id), stored, user_id)
+        return stored.owner
 
     def claim(self, thread_id: object, user_id: object) -> str | None:
         """Give an unowned thread to the user, or refuse one that is another's. Return the owner."""
         user = optional_identifier(user_id, "user_id")
         owner = self.check(thread_id, user)
         if owner is None and user is not None:
-            with self.writing_thread(thread_id, user):
-                return user
+            with self.writing_thread(thread_id, user) as thread:
+                return thread.owner
         return owner
+
+    def share(self, thread_id: str, user_id: str | None, space: Space | None) -> None:
+        """Give an unowned thread to the space that a member names, if they name one. Refuse any other's thread."""
+        if space is not None and self.owner(thread_id) != space:
+            self.audience(user_id, thread_id, space)
+            with self.writing_thread(thread_id, space):
+                self.audience(user_id, thread_id, space)  # the space may have been forgotten during the wait
 
     def begin_run(self, run: Run, user_id: str | None, *, claims: bool) -> None:
         """Refuse a run on another's thread, and note its user as they are now. With `claims` it gets an unowned one."""
         stored = _read(self._db.lookups, identifier(run.thread_id, "thread_id"), user_id)
-        _refuse_others(run.thread_id, stored.owner, user_id)
+        _refuse_others(run.thread_id, stored, user_id)
+        if isinstance(stored.owner, Space):
+            if run.control and user_id is None:
+                raise no_member(None)
+            self.runs.put(run, self.guard(stored.owner))
+            return
         if stored.owner is not None:
             guard = ErasureGuard(self, stored.owner, stored.token) if stored.token else self.guard(stored.owner)
         elif claims:
@@ -229,15 +247,22 @@ class Owners:
             self._admit(tx, user, stored.token)
             if stored.owner is None:
                 tx.lock(f"session:{thread}")
-                stored = _read(tx, thread)
-            _refuse_others(thread, stored.owner, user)
+                stored = _read(tx, thread, user)
+            if stored.owner and stored.member:
+                lock_user(tx, stored.owner)
+                stored = _read(tx, thread, user)
+                if stored.member is None:
+                    raise no_member(user)
+            _refuse_others(thread, stored, user)
+            for space in {guard.user_id for guard in self._guards() if isinstance(guard.user_id, Space)}:
+                self._refuse_erased(space, _token(tx, space))
             refuse_if_late()
             if stored.owner is None:
                 _insert(tx, thread)
                 tx.execute("UPDATE trimemory_sessions SET user_id = ? WHERE session_id = ?", (user, thread))
                 for adopt in self._adopters:
                     adopt(tx, thread, user)
-            yield stored._replace(owner=user).locked(tx, thread)
+            yield stored._replace(owner=stored.owner or user).locked(tx, thread)
 
     def _admit(self, tx: Transaction, user_id: str, token: str | None) -> None:
         """Refuse a user who was erased during this call, and give a new one a token."""
@@ -248,7 +273,7 @@ class Owners:
     def _refuse_erased(self, user_id: str, token: str | None) -> None:
         if any(guard.user_id == user_id and guard.token != token for guard in self._guards()):
             raise ErasedError(
-                f"User {user_id!r} was erased while this call was running, so nothing more of it is saved. "
+                f"{user_id!r} was erased while this call was running, so nothing more of it is saved. "
                 "A new call starts afresh."
             )
 
@@ -262,8 +287,9 @@ def lock_user(tx: Transaction, user_id: str) -> None:
     tx.lock(f"user:{user_id}")
 
 
-def all_users(tx: Transaction) -> list[str]:
-    return [user for (user,) in tx.all("SELECT user_id FROM trimemory_users ORDER BY user_id")]
+def all_owners(tx: Transaction) -> list[str]:
+    """Return the users and the spaces."""
+    return [space_of(owner) or owner for (owner,) in tx.all("SELECT user_id FROM trimemory_users ORDER BY user_id")]
 
 
 def threads_of(tx: Transaction, user_id: str | None) -> list[ThreadRow]:
@@ -305,13 +331,14 @@ def _token(tx: Transaction, user_id: str) -> str | None:
 
 def _read(tx: Transaction, thread_id: str, user_id: str | None = None) -> _Stored:
     """Return the thread's row, with the token of this user, or else of its owner."""
-    [row] = tx.all(
-        "SELECT thread.user_id, tip, removals, updated_at, token FROM (SELECT 1) AS one "
+    [(owner, *others)] = tx.all(
+        "SELECT thread.user_id, tip, removals, updated_at, token, member.user_id FROM (SELECT 1) AS one "
         "LEFT JOIN trimemory_sessions AS thread ON session_id = ? "
-        "LEFT JOIN trimemory_users AS person ON person.user_id = COALESCE(?, thread.user_id)",
-        (thread_id, user_id),
+        "LEFT JOIN trimemory_users AS person ON person.user_id = COALESCE(?, thread.user_id) "
+        "LEFT JOIN trimemory_members AS member ON member.user_id = ? AND space = thread.user_id",
+        (thread_id, user_id, user_id),
     )
-    return _Stored._make(row)
+    return _Stored(space_of(owner) or owner, *others)
 
 
 def _insert(tx: Transaction, thread_id: str) -> None:
@@ -323,8 +350,11 @@ def _insert(tx: Transaction, thread_id: str) -> None:
     )
 
 
-def _refuse_others(thread_id: str, owner: str | None, user_id: str | None) -> None:
-    if owner is not None and user_id is not None and owner != user_id:
-        raise OwnershipError(
-            f"Thread {thread_id!r} belongs to another user than {user_id!r}. Give each user threads of their own."
-        )
+def _refuse_others(thread_id: str, stored: _Stored, user_id: str | None) -> None:
+    if user_id is None or stored.owner in (None, user_id) or stored.member:
+        return
+    if isinstance(stored.owner, Space):
+        raise no_member(user_id)
+    raise OwnershipError(
+        f"Thread {thread_id!r} belongs to another user than {user_id!r}. Give each user threads of their own."
+    )

@@ -1,9 +1,9 @@
 """Keeping the log in step with each checkpoint of a graph that takes messages back, or rewrites a reply."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from langgraph.checkpoint.base import Checkpoint
 from langgraph.checkpoint.serde.types import TASKS
 
@@ -48,11 +48,11 @@ class Undoing:
         after = messages_in(checkpoint["channel_values"].get(MESSAGES))
         if before and MESSAGES in checkpoint["channel_values"]:
             self._abandon_undone(thread_id, before, after, is_update=False)
-        is_final = _is_final(checkpoint)
+        is_last = is_final(checkpoint)
         if reply := states.changed_reply(before, after):
-            has_removals |= self._withdraw_original(thread_id, reply, is_final=is_final)
+            has_removals |= self._withdraw_original(thread_id, reply, is_last=is_last)
         ends_with_reply = bool(after) and isinstance(after[-1], AIMessage) and not is_placeholder(after[-1])
-        if has_removals and is_final and ends_with_reply:
+        if has_removals and is_last and ends_with_reply:
             self._log.replace_reply(thread_id, self._log.withdrawn(thread_id, after[-1].id), after[-1])
 
     def follow_update(self, thread_id: str, before: Sequence[BaseMessage], after: Sequence[BaseMessage]) -> None:
@@ -60,25 +60,34 @@ class Undoing:
         if before:
             self._abandon_undone(thread_id, Outline.of(before), after, is_update=True)
 
+    def log_unanswered(
+        self, thread_id: str, user_id: str, scope: str | None, held: Sequence[BaseMessage], withheld: Collection[int]
+    ) -> None:
+        """Log the messages that a checkpoint holds, if they end with one of a user's that the log lacks."""
+        if held and isinstance(held[-1], HumanMessage):
+            logged = {entry.message.id for entry in self._log.latest(thread_id, RECENT)}
+            if held[-1].id not in logged - {None}:
+                self._log.align(thread_id, held, user_id=user_id, scope=scope or "", unlogged=withheld)
+
     def _abandon_undone(self, thread_id: str, before: Outline, after: Sequence[BaseMessage], is_update: bool) -> None:
         if lost := before.lost_end(after):
             recent = self._log.latest(thread_id, len(lost) + RECENT)
             if rows := states.undone(before, after, recent, is_update=is_update):
                 self._log.abandon(thread_id, rows)
 
-    def _withdraw_original(self, thread_id: str, reply: BaseMessage, *, is_final: bool) -> bool:
+    def _withdraw_original(self, thread_id: str, reply: BaseMessage, *, is_last: bool) -> bool:
         """Withdraw the log's last row if it is this reply in other words, and return whether it was."""
         for tip in self._log.latest(thread_id, 1):
             if states.is_reworded(tip, reply):
                 # Checkpoints are written in the background, so this one may be older than the log's version.
                 versions = [each for each in self._log.entries(thread_id, forks=True) if each.message.id == reply.id]
-                if len(versions) == 1 or is_final:
+                if len(versions) == 1 or is_last:
                     self._remover.withdraw(thread_id, [tip.id])
                     return True
         return False
 
 
-def _is_final(checkpoint: Checkpoint) -> bool:
+def is_final(checkpoint: Checkpoint) -> bool:
     """Return whether no node is to run after the checkpoint."""
     values = checkpoint["channel_values"]
     return not values.get(TASKS) and not any(map(starts_a_node, values))

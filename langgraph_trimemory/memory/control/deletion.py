@@ -8,6 +8,7 @@ from langgraph_trimemory.checkpoint.export import stored_values
 from langgraph_trimemory.db import Transaction
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory.backend import Backend
+from langgraph_trimemory.memory.control.contributions import find_contribution
 from langgraph_trimemory.memory.control.receipt import Receipt, leave_no_trace, receipt
 from langgraph_trimemory.memory.control.removal import Removal
 from langgraph_trimemory.memory.derived.projection import InView
@@ -24,10 +25,11 @@ _ROW = re.compile("log:([0-9]{1,18})")
 
 
 def delete(backend: Backend, user_id: str, id_: str) -> Receipt:
-    with backend.remover.removing(user_id) as removal:
+    owner, id_ = find_contribution(backend, user_id, id_) or (user_id, id_)
+    with backend.remover.removing(owner) as removal:
         is_new_request = removal.record_request(id_)  # if not, it has gone, and only the scrub is left to do
-        is_remembered = _remove_remembered(backend, removal, user_id, id_, lambda scope: True) is not None
-        if not is_remembered and not _remove_unlogged(backend, removal, user_id, id_) and is_new_request:
+        is_remembered = _remove_remembered(backend, removal, owner, id_, lambda scope: True) is not None
+        if not is_remembered and not _remove_unlogged(backend, removal, owner, id_) and is_new_request:
             raise _unknown(id_)
     return receipt(user_id, {"messages": 0, "notes": 0, **+removal.removed}, leave_no_trace(backend, removal))
 

@@ -1,14 +1,15 @@
-"""Forgetting a user: everything that they own goes in one transaction."""
+"""Forgetting a user or a space: all that they own, and all that a user has said in spaces, goes in one transaction."""
 
 from langgraph_trimemory.checkpoint import upkeep
 from langgraph_trimemory.db import Transaction
-from langgraph_trimemory.memory import owners
+from langgraph_trimemory.memory import members, owners
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.control import scrubbing, tool_calls
+from langgraph_trimemory.memory.control.contributions import erase_contributions
 from langgraph_trimemory.memory.control.receipt import Kept, Receipt, cache_owners, erase_cached, receipt
 from langgraph_trimemory.memory.control.user_tables import user_tables
 from langgraph_trimemory.memory.derived import cursors
-from langgraph_trimemory.memory.identity import ROOT, namespace
+from langgraph_trimemory.memory.identity import ROOT, Space, namespace
 from langgraph_trimemory.memory.log import failures, messages, tombstones
 from langgraph_trimemory.store import records, tables
 
@@ -25,6 +26,13 @@ def forget(backend: Backend, user_id: str) -> Receipt:
         owners.lock_user(tx, user_id)
         cached = cache_owners(tx, user_id)
         removed = _erase_conversations(backend, tx, user_id)
+        for space, lost in erase_contributions(backend, user_id).items():
+            cached |= cache_owners(tx, space)
+            for kind, count in (+lost).items():
+                removed[kind] = removed.get(kind, 0) + count
+        if count := members.erase(tx, user_id):
+            removed["memberships"] = count
+        tool_calls.mark_withdrawn(tx, [user_id] if isinstance(user_id, Space) else [])
         tables.delete_under(tx, records.bounds(namespace("imports", user_id)))
         for table in user_tables(tx):
             count = table.erase(tx, user_id)
@@ -37,6 +45,7 @@ def forget(backend: Backend, user_id: str) -> Receipt:
             kept["store"] = Kept(count=count, reason=reason)
         owners.erase_user(tx, user_id)
         scrubbing.record_erasure(tx)
+    backend.remover.remove_withdrawn_searches()
     erase_cached(cached)
     scrubbing.scrub(backend.db, rewrite=True)
     return receipt(user_id, removed, kept)

@@ -68,6 +68,7 @@ def expire(backend: Backend, older_than: timedelta, user_id: str | None, *, dry_
     if expiry.open_threads:
         kept["threads"] = Kept(count=expiry.open_threads, reason=_OPEN)
     if not dry_run:  # even if nothing went, since an earlier attempt may have been stopped short of this
+        backend.remover.remove_withdrawn_searches()
         kept |= empty_write_ahead_log(backend)
     return receipt(user_id or "", {**dict.fromkeys(_KINDS, 0), **+expiry.removed}, kept)
 
@@ -86,7 +87,7 @@ class _Expiry:
     def of_everyone(self) -> None:
         """Expire each user, and then each thread that has none."""
         with self._backend.db.read() as tx:
-            users = owners.all_users(tx)
+            users = owners.all_owners(tx)
             unowned = owners.unowned_threads(tx)
         for user_id in users:
             self.of_user(user_id)

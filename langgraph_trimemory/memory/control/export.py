@@ -15,12 +15,14 @@ from langgraph_trimemory.checkpoint import tables
 from langgraph_trimemory.checkpoint.export import pack_checkpoint, stored_values
 from langgraph_trimemory.db import Transaction
 from langgraph_trimemory.errors import TriMemoryError
-from langgraph_trimemory.memory import values
+from langgraph_trimemory.memory import members, values
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.control import tool_calls
+from langgraph_trimemory.memory.control.contributions import contributions, export_contributions
 from langgraph_trimemory.memory.control.user_tables import user_tables
 from langgraph_trimemory.memory.derived.projection import CursorProjection
 from langgraph_trimemory.memory.derived.reading import Pace, Reading, Whose
+from langgraph_trimemory.memory.identity import Space
 from langgraph_trimemory.memory.owners import removals_of, threads_of
 
 logger = logging.getLogger(__name__)
@@ -30,9 +32,10 @@ FORMAT = 2  # an export of release 0.1.0 names none
 
 def export_user(backend: Backend, user_id: str) -> dict[str, Any]:
     """Return one consistent view, however long it takes to read."""
-    _catch_up(backend, user_id)
+    for owner in (user_id, *contributions(backend, user_id)):
+        _catch_up(backend, owner)
     with backend.db.read() as tx:
-        found: dict[str, Any] = {"format": FORMAT, "user_id": user_id, "exported_at": values.now()}
+        found: dict[str, Any] = {"format": FORMAT, **_whose(backend, tx, user_id), "exported_at": values.now()}
         for projection in backend.projections:
             _merge(found, projection.export(user_id))
         found["threads"] = {each.thread_id: _thread(backend, tx, each.thread_id) for each in threads_of(tx, user_id)}
@@ -40,6 +43,13 @@ def export_user(backend: Backend, user_id: str) -> dict[str, Any]:
         for table in user_tables(tx):
             found[table.name] = table.export(tx, backend.codec, user_id)
     return {name: jsonable(part) for name, part in found.items()}
+
+
+def _whose(backend: Backend, tx: Transaction, owner: str) -> dict[str, Any]:
+    """Return a space with its members, or a user with what they have said in spaces."""
+    if isinstance(owner, Space):
+        return {"space": owner.name, "members": members.of_space(tx, owner)}
+    return {"user_id": owner, "spaces": export_contributions(backend, owner)}
 
 
 def _catch_up(backend: Backend, user_id: str) -> None:
@@ -68,7 +78,7 @@ def _thread(backend: Backend, tx: Transaction, thread_id: str) -> dict[str, Any]
     removed = backend.log.tombstones.read(tx, thread_id, removals_of(tx, thread_id))
     entries = backend.log.entries(thread_id, forks=True)
     return {
-        "messages": [dict(entry) | {"standing": entry.standing._asdict()} for entry in entries],
+        "messages": [dict(entry.public()) | {"standing": entry.standing._asdict()} for entry in entries],
         "errors": backend.failures.of_thread(thread_id),
         "state": backend.checkpointer.latest_state(thread_id),
         "checkpointed_values": stored_values(tx, thread_id, backend.checkpointer.serde),

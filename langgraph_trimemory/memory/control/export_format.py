@@ -12,6 +12,7 @@ from langgraph_trimemory.memory.control.export import FORMAT
 from langgraph_trimemory.memory.derived.episodes.added import ExportedEpisodes
 from langgraph_trimemory.memory.derived.notes.projection import ExportedNotes
 from langgraph_trimemory.memory.derived.profile.projection import ExportedProfile
+from langgraph_trimemory.memory.identity import Space, person
 from langgraph_trimemory.memory.log.codec import MESSAGE_TYPES, message_from_json
 from langgraph_trimemory.memory.log.failures import ErrorInfo
 from langgraph_trimemory.memory.log.standing import Standing
@@ -76,10 +77,21 @@ class Export(ExportedRecords, ExportedNotes):
     model_config = ConfigDict(extra="allow")
 
     format: int = Field(default=1, ge=1, le=FORMAT)
-    user_id: Name
+    user_id: Name | None = None
+    space: Name | None = None
+    members: list[Name] = []
     threads: dict[Name, ExportedThread]
     scopes: dict[Name, ExportedRecords] = {}
     tool_calls: list[tuple[str, str, str]] = []
+
+    @property
+    def owner(self) -> str:
+        """The space or the user that was exported."""
+        if self.space is not None:
+            return Space(self.space)
+        if self.user_id is None:
+            raise InvalidInputError(f"This is not a whole export. It has no user_id. {_ADVICE}")
+        return person(self.user_id)
 
 
 def read_export(exported: object) -> Export:

@@ -6,10 +6,11 @@ from datetime import datetime
 
 from langgraph_trimemory import caches
 from langgraph_trimemory.db import StorageError, Transaction
-from langgraph_trimemory.memory import values
+from langgraph_trimemory.memory import members, values
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.control import scrubbing
 from langgraph_trimemory.memory.control.removal import Removal
+from langgraph_trimemory.memory.identity import Space
 from langgraph_trimemory.memory.owners import threads_of
 from langgraph_trimemory.stored_names import stored_in
 from langgraph_trimemory.text import keywords
@@ -42,15 +43,18 @@ def receipt(user_id: str, removed: Mapping[str, int], kept: Mapping[str, Kept]) 
 
 def leave_no_trace(backend: Backend, removal: Removal) -> dict[str, Kept]:
     """Take a committed deletion out of this process's caches and the files. Return what its receipt must name."""
+    if isinstance(removal.owner, Space):
+        backend.remover.remove_withdrawn_searches()
     if removal.owner is not None:
         erase_cached(cache_owners(backend.db.lookups, removal.owner))
     return kept_in_state(removal.kept_fields) | empty_write_ahead_log(backend)
 
 
 def cache_owners(tx: Transaction, user_id: str) -> set[str]:
-    """Return the ids under which the caches keep what is this user's."""
+    """Return the ids under which the caches keep what is this user's, or this space's."""
     thread_ids = {thread.thread_id for thread in threads_of(tx, user_id)}
-    return {user_id, *thread_ids}
+    readers = members.of_space(tx, user_id) if isinstance(user_id, Space) else []
+    return {user_id, *thread_ids, *readers}
 
 
 def erase_cached(owners: Set[str]) -> None:

@@ -13,7 +13,7 @@ from langchain_core.messages import BaseMessage
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from langgraph_trimemory.checkpoint.rewriting import StoredThread
-from langgraph_trimemory.db import Transaction
+from langgraph_trimemory.db import Database, Transaction
 from langgraph_trimemory.memory.control import scrubbing, tool_calls
 from langgraph_trimemory.memory.control.copies import Copies
 from langgraph_trimemory.memory.control.state_fields import is_label, own_fields
@@ -21,6 +21,7 @@ from langgraph_trimemory.memory.control.user_tables import user_tables
 from langgraph_trimemory.memory.derived.notes.projection import NoteProjection
 from langgraph_trimemory.memory.derived.projection import Loss
 from langgraph_trimemory.memory.derived.projections import Projections
+from langgraph_trimemory.memory.identity import Space
 from langgraph_trimemory.memory.log import failures, messages
 from langgraph_trimemory.memory.log.clearing import empty_log
 from langgraph_trimemory.memory.log.codec import Codec
@@ -42,6 +43,7 @@ from langgraph_trimemory.text.keywords import content_words
 class Holders(NamedTuple):
     """The parts of a memory that may hold a message, or something made of one."""
 
+    db: Database
     serde: SerializerProtocol
     codec: Codec
     owners: Owners
@@ -117,7 +119,9 @@ class Removal:
             self.loss.cuts.clear()
             self.loss.words.clear()
             if self.owner is None or not self._remove_repetitions(self.owner):
-                return
+                break
+        if isinstance(self.owner, Space):
+            tool_calls.mark_withdrawn(self._tx, self.loss.ids)
 
     def _redact(
         self, thread: LockedThread, redaction: Redaction, criteria: Criteria, said: Sequence[BaseMessage]
@@ -191,6 +195,12 @@ class Remover:
             removal = Removal(self._holders, tx, owner)
             yield removal
             removal.finish()
+
+    def remove_withdrawn_searches(self) -> None:
+        """Take out of members' own threads each search that found what a space has lost, or no longer shows them."""
+        for user_id in tool_calls.users_with_withdrawn(self._holders.db.lookups):
+            with self.removing(user_id) as removal:
+                removal.loss.ids.append(tool_calls.WITHDRAWN)
 
     def clear(self, thread_id: str) -> None:
         """Delete the thread's log and its errors, and all that was derived from them. Its checkpoints stay."""

@@ -11,7 +11,7 @@ from langgraph.checkpoint.base import empty_checkpoint
 from langgraph_trimemory.checkpoint.export import restore_checkpoint
 from langgraph_trimemory.compat.checkpoints import is_internal_channel
 from langgraph_trimemory.errors import InvalidInputError
-from langgraph_trimemory.memory import values
+from langgraph_trimemory.memory import members, values
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.control import tool_calls
 from langgraph_trimemory.memory.control.export_format import (
@@ -25,6 +25,7 @@ from langgraph_trimemory.memory.control.export_format import (
 )
 from langgraph_trimemory.memory.control.user_tables import user_tables
 from langgraph_trimemory.memory.derived.projection import Restoration
+from langgraph_trimemory.memory.identity import Space, person
 from langgraph_trimemory.memory.log import messages
 from langgraph_trimemory.memory.log.codec import message_to_json
 from langgraph_trimemory.memory.log.failures import FailedRun
@@ -39,8 +40,8 @@ _KINDS = ("threads", "messages", "notes", "profile", "episodes")
 
 def restore(backend: Backend, exported: Mapping[str, Any]) -> dict[str, int]:
     export = read_export(exported)
-    with backend.owners.writing(export.user_id) as tx:
-        restored = _Restoring(backend, export, Restoration(tx, export.user_id, dict(exported))).run()
+    with backend.owners.writing(export.owner) as tx:
+        restored = _Restoring(backend, export, Restoration(tx, export.owner, dict(exported))).run()
     return {**dict.fromkeys(_KINDS, 0), **+restored}
 
 
@@ -71,12 +72,13 @@ class _Restoring:
         for _, entry in entries:
             self._link_to_sources(entry)
         self._add_tables()
+        self._add_members()
         return self._restored
 
     def _claim_if_new(self, thread_id: str) -> bool:
         """A thread that has a history of its own here is left as it is."""
         with self._backend.owners.writing_thread(thread_id, self._user_id) as thread:
-            if thread.removals is not None or messages.links(thread.tx, thread_id, 0, 1):
+            if thread.member or thread.removals is not None or messages.links(thread.tx, thread_id, 0, 1):
                 return False
             return not self._backend.failures.of_thread(thread_id) and not self._backend.checkpointer.latest(thread_id)
 
@@ -146,6 +148,14 @@ class _Restoring:
             saver.put(
                 config, checkpoint, {"source": "update", "step": 0, "parents": {}}, checkpoint["channel_versions"]
             )
+
+    def _add_members(self) -> None:
+        """Give a space its members, unless it has some here, since those in the export may have left."""
+        space = self._user_id
+        if isinstance(space, Space) and not members.of_space(self._tx, space):
+            for member in map(person, self._export.members):
+                with self._backend.owners.writing(member):
+                    members.add(self._tx, space, member)
 
     def _add_tables(self) -> None:
         for table in user_tables(self._tx):

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from langgraph_trimemory.db import Transaction
 from langgraph_trimemory.db.database import batches, marks
 
+WITHDRAWN = "withdrawn"  # the source of a call that waits to be removed
+
 
 def add(tx: Transaction, user_id: str, thread_id: str, call_id: str, sources: Iterable[str]) -> None:
     """Record that the call repeats each of these messages and notes."""
@@ -21,6 +23,26 @@ def take(tx: Transaction, user_id: str, sources: Sequence[str]) -> dict[str, set
         for thread_id, call_id in tx.all(f"{sql} RETURNING session_id, call_id", (user_id, *batch)):
             calls[thread_id].add(call_id)
     return calls
+
+
+def mark_withdrawn(tx: Transaction, sources: Sequence[str], user_id: str | None = None) -> None:
+    """Mark the calls that repeat any of the sources, whoever's they are, or only this user's.
+
+    A space cannot lock its members to remove their calls itself, since a member's turn takes the locks the other way.
+    """
+    for batch in batches(sources):
+        tx.execute(
+            "INSERT INTO trimemory_tool_calls SELECT user_id, ?, session_id, call_id FROM trimemory_tool_calls "
+            f"WHERE source IN ({marks(batch)}) AND user_id = COALESCE(?, user_id) ON CONFLICT DO NOTHING",
+            (WITHDRAWN, *batch, user_id),
+        )
+        sql = f"DELETE FROM trimemory_tool_calls WHERE source IN ({marks(batch)}) AND user_id = COALESCE(?, user_id)"
+        tx.execute(sql, (*batch, user_id))
+
+
+def users_with_withdrawn(tx: Transaction) -> list[str]:
+    sql = "SELECT DISTINCT user_id FROM trimemory_tool_calls WHERE source = ?"
+    return [user_id for (user_id,) in tx.all(sql, (WITHDRAWN,))]
 
 
 def of_user(tx: Transaction, user_id: str) -> list[tuple[str, str, str]]:

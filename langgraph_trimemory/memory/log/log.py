@@ -10,7 +10,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMe
 from langgraph_trimemory.caches import erasable
 from langgraph_trimemory.db import Database
 from langgraph_trimemory.lru import Lru
-from langgraph_trimemory.memory.identity import Run, current_run, identifier, scope_of
+from langgraph_trimemory.memory.identity import Run, Space, current_run, identifier, scope_of
 from langgraph_trimemory.memory.log import messages as table
 from langgraph_trimemory.memory.log.branches import Branches, Unsaved
 from langgraph_trimemory.memory.log.codec import Codec, message_to_json
@@ -21,9 +21,10 @@ from langgraph_trimemory.memory.log.messages import LogEntry, Origin
 from langgraph_trimemory.memory.log.own_tools import as_logged
 from langgraph_trimemory.memory.log.reconcile import Changes, reconcile
 from langgraph_trimemory.memory.log.resent import without_removed
-from langgraph_trimemory.memory.log.standing import SPEAKER, decide_standing, is_logged, other_speakers
+from langgraph_trimemory.memory.log.standing import SPEAKER, decide_standing, is_logged, other_speakers, standing_in_space
 from langgraph_trimemory.memory.log.tombstones import Reason, Removed, Tombstone, Tombstones
 from langgraph_trimemory.memory.log.trees import CachedTree
+from langgraph_trimemory.memory.members import no_member
 from langgraph_trimemory.memory.owners import LockedThread, Owners, has_other_threads, removals_of
 from langgraph_trimemory.memory.values import now, timestamp
 
@@ -83,6 +84,8 @@ class Log:
         marks = {index: mark(messages[index]) for index in loggable}
         with self._open(session_id, user_id, len(marks)) as branches:
             thread, cached = branches.thread, branches.cached
+            if isinstance(thread.owner, Space) and thread.member is None:
+                raise no_member(None)
             for index in loggable:
                 if marks[index].exact_key is not None:
                     marks[index] = cached.removed.known_as(marks[index])
@@ -112,7 +115,7 @@ class Log:
                 return {}
             tree, rows = branches.cached.tree, []
             for message in filter(is_logged, messages):
-                standing = decide_standing(message)._replace(derived_from=tuple(quoted))
+                standing = decide_standing(message)._replace(derived_from=tuple(quoted), member=branches.thread.member)
                 rows.append(self._unsaved(message, Origin(timestamp(), scope_of(scope), standing)))
             is_live, logged = parent in tree.live, {}
             while rows:
@@ -148,7 +151,8 @@ class Log:
             recent = table.latest(branches.thread.tx, self._codec, branches.thread.id, RECENT)
             last = _awaiting_result(recent, result.tool_call_id)
             if last and branches.cached.holds(branches.thread, last.id):
-                branches.extend(last.id, [self._unsaved(result, Origin(timestamp(), last.scope))], last.run_id)
+                origin = Origin(timestamp(), last.scope, decide_standing(result)._replace(member=last.standing.member))
+                branches.extend(last.id, [self._unsaved(result, origin)], last.run_id)
             return branches.added
 
     def append(
@@ -292,6 +296,9 @@ class Log:
         self, thread: LockedThread, messages: Sequence[BaseMessage], rows: list[Unsaved]
     ) -> list[Unsaved]:
         """Return the rows of these new messages, with another speaker as the author of each that is one's."""
+        if isinstance(thread.owner, Space):
+            standings = standing_in_space(messages, [row.standing for row in rows], thread.member)
+            return [row._replace(standing=standing) for row, standing in zip(rows, standings, strict=True)]
         if not any(isinstance(message, HumanMessage) and message.name for message in messages):
             return rows
         opening = [entry.message for entry in table.first_of_user(thread.tx, self._codec, thread.id)]

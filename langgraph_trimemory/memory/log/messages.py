@@ -9,6 +9,7 @@ from pydantic import SkipValidation
 
 from langgraph_trimemory.db import Transaction
 from langgraph_trimemory.db.database import batches, marks
+from langgraph_trimemory.memory.identity import Space, space_of
 from langgraph_trimemory.memory.log.codec import Codec, message_from_json, message_to_json
 from langgraph_trimemory.memory.log.placeholders import is_placeholder
 from langgraph_trimemory.memory.log.standing import USER, Standing, Visibility, decide_standing
@@ -17,7 +18,7 @@ from langgraph_trimemory.stored_names import stored_in
 from langgraph_trimemory.text.pieces import Span
 
 _COLUMNS = "id, session_id, user_id, run_id, turn, message, metadata, created_at, parent_id, live, scope"
-_STANDING = "author, visibility, deleted, derived_from, concealed"
+_STANDING = "author, visibility, deleted, derived_from, concealed, member"
 
 
 @stored_in("memory.log")
@@ -26,7 +27,7 @@ class Entry(Record):
 
     id: int
     session_id: str
-    user_id: str | None
+    user_id: str | None  # in a shared thread, the member who wrote it, or whose turn it answers
     run_id: str | None
     turn: int | None
     message: BaseMessage
@@ -48,7 +49,7 @@ class Entry(Record):
 
 
 class LogEntry(Entry):
-    """An entry as this package reads it, with what was decided of it."""
+    """An entry as this package reads it, with what was decided of it. Its `user_id` is always its thread's owner."""
 
     standing: SkipValidation[Standing]
 
@@ -56,9 +57,16 @@ class LogEntry(Entry):
     def deleted(self) -> bool:
         return self.standing.is_deleted
 
+    @property
+    def space(self) -> Space | None:
+        """The space that owns it, if one does."""
+        return space_of(self.user_id)
+
     def public(self) -> Entry:
         """Return the entry as applications are given it."""
-        return Entry.model_construct(**{name: getattr(self, name) for name in Entry.model_fields})
+        fields = {name: getattr(self, name) for name in Entry.model_fields}
+        fields["user_id"] = self.standing.member or self.space or self.user_id
+        return Entry.model_construct(**fields)
 
 
 class NewRow(NamedTuple):
@@ -128,7 +136,7 @@ def set_awaited(tx: Transaction, row: int, awaited_at: str | None) -> None:
 
 
 def set_standing(tx: Transaction, row: int, standing: Standing) -> None:
-    sql = f"UPDATE agent_memory_messages SET ({_STANDING}) = (?, ?, ?, ?, ?) WHERE id = ?"
+    sql = f"UPDATE agent_memory_messages SET ({_STANDING}) = (?, ?, ?, ?, ?, ?) WHERE id = ?"
     tx.execute(sql, (*_packed(standing), row))
 
 
@@ -136,10 +144,11 @@ def replace(tx: Transaction, codec: Codec, entry: LogEntry, rest: BaseMessage) -
     """Store what a removal has left of the message. The application's metadata goes too, as it may repeat it."""
     standing = entry.standing._replace(concealed=_moved(entry.standing.concealed, entry.message.text, rest.text))
     if is_placeholder(rest):
-        standing = Standing(standing.author, Visibility.THREAD, is_deleted=True)
+        standing = Standing(standing.author, Visibility.THREAD, is_deleted=True, member=standing.member)
     stored = codec.dumps(message_to_json(rest), strict=False)
-    sql = f"UPDATE agent_memory_messages SET (message, metadata, {_STANDING}) = (?, NULL, ?, ?, ?, ?, ?) WHERE id = ?"
-    tx.execute(sql, (stored, *_packed(standing), entry.id))
+    values = (stored, None, *_packed(standing))
+    sql = f"UPDATE agent_memory_messages SET (message, metadata, {_STANDING}) = ({marks(values)}) WHERE id = ?"
+    tx.execute(sql, (*values, entry.id))
 
 
 def adopt(tx: Transaction, thread_id: str, user_id: str) -> None:
@@ -153,6 +162,15 @@ def erase(tx: Transaction, thread_ids: Sequence[str]) -> int:
 
 def of_thread(tx: Transaction, codec: Codec, thread_id: str, *, forks: bool) -> list[LogEntry]:
     return _select(tx, codec, f"session_id = ?{'' if forks else ' AND live = 1'} ORDER BY id", [thread_id])
+
+
+def of_member(tx: Transaction, codec: Codec, user_id: str) -> list[LogEntry]:
+    """Return the rows of the user's turns in all shared threads, oldest first."""
+    return _select(tx, codec, "member = ? ORDER BY id", [user_id])
+
+
+def forget_member(tx: Transaction, space: Space, user_id: str) -> None:
+    tx.execute("UPDATE agent_memory_messages SET member = NULL WHERE member = ? AND user_id = ?", (user_id, space))
 
 
 def latest(tx: Transaction, codec: Codec, thread_id: str, count: int) -> list[LogEntry]:
@@ -290,18 +308,18 @@ def _moved(spans: Sequence[Span], before: str, after: str) -> tuple[Span, ...]:
     return tuple((start, start + length) for start, length in starts if start >= 0)
 
 
-def _packed(standing: Standing) -> tuple[str, str, int, str | None, str | None]:
+def _packed(standing: Standing) -> tuple[str, str, int, str | None, str | None, str | None]:
     quoted = " ".join(standing.derived_from) or None
     concealed = " ".join(f"{start} {stop}" for start, stop in standing.concealed) or None
-    return standing.author, standing.visibility.value, int(standing.is_deleted), quoted, concealed
+    return standing.author, standing.visibility.value, int(standing.is_deleted), quoted, concealed, standing.member
 
 
 def _unpacked(
-    author: str | None, visibility: str, deleted: int, quoted: str | None, concealed: str | None
+    author: str | None, visibility: str, deleted: int, quoted: str | None, concealed: str | None, member: str | None
 ) -> Standing | None:
     """Return None for a row of release 0.2.0 or earlier."""
     if author is None:
         return None
     edges = list(map(int, (concealed or "").split()))
     spans = tuple(zip(edges[::2], edges[1::2], strict=True))
-    return Standing(author, Visibility(visibility), bool(deleted), tuple((quoted or "").split()), spans)
+    return Standing(author, Visibility(visibility), bool(deleted), tuple((quoted or "").split()), spans, member)

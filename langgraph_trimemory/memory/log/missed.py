@@ -14,6 +14,7 @@ from langchain_core.messages import BaseMessage
 
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.lru import Lru
+from langgraph_trimemory.memory.identity import Space
 from langgraph_trimemory.memory.log.log import Log
 from langgraph_trimemory.memory.log.marks import mark
 from langgraph_trimemory.memory.log.standing import is_logged
@@ -38,6 +39,7 @@ class MissedTurn(NamedTuple):
     scope: str | None
     messages: Sequence[BaseMessage]
     is_incognito: bool
+    space: Space | None = None  # that the call named
 
 
 class _Waiting(NamedTuple):
@@ -120,6 +122,7 @@ class Missed:
     def _append(self, thread_id: str, turn: MissedTurn) -> None:
         """Add what the log lacks of the turn to its end. Later turns may be there by now, and must stay."""
         messages = list(filter(is_logged, turn.messages))
+        self._owners.share(thread_id, turn.user_id, turn.space)
         with self._owners.writing_thread(thread_id, turn.user_id):
             if self._log.without_removed(thread_id, [*messages, *messages[:1]])[: len(messages)] != messages:
                 return  # another worker has logged it, and it was deleted since

@@ -10,6 +10,7 @@ from itertools import pairwise
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
+from langgraph_trimemory.memory.identity import Space
 from langgraph_trimemory.memory.log.limits import LONGEST_TEXT
 from langgraph_trimemory.memory.log.messages import LogEntry
 from langgraph_trimemory.memory.log.messages import row_id as row_id
@@ -44,11 +45,22 @@ class Passage:
     is_recalled: bool = True  # False for a placeholder, and for talk about the memory itself
     users_part: Span | None = None  # of a request that is another's: the part that the user wrote, or (0, 0)
     concealed: tuple[Span, ...] = ()  # the parts that no prompt quotes
+    space: Space | None = None  # that it belongs to
+    member: str | None = None  # of that space, who wrote or relayed it
 
     @cached_property
     def speaker(self) -> str:
+        """Who said it, for a prompt. Anyone can put any name to a message, so a member's id always stands beside it."""
         unnamed = self.role if self.users_part is None else APPLICATION
-        return " ".join((self.name or "").split())[:_LONGEST_NAME] or unnamed
+        name, member = _on_one_line(self.name) or unnamed, _on_one_line(self.member)
+        if not member or name.casefold() == member.casefold():
+            return name
+        return f"{name} (via {member})" if self.users_part == (0, 0) else f"{name} ({member})"
+
+    @property
+    def space_name(self) -> str:
+        """Its space's name, for a prompt, or nothing."""
+        return _on_one_line(self.space and self.space.name)
 
     @cached_property
     def own_text(self) -> str:
@@ -125,10 +137,11 @@ def _passage(message: BaseMessage, standing: Standing, entry: LogEntry | None) -
         created_at, name = created_at or entry.created_at, name or row_id(entry.id)
         thread_id, scope = entry.session_id, entry.scope
     is_recalled = standing.visibility != Visibility.THREAD
+    member = standing.member if role == USER else None
     return Passage(
         text,
         role,
-        message.name,
+        message.name or member,
         created_at,
         name,
         thread_id,
@@ -137,7 +150,13 @@ def _passage(message: BaseMessage, standing: Standing, entry: LogEntry | None) -
         is_recalled,
         users_part,
         standing.concealed,
+        entry.space if entry else None,
+        member,
     )
+
+
+def _on_one_line(name: str | None) -> str:
+    return " ".join((name or "").split())[:_LONGEST_NAME]
 
 
 def _users_part(message: BaseMessage, text: str) -> Span:

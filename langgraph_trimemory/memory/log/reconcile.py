@@ -97,12 +97,22 @@ def _edited(thread: LockedThread, tree: Tree, rivals: list[int], successor_id: s
     """Return the rows that an edit abandons. `rivals` start the live branches at the place where the call goes on."""
     for row in rivals:
         if successor_id is not None and tree.mark(row).id == successor_id:
-            return tree.live_branch(row)
+            branch = tree.live_branch(row)
+            return branch if _is_members_own(thread, tree, branch) else []
     branches = [tree.live_branch(row) for row in rivals]
     branches = [branch for branch in branches if not _is_concurrent(thread, tree, branch, writer)]
+    branches = [branch for branch in branches if _is_members_own(thread, tree, branch)]
     # A branch that ended before the user last spoke on another is not the one that the caller holds.
     last_spoken = max((row for branch in branches for row in branch if tree.is_human(row)), default=0)
     return [row for branch in branches if max(branch) >= last_spoken for row in branch]
+
+
+def _is_members_own(thread: LockedThread, tree: Tree, branch: Sequence[int]) -> bool:
+    """Return whether nobody else speaks on the branch. A member's client may simply not have seen the others' turns."""
+    if thread.member is None:
+        return True
+    origins = table.origins(thread.tx, [row for row in branch if tree.is_human(row)])
+    return all(origin.standing and origin.standing.member == thread.member for origin in origins.values())
 
 
 def _is_concurrent(thread: LockedThread, tree: Tree, branch: Sequence[int], writer: Writer) -> bool:

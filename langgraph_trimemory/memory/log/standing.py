@@ -42,6 +42,7 @@ class Standing(NamedTuple):
     is_deleted: bool  # only a placeholder is left
     derived_from: tuple[str, ...] = ()  # of a reply: the ids of the messages and notes that its prompt quoted
     concealed: tuple[Span, ...] = ()  # the parts of its text that no prompt quotes
+    member: str | None = None  # in a shared thread: who wrote it, or whose turn it answers
 
 
 def decide_standing(message: BaseMessage) -> Standing:
@@ -95,6 +96,27 @@ def other_speakers(messages: Sequence[BaseMessage], user_id: str | None) -> list
     if not own or own not in names.values():
         own = next(iter(names.values()), "")
     return [index for index, name in names.items() if name and name != own]
+
+
+def standing_in_space(messages: Sequence[BaseMessage], given: Sequence[Standing], writer: str | None) -> list[Standing]:
+    """Return the standings of messages that are new to a shared thread, each with its member.
+
+    A member who writes is the speaker whose name is their id, or else the one who speaks last. They only relay what has
+    another name. With no `writer` the application writes, and its names are taken for the members' ids.
+    """
+    names = [message.name for message, standing in zip(messages, given, strict=True) if standing.author == USER]
+    own_name = writer if writer in names or not names else names[-1]
+    standings, member = [], writer
+    for message, standing in zip(messages, given, strict=True):
+        if standing.member or standing.is_deleted:  # it has only moved to a new row
+            standings.append(standing)
+            continue
+        if standing.author == USER:
+            member = writer or message.name
+            if member is None or (writer and message.name not in (None, own_name)):
+                standing = standing._replace(author=SPEAKER)
+        standings.append(standing._replace(member=member))
+    return standings
 
 
 def with_speakers_marked(messages: Sequence[BaseMessage], user_id: str | None) -> list[BaseMessage]:

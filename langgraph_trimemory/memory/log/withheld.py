@@ -67,7 +67,7 @@ class Withheld:
     def find(self, user_id: str | None, thread_id: str, messages: Sequence[BaseMessage]) -> set[int]:
         """Return the indexes of the messages that belong to incognito turns, by their marks or their fingerprints."""
         withheld = incognito_turns(messages)
-        keys = self._keys(self._db.lookups, self._holder(user_id, thread_id), thread_id)
+        keys = self._keys(self._db.lookups, user_id, thread_id)
         if not keys:
             return withheld
         loggable = [index for index, message in enumerate(messages) if is_logged(message) and index not in withheld]
@@ -85,15 +85,15 @@ class Withheld:
         return [message for index, message in enumerate(messages) if index not in withheld]
 
     def _holder(self, user_id: str | None, thread_id: str | None) -> str | None:
-        if user_id is None and thread_id is not None:
-            return self._owners.owner(thread_id)
-        return user_id
+        """Return the thread's owner, or else the user. Any member of a space may send another's words again."""
+        return (thread_id and self._owners.owner(thread_id)) or user_id
 
     def _keys(self, tx: Transaction, user_id: str | None, thread_id: str | None) -> list[_Key]:
-        """Return the user's key and the thread's. A restored export or a claimed thread may have brought more."""
+        """Return the keys of the user, the thread and its owner. An export or a claimed thread may have brought more."""
         rows = tx.all(
-            "SELECT key_id, user_id, secret FROM trimemory_incognito_keys WHERE user_id = ? OR session_id = ?",
-            (user_id or "", thread_id or ""),
+            "SELECT key_id, user_id, secret FROM trimemory_incognito_keys WHERE session_id = ? "
+            "OR user_id IN (?, (SELECT user_id FROM trimemory_sessions WHERE session_id = ?))",
+            (thread_id or "", user_id or "", thread_id or ""),
         )
         return [_Key(key_id, holder, bytes.fromhex(self._codec.unseal(secret))) for key_id, holder, secret in rows]
 

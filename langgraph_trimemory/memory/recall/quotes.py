@@ -86,6 +86,7 @@ def written_quote(note: Noted, score: float = 0.0) -> Quote:
     """Quote a note that is no message's sentence. Its key is below zero, where no message's is."""
     role = "assistant's note" if note.author == "assistant" else "note"
     passage = Passage(note.text, role, None, note.created_at, note.id, note.thread_id)
+    passage = replace(passage, space=note.space, member=note.member)
     return Quote(-note.number, passage, frozenset([(0, len(note.text))]), score, note.kind)
 
 

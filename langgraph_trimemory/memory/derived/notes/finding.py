@@ -76,7 +76,7 @@ def find_notes(
         passage = passages[key]
         for sentence, kind, confidence in _candidates(theirs):
             note = Noted(sentence.text, kind, "", confidence, passage.created_at, scope=passage.scope)
-            note = replace(note, message=key, span=sentence.span, thread_id=passage.thread_id)
+            note = replace(note, message=key, span=sentence.span, thread_id=passage.thread_id, member=passage.member)
             notes.append(_described(note, sentence, retriever))
     return notes
 

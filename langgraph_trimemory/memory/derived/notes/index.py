@@ -55,6 +55,7 @@ class NoteIndex:
         self.rules = self._where(lambda note: note.is_rule)
         self._kinds = np.array([hash(note.kind) for note in self.notes], np.int64)
         self._subjects = np.array([hash(note.subject) for note in self.notes], np.int64)
+        self._circles = np.array([hash(_circle(note)) for note in self.notes], np.int64)
         self._by_message: dict[int | None, list[Noted]] = {}
         self._overturned_by: dict[int, Noted] = {}  # by a note's number, as `reflect` has found
         for note in self.notes:
@@ -125,8 +126,9 @@ class NoteIndex:
         position = self.positions[note]
         after = slice(position + 1, None)
         likeness = np.vecdot(self.vectors[after], self.vectors[position])
-        likeness *= self._kinds[after] == self._kinds[position]
-        has_subject = self._subjects[after] == self._subjects[position]
+        is_in_circle = self._circles[after] == self._circles[position]
+        likeness *= is_in_circle & (self._kinds[after] == self._kinds[position])
+        has_subject = is_in_circle & (self._subjects[after] == self._subjects[position])
         if note.subject not in _BROAD:
             likeness += _SAME_SUBJECT * has_subject
         close = np.flatnonzero(likeness >= _LEAST_LIKENESS)
@@ -155,6 +157,12 @@ class NoteIndex:
         return earlier.subject not in VITAL or cosine >= _SAME_VITAL
 
 
+def _circle(note: Noted) -> tuple[str | None, str | None]:
+    """Return what two notes must share to bear on each other. Only a space's rules and affairs are all its members'."""
+    is_common = note.is_rule or (note.kind == "fact" and note.subject == "other")
+    return note.space, None if is_common else note.member
+
+
 def _is_core(note: Noted) -> bool:
     """Return whether the note says who the user is. A fact that the application added always does."""
     is_added = note.message is None and note.author != "assistant"
@@ -164,7 +172,8 @@ def _is_core(note: Noted) -> bool:
 def _can_stand_for(later: Noted, earlier: Noted) -> bool:
     """Return whether the later note is as sure as the earlier one, and holds as widely and as long."""
     lasts = later.until is None or earlier.has_ended(later.until)
-    return lasts and later.is_sure >= earlier.is_sure and later.scope in (None, earlier.scope)
+    has_its_speaker = earlier.is_rule or later.member == earlier.member  # "my car" is not the same car
+    return lasts and has_its_speaker and later.is_sure >= earlier.is_sure and later.scope in (None, earlier.scope)
 
 
 def _can_supersede(later: Noted, earlier: Noted) -> bool:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Literal
 
 from langgraph_trimemory.memory.derived.index.describing import microseconds
+from langgraph_trimemory.memory.identity import Space
 from langgraph_trimemory.memory.log.messages import row_id
 from langgraph_trimemory.memory.values import Record
 from langgraph_trimemory.stored_names import stored_in
@@ -33,6 +34,7 @@ class Note(Record):
     author: Author = "user"
     status: Status = "current"  # "superseded" once a later note replaces it, and "ended" once `until` has passed
     until: datetime | None = None  # the end that it states or was given, or the time at which a passing state fades
+    member: str | None = None  # in a space: who said it
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +61,8 @@ class Noted:
     is_reflected: bool = False  # a language model gave its subject, and the next two
     replaces: tuple[int, ...] = ()  # the numbers of earlier notes
     ends: tuple[int, ...] = ()
+    space: Space | None = None  # that it belongs to
+    member: str | None = None  # of that space, who said it
 
     @property
     def is_sure(self) -> bool:
@@ -68,6 +72,12 @@ class Noted:
     def is_rule(self) -> bool:
         """Whether it is an instruction for one kind of work, or lifts one. One added by hand is for every request."""
         return self.subject in ("conditional", "lifted") and self.message is not None
+
+    @property
+    def is_personal(self) -> bool:
+        """Whether a member of a space says it of their own life, or wishes it for themselves."""
+        is_of_work = self.is_rule or (self.kind == "fact" and self.subject in ("work", "other"))
+        return self.member is not None and not is_of_work
 
     def has_ended(self, now: datetime) -> bool:
         """Return whether its end has passed."""
@@ -102,4 +112,5 @@ def public(note: Noted, now: datetime, *, status: Status = "current") -> Note:
         author=note.author,
         status="ended" if note.has_ended(now) else status,
         until=note.until,
+        member=note.member,
     )

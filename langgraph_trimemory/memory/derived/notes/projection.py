@@ -41,6 +41,7 @@ class _ExportedNote(BaseModel):
     author: Author | None = None
     span: tuple[int, int] | None = None
     until: AwareDatetime | None = None
+    member: Name | None = None
     reflected: _Reflected | None = None
 
 
@@ -108,7 +109,7 @@ class NoteProjection(CursorProjection[list[Noted]]):
         for each in ExportedNotes.model_validate(restoration.exported).notes:
             author = each.author or ("user" if each.message_id else "application")
             note = Noted(each.text, each.kind, "", 1.0, each.created_at, scope=each.scope, author=author)
-            note = replace(note, until=each.until)
+            note = replace(note, until=each.until, member=each.member)
             if each.reflected:
                 note = _with_reflection(note, each.reflected, restoration.ids)
             if each.message_id is None:
@@ -158,6 +159,10 @@ class NoteProjection(CursorProjection[list[Noted]]):
         """Remove the notes with these texts that the assistant has saved."""
         notes = self._store.stored(user_id)
         self._drop(loss, [note for note in notes if note.author == "assistant" and note.text in texts])
+
+    def remove_members(self, loss: Loss, space: str, user_id: str) -> None:
+        """Remove all the notes that a member has in a space, even those that would outlive their messages."""
+        self._drop(loss, [note for note in self._store.with_abandoned(space) if note.member == user_id])
 
     def _follow_cuts(self, loss: Loss) -> None:
         """Remove each note with its sentence, or move it along. The application's correction outlives its message."""

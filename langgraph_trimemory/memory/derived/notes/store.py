@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 
 _CACHE_BYTES = 256 << 20
 _NOTE_BYTES = 4800  # in memory, with its part of the index
-_SAME = attrgetter("text", "kind", "scope", "author", "until")
+_SAME = attrgetter("text", "kind", "scope", "author", "until", "member")
 
 
 @dataclass

@@ -13,6 +13,7 @@ from langgraph_trimemory.db import Transaction
 from langgraph_trimemory.db.database import batches, marks
 from langgraph_trimemory.db.driver import Row
 from langgraph_trimemory.memory.derived.notes.note import Noted
+from langgraph_trimemory.memory.identity import space_of
 
 _SEALED = ("text", "kind", "subject", "confidence", "encoder", "scope", "is_verbatim", "author", "heads")
 _SURE_IN_FIRST_RELEASE = {"instruction": 0.7, "fact": 0.7, "preference": 0.6}  # of notes, which was 0.2.0
@@ -34,7 +35,7 @@ class NoteTables:
         return dict(tx.all(f"SELECT id, stamp FROM trimemory_notes WHERE {where}", whose))
 
     def read(self, tx: Transaction, numbers: Sequence[int]) -> list[Noted]:
-        sql = "SELECT id, session_id, entry_id, type, data FROM trimemory_notes WHERE id IN"
+        sql = "SELECT id, user_id, session_id, entry_id, type, data FROM trimemory_notes WHERE id IN"
         return [self._unpack(row) for batch in batches(numbers) for row in tx.all(f"{sql} ({marks(batch)})", batch)]
 
     def insert(self, tx: Transaction, user_id: str | None, note: Noted) -> int:
@@ -54,7 +55,7 @@ class NoteTables:
         tx.execute(sql, (*self._pack(note), note.number, stamp))
 
     def of_messages(self, tx: Transaction, rows: Sequence[int]) -> list[Noted]:
-        sql = "SELECT id, session_id, entry_id, type, data FROM trimemory_notes WHERE entry_id IN"
+        sql = "SELECT id, user_id, session_id, entry_id, type, data FROM trimemory_notes WHERE entry_id IN"
         return [self._unpack(row) for batch in batches(rows) for row in tx.all(f"{sql} ({marks(batch)})", batch)]
 
     def move(self, tx: Transaction, notes: Sequence[Noted]) -> None:
@@ -76,11 +77,11 @@ class NoteTables:
         fields["until"] = note.until and note.until.isoformat()
         fields |= {"span": note.span, "vector": b64encode(note.vector).decode()}
         fields |= {"is_reflected": note.is_reflected, "replaces": note.replaces, "ends": note.ends}
-        fields["traits"] = b64encode(note.traits).decode()
+        fields |= {"traits": b64encode(note.traits).decode(), "member": note.member}
         return secrets.randbits(36), *self._serde.dumps_typed(json.dumps(fields).encode())
 
     def _unpack(self, row: Row) -> Noted:
-        number, thread_id, message, kind, data = row
+        number, owner, thread_id, message, kind, data = row
         fields = json.loads(blobs.load(self._serde, (kind, data)))
         fields.setdefault("author", "user" if message and fields["is_verbatim"] else "application")  # of an older note
         if "heads" not in fields:  # release 0.2.0 stored it, and what it was unsure of must not become sure
@@ -100,6 +101,8 @@ class NoteTables:
             span=(fields["span"][0], fields["span"][1]),
             thread_id=thread_id,
             number=number,
+            space=space_of(owner),
+            member=fields.get("member"),
         )
 
 

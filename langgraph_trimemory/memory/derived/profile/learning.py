@@ -61,7 +61,8 @@ class Learner:
             extract = self._extractor is not None and number == len(own)
             if row and (extract or any(_by_rule(own_sentences(passage.text), before))):
                 for entry in self._log.by_id([row]):
-                    self.observe(user, logged_passage(entry), row=row, before=before, extract=extract)
+                    if entry.space is None:  # all members would read a space's profile
+                        self.observe(user, logged_passage(entry), row=row, before=before, extract=extract)
             before = passage.text
 
     def _is_secret(self, sentence: str) -> bool:
