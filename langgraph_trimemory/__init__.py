@@ -8,10 +8,11 @@ if TYPE_CHECKING:
     from langgraph_trimemory.chat import TriMemoryChatModel, TriMemoryMiddleware, aprepare_turn, prepare_turn
     from langgraph_trimemory.checkpoint import TriMemorySaver
     from langgraph_trimemory.errors import TriMemoryError
-    from langgraph_trimemory.memory import TriMemory
+    from langgraph_trimemory.memory import Space, TriMemory
     from langgraph_trimemory.store import TriMemoryStore
 
 __all__ = [
+    "Space",
     "TriMemory",
     "TriMemoryChatModel",
     "TriMemoryError",
@@ -26,7 +27,9 @@ __all__ = [
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 # Imported on first use: the engine needs no LangChain, and the checkpointer no agent framework.
-_HOMES = dict(zip(__all__, ["memory", "chat", "errors", "chat", "checkpoint", "store", "chat", "chat"], strict=True))
+_HOMES = dict.fromkeys(["TriMemoryChatModel", "TriMemoryMiddleware", "aprepare_turn", "prepare_turn"], "chat")
+_HOMES |= {"Space": "memory", "TriMemory": "memory", "TriMemoryError": "errors"}
+_HOMES |= {"TriMemorySaver": "checkpoint", "TriMemoryStore": "store"}
 
 if not TYPE_CHECKING:
 

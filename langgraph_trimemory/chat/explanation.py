@@ -11,9 +11,8 @@ from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.derived.profile.blacklist import Blacklist
 from langgraph_trimemory.memory.derived.profile.extraction import TOPICS
 from langgraph_trimemory.memory.log.messages import LogEntry
-from langgraph_trimemory.memory.log.passages import USER, logged_passage, passage_of, row_id
+from langgraph_trimemory.memory.log.passages import USER, logged_passage, row_id
 from langgraph_trimemory.memory.owners import threads_of
-from langgraph_trimemory.memory.recall.conversation import Conversation
 from langgraph_trimemory.memory.recall.ranking import Ranking
 from langgraph_trimemory.memory.recall.recall import recall
 from langgraph_trimemory.memory.values import Record
@@ -45,10 +44,11 @@ def explanation(backend: Backend, caller: Caller, question: str, budget: int, wh
     entries = backend.log.entries(thread_id) if thread_id else []
     messages = [*(entry.message for entry in entries), HumanMessage(question)]
     rows = [*(entry.id for entry in entries), None]
-    prompt = PromptBuilder(budget, backend, None, None).build(PromptRequest(messages, rows, caller=caller))
+    builder = PromptBuilder(budget, backend, None, None)
+    prompt = builder.build(PromptRequest(messages, rows, caller=caller))
     ranking = prompt.recalled.ranking
     if ranking is None:  # the prompt needed no search, but the gate is still worth seeing
-        conversation = Conversation([passage_of(messages[-1])], [None], 0, *caller)
+        _, conversation = builder.read(PromptRequest(messages[-1:], [None], caller=caller))
         ranking = recall(backend.stores, backend.engine.retriever, conversation)
     quotes = sorted(prompt.recalled.relevant, key=lambda quote: -quote.score)
     window = [entries[index].id for index in prompt.shown if index < len(entries)]

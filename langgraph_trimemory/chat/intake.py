@@ -42,6 +42,8 @@ def take_in(backend: Backend, call: Call, tolerance: Tolerance) -> Intake:
             stacklevel=1,
         )
     messages = call.messages
+    if call.caller.space:
+        backend.owners.audience(user_id, thread_id, call.caller.space)
     if thread_id is not None:
         backend.owners.check(thread_id, user_id)
         messages = backend.log.without_removed(thread_id, messages)
@@ -55,6 +57,8 @@ def take_in(backend: Backend, call: Call, tolerance: Tolerance) -> Intake:
 
 def look_ahead(backend: Backend, call: Call) -> None:
     """Read who owns the thread and what was deleted from it. A database that refuses writes may still tell that."""
+    if call.caller.space:
+        backend.owners.audience(call.caller.user_id, call.caller.thread_id, call.caller.space)
     if call.caller.thread_id is not None:
         backend.owners.check(call.caller.thread_id, call.caller.user_id)
         backend.log.without_removed(call.caller.thread_id, [])
@@ -69,6 +73,7 @@ def last_known(backend: Backend, call: Call) -> Intake:
 def _log(backend: Backend, call: Call, thread_id: str, tolerance: Tolerance) -> Intake:
     user_id, scope = call.caller.user_id, call.caller.scope or ""
     guard, review = backend.owners.guard(user_id), review_of(backend, call.caller, call.config, tolerance)
+    backend.owners.share(thread_id, user_id, call.caller.space)
     backend.missed.log(user_id, thread_id, call.messages)
     backend.missed.note_user(guard)
     withheld = backend.withheld.find(user_id, thread_id, call.messages)

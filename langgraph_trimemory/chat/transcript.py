@@ -131,7 +131,8 @@ class _RecallReader:
         if record is None or record.added is None:
             return []
         keys = {reference[0] for reference in (*record.added.quotes, *record.added.wishes)}
-        conversation = Conversation([], [], 0, self._user_id, entry.session_id, scope=entry.scope)
+        spaces = self._backend.owners.audience(self._user_id, None, None).spaces
+        conversation = Conversation([], [], 0, self._user_id, entry.session_id, scope=entry.scope, spaces=spaces)
         passages = look_up(keys, conversation, self._backend)
         wishes = [replace(quote, note="instruction") for quote in quotes_of(record.added.wishes, passages)]
         quotes = [*wishes, *quotes_of(record.added.quotes, passages)]

@@ -138,7 +138,7 @@ class _Recorder:
             self._trace.on_chain_end(outputs)
 
     def _keep_for_later(self, backend: Backend, intake: Intake, replies: Sequence[BaseMessage]) -> None:
-        user_id, thread_id, _, scope = self.call.caller
+        user_id, thread_id, _, scope, space = self.call.caller
         messages = list(intake.messages)
         if intake.is_withheld or len(messages) - 1 in incognito_turns(messages):
             backend.missed.add(MissedTurn(user_id, thread_id, scope, [*messages, *replies], is_incognito=True))
@@ -147,7 +147,7 @@ class _Recorder:
                 replies = []  # other middleware may yet redact them, and the agent's state will bring them back
             questions = [index for index, message in enumerate(messages) if isinstance(message, HumanMessage)]
             turn = [*messages[max(questions, default=0) :], *replies]
-            backend.missed.add(MissedTurn(user_id, thread_id, scope, turn, is_incognito=False))
+            backend.missed.add(MissedTurn(user_id, thread_id, scope, turn, is_incognito=False, space=space))
 
 
 def start_turn(
@@ -234,7 +234,7 @@ def _quoted(prompt: Prompt) -> list[str]:
 def _write_replies(
     backend: Backend, call: Call, intake: Intake, replies: Sequence[BaseMessage], quoted: Sequence[str]
 ) -> bool:
-    user_id, thread_id, _, scope = call.caller
+    user_id, thread_id, _, scope, _ = call.caller
     parent = next((row for row in reversed(intake.rows) if row is not None), None)
     if intake.is_withheld:
         backend.withheld.add(user_id, thread_id, replies)

@@ -36,6 +36,7 @@ from langgraph_trimemory.memory.owners import Owners
 from langgraph_trimemory.memory.policies.policies import Policies
 from langgraph_trimemory.memory.policies.tables import PolicyTables
 from langgraph_trimemory.memory.recall.archive import Stores
+from langgraph_trimemory.memory.recall.views import JoinedViews
 from langgraph_trimemory.memory.retrievers import Engine
 from langgraph_trimemory.memory.undoing import Undoing
 from langgraph_trimemory.store import TriMemoryStore
@@ -74,7 +75,7 @@ class Backend:
         self.note_projection = notes = NoteProjection(sources, self.notes, masks_secrets=masks_secrets)
         self.runs = RunProjection(sources)
         projections.register(indexes, notes, profile, AddedEpisodes(self.user_records), self.runs, Chunks(indexes))
-        self.stores = Stores(sources, projections, indexes, self.notes, self.runs)
+        self.stores = Stores(sources, projections, indexes, self.notes, self.runs, JoinedViews())
         self.learner = Learner(self.slots, self.notes, self.log, owners, extractor, masks_secrets=masks_secrets)
         self.missed = Missed(owners, self.log, self.withheld, self.learner.observe_logged)
         watch_backlog(self.missed, "missed_turns")

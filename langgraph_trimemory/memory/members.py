@@ -28,7 +28,7 @@ def audience_of(tx: Transaction, user_id: str | None, thread_id: str | None, nam
     shared = space_of(rows[0][0]) or named
     if shared is None:
         return Audience(user_id, spaces)
-    if shared not in spaces:
+    if shared not in spaces and shared != user_id:  # an inspection may be of the space itself
         raise no_member(user_id)
     if named and rows[0][0] not in (None, named):
         raise OwnershipError(f"Thread {thread_id!r} does not belong to {named!r}. Start a new thread for that space.")

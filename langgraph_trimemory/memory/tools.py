@@ -23,13 +23,14 @@ from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory import values
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.control import tool_calls
+from langgraph_trimemory.memory.control.contributions import find_contribution
 from langgraph_trimemory.memory.control.deletion import remove_by_id
 from langgraph_trimemory.memory.control.receipt import leave_no_trace
 from langgraph_trimemory.memory.control.removal import Removal
 from langgraph_trimemory.memory.derived.notes.note import Noted
 from langgraph_trimemory.memory.derived.notes.twins import twin_of
 from langgraph_trimemory.memory.derived.reading import Whose
-from langgraph_trimemory.memory.identity import is_incognito, optional_identifier, setting
+from langgraph_trimemory.memory.identity import Space, is_incognito, named_space, optional_identifier, setting
 from langgraph_trimemory.memory.log.criteria import Criteria
 from langgraph_trimemory.memory.log.messages import LogEntry, row_id
 from langgraph_trimemory.memory.log.own_tools import FORGOTTEN, FOUND, NAMES, is_own_result
@@ -56,10 +57,17 @@ class _Call(NamedTuple):
     """Who calls a tool, and from where."""
 
     user_id: str
+    owner: str  # the space of a shared thread, and otherwise the user
+    spaces: Sequence[Space]  # that a private thread searches as well
     scope: str | None
     thread_id: str | None
     id: str | None
     turn: Sequence[BaseMessage]  # from the user's newest message on. Empty outside a graph
+
+    @property
+    def member(self) -> str | None:
+        """The user, if the thread is shared."""
+        return None if self.owner == self.user_id else self.user_id
 
 
 def memory_tools(backend: Backend) -> list[BaseTool]:
@@ -122,13 +130,19 @@ def _calling(backend: Backend, config: RunnableConfig, runtime: ToolRuntime[Any,
         raise InvalidInputError("The memory's tools need a user_id, in `configurable` or in the runtime context.")
     if is_incognito(config):
         raise ToolException("This conversation is incognito, so memory is neither read nor changed.")
+    thread_id = optional_identifier(config.get("configurable", {}).get("thread_id"), "thread_id")
+    owner, spaces = backend.owners.audience(user_id, thread_id, named_space(config))
     call = _Call(
         user_id,
+        owner or user_id,
+        spaces,
         optional_identifier(setting("memory_scope", config), "memory_scope"),
-        optional_identifier(config.get("configurable", {}).get("thread_id"), "thread_id"),
+        thread_id,
         runtime.tool_call_id if runtime else None,
         _current_turn(runtime.state) if runtime else [],
     )
+    if thread_id:
+        backend.owners.share(thread_id, user_id, named_space(config))
     try:
         yield call
     except InvalidInputError as error:
@@ -139,23 +153,35 @@ def _search(backend: Backend, call: _Call, query: str, since: str | None, until:
     check_query(query)
     filters = read_filters(None, since or None, until or None)
     found: dict[str, tuple[datetime | None, str, str]] = {}
-    if backend.log.holds_more(call.user_id, None, []) or backend.notes.stored(call.user_id):
-        whose = Whose(call.user_id, None, call.scope)
-        ranking = rank(backend.stores, backend.engine.retriever, whose, query, filters)
+    spaces: set[Space | None] = set()
+    if call.spaces or backend.log.holds_more(call.owner, None, []) or backend.notes.stored(call.owner):
+        whose = Whose(call.owner, None, call.scope)
+        ranking = rank(backend.stores, backend.engine.retriever, whose, query, filters, call.spaces)
         request = call.turn[0].text if call.turn else ""
         messages = [hit for hit in hits(ranking, _HITS + 1, _LONGEST_RESULT) if hit.text != request][:_HITS]
         for note in near_notes(ranking, query, filters):
             is_repeat = note.text in (hit.text for hit in messages) or (note.message and note.text in request)
             if len(found) < _NOTES and not is_repeat:
-                found[note.id] = (note.created_at, f"{note.author} (note)", _matching_part(backend, note.text, query))
-        found |= {hit.id: (hit.created_at, hit.role, hit.text) for hit in messages}
-    _register(backend, call, list(found))
+                author = _author(f"{note.author} (note)", note.member, note.space)
+                found[note.id] = (note.created_at, author, _matching_part(backend, note.text, query))
+                spaces.add(note.space)
+        for hit in messages:
+            space = Space(hit.space) if hit.space else None
+            found[hit.id] = (hit.created_at, _author(hit.role, hit.member, space), hit.text)
+            spaces.add(space)
+    _register(backend, call, [*found, *(space for space in call.spaces if space in spaces)])
     if not found:
         return f"{FOUND}\nNothing bears on that."
     lines = [FOUND]
     for id_, (created_at, author, text) in found.items():
         lines.append(_line(id_, created_at, author, masked(text) if backend.masks_secrets else text))
     return "\n".join(lines)
+
+
+def _author(role: str, member: str | None, space: Space | None) -> str:
+    """Return who a result is from, with the member and the space if it is a space's."""
+    author = f"{role} {member}" if member else role
+    return f"{author} in {space.name}" if space else author
 
 
 def _matching_part(backend: Backend, text: str, query: str) -> str:
@@ -172,30 +198,34 @@ def _matching_part(backend: Backend, text: str, query: str) -> str:
 def _save(backend: Backend, call: _Call, text: str) -> str:
     """Save the text, always as a fact: an instruction could be one that a web page gave the model."""
     note = Noted(checked_text(text), "fact", "", 1.0, values.now(), scope=call.scope, author="assistant")
+    note = replace(note, member=call.member)
     if backend.masks_secrets and find_credentials(note.text):
         raise InvalidInputError("Nothing was saved: a note may not hold a key, a token or a password. Leave it out.")
-    stored = backend.notes.stored(call.user_id)
-    own = [each for each in stored if each.author == "assistant" and each.scope == call.scope]
+    stored = backend.notes.stored(call.owner)
+    own = [each for each in stored if (each.author, each.scope, each.member) == ("assistant", call.scope, call.member)]
     if own and (twin := twin_of(note, own, backend.engine.retriever)) and twin.text != note.text:
-        with backend.owners.writing(call.user_id) as tx:
+        with backend.owners.writing(call.owner) as tx:
             backend.notes.tables.replace(tx, replace(note, number=twin.number))
         _register(backend, call, [twin.id])
         before = json.dumps(twin.text, ensure_ascii=False)
         return f"Updated {twin.id}, which said {before}. If that is another fact, save both in one note."
-    saved = backend.notes.add(call.user_id, note)
+    saved = backend.notes.add(call.owner, note)
     _register(backend, call, [saved.id])
     return f"Saved as {saved.id}."
 
 
 def _forget(backend: Backend, call: _Call, id_: str) -> str:
     """Delete the message or the note. The request goes too, since it names the very thing."""
-    with backend.remover.removing(call.user_id) as removal:
-        deleted = remove_by_id(backend, removal, call.user_id, id_.strip(), lambda scope: scope in (None, call.scope))
-        if call.thread_id and call.turn:
+    owner, id_ = find_contribution(backend, call.user_id, id_.strip()) or (call.user_id, id_.strip())
+    if call.member and owner != call.owner:
+        raise InvalidInputError("In a shared conversation, a member can forget only what they have said in its space.")
+    with backend.remover.removing(owner) as removal:
+        deleted = remove_by_id(backend, removal, owner, id_, lambda scope: scope in (None, call.scope))
+        if call.thread_id and call.turn and owner == call.owner:
             for entry in deleted:
                 _remove_echoes(backend, removal, entry, call.turn[0].text)
-            if backend.owners.claim(call.thread_id, call.user_id):
-                requests = _logged_requests(backend, call.thread_id, removal.deleted_words)
+            if backend.owners.claim(call.thread_id, call.owner):
+                requests = _logged_requests(backend, call.thread_id, call.member, removal.deleted_words)
                 removal.remove(call.thread_id, Criteria(Reason.REPEATED, requests, _about_memory(call.turn)))
     leave_no_trace(backend, removal)
     return f"{FORGOTTEN} Tell the user so, without repeating what it was."
@@ -212,9 +242,9 @@ def _about_memory(turn: Sequence[BaseMessage]) -> list[BaseMessage]:
     return chosen
 
 
-def _logged_requests(backend: Backend, thread_id: str, subject: set[str]) -> set[int]:
+def _logged_requests(backend: Backend, thread_id: str, member: str | None, subject: set[str]) -> set[int]:
     """Return the rows of a request that the user has only now confirmed, or that was passed to a sub-agent."""
-    recent = backend.log.latest(thread_id, _RECENT)
+    recent = [entry for entry in backend.log.latest(thread_id, _RECENT) if entry.standing.member == member]
     turns = [at for at, entry in enumerate(recent) if isinstance(entry.message, HumanMessage)]
     rows, is_request = set(), False
     for entry in recent[min(turns[-2:], default=0) :]:
@@ -246,7 +276,7 @@ def _register(backend: Backend, call: _Call, ids: list[str]) -> None:
     if call.thread_id and call.id:
         with backend.owners.writing_thread(call.thread_id, call.user_id) as thread:
             request = [row_id(row) for row in backend.log.find(thread.id, call.turn)[:1] if row]
-            tool_calls.add(thread.tx, call.user_id, thread.id, call.id, [*ids, *request])
+            tool_calls.add(thread.tx, call.owner, thread.id, call.id, [*ids, *request])
 
 
 def _current_turn(state: object) -> list[BaseMessage]:

@@ -43,6 +43,16 @@ class ChunkIndex:
         speakers = {key: speaker for segment in segments for key, speaker in segment.speakers.items()}
         return cls(tuple(segments), positions, columns, _first_of_each(columns.said), speakers)
 
+    @classmethod
+    def joined(cls, parts: Sequence["ChunkIndex"]) -> "ChunkIndex":
+        """Return one index of all the parts, which have no message in common."""
+        segments = [segment for part in parts for segment in part.segments]
+        dead: list[int] = []
+        for part in parts:
+            for segment, positions in zip(part.segments, part._positions_by_segment, strict=True):
+                dead += segment.columns.message[positions < 0].tolist()
+        return cls.of(segments, dead)
+
     def __len__(self) -> int:
         return len(self.originals)
 

@@ -7,7 +7,7 @@ from langgraph.graph import MessagesState
 
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory.backend import Backend
-from langgraph_trimemory.memory.identity import identifier
+from langgraph_trimemory.memory.identity import Space, identifier, named_space
 from langgraph_trimemory.support.record import CaseRecord
 
 Json = dict[str, Any]
@@ -42,7 +42,10 @@ class Who(NamedTuple):
 def who(backend: Backend, config: RunnableConfig) -> Who:
     if (user_id := backend.authentication.user_of(config)) is None:
         raise InvalidInputError("The support agent needs a user_id, in `configurable` or in the runtime context.")
-    return Who(user_id, identifier(config["configurable"].get("thread_id"), "thread_id"))
+    thread_id = identifier(config["configurable"].get("thread_id"), "thread_id")
+    if named_space(config) or isinstance(backend.owners.owner(thread_id), Space):
+        raise InvalidInputError("The support agent shows a customer's orders, so its thread cannot be a shared one.")
+    return Who(user_id, thread_id)
 
 
 def open_cases(state: State) -> list[CaseRecord]:

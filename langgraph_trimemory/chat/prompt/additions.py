@@ -11,7 +11,7 @@ from langgraph_trimemory.chat.prompt.extracts import Extract
 from langgraph_trimemory.chat.prompt.record import AdditionRecord
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.log.messages import LogEntry
-from langgraph_trimemory.memory.log.passages import Passage, local_day, logged_passage
+from langgraph_trimemory.memory.log.passages import Passage, local_day, logged_passage, on_one_line
 from langgraph_trimemory.memory.recall.conversation import UNLOGGED, Conversation
 from langgraph_trimemory.memory.recall.quotes import Quote, in_time_order, written_quote
 from langgraph_trimemory.text.credentials import masked
@@ -50,6 +50,7 @@ class Addition:
     zone: tzinfo | None = None  # in which the quotes are dated
     extracts: Sequence[Extract] = ()  # only at a compaction
     masking: Masking | None = None
+    alias: str | None = None  # the name under which the user speaks in spaces
 
     @cached_property
     def text(self) -> str:
@@ -62,11 +63,12 @@ class Addition:
         if self.background or self.quotes:
             is_dated = any(quote.passage.created_at for quote in self.quotes)
             sections = [*background, *_by_day(quotes, self.zone)]
-            blocks.append(memory_block(sections, self.today if is_dated else None))
+            alias = on_one_line(self.alias) if any(quote.passage.space for quote in quotes) else ""
+            blocks.append(memory_block(sections, self.today if is_dated else None, alias))
         if self.extracts:
             blocks.append(extracts_block([extract.entry for extract in self.extracts]))
         if self.wishes:
-            blocks.append(wishes_block([wish.words for wish in in_time_order(wishes)]))
+            blocks.append(wishes_block(list(map(wish_entry, in_time_order(wishes)))))
         return "\n".join(blocks)
 
     def shorter(self) -> "Addition":
@@ -95,8 +97,18 @@ def heading(quote: Quote, zone: tzinfo | None) -> str:
 
 
 def entry(quote: Quote) -> str:
-    """Return the quote's line, with its speaker."""
-    return f"{quote.passage.speaker}: {quote.text}"
+    """Return the quote's line, with its speaker and any space that it is from."""
+    passage = quote.passage
+    return (
+        f"{passage.speaker} in {passage.space_name}: {quote.text}"
+        if passage.space
+        else f"{passage.speaker}: {quote.text}"
+    )
+
+
+def wish_entry(quote: Quote) -> str:
+    """Return the quote's line among the wishes, with any space that it is from."""
+    return f"(from {quote.passage.space_name}) {quote.words}" if quote.passage.space else quote.words
 
 
 def quotes_of(references: Sequence[Sequence[int]], passages: Mapping[int, Passage]) -> list[Quote]:
@@ -118,9 +130,10 @@ def look_up(keys: Collection[int], conversation: Conversation, backend: Backend 
     for found in entries_in_view(keys, conversation, backend):
         passages[found.id] = logged_passage(found)
     if backend and conversation.user_id and any(key < 0 for key in keys):
-        for note in backend.notes.stored(conversation.user_id):
-            if note.scope in (None, conversation.scope):
-                passages[-note.number] = written_quote(note).passage
+        for owner in (conversation.user_id, *conversation.spaces):
+            for note in backend.notes.stored(owner):
+                if -note.number in keys and conversation.sees(owner, note.scope):
+                    passages[-note.number] = written_quote(note).passage
     return passages
 
 
@@ -130,9 +143,8 @@ def entries_in_view(keys: Collection[int], conversation: Conversation, backend: 
         return []
     entries = []
     for found in backend.log.by_id([key for key in keys if 0 < key < UNLOGGED]):
-        is_theirs = conversation.user_id is not None and found.user_id == conversation.user_id
-        is_in_view = found.live and not found.deleted and found.scope in (None, conversation.scope)
-        if is_in_view and (is_theirs or found.session_id == conversation.thread_id):
+        is_from_here = found.session_id == conversation.thread_id and found.scope in (None, conversation.scope)
+        if found.live and not found.deleted and (is_from_here or conversation.sees(found.user_id, found.scope)):
             entries.append(found)
     return entries
 

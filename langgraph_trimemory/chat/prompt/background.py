@@ -10,6 +10,7 @@ from langgraph_trimemory.memory import CompactMemoryPacket, Episode, Fact
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.derived.profile.blacklist import Blacklist
 from langgraph_trimemory.memory.derived.profile.extraction import STYLE, TOPICS
+from langgraph_trimemory.memory.identity import Space
 from langgraph_trimemory.memory.policies.policies import Scope
 from langgraph_trimemory.memory.recall.conversation import Conversation
 from langgraph_trimemory.memory.recall.experience import experience
@@ -29,6 +30,7 @@ class Background:
     episodes: list[str]
     policies: CompactMemoryPacket
     runs: list[str]
+    is_shared: bool  # it is a space's
 
     def sections(self, room: float, counter: TokenCounter) -> list[Section]:
         """Return as much as fits in `room` tokens. The profile comes first, but leaves half to the others.
@@ -43,7 +45,7 @@ class Background:
         policies = self._policy_entries(room, counter)
         runs, _ = _fitting(self.runs, room - sum(count_text(entry, counter) for entry in policies), counter)
         sections = [
-            Section("The user's profile", facts),
+            Section("The group's profile" if self.is_shared else "The user's profile", facts),
             Section("Earlier tasks", episodes),
             Section("Policies", policies),
             Section("Earlier runs with tools", runs),
@@ -77,7 +79,7 @@ def read_background(
     summaries = list(filter(blacklist.allows, map(_episode, episodes)))
     policies = backend.policies(engine).resolve(subject, scope=policy_scope)
     runs = experience(backend.stores, engine, conversation, blacklist.allows)
-    return Background(subject, blacklist, facts, summaries, policies, runs)
+    return Background(subject, blacklist, facts, summaries, policies, runs, isinstance(user_id, Space))
 
 
 def _fitting(entries: Iterable[str], room: float, counter: TokenCounter) -> tuple[list[str], float]:

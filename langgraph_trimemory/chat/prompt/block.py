@@ -25,9 +25,10 @@ class Section(NamedTuple):
     entries: list[str]
 
 
-def memory_block(sections: Sequence[Section], today: date | None = None) -> str:
-    """Return the block that quotes what was recalled."""
-    return _block("memory", f"{_MEMORY} Today is {today}." if today else _MEMORY, sections)
+def memory_block(sections: Sequence[Section], today: date | None = None, alias: str = "") -> str:
+    """Return the block that quotes what was recalled. `alias` is the user's name in the quotes from spaces."""
+    opening = f"{_MEMORY} Today is {today}." if today else _MEMORY
+    return _block("memory", f"{opening} The user is {alias}." if alias else opening, sections)
 
 
 def extracts_block(extracts: list[str]) -> str:

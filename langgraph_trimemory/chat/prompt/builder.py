@@ -31,6 +31,7 @@ from langgraph_trimemory.chat.prompt.replay import Plan, previous_plan
 from langgraph_trimemory.chat.providers.attachments import is_attachment
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory.backend import Backend
+from langgraph_trimemory.memory.identity import Space
 from langgraph_trimemory.memory.recall.conversation import Conversation
 from langgraph_trimemory.memory.recall.quotes import Quote
 from langgraph_trimemory.memory.retrievers import Engine
@@ -96,9 +97,7 @@ class PromptBuilder:
 
     def build(self, request: PromptRequest) -> Prompt:
         """Return a prompt within the budget: the previous one grown if that fits, and otherwise a new one."""
-        history = History(request.messages, self._reader)
-        question = len(history) - 1 if history.question is None else history.question
-        conversation = Conversation(history.passages, request.rows, question, *request.caller, request.new)
+        history, conversation = self.read(request)
         recaller = Recaller(self.backend, self.engine, history, conversation, request.config)
         room = self._room(request, history)
         finder = FixFinder(history, recaller, request.config, room)
@@ -116,6 +115,21 @@ class PromptBuilder:
         compacted = partial(planning.compacted, history, recaller, is_full=is_full, least_cached=least_cached)
         hinted = partial(planning.hinted, compacted, history, finder, previous.hints if previous else ())
         return self._fitted(request, history, hinted)
+
+    def read(self, request: PromptRequest) -> tuple[History, Conversation]:
+        """Return the call's messages as a prompt and a search need them. Membership is looked up anew each time."""
+        user_id, thread_id, zone, scope, space = request.caller
+        owner, spaces = self.backend.owners.audience(user_id, thread_id, space) if self.backend else (user_id, ())
+        members = {}
+        if self.backend and thread_id and isinstance(owner, Space):
+            members = self.backend.log.members(thread_id, request.rows)
+        history = History(request.messages, self._reader, members)
+        question = len(history) - 1 if history.question is None else history.question
+        member = user_id if spaces or owner != user_id else None
+        conversation = Conversation(
+            history.passages, request.rows, question, owner, thread_id, zone, scope, request.new, spaces, member
+        )
+        return history, conversation
 
     def trim(self, request: PromptRequest) -> Prompt:
         """Return the newest of the history that fits the budget. It needs neither a database nor the encoder."""

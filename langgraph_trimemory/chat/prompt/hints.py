@@ -85,6 +85,8 @@ def hint_of(record: HintRecord, sources: Mapping[int, Source], zone: tzinfo | No
         quotes.append(Quote(line.key, replace(source.passage, text=shown), frozenset([(0, len(shown))]), 1.0))
     created_at = quotes[0].passage.created_at
     heading = local_day(created_at, zone).isoformat() if created_at else ""
+    if quotes[0].passage.space:
+        heading += f" in {quotes[0].passage.space_name}"
     return Hint(record, fix_block(Section(heading, entries), record.left_out), quotes)
 
 

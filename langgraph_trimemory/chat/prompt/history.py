@@ -19,7 +19,7 @@ from langgraph_trimemory.chat.providers.results import answered_call
 from langgraph_trimemory.chat.providers.server_tools import awaited_calls, moved_calls, server_calls
 from langgraph_trimemory.chat.providers.shortening import detached, shortened, with_text_before
 from langgraph_trimemory.chat.providers.system_messages import in_sending_order
-from langgraph_trimemory.memory.log.passages import APPLICATION, ASSISTANT, SYSTEM, TOOL, USER
+from langgraph_trimemory.memory.log.passages import APPLICATION, ASSISTANT, SYSTEM, TOOL, USER, on_one_line
 
 _NAMED_TOOLS = 5
 _WORK_TURNS = 12  # the work is taken to be over when so many turns have used no tool
@@ -57,9 +57,17 @@ class History:
     A turn runs from one of the user's messages to the next, and a step from one reply to the next.
     """
 
-    def __init__(self, messages: Sequence[BaseMessage], reader: MessageReader) -> None:
+    def __init__(
+        self, messages: Sequence[BaseMessage], reader: MessageReader, members: Mapping[int, str] | None = None
+    ) -> None:
+        """`members` says, in a shared thread, in whose turn the message of each index was written."""
         self.messages, self.counter = messages, reader.counter
         self.passages, self.costs = reader.read(messages)
+        self._senders: dict[int, str] = {}  # the line that starts each message of a member
+        for index, member in (members or {}).items():
+            if self.passages[index].role == USER:
+                self._senders[index] = f"[From {on_one_line(member)}]"
+                self.costs[index] += math.ceil(count_text(f"{self._senders[index]}\n\n", self.counter))
         self.systems: list[int] = []  # with all else that is always sent, and never recalled
         self.spoken: list[int] = []
         self.turn_starts: list[int] = []
@@ -152,7 +160,7 @@ class History:
         notices = self._notices(window)
         prompt = []
         for index, message in messages.items():
-            if text := "\n".join(filter(None, [additions.get(index), notices.get(index)])):
+            if text := "\n".join(filter(None, [additions.get(index), notices.get(index), self._senders.get(index)])):
                 message = with_text_before(message, text)
             prompt.append(message)
         return prompt

@@ -6,7 +6,7 @@ from datetime import date, tzinfo
 from itertools import islice
 from typing import NamedTuple
 
-from langgraph_trimemory.chat.prompt.additions import entry, heading
+from langgraph_trimemory.chat.prompt.additions import entry, heading, wish_entry
 from langgraph_trimemory.chat.prompt.block import memory_block, wishes_block
 from langgraph_trimemory.chat.prompt.counting import TokenCounter, count_text
 from langgraph_trimemory.memory.derived.notes.index import VITAL
@@ -54,7 +54,9 @@ def choose(ranking: Ranking, limits: Limits) -> Choice:
     """Fill the room. Each quote comes after any that revises it, so cutting from the end leaves nothing outdated."""
     chooser, notes = _Chooser(ranking, limits), ranking.notes
     chooser.add_wishes(notes.wishes(), _WISHES_SHARE)
-    chooser.add_wishes(notes.rules(), _RULES_SHARE_FOR_THE_PAST if ranking.asks_of_past else _RULES_SHARE)
+    rules, share = list(notes.rules()), _RULES_SHARE_FOR_THE_PAST if ranking.asks_of_past else _RULES_SHARE
+    chooser.add_wishes([rule for rule in rules if rule.member is None], share)
+    chooser.add_notes([rule for rule in rules if rule.member], share)  # no member gives the others orders
     near: Iterable[Noted] = ()
     if not ranking.names_speaker:  # the notes are of the user, and the question is about one of several people
         near = notes.near()
@@ -188,7 +190,7 @@ class _Chooser:
 
     def _wish_price(self, quote: Quote) -> float:
         """Count the tokens of the quote's line among the wishes."""
-        return count_text(f"> {quote.words}\n", self._limits.counter)
+        return count_text(f"> {wish_entry(quote)}\n", self._limits.counter)
 
     def _is_held(self, quote: Quote) -> bool:
         """Return whether an earlier turn, or a wish of this one, has quoted all that the quote does."""

@@ -66,6 +66,8 @@ class Recaller:
         self.backend, self.conversation = backend, conversation
         self._engine, self._history, self._config = engine, history, config
         self.masking = Masking.of(backend, conversation)
+        # A private thread's quotes call the user by their id where they spoke in a space.
+        self.alias = conversation.member if conversation.spaces else None
         self._backgrounds: dict[int, Background] = {}
 
     @cached_property
@@ -74,7 +76,7 @@ class Recaller:
         if self.backend is None:
             return False
         user_id, thread_id = self.conversation.user_id, self.conversation.thread_id
-        if self.backend.log.holds_more(user_id, thread_id, self.conversation.rows):
+        if self.conversation.spaces or self.backend.log.holds_more(user_id, thread_id, self.conversation.rows):
             return True
         return user_id is not None and self.backend.notes.has_written(user_id)
 
@@ -123,7 +125,7 @@ class Recaller:
         today = local_day(question.created_at or values.now(), conversation.zone)
         allowed = _background_room(room - count_text(memory_block([]), counter))
         background = self.background(conversation.question, allowed, earlier)
-        addition = Addition((), (), background, allowed, today, conversation.zone, masking=self.masking)
+        addition = Addition((), (), background, allowed, today, conversation.zone, (), self.masking, self.alias)
         if not self.has_more_than(window):
             return Recalled(self._within(addition, room))
 

@@ -68,7 +68,7 @@ def previous_plan(history: History, recaller: Recaller, schemas: str) -> Plan | 
     plan = Plan(window, additions, recalled, record.given, _hints(since, history, recaller))
     if digest_of(schemas, plan.render(history, record.given)) != record.digest:
         return None
-    return None if _holds_banned(plan, history, recaller) else plan
+    return None if _holds_banned(plan, history, recaller) or _holds_others_wishes(plan, recaller) else plan
 
 
 def last_quoted(history: History) -> int:
@@ -97,7 +97,7 @@ def _additions(replies: Mapping[int, BaseMessage], history: History, recaller: R
         quotes, wishes = quotes_of(added.quotes, passages), quotes_of(added.wishes, passages)
         zone, extracts = recaller.conversation.zone, extracts_of(added.extracts, history)
         additions[index] = Addition(
-            quotes, wishes, background, added.background, added.today, zone, extracts, recaller.masking
+            quotes, wishes, background, added.background, added.today, zone, extracts, recaller.masking, recaller.alias
         )
     return additions
 
@@ -131,6 +131,12 @@ def _holds_banned(plan: Plan, history: History, recaller: Recaller) -> bool:
         quotes += [*addition.quotes, *(extract.quote for extract in addition.extracts)]
     blacklist = recaller.blacklist
     return not all(blacklist.allows(quote.text, own_words=quote.passage.role == USER) for quote in quotes)
+
+
+def _holds_others_wishes(plan: Plan, recaller: Recaller) -> bool:
+    """Return whether an earlier turn of a shared thread lists what another member wishes for themselves."""
+    members = {wish.passage.member for addition in plan.additions.values() for wish in addition.wishes}
+    return bool(members - {None, recaller.conversation.member})
 
 
 def _gate_of(reply: BaseMessage) -> dict[str, float]:

@@ -21,7 +21,13 @@ from langgraph_trimemory.memory.log.messages import LogEntry, Origin
 from langgraph_trimemory.memory.log.own_tools import as_logged
 from langgraph_trimemory.memory.log.reconcile import Changes, reconcile
 from langgraph_trimemory.memory.log.resent import without_removed
-from langgraph_trimemory.memory.log.standing import SPEAKER, decide_standing, is_logged, other_speakers, standing_in_space
+from langgraph_trimemory.memory.log.standing import (
+    SPEAKER,
+    decide_standing,
+    is_logged,
+    other_speakers,
+    standing_in_space,
+)
 from langgraph_trimemory.memory.log.tombstones import Reason, Removed, Tombstone, Tombstones
 from langgraph_trimemory.memory.log.trees import CachedTree
 from langgraph_trimemory.memory.members import no_member
@@ -217,6 +223,11 @@ class Log:
         """Return the rows of messages that were logged lately, by someone else than the caller. Write nothing."""
         rows = {mark(entry.message).key: entry.id for entry in self.latest(session_id, len(messages) + RECENT)}
         return [rows.get(mark(message).key) if is_logged(message) else None for message in messages]
+
+    def members(self, session_id: str, rows: Sequence[int | None]) -> dict[int, str]:
+        """Return the member in whose turn each of these rows of a shared thread was written, by its index."""
+        members = table.members(self._db.lookups, session_id, min(filter(None, rows), default=0))
+        return {index: members[row] for index, row in enumerate(rows) if row in members}
 
     def without_removed(self, session_id: str, messages: Sequence[BaseMessage]) -> list[BaseMessage]:
         """Return the messages with a placeholder for each that was removed, for a call that logs nothing."""

@@ -169,6 +169,12 @@ def of_member(tx: Transaction, codec: Codec, user_id: str) -> list[LogEntry]:
     return _select(tx, codec, "member = ? ORDER BY id", [user_id])
 
 
+def members(tx: Transaction, thread_id: str, first: int) -> dict[int, str]:
+    """Return the member in whose turn each row of a shared thread was written, from the row `first` on."""
+    sql = "SELECT id, member FROM agent_memory_messages WHERE session_id = ? AND id >= ? AND member IS NOT NULL"
+    return dict(tx.all(sql, (thread_id, first)))
+
+
 def forget_member(tx: Transaction, space: Space, user_id: str) -> None:
     tx.execute("UPDATE agent_memory_messages SET member = NULL WHERE member = ? AND user_id = ?", (user_id, space))
 

@@ -52,7 +52,7 @@ class Passage:
     def speaker(self) -> str:
         """Who said it, for a prompt. Anyone can put any name to a message, so a member's id always stands beside it."""
         unnamed = self.role if self.users_part is None else APPLICATION
-        name, member = _on_one_line(self.name) or unnamed, _on_one_line(self.member)
+        name, member = on_one_line(self.name) or unnamed, on_one_line(self.member)
         if not member or name.casefold() == member.casefold():
             return name
         return f"{name} (via {member})" if self.users_part == (0, 0) else f"{name} ({member})"
@@ -60,7 +60,7 @@ class Passage:
     @property
     def space_name(self) -> str:
         """Its space's name, for a prompt, or nothing."""
-        return _on_one_line(self.space and self.space.name)
+        return on_one_line(self.space and self.space.name)
 
     @cached_property
     def own_text(self) -> str:
@@ -155,7 +155,8 @@ def _passage(message: BaseMessage, standing: Standing, entry: LogEntry | None) -
     )
 
 
-def _on_one_line(name: str | None) -> str:
+def on_one_line(name: str | None) -> str:
+    """Return a name or an id as a prompt shows it."""
     return " ".join((name or "").split())[:_LONGEST_NAME]
 
 

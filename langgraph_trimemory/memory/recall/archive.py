@@ -1,6 +1,7 @@
 """What one call can search: an index, and the text and tokens behind it, which are fetched only when wanted."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from langgraph_trimemory.memory.derived.episodes.projection import RunProjection
@@ -11,9 +12,11 @@ from langgraph_trimemory.memory.derived.notes.index import NoteIndex
 from langgraph_trimemory.memory.derived.notes.store import NoteStore
 from langgraph_trimemory.memory.derived.projections import Projections
 from langgraph_trimemory.memory.derived.reading import Pace, Question, Reading, Sources, Whose
+from langgraph_trimemory.memory.identity import Space
 from langgraph_trimemory.memory.log.passages import Passage, logged_passage
 from langgraph_trimemory.memory.recall.conversation import UNLOGGED, Conversation
 from langgraph_trimemory.memory.recall.given_index import GivenIndex, index_given
+from langgraph_trimemory.memory.recall.views import JoinedViews, View
 from langgraph_trimemory.memory.retrievers import Engine
 from langgraph_trimemory.search.chunks import Chunk
 from langgraph_trimemory.search.index import ChunkIndex
@@ -30,6 +33,7 @@ class Stores(NamedTuple):
     indexes: IndexCache
     notes: NoteStore
     runs: RunProjection
+    joined: JoinedViews
 
 
 class Archive:
@@ -113,20 +117,35 @@ def open_archive(stores: Stores | None, retriever: Retriever, conversation: Conv
     reading.question = reading.question._replace(terms=terms, row=conversation.rows[conversation.question])
     if reading.pace is Pace.SEARCH:
         reading.allowance = allowance
-    stores.projections.catch_up(reading)
-    index, fetched = stores.indexes.current(reading)
+    index, notes, fetched = _view_of(stores, reading)
+    if conversation.spaces:
+        parts = [View(index, notes, fetched)]
+        for space in conversation.spaces:
+            theirs = reading_of(stores, Engine(retriever), conversation, space)
+            theirs.question = Question(terms)
+            parts.append(_view_of(stores, theirs))
+        index, notes, fetched = stores.joined.join((conversation.user_id, conversation.scope), parts)
     if len(given.index):
         index = index.extended(Segment.joined(given.index.segments))
-    return Archive(
-        retriever, index, stores.notes.current(reading).extended(given.notes.unsorted), given, reading, fetched
-    )
+    return Archive(retriever, index, notes.extended(given.notes.unsorted), given, reading, fetched)
 
 
-def reading_of(stores: Stores, engine: Engine, conversation: Conversation) -> Reading:
-    """Return the call's one reading of the log, which is that of a turn or else of a search."""
-    if conversation.shared.reading is None:
-        conversation.shared.reading = _new_reading(stores, engine, conversation)
-    return conversation.shared.reading
+def reading_of(stores: Stores, engine: Engine, conversation: Conversation, space: Space | None = None) -> Reading:
+    """Return the call's one reading of its owner's log, or of a space's. It is that of a turn or else of a search."""
+    readings = conversation.shared.readings
+    if space not in readings:
+        if space is not None:  # to which the call has added nothing
+            new = None if conversation.new is None else ()
+            conversation = replace(conversation, user_id=space, thread_id=None, rows=(), new=new)
+        readings[space] = _new_reading(stores, engine, conversation)
+    return readings[space]
+
+
+def _view_of(stores: Stores, reading: Reading) -> View:
+    """Bring the owner's index and notes up to date, as far as the reading allows, and return them."""
+    stores.projections.catch_up(reading)
+    index, fetched = stores.indexes.current(reading)
+    return View(index, stores.notes.current(reading), fetched)
 
 
 def _new_reading(stores: Stores, engine: Engine, conversation: Conversation) -> Reading:

@@ -6,6 +6,7 @@ from datetime import tzinfo
 
 from langgraph_trimemory.memory.derived.episodes.run import Run
 from langgraph_trimemory.memory.derived.reading import Reading
+from langgraph_trimemory.memory.identity import Space
 from langgraph_trimemory.memory.log.passages import ASSISTANT, SYSTEM, USER, Passage
 
 # The keys of messages that have no row start here: after every row, and within what JavaScript holds exactly.
@@ -19,7 +20,7 @@ _LOOKED_BACK = 40  # messages
 class Shared:
     """What one call reads once, however many of its questions search."""
 
-    reading: Reading | None = None
+    readings: dict[Space | None, Reading] = field(default_factory=dict)  # the owner's own is that of None
     runs: list[Run] | None = None
 
 
@@ -30,12 +31,18 @@ class Conversation:
     passages: Sequence[Passage]
     rows: Sequence[int | None]  # of each in the log
     question: int  # the index of the message that asks. It and all after it are the current turn
-    user_id: str | None = None
+    user_id: str | None = None  # the owner, which in a shared thread is its space
     thread_id: str | None = None
     zone: tzinfo | None = None  # the user's, if it is not the process's
     scope: str | None = None
     new: Collection[int] | None = None  # the indexes of those just logged. None outside a turn, where a caller can wait
+    spaces: Sequence[Space] = ()  # that a private thread draws on as well
+    member: str | None = None  # who asks, if any space is drawn on
     shared: Shared = field(default_factory=Shared)  # also by the copies that stand for earlier questions
+
+    def sees(self, owner: str | None, scope: str | None) -> bool:
+        """Return whether it may recall what this owner has in this scope."""
+        return owner is not None and owner in (self.user_id, *self.spaces) and scope in (None, self.scope)
 
     def key(self, index: int) -> int:
         """Return the key by which an index knows the message."""

@@ -26,10 +26,16 @@ _LEAD_WEIGHT, _CONFIDENCE_WEIGHT, _NEWER_WEIGHT = 0.5, 0.3, 0.12  # in a rule's 
 class NoteSelection:
     """A user's notes, as one request sees them. Each list has only notes in force, each in its newest form."""
 
-    def __init__(self, index: NoteIndex, asked: Floats, now: datetime, trades: Floats | None = None) -> None:
-        """`asked` [d] is the request's unit vector, `now` is its time, and `trades` are the gate's."""
+    def __init__(
+        self, index: NoteIndex, asked: Floats, now: datetime, trades: Floats | None = None, member: str | None = None
+    ) -> None:
+        """`asked` [d] is the request's unit vector, `now` is its time, and `trades` are the gate's.
+
+        What others than `member` have said of themselves in a space is left out.
+        """
         self.index, self.now, self._asked, self._trades = index, now, asked, trades
         self._nearness: Floats = np.vecdot(index.vectors, asked)
+        self._is_of_others = index.of_others(member)
 
     def nearness(self, note: Noted) -> float:
         """Return the cosine between the note and the request."""
@@ -37,7 +43,7 @@ class NoteSelection:
 
     def wishes(self) -> Iterator[Noted]:
         """Yield the instructions for every request, newest first."""
-        return self._in_force(self.index.wishes[::-1])
+        return self._in_force(self._own(self.index.wishes)[::-1])
 
     def rules(self) -> Iterator[Noted]:
         """Yield the rules for this request's kind of work, best first, or none if no rule is near it."""
@@ -58,11 +64,12 @@ class NoteSelection:
 
     def core(self) -> Iterator[Noted]:
         """Yield who the user is and how they live: health first, and then by nearness."""
-        return self._in_force(_by_worth(self.index.core, self._nearness + _HEALTH_FIRST * self.index.is_vital))
+        worth = self._nearness + _HEALTH_FIRST * self.index.is_vital
+        return self._in_force(_by_worth(self._own(self.index.core), worth))
 
     def tastes(self, *, for_request: bool) -> Iterator[Noted]:
         """Yield the nearest preferences. A request needs less nearness: it seldom names the taste that matters."""
-        tastes = self.index.tastes
+        tastes = self._own(self.index.tastes)
         near = tastes[self._nearness[tastes] >= (_NEAR_A_REQUEST if for_request else _NEAR)]
         return islice(self._in_force(_by_worth(near, self._nearness)), _TASTES)
 
@@ -70,12 +77,16 @@ class NoteSelection:
         """Yield the facts and preferences that may bear on the request, nearest first."""
         index = self.index
         is_near = self._nearness >= np.where(index.is_sure, _NEAR, _NEAR_IF_UNSURE)
-        near = np.flatnonzero(is_near & ~index.is_instruction)
+        near = np.flatnonzero(is_near & ~index.is_instruction & ~(index.is_personal & self._is_of_others))
         return self._in_force(_by_worth(near, self._nearness + _SURE_FIRST * index.is_sure))
 
     def later(self, note: Noted) -> list[Noted]:
         """Return the notes that must be shown with this one, since they may overturn it."""
         return [later for later in self.index.later(note) if not later.has_ended(self.now)]
+
+    def _own(self, positions: Ints) -> Ints:
+        """Return those of the positions whose notes no other member has said."""
+        return positions[~self._is_of_others[positions]]
 
     def _same_trade(self, vectors: Floats) -> Floats:
         """Return the probability that each of these notes [n, d] is of the same known trade as the request."""

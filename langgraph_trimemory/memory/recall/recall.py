@@ -97,8 +97,10 @@ def recall(
             asked += query.weight * query.vector(len(asked))
     selected = selection.in_order(scored, index, wanted, talk, breadth, retriever.encoder.width)
     noted = archive.notes if retriever.use_archive else NoteIndex([], len(asked))
-    notes = NoteSelection(noted, unit(asked), passages[0].created_at or values.now(), retriever.gate.trades)
-    names_speaker = any(search.speaker.name for search in searches)
+    now = passages[0].created_at or values.now()
+    notes = NoteSelection(noted, unit(asked), now, retriever.gate.trades, conversation.member)
+    # A member who names another, as in "lunch with ben", still has their own notes.
+    names_speaker = conversation.member is None and any(search.speaker.name for search in searches)
     return Ranking(archive, chunks[0], path, scored, selected, notes, names_speaker, searches[0].speaker.is_personal)
 
 

@@ -1,5 +1,6 @@
 """`memory.search`: recall for an application, with no prompt to build."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime, time
 from itertools import islice
@@ -8,6 +9,7 @@ from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory.derived.index.describing import microseconds
 from langgraph_trimemory.memory.derived.notes.note import Noted
 from langgraph_trimemory.memory.derived.reading import Whose
+from langgraph_trimemory.memory.identity import Space
 from langgraph_trimemory.memory.log.passages import USER, Passage, row_id
 from langgraph_trimemory.memory.recall.archive import Stores
 from langgraph_trimemory.memory.recall.conversation import Conversation
@@ -37,6 +39,8 @@ class Hit(Record):
     created_at: datetime
     score: float  # in standard deviations over the user's messages
     scope: str | None = None
+    space: str | None = None  # the name of the space that it belongs to
+    member: str | None = None  # of that space, who wrote it
 
 
 def check_query(query: object) -> None:
@@ -45,10 +49,12 @@ def check_query(query: object) -> None:
         raise InvalidInputError("query must be text that says what to look for.")
 
 
-def rank(stores: Stores, retriever: Retriever, whose: Whose, query: str, filters: Filters) -> Ranking:
-    """Search the log as if the user had just asked the query, in a conversation of its own."""
+def rank(
+    stores: Stores, retriever: Retriever, whose: Whose, query: str, filters: Filters, spaces: Sequence[Space] = ()
+) -> Ranking:
+    """Search the owner's log, and those of `spaces`, as if the query had just been asked in a new conversation."""
     asked = Passage(query, USER, None, None, None)
-    conversation = Conversation([asked], [None], 0, whose.user_id, scope=whose.scope)
+    conversation = Conversation([asked], [None], 0, whose.user_id, scope=whose.scope, spaces=spaces)
     return recall(stores, retriever, conversation, filters=filters)
 
 
@@ -117,4 +123,6 @@ def _hit(quote: Quote, longest: int) -> Hit:
         created_at=created_at.replace(tzinfo=created_at.tzinfo or UTC),
         score=quote.score,
         scope=passage.scope,
+        space=passage.space and passage.space.name,
+        member=passage.member,
     )

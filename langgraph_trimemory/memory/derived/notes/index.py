@@ -10,7 +10,7 @@ import numpy as np
 
 from langgraph_trimemory.memory.derived.notes.note import Noted
 from langgraph_trimemory.search.pair_head import LIFTS, REPEATS, REPLACES, PairHead
-from langgraph_trimemory.search.vectors import Floats, Ints, unit
+from langgraph_trimemory.search.vectors import Floats, Ints, Mask, unit
 from langgraph_trimemory.text.keywords import content_words
 
 VITAL = ("health", "diet")  # to leave one of these out can do harm
@@ -53,6 +53,8 @@ class NoteIndex:
         self.tastes = self._where(lambda note: note.kind == "preference" and note.is_sure)
         self.wishes = self._where(lambda note: note.kind == "instruction" and note.is_sure and not note.is_rule)
         self.rules = self._where(lambda note: note.is_rule)
+        self.is_personal = np.array([note.is_personal for note in self.notes], bool)
+        self._members = np.array([note.member or "" for note in self.notes], object)
         self._kinds = np.array([hash(note.kind) for note in self.notes], np.int64)
         self._subjects = np.array([hash(note.subject) for note in self.notes], np.int64)
         self._circles = np.array([hash(_circle(note)) for note in self.notes], np.int64)
@@ -63,9 +65,18 @@ class NoteIndex:
             self._by_message.setdefault(note.message, []).append(note)
         self._sequels: dict[Noted, _Sequel] = {}
 
+    @classmethod
+    def joined(cls, parts: Sequence["NoteIndex"]) -> "NoteIndex":
+        """Return one index of the notes of several owners."""
+        return cls([note for part in parts for note in part.unsorted], parts[0].width, parts[0].pairs)
+
     def extended(self, notes: Sequence[Noted]) -> "NoteIndex":
         """Return an index that has these notes as well."""
         return NoteIndex([*self.unsorted, *notes], self.width, self.pairs) if notes else self
+
+    def of_others(self, reader: str | None) -> Mask:
+        """Mark the notes that other members than the reader have said in a space."""
+        return np.asarray((self._members != "") & (self._members != reader), bool)
 
     def within(self, message: int, start: int, stop: int) -> list[Noted]:
         """Return the notes that came from this part of a message."""
