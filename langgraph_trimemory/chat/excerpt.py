@@ -24,6 +24,7 @@ class Excerpt(Record):
     created_at: datetime | None
     text: str
     scope: str | None
+    space: str | None = None  # the name of the space that it belongs to
     deleted: bool = False  # only a mark is left of it
     note: str | None = None  # the kind of note for which it was quoted
     score: float | None = None  # only an explanation has scores
@@ -60,4 +61,5 @@ def _excerpt(key: int, passage: Passage, text: str) -> Excerpt:
         created_at=said_at.replace(tzinfo=said_at.tzinfo or UTC) if said_at else None,
         text=text,
         scope=passage.scope,
+        space=passage.space and passage.space.name,
     )

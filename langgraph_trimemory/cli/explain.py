@@ -5,7 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from langgraph_trimemory.cli.options import database_option, json_option, open_memory, write_file
+from langgraph_trimemory.cli.options import (
+    as_owner,
+    database_option,
+    json_option,
+    open_memory,
+    space_option,
+    write_file,
+)
 from langgraph_trimemory.cli.page import page
 from langgraph_trimemory.cli.terminal import counted, print_json, print_table, printable, shortened
 from langgraph_trimemory.cli.views import print_gates
@@ -17,8 +24,9 @@ _SHOWN = 10
 
 
 @click.command()
-@click.argument("user")
+@click.argument("user", callback=as_owner)
 @click.argument("question")
+@space_option
 @click.option("--thread", help="The thread that the question would come next in.  [default: the latest]")
 @click.option("--new-thread", is_flag=True, help="Ask it in a new thread, whose window is empty.")
 @click.option("--scope", help="Ask it in this memory scope.")

@@ -5,7 +5,14 @@ from pathlib import Path
 
 import click
 
-from langgraph_trimemory.cli.options import database_option, json_option, open_memory, write_file
+from langgraph_trimemory.cli.options import (
+    as_owner,
+    database_option,
+    json_option,
+    open_memory,
+    space_option,
+    write_file,
+)
 from langgraph_trimemory.cli.terminal import print_json, print_records, print_table, shortened
 from langgraph_trimemory.cli.views import print_layers
 
@@ -29,20 +36,26 @@ def users(database: str, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("user", required=False)
+@click.argument("user", required=False, callback=as_owner)
+@space_option
 @database_option
 @json_option
 def threads(user: str | None, database: str, as_json: bool) -> None:
     """List the threads, or those of USER."""
     from langgraph_trimemory.memory.control.usage import thread_usage
+    from langgraph_trimemory.memory.identity import owner_name
     from langgraph_trimemory.memory.memory import backend_of
 
     with open_memory(database, user_id=user) as memory:
-        print_records("Threads", thread_usage(backend_of(memory), user), as_json)
+        usage = thread_usage(backend_of(memory), user)
+    for thread in usage:
+        thread["user_id"] = thread["user_id"] and owner_name(thread["user_id"])
+    print_records("Threads", usage, as_json)
 
 
 @click.command()
-@click.argument("user")
+@click.argument("user", callback=as_owner)
+@space_option
 @click.option("--thread", help="The thread whose short-term memory to show.  [default: the latest]")
 @click.option("--scope", help="Show the profile and the episodes as this scope sees them.")
 @database_option
@@ -71,7 +84,8 @@ def show(user: str, thread: str | None, scope: str | None, database: str, as_jso
 
 
 @click.command()
-@click.argument("user")
+@click.argument("user", callback=as_owner)
+@space_option
 @click.option("--output", "-o", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file.")
 @database_option
 @click.option("--json", is_flag=True, hidden=True, expose_value=False)  # it is JSON in any case

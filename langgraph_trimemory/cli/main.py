@@ -25,6 +25,7 @@ _COMMANDS = {
     "reflect": "reflecting:reflect",
     "search": "search:search",
     "show": "inspecting:show",
+    "spaces": "spaces:spaces",
     "threads": "inspecting:threads",
     "train-gate": "training:train_gate",
     "users": "inspecting:users",

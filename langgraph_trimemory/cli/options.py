@@ -30,6 +30,26 @@ database_option = click.option(
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask for confirmation.")
 
+_IS_SPACE = "trimemory.is_space"
+
+
+def _note_space(context: click.Context, parameter: click.Parameter, is_space: bool) -> None:
+    context.meta[_IS_SPACE] = is_space
+
+
+def as_owner(context: click.Context, parameter: click.Parameter, name: str | None) -> str | None:
+    """Read USER, which with `--space` is the name of a space."""
+    if name is None or not context.meta.get(_IS_SPACE):
+        return name
+    from langgraph_trimemory.memory import Space
+
+    return Space(name)
+
+
+space_option = click.option(
+    "--space", is_flag=True, is_eager=True, expose_value=False, callback=_note_space, help="USER is a space's name."
+)
+
 
 def serializer() -> "SerializerProtocol | None":
     """As in LangGraph's own tools, a key in the environment means encryption."""
@@ -57,7 +77,12 @@ def open_memory(database: str, *, create: bool = False, user_id: str | None = No
 
 
 def check_user(memory: "TriMemory", user_id: str) -> None:
-    if user_id not in memory.users():
+    from langgraph_trimemory.memory import Space
+
+    if isinstance(user_id, Space):
+        if user_id.name not in memory.spaces.list():
+            raise InvalidInputError(f"There is no space {user_id.name!r}. `trimemory spaces list` lists them.")
+    elif user_id not in memory.users():
         raise InvalidInputError(f"Nothing is remembered of {user_id!r}. `trimemory users` lists the users.")
 
 

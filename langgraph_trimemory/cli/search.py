@@ -2,13 +2,14 @@
 
 import click
 
-from langgraph_trimemory.cli.options import database_option, json_option, open_memory
+from langgraph_trimemory.cli.options import as_owner, database_option, json_option, open_memory, space_option
 from langgraph_trimemory.cli.terminal import print_json, print_table, shortened
 
 
 @click.command()
-@click.argument("user")
+@click.argument("user", callback=as_owner)
 @click.argument("query")
+@space_option
 @click.option("--limit", default=10, show_default=True, type=click.IntRange(1), help="The most hits.")
 @click.option("--thread", help="Search this thread alone.")
 @click.option("--scope", help="Search this scope.")
@@ -35,10 +36,10 @@ def search(
     if as_json:
         print_json(jsonable(hits))
     elif hits:
-        rows = [
-            [hit.id, f"{hit.score:.2f}", hit.created_at.date(), hit.thread_id, hit.role, shortened(hit.text, 300)]
-            for hit in hits
-        ]
+        rows = []
+        for hit in hits:
+            sender, text = hit.member or hit.role, shortened(hit.text, 300)
+            rows.append([hit.id, f"{hit.score:.2f}", hit.created_at.date(), hit.thread_id, sender, text])
         print_table("Hits", ["id", "score", "date", "thread", "from", "text"], rows)
     else:
         click.echo("Nothing bears on that.")

@@ -56,7 +56,7 @@ def checked_source(
 def _owner_of(exported: dict[str, Any], name: str, user_id: str | None) -> str:
     """Refuses an export that is damaged, or that is another user's."""
     try:
-        owner = read_export(exported).user_id
+        owner = read_export(exported).owner
     except InvalidInputError as error:
         raise InvalidInputError(f"{name}: {error}") from None
     if user_id not in (None, owner):

@@ -249,9 +249,8 @@ class OwnedSaver(TriMemorySaver):
             latest = super().get_tuple(saved)
             messages = self._messages(latest) if latest else []
             scope = optional_identifier(setting("memory_scope", config), "memory_scope")
-            self._undoing.log_unanswered(
-                thread_id, user, scope, messages, self._withheld.find(user, thread_id, messages)
-            )
+            withheld = self._withheld.find(user, thread_id, messages)
+            self._undoing.log_unanswered(thread_id, user, scope, messages, withheld)
 
     def _withhold(self, config: RunnableConfig, value: object) -> None:
         """Note what the user has just said incognito, since the run may end before any model is called."""

@@ -49,6 +49,12 @@ def space_of(owner: str | None) -> Space | None:
     return Space(owner[1:]) if owner and owner.startswith(_SPACE_MARK) else None
 
 
+def owner_name(owner: str) -> str:
+    """Return an owner as a person reads it: a user's id, or "acme (space)"."""
+    space = space_of(owner)
+    return f"{space.name} (space)" if space else owner
+
+
 def named_space(config: RunnableConfig | None, context: object = None) -> Space | None:
     """Return the space that a call names as its `memory_space`."""
     name = setting("memory_space", config, context)

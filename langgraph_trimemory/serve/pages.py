@@ -10,6 +10,8 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from langgraph_trimemory.memory.identity import Space, owner_name
+
 # Control characters but white space, the marks that reorder a line, and lone surrogates, which UTF-8 cannot hold.
 _INVISIBLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -73,4 +75,6 @@ _environment = Environment(
     lstrip_blocks=True,
 )
 _environment.filters.update(counted=counted, money=money, spelled=spelled, day=_day, minute=_minute)
-_environment.globals.update(static=static, PATHS={"kv": "window", "trn": "resonance", "ret": "archive"})
+_environment.filters["owner_name"] = owner_name
+_environment.tests["space"] = lambda owner: isinstance(owner, Space)
+_environment.globals.update(Space=Space, static=static, PATHS={"kv": "window", "trn": "resonance", "ret": "archive"})

@@ -5,6 +5,7 @@ from langgraph_trimemory.db import Database, StorageError
 from tests.cli.test_commands import _in_an_empty_folder, as_json, run  # noqa: F401
 from tests.memory.control.talk import DOOR
 from tests.memory.control.test_expiry import said
+from tests.memory.spaces.team import say, shared
 
 
 @pytest.fixture(autouse=True)
@@ -42,3 +43,23 @@ def test_forget_finishes_a_scrub_that_failed(monkeypatch):
         assert "full" in run("forget", "ana", "--yes", code=1).output
     run("forget", "ana", "--yes")
     assert "Nothing is remembered" in run("forget", "ana", "--yes", code=1).output
+
+
+def test_a_space_is_managed_and_inspected_like_a_user():
+    run("spaces", "join", "ana", "ben")  # a space may have a user's name
+    with TriMemory("trimemory.db") as memory:
+        say(memory, shared("ben", space="ana"), "The wifi password is tombola.")
+    assert as_json("spaces", "list") == {"ana": ["ben"]}
+    assert [thread["user_id"] for thread in as_json("threads", "ana", "--space")] == ["ana (space)"]
+    assert "tombola" in run("search", "--space", "ana", "wifi password").output
+    assert "tombola" in run("explain", "ana", "What is the wifi password?", "--new-thread", "--space").output
+    assert "tombola" in run("show", "ana", "--space").output
+    assert "tombola" not in run("export", "ana").output
+    run("export", "ana", "--space", "-o", "space.json")
+    run("spaces", "leave", "ana", "ben")
+    assert "no member" in run("spaces", "leave", "ana", "ben", code=1).output
+    run("forget", "ana", "--space", "--yes")
+    assert "no space" in run("show", "ana", "--space", code=1).output
+    assert "zanzibar" in run("export", "ana").output
+    run("import", "space.json", "trimemory.db")
+    assert as_json("spaces", "list") == {"ana": ["ben"]}

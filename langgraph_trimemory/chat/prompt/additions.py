@@ -99,11 +99,8 @@ def heading(quote: Quote, zone: tzinfo | None) -> str:
 def entry(quote: Quote) -> str:
     """Return the quote's line, with its speaker and any space that it is from."""
     passage = quote.passage
-    return (
-        f"{passage.speaker} in {passage.space_name}: {quote.text}"
-        if passage.space
-        else f"{passage.speaker}: {quote.text}"
-    )
+    source = f"{passage.speaker} in {passage.space_name}" if passage.space else passage.speaker
+    return f"{source}: {quote.text}"
 
 
 def wish_entry(quote: Quote) -> str:

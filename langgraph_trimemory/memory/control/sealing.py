@@ -25,7 +25,7 @@ def seal_old_records(backend: Backend) -> None:
         with backend.db.read() as tx:
             if not _is_due(backend, tx):
                 return
-            users = owners.all_users(tx)
+            users = owners.all_owners(tx)
         _seal(backend, users)
     except TriMemoryError as error:
         logger.warning("Records of an earlier release may still be readable. The next start tries again. %s", error)

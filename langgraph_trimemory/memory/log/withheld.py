@@ -89,7 +89,7 @@ class Withheld:
         return (thread_id and self._owners.owner(thread_id)) or user_id
 
     def _keys(self, tx: Transaction, user_id: str | None, thread_id: str | None) -> list[_Key]:
-        """Return the keys of the user, the thread and its owner. An export or a claimed thread may have brought more."""
+        """Return the keys of the user, the thread and its owner. An export or a claimed thread may bring more."""
         rows = tx.all(
             "SELECT key_id, user_id, secret FROM trimemory_incognito_keys WHERE session_id = ? "
             "OR user_id IN (?, (SELECT user_id FROM trimemory_sessions WHERE session_id = ?))",

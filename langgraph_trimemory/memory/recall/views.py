@@ -16,7 +16,7 @@ _NOTE_BYTES = 2000  # in an index
 class View(NamedTuple):
     """The chunks and the notes that may be searched, and the rows of theirs that were read lately."""
 
-    index: ChunkIndex
+    chunks: ChunkIndex
     notes: NoteIndex
     fetched: Fetched
 
@@ -44,7 +44,7 @@ class JoinedViews:
             fetched = known.view.fetched
         else:
             fetched = Fetched()
-        view = View(ChunkIndex.joined([part.index for part in parts]), notes, fetched)
-        weight = view.index.nbytes + _NOTE_BYTES * len(notes.notes) + fetched.nbytes
+        view = View(ChunkIndex.joined([part.chunks for part in parts]), notes, fetched)
+        weight = view.chunks.nbytes + _NOTE_BYTES * len(notes.notes) + fetched.nbytes
         self._cache.put(reader, _Joined(parts, view), weight)
         return view

@@ -11,7 +11,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from langgraph_trimemory import TriMemoryError
-from langgraph_trimemory.serve.console import approvals, layers, recall, users
+from langgraph_trimemory.serve.console import approvals, layers, recall, spaces, users
 from langgraph_trimemory.serve.console.access import AccessCheck
 from langgraph_trimemory.serve.console.visit import Site, Visit
 from langgraph_trimemory.serve.pages import static
@@ -50,6 +50,7 @@ def console_app(site: Site) -> ASGIApp:
         screen("/users/{user}/explain", recall.explain),
         screen("/users/{user}/export", users.export),
         screen("/users/{user}/erase", users.confirm_erasure, erase=users.erase),
+        screen("/spaces", spaces.listing, join=spaces.join, leave=spaces.leave),
         screen("/approvals", approvals.listing),
         screen(
             "/approvals/{case}",

@@ -49,13 +49,13 @@ def correct_fact(visit: Visit) -> Response:
         value = typed if isinstance(fact.value, str) else json.loads(typed)
     except (ValueError, RecursionError) as error:
         raise InvalidInputError(f"The value of {fact.key} must be JSON. {error}.") from None
-    visit.memory.profile.set(visit.ids["user"], fact.key, value, scope=fact.scope)
+    visit.memory.profile.set(visit.known_user(), fact.key, value, scope=fact.scope)
     return visit.done(Notice(f"{fact.key} was corrected."))
 
 
 def delete_fact(visit: Visit) -> Response:
     fact = _chosen_fact(visit)
-    visit.memory.profile.delete(visit.ids["user"], fact.key, scope=fact.scope)
+    visit.memory.profile.delete(visit.known_user(), fact.key, scope=fact.scope)
     return visit.done(Notice(f"{fact.key} was deleted, with its earlier values."))
 
 

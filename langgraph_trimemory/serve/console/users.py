@@ -7,6 +7,7 @@ from starlette.responses import Response
 
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory import Receipt
+from langgraph_trimemory.memory.identity import owner_name
 from langgraph_trimemory.serve.console.visit import Notice, Visit
 from langgraph_trimemory.serve.pages import visible
 
@@ -23,7 +24,7 @@ def listing(visit: Visit) -> Response:
 
 def export(visit: Visit) -> Response:
     user_id = visit.known_user()
-    name = re.sub(r"[^\w@.-]+", "_", user_id, flags=re.ASCII)[:100]
+    name = re.sub(r"[^\w@.-]+", "_", owner_name(user_id), flags=re.ASCII)[:100]
     headers = {"Content-Disposition": f'attachment; filename="memory-{name}.json"'}
     return Response(json.dumps(visit.memory.export(user_id), indent=2), headers=headers, media_type="application/json")
 
@@ -35,9 +36,9 @@ def confirm_erasure(visit: Visit) -> Response:
 
 def erase(visit: Visit) -> Response:
     user_id = visit.known_user()
-    if visit.form.get("confirmation", "").split() != visible(user_id).split():  # as the page shows it
+    if visit.form.get("confirmation", "").split() != visible(owner_name(user_id)).split():  # as the page shows it
         raise InvalidInputError("That is not this user's id, so nothing was erased.")
-    return visit.done(receipt_notice(f"{user_id} was erased.", visit.memory.forget(user_id)), "users")
+    return visit.done(receipt_notice(f"{owner_name(user_id)} was erased.", visit.memory.forget(user_id)), "users")
 
 
 def receipt_notice(text: str, receipt: Receipt) -> Notice:
