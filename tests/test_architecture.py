@@ -75,7 +75,7 @@ def test_imports_go_down():
 # The levels inside `memory`, from the bottom. What is not named here is its API, which is the top.
 MEMORY_LEVELS = [
     {"values", "identity", "tracing", "retrievers", "relevance"},
-    {"owners", "authentication"},
+    {"owners", "members", "authentication"},
     {"log"},
     {"derived"},
     {"recall", "policies"},

@@ -42,5 +42,5 @@ def test_the_readme_lists_every_page():
 
 def test_every_command_and_option_is_documented():
     for line in list(commands("trimemory", main))[1:]:
-        name = " ".join(line.split()[: 3 if " policies" in line else 2])
+        name = " ".join(line.split()[: 3 if line.split()[1] in ("policies", "spaces") else 2])
         assert [each for each in (f"`{name}", *re.findall(r"--[\w-]+", line)) if each not in TEXTS["command.md"]] == []

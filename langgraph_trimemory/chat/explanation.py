@@ -40,7 +40,7 @@ class Explanation(Record):
 
 def explanation(backend: Backend, caller: Caller, question: str, budget: int, why: str | None) -> Explanation:
     """Explain a question that would come next in the caller's thread, or first in a new one."""
-    user_id, thread_id = str(caller.user_id), caller.thread_id
+    user_id, thread_id = caller.user_id or "", caller.thread_id
     entries = backend.log.entries(thread_id) if thread_id else []
     messages = [*(entry.message for entry in entries), HumanMessage(question)]
     rows = [*(entry.id for entry in entries), None]

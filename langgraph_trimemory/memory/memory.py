@@ -14,7 +14,7 @@ from langgraph_trimemory.checkpoint import TriMemorySaver
 from langgraph_trimemory.db import Database, Target, connect
 from langgraph_trimemory.db.drop_in import Closing
 from langgraph_trimemory.errors import InvalidInputError
-from langgraph_trimemory.memory import owners, reflection
+from langgraph_trimemory.memory import members, owners, reflection
 from langgraph_trimemory.memory.authentication import Authentication, Mode
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.control import deletion, erasure, expiry, restoring, thread_deletion
@@ -93,7 +93,7 @@ class TriMemory(Closing):
         since: Moment | None = None,
         until: Moment | None = None,
     ) -> list[Hit]:
-        """The user's messages that bear on the query, best first. If nothing does, there are none.
+        """The messages of the user and of their spaces that bear on the query, best first. There may be none.
 
         `since` and `until` are inclusive, and in UTC unless they name a zone. A `scope` is searched together with the
         unscoped, but one in which nothing was ever stored has no hits.
@@ -103,10 +103,13 @@ class TriMemory(Closing):
         if type(limit) is not int or limit < 1:
             raise InvalidInputError(f"limit must be a whole number above 0, not {limit!r}.")
         filters = read_filters(optional_identifier(thread_id, "thread_id"), since, until)
-        whose = Whose(user, None, scope_of(scope))
-        if (scope and whose.scope not in self.scopes(user)) or not self._backend.log.holds_more(user, None, []):
+        whose, backend = Whose(user, None, scope_of(scope)), self._backend
+        spaces = members.spaces_of(self._db.lookups, user)
+        if scope and not any(whose.scope in self.scopes(owner) for owner in (user, *spaces)):
             return []
-        return hits(rank(self._backend.stores, self._backend.engine.retriever, whose, query, filters), limit)
+        if not any(backend.log.holds_more(owner, None, []) for owner in (user, *spaces)):
+            return []
+        return hits(rank(backend.stores, backend.engine.retriever, whose, query, filters, spaces), limit)
 
     def tools(self) -> "list[BaseTool]":
         """`search_memory`, `save_memory` and `forget_memory`, for an agent. The user and the scope are the run's."""

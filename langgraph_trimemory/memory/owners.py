@@ -22,7 +22,7 @@ from langgraph_trimemory.errors import TriMemoryError
 from langgraph_trimemory.lru import Lru
 from langgraph_trimemory.memory.identity import OwnershipError as OwnershipError
 from langgraph_trimemory.memory.identity import Run, Space, current_run, identifier, optional_identifier, space_of
-from langgraph_trimemory.memory.members import Audience, audience_of, no_member
+from langgraph_trimemory.memory.members import OF_USER, no_member
 from langgraph_trimemory.memory.values import timestamp
 
 Adopt = Callable[[Transaction, str, str], None]  # gives a thread's rows in another table to a user
@@ -108,6 +108,13 @@ class _Stored(NamedTuple):
         return LockedThread(tx, thread_id, self.owner, self.tip, self.removals, self.updated_at, self.member)
 
 
+class Audience(NamedTuple):
+    """Whose memory a call may draw on, given who reads its reply."""
+
+    owner: str | None  # the space of a shared thread, and otherwise the user
+    spaces: tuple[Space, ...] = ()  # those that a private thread draws on as well
+
+
 class ThreadRow(NamedTuple):
     """A thread as it is listed."""
 
@@ -132,8 +139,22 @@ class Owners:
         return _read(self._db.lookups, identifier(thread_id, "thread_id")).owner
 
     def audience(self, user_id: str | None, thread_id: str | None, space: Space | None) -> Audience:
-        """Return whose memory a call may draw on, as things stand now."""
-        return audience_of(self._db.lookups, user_id, thread_id, space)
+        """Return whose memory a call in this thread that names this space may draw on now. Refuse an outsider."""
+        rows = self._db.lookups.all(
+            "SELECT thread.user_id, space FROM (SELECT 1) AS one "
+            "LEFT JOIN trimemory_sessions AS thread ON session_id = ? "
+            f"LEFT JOIN ({OF_USER}) AS member ON 1 = 1 ORDER BY space",
+            (thread_id or "", user_id or ""),
+        )
+        owner, spaces = rows[0][0], tuple(filter(None, (space_of(each) for _, each in rows)))
+        shared = space_of(owner) or space
+        if shared is None:
+            return Audience(user_id, spaces)
+        if shared not in spaces and shared != user_id:  # an inspection may be of the space itself
+            raise no_member(user_id)
+        if space and owner not in (None, space):
+            raise OwnershipError(f"Thread {thread_id!r} does not belong to {space!r}. Start a new thread for it.")
+        return Audience(shared)
 
     def check(self, thread_id: object, user_id: str | None) -> str | None:
         """Return the thread's owner, who must be this user or a space of theirs if both are known. Claims nothing."""
@@ -368,7 +389,7 @@ def _read(tx: Transaction, thread_id: str, user_id: str | None = None) -> _Store
         "SELECT thread.user_id, tip, removals, updated_at, token, member.user_id FROM (SELECT 1) AS one "
         "LEFT JOIN trimemory_sessions AS thread ON session_id = ? "
         "LEFT JOIN trimemory_users AS person ON person.user_id = COALESCE(?, thread.user_id) "
-        "LEFT JOIN trimemory_members AS member ON member.user_id = ? AND space = thread.user_id",
+        f"LEFT JOIN ({OF_USER}) AS member ON space = thread.user_id",
         (thread_id, user_id, user_id),
     )
     return _Stored(space_of(owner) or owner, *others)

@@ -37,8 +37,7 @@ class Spaces:
 
     def of(self, user_id: str) -> builtins.list[str]:
         """Return the names of the user's spaces, sorted."""
-        audience = members.audience_of(self._backend.db.lookups, person(user_id), None, None)
-        return [space.name for space in audience.spaces]
+        return [space.name for space in members.spaces_of(self._backend.db.lookups, person(user_id))]
 
     def list(self) -> builtins.list[str]:
         """Return the name of every space, sorted. One that has lost all its members stays until it is forgotten."""

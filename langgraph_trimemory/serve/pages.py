@@ -10,7 +10,7 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from langgraph_trimemory.memory.identity import Space, owner_name
+from langgraph_trimemory.memory import Space
 
 # Control characters but white space, the marks that reorder a line, and lone surrogates, which UTF-8 cannot hold.
 _INVISIBLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -49,6 +49,11 @@ def _local(moment: datetime) -> datetime:
     with suppress(OverflowError, ValueError, OSError):  # the first and the last day that there are
         return moment.astimezone()
     return moment
+
+
+def owner_name(owner: str) -> str:
+    """Return an owner as a page names it: a user's id, or "acme (space)"."""
+    return f"{owner.name} (space)" if isinstance(owner, Space) else owner
 
 
 def _day(moment: datetime | None) -> str:

@@ -84,7 +84,7 @@ def our_own(files: list[ExportFile]) -> dict[str, Any] | None:
     missing = set(_OUR_KEYS)
     with files[0].open() as opened:
         for key in JsonStream(opened, files[0].name).keys():  # noqa: SIM118, it is no dict
-            missing.discard(key)
+            missing.discard("user_id" if key == "space" else key)  # a space's export names it in the place of a user
             if not missing:
                 break
     if missing:

@@ -24,7 +24,7 @@ class Contribution(NamedTuple):
 def contributions(backend: Backend, user_id: str) -> dict[Space, Contribution]:
     """Return the user's part in each space that they are in, or have spoken in."""
     with backend.db.read() as tx:
-        joined = members.audience_of(tx, user_id, None, None).spaces
+        joined = members.spaces_of(tx, user_id)
         entries = messages.of_member(tx, backend.codec, user_id)
     found = {}
     for space in sorted({*joined, *filter(None, (entry.space for entry in entries))}):

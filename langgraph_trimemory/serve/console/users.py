@@ -7,9 +7,8 @@ from starlette.responses import Response
 
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory import Receipt
-from langgraph_trimemory.memory.identity import owner_name
 from langgraph_trimemory.serve.console.visit import Notice, Visit
-from langgraph_trimemory.serve.pages import visible
+from langgraph_trimemory.serve.pages import owner_name, visible
 
 
 def listing(visit: Visit) -> Response:

@@ -14,7 +14,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from langgraph_trimemory import TriMemory
 from langgraph_trimemory.chat import Inspector
-from langgraph_trimemory.memory.identity import Space, space_of
+from langgraph_trimemory.memory import Space
 from langgraph_trimemory.serve.pages import render
 from langgraph_trimemory.support import Approvals
 
@@ -67,10 +67,11 @@ class Visit:
 
     def known_user(self) -> str:
         """Return the user or the space whose screen this is."""
-        user_id = space_of(self.ids["user"]) or self.ids["user"]
-        if user_id not in [*self.memory.users(), *map(Space, self.memory.spaces.list())]:
-            raise HTTPException(404, f"Nothing is remembered of {user_id!r}. They may have been erased.")
-        return user_id
+        user_id = self.ids["user"]
+        for owner in (*self.memory.users(), *map(Space, self.memory.spaces.list())):
+            if owner == user_id:
+                return owner
+        raise HTTPException(404, f"Nothing is remembered of {user_id!r}. They may have been erased.")
 
     def page_number(self) -> int:
         typed = self.query.get("page", "1")

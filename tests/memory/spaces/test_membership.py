@@ -92,6 +92,8 @@ def test_a_member_deletes_only_their_own(memory):
     say(memory, private("ana", "tools"), "Look", ("search_memory", {"query": "door code"}))
     [hit] = memory.search(Space("acme"), "office door code", limit=1)
     assert (hit.space, hit.member) == ("acme", "ben")
+    assert hit.id in [each.id for each in memory.search("ana", "office door code")]
+    assert memory.search("eve", "office door code") == []
     with pytest.raises(TriMemoryError, match="Nothing with the id"):
         memory.delete("ana", hit.id)
     with pytest.raises(TriMemoryError, match="no thread"):
