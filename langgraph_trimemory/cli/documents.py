@@ -4,21 +4,22 @@ from pathlib import Path
 
 import click
 
-from langgraph_trimemory.cli.options import database_option, json_option, open_memory
+from langgraph_trimemory.cli.options import as_owner, database_option, json_option, open_memory, space_option
 from langgraph_trimemory.cli.terminal import console, counted, print_json, print_records, printable
 
 
 @click.group()
 def documents() -> None:
-    """Add and list a user's documents. `trimemory delete` removes one."""
+    """Add and list a user's or a space's documents. `trimemory delete` removes one."""
 
 
 @documents.command()
-@click.argument("user")
+@click.argument("user", callback=as_owner)
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--title", help="[default: its own, or the file's name]")
 @click.option("--id", "id_", help="A document with this id is replaced.  [default: a hash of it]")
 @click.option("--scope", help="Add it to this scope.")
+@space_option
 @database_option
 @json_option
 def add(
@@ -40,7 +41,8 @@ def add(
 
 
 @documents.command("list")
-@click.argument("user")
+@click.argument("user", callback=as_owner)
+@space_option
 @database_option
 @json_option
 def list_(user: str, database: str, as_json: bool) -> None:

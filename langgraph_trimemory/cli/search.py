@@ -2,13 +2,14 @@
 
 import click
 
-from langgraph_trimemory.cli.options import database_option, json_option, open_memory
+from langgraph_trimemory.cli.options import as_owner, database_option, json_option, open_memory, space_option
 from langgraph_trimemory.cli.terminal import print_json, print_table, shortened
 
 
 @click.command()
-@click.argument("user")
+@click.argument("user", callback=as_owner)
 @click.argument("query")
+@space_option
 @click.option("--limit", default=10, show_default=True, type=click.IntRange(1), help="The most hits.")
 @click.option("--thread", help="Search this thread alone.")
 @click.option("--scope", help="Search this scope.")
@@ -38,7 +39,9 @@ def search(
     elif hits:
         rows = []
         for hit in hits:
-            source = hit.role if hit.title is None else cited(hit.title, hit.page)
+            source = (hit.member or hit.role) if hit.title is None else cited(hit.title, hit.page)
+            if hit.space:
+                source += f" in {hit.space}"
             text = shortened(hit.text, 300)
             rows.append([hit.id, f"{hit.score:.2f}", hit.created_at.date(), hit.thread_id, source, text])
         print_table("Hits", ["id", "score", "date", "thread", "from", "text"], rows)

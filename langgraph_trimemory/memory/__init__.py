@@ -5,6 +5,7 @@ from langgraph_trimemory.memory.derived.documents.projection import StoredDocume
 from langgraph_trimemory.memory.derived.episodes.episode import Episode
 from langgraph_trimemory.memory.derived.notes.note import Note
 from langgraph_trimemory.memory.derived.profile.slots import Fact
+from langgraph_trimemory.memory.identity import Space
 from langgraph_trimemory.memory.log.failures import FailedRun
 from langgraph_trimemory.memory.log.messages import Entry
 from langgraph_trimemory.memory.memory import TriMemory
@@ -27,6 +28,7 @@ __all__ = [
     "PolicyDocument",
     "Procedure",
     "Receipt",
+    "Space",
     "StoredDocument",
     "TriMemory",
 ]

@@ -33,6 +33,7 @@ from langgraph_trimemory.chat.providers.attachments import is_attachment
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.derived.reading import Whose
+from langgraph_trimemory.memory.identity import Space
 from langgraph_trimemory.memory.recall.conversation import Conversation
 from langgraph_trimemory.memory.recall.quotes import Quote
 from langgraph_trimemory.memory.retrievers import Engine
@@ -107,11 +108,7 @@ class PromptBuilder:
 
     def build(self, request: PromptRequest) -> Prompt:
         """Return a prompt within the budget: the previous one grown if that fits, and otherwise a new one."""
-        history = self._history(request, self.engine)
-        question = len(history) - 1 if history.question is None else history.question
-        conversation = Conversation(history.passages, request.rows, question, *request.caller, request.new)
-        if request.is_withheld:
-            conversation = replace(conversation, is_withheld=True)
+        history, conversation = self.read(request)
         if self.backend and request.new:  # also in a turn that has nothing to search yet
             self.backend.embeddings.start(Whose(conversation.user_id, conversation.thread_id), self.engine)
         recaller = Recaller(self.backend, self.engine, history, conversation, request.config)
@@ -132,14 +129,29 @@ class PromptBuilder:
         hinted = partial(planning.hinted, compacted, history, finder, previous.hints if previous else ())
         return self._fitted(request, history, hinted)
 
+    def read(self, request: PromptRequest) -> tuple[History, Conversation]:
+        """Return the call's messages as a prompt and a search need them. Membership is looked up anew each time."""
+        user_id, thread_id, zone, scope, space = request.caller
+        owner, spaces = self.backend.owners.audience(user_id, thread_id, space) if self.backend else (user_id, ())
+        members = {}
+        if self.backend and thread_id and isinstance(owner, Space):
+            members = self.backend.log.members(thread_id, request.rows)
+        history = self._history(request, self.engine, members)
+        question = len(history) - 1 if history.question is None else history.question
+        member = user_id if spaces or owner != user_id else None
+        conversation = Conversation(
+            history.passages, request.rows, question, owner, thread_id, zone, scope, request.new, spaces, member
+        )
+        return history, replace(conversation, is_withheld=request.is_withheld)
+
     def trim(self, request: PromptRequest) -> Prompt:
         """Return the newest of the history that fits the budget. It needs neither a database nor the encoder."""
-        history = self._history(request, None)
+        history = self._history(request, None, {})
         return self._fitted(request, history, partial(planning.trimmed, history))
 
-    def _history(self, request: PromptRequest, engine: Engine | None) -> History:
+    def _history(self, request: PromptRequest, engine: Engine | None, members: dict[int, str]) -> History:
         """Read the messages. If the newest does not fit and may be excerpted, its excerpt takes its place."""
-        history = History(request.messages, self._reader)
+        history = History(request.messages, self._reader, members)
         if self._overflow == "raise" or history.question is None:
             return history
         room = self._room(request, history)

@@ -46,6 +46,7 @@ class Citation(NamedTuple):
     pages: int | None = None
     page: int | None = None
     thread_id: str | None = None  # of the message to which it was attached
+    member: str | None = None  # who attached it, if that thread is shared
 
 
 class NewDocument(NamedTuple):
@@ -58,6 +59,7 @@ class NewDocument(NamedTuple):
     created_at: datetime
     scope: str | None
     attached_in: str | None = None  # its message's thread
+    member: str | None = None  # who attached it, if that thread is shared
 
 
 def sections_of(pages: Iterable[Section]) -> list[Section]:
@@ -115,7 +117,7 @@ def write(tx: Transaction, codec: Codec, owner: str, document: NewDocument, *, l
     standing = Standing(DOCUMENT, Visibility.RECALLABLE, is_deleted=False)
     rows: list[int] = []
     for text, page in sections:
-        citation = Citation(document.id, document.title, characters, pages, page, document.attached_in)
+        citation = Citation(document.id, document.title, characters, pages, page, document.attached_in, document.member)
         message = ChatMessage(role=DOCUMENT, content=text, response_metadata={_CITATION: citation})
         stored, parent = codec.dumps(message_to_json(message), strict=True), rows[-1] if rows else None
         row = messages.NewRow(

@@ -10,6 +10,7 @@ from itertools import pairwise
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
+from langgraph_trimemory.memory.identity import Space
 from langgraph_trimemory.memory.log.documents import Citation, citation_of, cited
 from langgraph_trimemory.memory.log.limits import LONGEST_TEXT
 from langgraph_trimemory.memory.log.messages import LogEntry
@@ -46,15 +47,26 @@ class Passage:
     is_recalled: bool = True  # False for a placeholder, and for talk about the memory itself
     users_part: Span | None = None  # of a request that is another's: the part that the user wrote, or (0, 0)
     concealed: tuple[Span, ...] = ()  # the parts that no prompt quotes
+    space: Space | None = None  # that it belongs to
+    member: str | None = None  # of that space, who wrote, relayed or attached it
     citation: Citation | None = None  # of a document's section
 
     @cached_property
     def speaker(self) -> str:
-        """Who said it, or the document and the page that it is from."""
+        """Who said it, or the document that it is from. Anyone can give any name, so a member's id stands beside it."""
         if self.citation:
-            return cited(self.citation.title, self.citation.page)
+            source = cited(self.citation.title, self.citation.page)
+            return f"{source} (from {on_one_line(self.member)})" if self.member else source
         unnamed = self.role if self.users_part is None else APPLICATION
-        return " ".join((self.name or "").split())[:_LONGEST_NAME] or unnamed
+        name, member = on_one_line(self.name) or unnamed, on_one_line(self.member)
+        if not member or name.casefold() == member.casefold():
+            return name
+        return f"{name} (via {member})" if self.users_part == (0, 0) else f"{name} ({member})"
+
+    @property
+    def space_name(self) -> str:
+        """Its space's name, for a prompt, or nothing."""
+        return on_one_line(self.space and self.space.name)
 
     @cached_property
     def own_text(self) -> str:
@@ -131,10 +143,12 @@ def _passage(message: BaseMessage, standing: Standing, entry: LogEntry | None) -
         created_at, name = created_at or entry.created_at, name or row_id(entry.id)
         thread_id, scope = entry.session_id, entry.scope
     is_recalled = standing.visibility != Visibility.THREAD
+    member = standing.member if role == USER else None
+    citation = citation_of(message) if role == DOCUMENT else None
     return Passage(
         text,
         role,
-        message.name,
+        message.name or member,
         created_at,
         name,
         thread_id,
@@ -143,8 +157,15 @@ def _passage(message: BaseMessage, standing: Standing, entry: LogEntry | None) -
         is_recalled,
         users_part,
         standing.concealed,
-        citation_of(message) if role == DOCUMENT else None,
+        entry.space if entry else None,
+        citation.member if citation else member,
+        citation,
     )
+
+
+def on_one_line(name: str | None) -> str:
+    """Return a name or an id as a prompt shows it."""
+    return " ".join((name or "").split())[:_LONGEST_NAME]
 
 
 def _users_part(message: BaseMessage, text: str) -> Span:

@@ -37,9 +37,10 @@ class Compared(NamedTuple):
 
 def compare(stores: Stores | None, archive: Archive, conversation: Conversation, weights: dict[int, float]) -> Compared:
     """Compare the archive with the messages that search, which are given by their indexes with their weights."""
-    if stores is None or stores.embeddings.embedder is None or conversation.shared.reading is None:
+    if stores is None or stores.embeddings.embedder is None or not conversation.shared.readings:
         return Compared()
-    projection, embedder, owners = stores.embeddings, stores.embeddings.embedder, [conversation.shared.reading.whose]
+    projection, embedder = stores.embeddings, stores.embeddings.embedder
+    owners = [reading.whose for reading in conversation.shared.readings.values()]
     texts = _questions(conversation, weights, masks_secrets=projection.masks_secrets)
     if not texts:
         return Compared()

@@ -14,6 +14,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from langgraph_trimemory import TriMemory
 from langgraph_trimemory.chat import Inspector
+from langgraph_trimemory.memory import Space
 from langgraph_trimemory.serve.pages import render
 from langgraph_trimemory.support import Approvals
 
@@ -65,10 +66,12 @@ class Visit:
             site.unseen = None
 
     def known_user(self) -> str:
+        """Return the user or the space whose screen this is."""
         user_id = self.ids["user"]
-        if user_id not in self.memory.users():
-            raise HTTPException(404, f"Nothing is remembered of {user_id!r}. They may have been erased.")
-        return user_id
+        for owner in (*self.memory.users(), *map(Space, self.memory.spaces.list())):
+            if owner == user_id:
+                return owner
+        raise HTTPException(404, f"Nothing is remembered of {user_id!r}. They may have been erased.")
 
     def page_number(self) -> int:
         typed = self.query.get("page", "1")

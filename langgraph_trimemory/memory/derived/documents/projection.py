@@ -168,6 +168,11 @@ class DocumentProjection(CursorProjection[_Attached]):
         self._conceal_echoes(loss, self._drop(loss, opening.session_id, Reason.DELETED))
         return {}
 
+    def message_with(self, owner: str, id_: str) -> int | None:
+        """Return the row of the message whose attachment has this id, or a section with it."""
+        opening = self._named(self._sources.db.lookups, owner, id_)
+        return attached_to(opening.session_id) if opening else None
+
     def replace(self, loss: Loss, document: NewDocument) -> StoredDocument:
         """Log an added document in the place of any with its id. If that one is the very same, it stays."""
         tx, owner = loss.tx, str(loss.owner)
@@ -244,7 +249,8 @@ def _attached_documents(entry: LogEntry) -> list[NewDocument]:
         sections = documents.sections_of(content.pages)
         said_at = logged_passage(entry).created_at or entry.created_at
         id_ = _attachment_id(thread_id)
-        found.append(NewDocument(thread_id, id_, content.title, sections, said_at, entry.scope, entry.session_id))
+        document = NewDocument(thread_id, id_, content.title, sections, said_at, entry.scope, entry.session_id)
+        found.append(document._replace(member=entry.standing.member))
     return found
 
 
