@@ -46,7 +46,7 @@ def export_contributions(backend: Backend, user_id: str) -> dict[str, Any]:
 
 
 def find_contribution(backend: Backend, user_id: str, id_: str) -> tuple[Space, str] | None:
-    """Return the space in which the user has a message, a note or an attachment with this id, and the id that it has there."""
+    """Return the space in which a message, a note or an attachment of the user's has this id, and its id there."""
     for space, theirs in contributions(backend, user_id).items():
         if any(note.id == id_ for note in theirs.notes):
             return space, id_
