@@ -22,10 +22,10 @@ SPACES, THREAD, WARM_UP, TURNS = 10, 100, 3, 30
 def build(url: str, pages: list[Path], own: int) -> None:
     """Fill the spaces, and give the member and the other user the same `own` messages."""
     encoder = f"{default_encoder().fingerprint}/1"
-    for number, page in enumerate(pages[:SPACES]):
+    for number, page in enumerate(pages):
         fill(url, False, [Space(f"team {number}")], [str(page)], encoder, THREAD)
     with tempfile.NamedTemporaryFile() as part:
-        Path(part.name).write_bytes(pickle.dumps(pickle.loads(pages[SPACES].read_bytes())[:own]))
+        Path(part.name).write_bytes(pickle.dumps(pickle.loads(pages[0].read_bytes())[:own]))
         fill(url, False, ["member", "alone"], [part.name], encoder, THREAD)
     with TriMemory(url) as memory:
         for number in range(SPACES):
@@ -58,7 +58,7 @@ def main(cache: Path | None, own: int, postgres: bool) -> None:
     report.print_machine()
     with databases(postgres) as urls, tempfile.TemporaryDirectory() as scratch:
         (cache := cache or Path(scratch)).mkdir(exist_ok=True)
-        build(url := next(urls), [page_file(cache, number) for number in range(SPACES + 1)], own)
+        build(url := next(urls), [page_file(cache, number) for number in range(SPACES)], own)
         rows = [["Quiet", *measure(url, is_busy=False)], ["Busy", *measure(url, is_busy=True)]]
     report.print_table(f"{SPACES} spaces of {PAGE:,} messages", ["Spaces", "In none", "A member", "Ratio"], rows)
 

@@ -40,5 +40,5 @@ with TriMemory(":memory:") as memory:  # a file's name or a PostgreSQL URL keeps
 
     ask("ben", "standup", "We decided to hold the offsite in Lisbon.", space="acme")
     # Her own thread draws on the space, and gives it nothing.
-    ask("ana", "ana's trip", "I am afraid of flying. Where is the offsite, and what may the hotel cost?")
+    ask("ana", "ana's trip", "I am afraid of flying. How much may I spend on a hotel?")
     ask("ana", "planning", "How should we travel to the offsite?", space="acme")

@@ -73,9 +73,9 @@ def test_coding_agent(run, openai_server, tmp_path):
 def test_team_assistant(run, openai_server):
     run("team_assistant.py", "openai:gpt-4o-mini")
     private, shared = (str(request["messages"]) for request in openai_server.requests[1:])
-    for quoted in ("ben in acme: We decided to hold the offsite in Lisbon", 'document "Handbook" in acme', "Name the"):
+    for quoted in ('document "Handbook" in acme', "140 euros", "(from acme) Name the source"):
         assert (quoted in private, quoted in shared) == (True, True)
-    assert ("140 euros" in private, "flying" in shared) == (True, False)
+    assert ("ben in acme: We decided to hold the offsite in Lisbon" in shared, "flying" in shared) == (True, False)
 
 
 def test_limits(run, openai_server):

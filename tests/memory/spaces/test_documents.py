@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from langgraph_trimemory import Space, TriMemory, TriMemoryError
+from langgraph_trimemory import Space, TriMemory, TriMemoryError, prepare_turn
 from tests.databases import count, dump
 from tests.memory.spaces.team import join, private, say, shared
 from tests.memory.test_embeddings import ALLERGY, ASKS, KEY, TABLE, Bilingual
@@ -49,7 +49,9 @@ def test_an_attachment_in_a_shared_thread_stays_its_members(scratch, how):
 
 def test_an_excerpt_keeps_its_speaker(scratch):
     join(scratch, "ana")
-    prompt = say(scratch, shared("ana"), f"{lease()}\n{ASKS_OF_PETS}", overflow="excerpt", token_budget=1024)
+    said = f"{lease(100)}\n{ASKS_OF_PETS}"
+    [sent] = prepare_turn([said], shared("ana"), memory=scratch, overflow="excerpt", token_budget=1024).messages
+    prompt = sent.text
     assert ("[From ana]" in prompt, PETS in prompt, "left out" in prompt) == (True, True, True)
 
 
