@@ -6,7 +6,9 @@ Nothing here is cached, so a member who leaves is out on every worker at once.
 from langgraph_trimemory.db import Transaction
 from langgraph_trimemory.memory.identity import OwnershipError, Space, space_of
 
-OF_USER = "SELECT space, user_id FROM trimemory_members WHERE user_id = ?"  # a subquery, which saves a turn a round trip
+OF_USER = (
+    "SELECT space, user_id FROM trimemory_members WHERE user_id = ?"  # a subquery, which saves a turn a round trip
+)
 
 
 def no_member(user_id: str | None) -> OwnershipError:

@@ -21,7 +21,7 @@ def test_members_are_managed_and_a_space_has_a_users_screens(page, serve, scratc
     expect(page.get_by_role("heading", level=1)).to_have_text("acme (space)")
     expect(row(page, "kiwis")).to_contain_text("from ben")
     follow(page, "standup")
-    expect(page.get_by_text("I am allergic to kiwis.").first).to_be_visible()
+    expect(page.get_by_text("I am allergic to kiwis.").last).to_be_visible()
     follow(page, "Notes")
     delete(row(page, "kiwis"), "note")
     follow(page, "Erase…")

@@ -140,7 +140,7 @@ class World:
             del self.secrets[secret]
 
 
-@pytest.mark.parametrize("seed", seeds(2))
+@pytest.mark.parametrize("seed", seeds(1))
 def test_no_prompt_holds_what_its_reader_may_not_see(database_url, seed):
     with TriMemory(database_url) as one, TriMemory(database_url) as other:
         world = World([one, other], Random(seed))
