@@ -31,7 +31,7 @@ test-slim:
 	! .venv-slim/bin/pip list --disable-pip-version-check | grep -E '^(torch|transformers) '
 	du -sk .venv-slim | awk '{ mb = $$1 * 1024 / 1e6; printf "%d MB\n", mb; exit mb >= 400 }'
 	.venv-slim/bin/python tests/start_commands.py
-	.venv-slim/bin/pip install --quiet --disable-pip-version-check --constraint constraints.txt './slim[console,mcp]'
+	.venv-slim/bin/pip install --quiet --disable-pip-version-check --constraint constraints.txt './slim[api,console,mcp]'
 	.venv-slim/bin/python tests/start_commands.py --servers
 
 .venv/.runtime: pyproject.toml constraints.txt

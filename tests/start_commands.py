@@ -70,6 +70,11 @@ def first_line(folder, arguments, typed=""):
 
 
 def run_servers(folder):
+    from langgraph_trimemory import TriMemory
+    from langgraph_trimemory.serve import create_api
+
+    with TriMemory(":memory:") as memory:
+        assert "/notes" in create_api(memory, authenticate=lambda request: None).openapi()["paths"]
     request = {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": GREETING}
     server, answer = first_line(folder, ["mcp", "--user", "ana"], json.dumps(request) + "\n")
     with server:

@@ -1,26 +1,21 @@
-"""The support agent for `langgraph dev`. The user of each run is whoever `auth.py` has signed in."""
+"""The server's graphs. It refuses one that has a checkpointer, and attaches those that langgraph.json names."""
 
 import os
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from functools import cache
 
-from langgraph.checkpoint.base import BaseCheckpointSaver
-from langgraph.store.base import BaseStore
+from langchain.agents import create_agent
+from langgraph.graph.state import CompiledStateGraph
+from storage import memory
 
-from langgraph_trimemory import TriMemory
+from langgraph_trimemory import TriMemoryMiddleware
 from langgraph_trimemory.support import SupportAgent
 
-memory = TriMemory(os.environ.get("TRIMEMORY_DB", "trimemory.db"), identity="authenticated")
 
-# The server refuses a graph that has a checkpointer, and attaches those that langgraph.json names.
+@cache
+def assistant() -> CompiledStateGraph:
+    """Return an assistant with a memory. It is built at its first use, so the server starts without a model's key."""
+    model = os.environ.get("MODEL", "openai:gpt-4o-mini")
+    return create_agent(model, memory.tools(), middleware=[TriMemoryMiddleware(memory=memory)])
+
+
 graph = SupportAgent(memory).graph.builder.compile(name="support_agent")
-
-
-@asynccontextmanager
-async def saver() -> AsyncIterator[BaseCheckpointSaver]:
-    yield memory.checkpointer
-
-
-@asynccontextmanager
-async def store() -> AsyncIterator[BaseStore]:
-    yield memory.store

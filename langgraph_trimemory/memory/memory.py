@@ -28,7 +28,7 @@ from langgraph_trimemory.memory.log import messages
 from langgraph_trimemory.memory.notes import Notes
 from langgraph_trimemory.memory.procedures import Procedures
 from langgraph_trimemory.memory.profile import Profile
-from langgraph_trimemory.memory.recall.search import Hit, Moment, check_query, hits, rank, read_filters
+from langgraph_trimemory.memory.recall.search import Hit, Moment, check_limit, check_query, hits, rank, read_filters
 from langgraph_trimemory.memory.retrievers import Engine
 from langgraph_trimemory.memory.sessions import Sessions
 from langgraph_trimemory.store import TriMemoryStore
@@ -98,8 +98,7 @@ class TriMemory(Closing):
         """
         user = identifier(user_id, "user_id")
         check_query(query)
-        if type(limit) is not int or limit < 1:
-            raise InvalidInputError(f"limit must be a whole number above 0, not {limit!r}.")
+        check_limit(limit)
         filters = read_filters(optional_identifier(thread_id, "thread_id"), since, until)
         whose = Whose(user, None, scope_of(scope))
         if (scope and whose.scope not in self.scopes(user)) or not self._backend.log.holds_more(user, None, []):

@@ -17,6 +17,7 @@ from langgraph_trimemory.memory.derived.projection import Source
 from langgraph_trimemory.memory.derived.reading import Pace, Reading, Whose
 from langgraph_trimemory.memory.identity import identifier, scope_of
 from langgraph_trimemory.memory.log.echoes import Retraction
+from langgraph_trimemory.memory.recall.search import Moment, check_limit, check_query, near_notes, rank, read_filters
 from langgraph_trimemory.memory.tracing import traced
 
 logger = logging.getLogger(__name__)
@@ -53,6 +54,27 @@ class Notes:
         find_new_notes(self._backend, user)
         return _listed(self._backend, user)
 
+    def search(
+        self,
+        user_id: str,
+        query: str,
+        *,
+        limit: int = 10,
+        scope: str | None = None,
+        since: Moment | None = None,
+        until: Moment | None = None,
+    ) -> builtins.list[Note]:
+        """Return the notes that bear on the query, nearest first. The arguments are those of `memory.search`."""
+        user, backend = identifier(user_id, "user_id"), self._backend
+        check_query(query)
+        check_limit(limit)
+        filters = read_filters(None, since, until)
+        listed = {note.id: note for note in self.list(user)}
+        if not listed:
+            return []
+        ranking = rank(backend.stores, backend.engine.retriever, Whose(user, None, scope_of(scope)), query, filters)
+        return [listed[note.id] for note in near_notes(ranking, query, filters) if note.id in listed][:limit]
+
     def update(self, user_id: str, note_id: str, text: str) -> Note:
         """Correct a note. It keeps its id and its kind, and counts as said now. No prompt quotes the old words."""
         user, text = identifier(user_id, "user_id"), checked_text(text)
@@ -81,6 +103,7 @@ class Notes:
 
     aadd = in_thread(add)
     alist = in_thread(list)
+    asearch = in_thread(search)
     aupdate = in_thread(update)
 
 

@@ -16,6 +16,7 @@ from mcp.server import Server, ServerRequestContext
 from pydantic import Field, ValidationError
 
 from langgraph_trimemory import TriMemory, TriMemoryError
+from langgraph_trimemory.serve.outages import outage_notice
 from langgraph_trimemory.version import installed_version
 
 _NOTES_URI = "trimemory://notes"
@@ -35,8 +36,11 @@ Context = ServerRequestContext[Any]
 
 
 class McpServer:
-    def __init__(self, memory: TriMemory, user_id: str, scope: str | None = None) -> None:
+    """Serves one user's memory. A remote client is not told why the memory has failed, since that may name a host."""
+
+    def __init__(self, memory: TriMemory, user_id: str, scope: str | None = None, *, is_remote: bool = False) -> None:
         self._memory, self._user_id, self._scope = memory, user_id, scope
+        self._is_remote = is_remote
         tools = [*memory.tools(), StructuredTool.from_function(self.list_notes)]
         self._tools = {tool.name: tool for tool in tools}
         self._listed = {tool.name: _described(tool) for tool in tools}
@@ -90,7 +94,7 @@ class McpServer:
             faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()]
             return _result(f"Invalid arguments. {'; '.join(faults)}.", is_error=True)
         except TriMemoryError as error:
-            return _result(str(error), is_error=True)
+            return _result(self._told(error), is_error=True)
         return _result(message.text, is_error=message.status == "error")
 
     async def _list_resources(self, context: Context, params: object) -> types.ListResourcesResult:
@@ -106,9 +110,13 @@ class McpServer:
         try:
             text = await asyncio.to_thread(self.list_notes)
         except TriMemoryError as error:
-            raise MCPError(types.INTERNAL_ERROR, str(error)) from error
+            raise MCPError(types.INTERNAL_ERROR, self._told(error)) from error
         contents = types.TextResourceContents(uri=_NOTES_URI, mime_type="text/plain", text=_encodable(text))
         return types.ReadResourceResult(contents=[contents])
+
+    def _told(self, error: TriMemoryError) -> str:
+        """Return what the client may know of the error."""
+        return outage_notice(error) if self._is_remote else str(error)
 
 
 def _described(tool: BaseTool) -> types.Tool:

@@ -1,7 +1,10 @@
+from datetime import UTC, datetime
+
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.runnables import RunnableLambda
 
 from langgraph_trimemory import TriMemoryChatModel
+from langgraph_trimemory.support import LocalShop, Order, SupportAgent
 
 DOG, WISH = "My dog is called Biscotti.", "Always answer in Spanish."
 
@@ -23,3 +26,12 @@ class Chat:
     def _answer(self, prompt):
         self.prompts.append(prompt)
         return self.replies.pop() if self.replies else AIMessage("Noted.")
+
+
+def wait_for_approval(memory, user, thread):
+    """Ask for a refund that needs a person, so that its case waits on a thread of its own."""
+    shop = LocalShop(memory)
+    shop.put_order(user, Order(order_id="ORD-7", title="Bootcamp", amount=2400, purchased_at=datetime.now(UTC)))
+    agent = SupportAgent(memory, shop=shop)
+    for text in ("I want a refund for ORD-7", "Yes"):
+        agent.chat(text, user_id=user, thread_id=thread)

@@ -6,14 +6,26 @@ import re
 import subprocess
 import sys
 import threading
+from contextlib import asynccontextmanager
 
+import httpx2
 import pytest
 from mcp import Client, MCPError, StdioServerParameters
+from mcp.client.streamable_http import streamable_http_client
 
 from langgraph_trimemory import TriMemory
 from langgraph_trimemory.serve.mcp_server import McpServer
 from tests import ROOT
 from tests.serve.chats import DOG, Chat
+
+
+@asynccontextmanager
+async def over_http(url, headers, mode="auto"):
+    async with (
+        httpx2.AsyncClient(headers=headers, timeout=60) as http,
+        Client(streamable_http_client(url, http_client=http), mode=mode) as client,
+    ):
+        yield client
 
 
 async def call(client, name, *, fails=False, **arguments):

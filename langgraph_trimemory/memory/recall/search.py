@@ -45,6 +45,12 @@ def check_query(query: object) -> None:
         raise InvalidInputError("query must be text that says what to look for.")
 
 
+def check_limit(limit: object) -> None:
+    """Refuse a limit that is not a whole number above 0."""
+    if type(limit) is not int or limit < 1:
+        raise InvalidInputError(f"limit must be a whole number above 0, not {limit!r}.")
+
+
 def rank(stores: Stores, retriever: Retriever, whose: Whose, query: str, filters: Filters) -> Ranking:
     """Search the log as if the user had just asked the query, in a conversation of its own."""
     asked = Passage(query, USER, None, None, None)
