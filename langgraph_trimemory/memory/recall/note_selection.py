@@ -19,7 +19,7 @@ _TASTES = 3  # for one request
 # A rule shares few words with the request that needs it, but is like the other rules of its trade. So a rule is
 # nearer if it seems to be of the request's trade. Then the nearest few rules are *leads*, which search again.
 _TRADE_WEIGHT, _RULE_NEAR, _RULE_NEAR_IF_UNSURE = 0.6, 0.18, 0.45
-_LEADS, _LIKE_THE_LEADS = 3, 0.12  # their number, and the least cosine with their mean
+_LEADS, _LIKE_THE_LEADS, _LIKE_THE_LEADS_IF_UNSURE = 3, 0.12, 0.3  # their number, and the least cosine with their mean
 _LEAD_WEIGHT, _CONFIDENCE_WEIGHT, _NEWER_WEIGHT = 0.5, 0.3, 0.12  # in a rule's worth, beside its nearness
 
 
@@ -53,7 +53,7 @@ class NoteSelection:
         leads = np.flatnonzero(is_near)[np.argsort(-worth[is_near], kind="stable")[:_LEADS]]
         likeness = np.vecdot(vectors, unit(vectors[leads].sum(0)))
         worth += _LEAD_WEIGHT * likeness + _NEWER_WEIGHT * np.linspace(0, 1, len(rules), dtype=np.float32)
-        wanted = is_near | (is_sure & (likeness >= _LIKE_THE_LEADS))
+        wanted = is_near | (likeness >= np.where(is_sure, _LIKE_THE_LEADS, _LIKE_THE_LEADS_IF_UNSURE))
         return self._in_force(rules[wanted][np.argsort(-worth[wanted], kind="stable")])
 
     def core(self) -> Iterator[Noted]:

@@ -24,7 +24,7 @@ from langgraph_trimemory.text.pieces import Span
 from langgraph_trimemory.text.sentences import own_spans
 
 _WORTH_READING_ALONE = 0.07  # the probability, in context, of being a note or of opening a play
-_WORTH_KEEPING = 0.15
+_WORTH_KEEPING, _LIKELY_RULE = 0.15, 0.25
 _READABLE = 0.8  # the share of a sentence that the encoder must know
 _AT_EACH_END = 8  # sentences; the middle of a longer message is material, not talk
 _READ_AT_ONCE = 256  # sentences
@@ -138,10 +138,13 @@ def _candidates(sentences: Sequence[_Sentence]) -> Iterator[tuple[_Sentence, Kin
         if sentence.labels[_PLAY] > 0.5:  # all that follows is said in play
             return
         _, instruction, fact, preference = by_kind(sentence.labels[None])[0].tolist()
+        is_likely_rule = instruction >= max(_LIKELY_RULE, fact + preference)
         if any(other.labels[_REQUESTS].sum() > 0.5 for other in sentences if other is not sentence):
             instruction *= float(sentence.spans[_LASTING] + sentence.spans[_UNTIL])  # a bare order is for that task
         if is_long:
             instruction **= _IN_LONG_MESSAGE
+        if is_likely_rule:  # its setting can make it unsure, but it is still quoted for a request that is near it
+            instruction = max(instruction, _WORTH_KEEPING)
         # "I can't eat gluten" is a note, whether it is a fact or a preference.
         confidence = max(instruction, fact + preference)
         if confidence >= _WORTH_KEEPING:
