@@ -60,7 +60,7 @@ class PairHead(NamedTuple):
         """Return the views [n, VIEWS, d], and the cues and labels."""
         size = VIEWS * self.token_weight.shape[1]
         views = unit(traits[:, :size].reshape(len(traits), VIEWS, -1).astype(np.float32))
-        return views, traits[:, size:] / np.float32(_BYTE)
+        return views, (traits[:, size:] / _BYTE).astype(np.float32)
 
 
 def hashed_words(sentences: Sequence[Chunk], width: int) -> Floats:

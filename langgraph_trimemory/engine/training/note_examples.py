@@ -118,7 +118,7 @@ def pair_examples(seed: int) -> dict[str, list[Pair]]:
     for sentence in written_sentences():
         if sentence.source and sentence.label.startswith("instruction") and sentence.label != "instruction_lifted":
             by_trade.setdefault((sentence.source, sentence.label), []).append(sentence)
-    orders = []
+    orders: list[Pair] = []
     for rules in by_trade.values():
         for rule in rules:
             others = chance.sample([each for each in rules if each != rule], min(_STRANGERS, len(rules) - 1))

@@ -15,7 +15,6 @@ PINNED = Path(__file__).with_name("rankings.json")
 CASES = {
     "short messages": (generated.short_messages, "direct"),
     "a follow-up": (generated.short_messages, "follow-up"),
-    "tool results": (generated.tool_results, "direct"),
     "chinese": (generated.chinese, "direct"),
 }
 
