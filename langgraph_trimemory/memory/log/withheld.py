@@ -21,7 +21,7 @@ from langgraph_trimemory.memory.log.incognito import incognito_turns
 from langgraph_trimemory.memory.log.log import RECENT, Log
 from langgraph_trimemory.memory.log.marks import mark
 from langgraph_trimemory.memory.log.standing import is_logged
-from langgraph_trimemory.memory.owners import Owners, lock_user
+from langgraph_trimemory.memory.owners import OWNER_OF_THREAD, Owners, lock_user
 
 
 class _Key(NamedTuple):
@@ -92,7 +92,7 @@ class Withheld:
         """Return the keys of the user, the thread and its owner. An export or a claimed thread may bring more."""
         rows = tx.all(
             "SELECT key_id, user_id, secret FROM trimemory_incognito_keys WHERE session_id = ? "
-            "OR user_id IN (?, (SELECT user_id FROM trimemory_sessions WHERE session_id = ?))",
+            f"OR user_id IN (?, ({OWNER_OF_THREAD}))",
             (thread_id or "", user_id or "", thread_id or ""),
         )
         return [_Key(key_id, holder, bytes.fromhex(self._codec.unseal(secret))) for key_id, holder, secret in rows]
