@@ -28,6 +28,7 @@ from langgraph_trimemory.memory.values import timestamp
 Adopt = Callable[[Transaction, str, str], None]  # gives a thread's rows in another table to a user
 
 DOCUMENT_THREAD = "trimemory:document:"  # starts the id of each thread that holds a document, and no conversation
+OWNER_OF_THREAD = "SELECT user_id FROM trimemory_sessions WHERE session_id = ?"  # a subquery for other tables
 
 _RUNS = 50_000  # the latest graph runs, for each of which this process keeps a guard
 
