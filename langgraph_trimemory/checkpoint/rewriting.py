@@ -75,7 +75,7 @@ class StoredThread:
                 displaced[number] = value
         if displaced:
             self._give_back(displaced, kept)
-        return changed + self._rewrite_metadata(change)
+        return changed + self.rewrite_metadata(change)
 
     def _items(self) -> Iterator[tuple[int, Any]]:
         """Yield the number and the value of each item that is no page."""
@@ -86,7 +86,8 @@ class StoredThread:
                 if not page_of(typed):
                     yield number, blobs.load(self._serde, typed)
 
-    def _rewrite_metadata(self, change: Callable[[Any], Any]) -> int:
+    def rewrite_metadata(self, change: Callable[[Any], Any]) -> int:
+        """Pass each checkpoint's metadata through `change`, and return how many it changed."""
         changed = 0
         for namespace, checkpoint_id, body in tables.bodies(self._tx, self._thread):
             fields, metadata = blobs.load(self._serde, blobs.unpack(body))

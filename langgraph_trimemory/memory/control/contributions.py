@@ -1,8 +1,10 @@
 """What one user has said in spaces. The spaces own it, yet it is that user's to export, delete and erase."""
 
 from collections import Counter
+from functools import partial
 from typing import Any, NamedTuple
 
+from langgraph_trimemory.checkpoint.rewriting import StoredThread
 from langgraph_trimemory.memory import members
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.derived.notes.note import Noted
@@ -65,6 +67,14 @@ def erase_contributions(backend: Backend, user_id: str) -> dict[Space, Counter[s
             rows = {entry.id for entry in theirs.entries}
             for thread_id in sorted({entry.session_id for entry in theirs.entries}):
                 removal.remove(thread_id, Criteria(Reason.DELETED, rows))
+                if stored := StoredThread.locked(removal.loss.tx, thread_id, backend.serde):
+                    stored.rewrite_metadata(partial(_without_user, user_id))
             messages.forget_member(removal.loss.tx, space, user_id)
         lost[space] = removal.removed
     return lost
+
+
+def _without_user(user_id: str, metadata: dict[str, Any]) -> dict[str, Any]:
+    """Return a checkpoint's metadata, less the user's id, which LangGraph has copied there from the run's config."""
+    kept = {name: value for name, value in metadata.items() if not (name.endswith("user_id") and str(value) == user_id)}
+    return metadata if len(kept) == len(metadata) else kept

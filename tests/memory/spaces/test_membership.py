@@ -115,6 +115,7 @@ def test_a_members_export_has_their_words_and_their_erasure_leaves_the_others(me
     memory.forget("ana")
     prompt = say(memory, shared("ben"), "Who is allergic to what?") + json.dumps(memory.export(Space("acme")))
     assert ("kiwis" in prompt, "zanzibar" in prompt, memory.users()) == (False, True, ["ben"])
+    assert {saved.metadata.get("user_id") for saved in memory.checkpointer.list(shared("ben"))} == {"ben", None}
 
 
 def test_a_space_is_exported_forgotten_and_restored_whole(memory):
