@@ -12,6 +12,7 @@ from langgraph_trimemory.memory.derived.profile.blacklist import Blacklist
 from langgraph_trimemory.memory.derived.profile.extraction import TOPICS
 from langgraph_trimemory.memory.log.messages import LogEntry
 from langgraph_trimemory.memory.log.passages import USER, logged_passage, row_id
+from langgraph_trimemory.memory.members import spaces_of
 from langgraph_trimemory.memory.owners import document_threads, threads_of
 from langgraph_trimemory.memory.recall.ranking import Ranking
 from langgraph_trimemory.memory.recall.recall import recall
@@ -88,9 +89,11 @@ def _tokens(ranking: Ranking) -> list[tuple[str, dict[str, float]]]:
 
 
 def _logged(backend: Backend, user_id: str) -> list[LogEntry]:
-    """Return all of the user's messages and documents' sections, oldest first, the abandoned ones too."""
+    """Return the messages and documents of the user and their spaces, oldest first, the abandoned ones too."""
     with backend.db.read() as tx:
-        threads = [thread.thread_id for thread in threads_of(tx, user_id)] + document_threads(tx, user_id)
+        threads = []
+        for owner in (user_id, *spaces_of(tx, user_id)):
+            threads += [thread.thread_id for thread in threads_of(tx, owner)] + document_threads(tx, owner)
         entries = [entry for thread_id in threads for entry in backend.log.entries(thread_id, forks=True)]
     return sorted(entries, key=lambda entry: entry.id)
 

@@ -39,7 +39,7 @@ def search(
     elif hits:
         rows = []
         for hit in hits:
-            source = (hit.member or hit.role) if hit.title is None else cited(hit.title, hit.page)
+            source = (hit.member or hit.role) if hit.title is None else cited(hit.title, hit.page, hit.member)
             if hit.space:
                 source += f" in {hit.space}"
             text = shortened(hit.text, 300)

@@ -168,8 +168,11 @@ def _search(backend: Backend, call: _Call, query: str, since: str | None, until:
                 spaces.add(note.space)
         for hit in messages:
             space = Space(hit.space) if hit.space else None
-            role = hit.role if hit.title is None else cited(hit.title, hit.page)
-            found[hit.id] = (hit.created_at, _author(role, hit.member, space), hit.text)
+            if hit.title is None:
+                author = _author(hit.role, hit.member, space)
+            else:
+                author = _author(cited(hit.title, hit.page, hit.member), None, space)
+            found[hit.id] = (hit.created_at, author, hit.text)
             spaces.add(space)
     _register(backend, call, [*found, *(space for space in call.spaces if space in spaces)])
     if not found:

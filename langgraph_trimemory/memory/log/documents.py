@@ -99,10 +99,12 @@ def attached_to(thread_id: str) -> int | None:
     return int(thread_id.removeprefix(_ATTACHED).partition(":")[0])
 
 
-def cited(title: str, page: int | None) -> str:
-    """Return how a quote names its source. No title can pass for anything but a title."""
+def cited(title: str, page: int | None, member: str | None = None) -> str:
+    """Return how a quote names its source, and any member who attached it. No title can pass for anything else."""
     name = f"{DOCUMENT} {json.dumps(title, ensure_ascii=False)}"
-    return name if page is None else f"{name}, page {page}"
+    if page is not None:
+        name += f", page {page}"
+    return f"{name} (from {member})" if member else name
 
 
 def citation_of(section: BaseMessage) -> Citation:

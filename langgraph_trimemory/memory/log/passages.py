@@ -55,8 +55,7 @@ class Passage:
     def speaker(self) -> str:
         """Who said it, or the document that it is from. Anyone can give any name, so a member's id stands beside it."""
         if self.citation:
-            source = cited(self.citation.title, self.citation.page)
-            return f"{source} (from {on_one_line(self.member)})" if self.member else source
+            return cited(self.citation.title, self.citation.page, on_one_line(self.member))
         unnamed = self.role if self.users_part is None else APPLICATION
         name, member = on_one_line(self.name) or unnamed, on_one_line(self.member)
         if not member or name.casefold() == member.casefold():

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from langgraph_trimemory import Space, TriMemory, TriMemoryError, prepare_turn
+from langgraph_trimemory.chat import Inspector
 from tests.databases import count, dump
 from tests.memory.spaces.team import join, private, say, shared
 from tests.memory.test_embeddings import ALLERGY, ASKS, KEY, TABLE, Bilingual
@@ -20,6 +21,7 @@ def test_a_spaces_document_reaches_its_members_for_as_long_as_they_are(memory):
     assert (f'> document "Lease" in acme: {PETS}' in prompt, "Diary" in prompt) == (True, False)
     assert PETS in say(memory, private("ana"), ASKS_OF_PETS, ("search_memory", {"query": ASKS_OF_PETS}))
     assert PETS not in say(memory, private("eve"), ASKS_OF_PETS)
+    assert Inspector(memory).explain("ana", ASKS_OF_PETS, why="surcharge").why[0][1] == "It was recalled."
     with pytest.raises(TriMemoryError, match="Nothing with the id"):
         memory.delete("ana", "lease")
 
@@ -63,6 +65,9 @@ def test_a_space_is_embedded_once_for_all_its_members():
         for config in (private("ana"), private("ben"), shared("ana", "other")):
             assert KEY in say(memory, config, "Where is the extra key?")
         assert [memory.search(user, ASKS)[0].text for user in ("ana", ACME)] == [ALLERGY, ALLERGY]
+        say(memory, shared("ana", "aside", incognito=True), "Is the wombat near the key?")
+        memory.catch_up()
+        assert "wombat" not in str([*service.texts, *service.queries])
         assert (service.texts.count(KEY), service.texts.count(ALLERGY)) == (1, 1)
         for owner in ("ana", "ben", ACME):
             memory.forget(owner)
