@@ -1,4 +1,7 @@
-"""The prompt builder as a step of `create_agent`. It changes what the model is sent, never the agent's state."""
+"""The prompt builder as a step of `create_agent`. It changes what the model is sent, never the agent's state.
+
+It logs the result of a `return_direct` tool at once, which the wrapper sees only at its next call.
+"""
 
 import warnings
 from collections.abc import Awaitable, Callable, Iterator

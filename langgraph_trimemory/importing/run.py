@@ -26,6 +26,8 @@ def import_memory(
 
     The format is told from the content. A source that is not understood is refused, and nothing is written. A second
     run adds only what is new. `progress` is told the name of a step, and how much of how much is done.
+
+    An export that is older than one already imported changes nothing that the newer one has brought.
     """
     backend_of(memory)  # refuse a wrong argument before a long read
     with checked_source(source, user_id, progress or no_progress) as import_into:

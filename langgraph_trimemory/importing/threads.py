@@ -1,4 +1,8 @@
-"""Bringing a thread's log up to date with a conversation from elsewhere."""
+"""Bringing a thread's log up to date with a conversation from elsewhere.
+
+If the source has moved to another branch, the log follows it and abandons the old one. If the thread has also gone on
+here, nothing is abandoned, and the new messages are added at its end.
+"""
 
 from collections.abc import Mapping
 

@@ -3,6 +3,8 @@
 An agent's next call repeats values that it has seen: an id, a path, a line number, a figure. So a fragment is worth the
 values that it adds to the prompt, and more if it shares keywords with the newest messages. The best for their length
 are taken until the room is full. This needs neither the encoder nor a database.
+
+The choice is for the work as it stands at the compaction. A later question about something else depends on recall.
 """
 
 import heapq

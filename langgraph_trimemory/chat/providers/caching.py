@@ -1,4 +1,8 @@
-"""What a model's provider will cache, as far as the model's LangChain profile says."""
+"""What a model's provider will cache, as far as the model's LangChain profile says.
+
+Some models cache nothing under 4,096 tokens, so a compaction stops above that size. `prepare_turn` knows no model, and
+cannot.
+"""
 
 from collections.abc import Mapping
 

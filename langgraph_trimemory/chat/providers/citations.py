@@ -3,6 +3,9 @@
 Claude cites a document or a search result by its place among all those in the request, and a web page by a token.
 The place is that in the prompt which the reply answered, which may have been compacted since. So the source is found
 again by what the citation says of it. Citations that stand by themselves, such as OpenAI's links, are left alone.
+
+A citation is left out if its source is dropped or clipped, or cannot be told from another, as with two PDFs that have
+no title. Bedrock Converse's are always left out. The reply's text stays.
 """
 
 from collections.abc import Iterator, Sequence

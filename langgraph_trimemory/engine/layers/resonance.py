@@ -1,4 +1,8 @@
-"""The resonance path: a linear recurrence, and the bank of damped oscillators that is built on it."""
+"""The resonance path: a linear recurrence, and the bank of damped oscillators that is built on it.
+
+No position appears in it, so there is no longest sequence. A prompt is read by a parallel scan that never divides by
+the cumulative decay, which would underflow.
+"""
 
 import math
 from typing import Any

@@ -1,4 +1,8 @@
-"""What a removal tells its caller, and the steps that follow its transaction."""
+"""What a removal tells its caller, and the steps that follow its transaction.
+
+The user's caches are dropped, and other users keep theirs. Caches that are kept by text and not by user are emptied,
+since any entry may repeat the words.
+"""
 
 import logging
 from collections.abc import Mapping, Set

@@ -2,6 +2,8 @@
 
 A history that lacks a logged turn has either edited that turn away or never had it. It never had it if the turn still
 waits for its reply, if the reply was logged after the call began, or if a parallel node of the same graph wrote it.
+
+If two turns ended together and the next call goes back to before both, it abandons both, unless an id names one.
 """
 
 from datetime import datetime, timedelta

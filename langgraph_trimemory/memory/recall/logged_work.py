@@ -3,6 +3,8 @@
 The newest messages are read as they are, so a result is found as soon as it is logged, with no encoder. A process does
 that at the first failure that it sees for a user, and later reads only what is new. Of a longer log, the rest is read
 only around the results that the index finds by the error's keywords.
+
+The index has no results that are `tool_result` blocks of a user's message, so older fixes among those are missed.
 """
 
 from collections.abc import Iterator, Sequence

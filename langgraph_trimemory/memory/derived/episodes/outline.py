@@ -1,6 +1,10 @@
 """Finding a run that used tools in the log: what was asked, which calls followed, and which reply closed it.
 
 A run is one turn, or several if the agent had to ask or went on with what an earlier turn spoke of.
+
+A brief request that follows a question, such as "Anything else?", counts as part of the run before it. A run that ends
+on a tool's result is found only when the user writes in that thread again. Calls of the memory's own tools, and tools
+that a provider runs within one reply, are no steps.
 """
 
 import json

@@ -2,6 +2,8 @@
 
 The head first reads each sentence from its message's chunks, which exist already. There a sentence is coloured by
 its neighbours, so one that may be a note is then encoded alone, and that reading decides.
+
+A note whose message has no date, which can happen only without a memory, never ends by itself.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
