@@ -1,22 +1,25 @@
 """A page of a thread, with what each reply's prompt had recalled.
 
 A reply's report names what was recalled, and its record says which pieces the turn added to the prompt. Neither holds
-any text, so the quotes are looked up anew, and what was deleted since is only counted.
+any text, so the quotes are looked up anew. What has changed since is marked, and what was deleted is only counted.
 """
 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 from functools import cached_property
 
 from pydantic import BaseModel, ValidationError
 
-from langgraph_trimemory.chat.excerpt import Excerpt, of_entry, of_quote
+from langgraph_trimemory.chat.excerpt import Change, Excerpt, of_entry, of_quote
 from langgraph_trimemory.chat.prompt.additions import look_up, quotes_of
 from langgraph_trimemory.chat.prompt.recalling import REPORT
-from langgraph_trimemory.chat.prompt.record import PromptRecord, record_of
+from langgraph_trimemory.chat.prompt.record import PromptRecord, SourceRecord, record_of
+from langgraph_trimemory.chat.turn_background import BackgroundReader
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory.backend import Backend
+from langgraph_trimemory.memory.derived.index.describing import microseconds
 from langgraph_trimemory.memory.log import messages
 from langgraph_trimemory.memory.log.messages import LogEntry
 from langgraph_trimemory.memory.log.passages import TOOL, logged_passage, row_id
@@ -35,17 +38,19 @@ class TurnRecall(Record):
 
     gate: dict[str, float]
     quotes: list[Excerpt]
-    missing: int  # how many more there were, which memory no longer holds
+    missing: int  # how many more quotes, facts, episodes and policies there were, which memory no longer holds
+    background: list[Excerpt] | None = []  # facts, episodes and policies. None if the reply does not say which
 
 
 class TranscriptPage(Record):
-    """Some messages of a thread's live branch, oldest first."""
+    """Some messages of a thread, oldest first."""
 
     messages: list[Excerpt]
     recalls: dict[str, TurnRecall]  # by the `message_id` of the turn's first reply
     page: int  # from 1
     pages: int
-    total: int  # messages in the thread
+    total: int  # messages on all of the pages
+    abandoned: int = 0  # the thread's messages that were edited away or regenerated
 
 
 class _Report(BaseModel):
@@ -55,10 +60,13 @@ class _Report(BaseModel):
     recalled: list[str]
 
 
-def transcript_page(backend: Backend, user_id: str, thread_id: str, page: int | str, size: int) -> TranscriptPage:
+def transcript_page(
+    backend: Backend, user_id: str, thread_id: str, page: int | str, size: int, of_abandoned: bool
+) -> TranscriptPage:
     """Return the page that has this number, or that holds the message with this id."""
     with backend.db.read() as tx:
-        rows = sorted(set(messages.ids_between(tx, thread_id, 0, _LAST_ROW)) - messages.abandoned(tx, [thread_id]))
+        abandoned = messages.abandoned(tx, [thread_id])
+        rows = sorted(abandoned if of_abandoned else set(messages.ids_between(tx, thread_id, 0, _LAST_ROW)) - abandoned)
         pages = max(math.ceil(len(rows) / size), 1)
         number = _page_of(page, rows, size) if isinstance(page, str) else min(page, pages)
         start = (number - 1) * size
@@ -70,10 +78,15 @@ def transcript_page(backend: Backend, user_id: str, thread_id: str, page: int | 
     reader = _RecallReader(backend, user_id, [*earlier, *entries])
     recalls = {}
     for index, entry in enumerate(entries, len(earlier)):
-        if recalled := reader.recall_of(index):
+        if not of_abandoned and (recalled := reader.recall_of(index)):
             recalls[row_id(entry.id)] = recalled
     return TranscriptPage.model_construct(
-        messages=[of_entry(entry) for entry in entries], recalls=recalls, page=number, pages=pages, total=len(rows)
+        messages=[of_entry(entry) for entry in entries],
+        recalls=recalls,
+        page=number,
+        pages=pages,
+        total=len(rows),
+        abandoned=len(abandoned),
     )
 
 
@@ -95,6 +108,7 @@ class _RecallReader:
 
     def __init__(self, backend: Backend, user_id: str, entries: list[LogEntry]) -> None:
         self._backend, self._user_id, self._entries = backend, user_id, entries
+        self._background = BackgroundReader(backend, user_id)
         self._records = [record_of(entry.message) for entry in entries]
         self._added = [self._added_by(entry, record) for entry, record in zip(entries, self._records, strict=True)]
 
@@ -116,18 +130,37 @@ class _RecallReader:
         if names:
             known = self._in_prompt(index, record) if record else self._whole_messages
             quotes = [known[name] for name in names if name in known]
-        return TurnRecall.model_construct(gate=report.gate, quotes=quotes, missing=len(names) - len(quotes))
+            if record is None:
+                quotes = [_marked(quote, self._entries[index].created_at) for quote in quotes]
+        background, gone = self._background_of(index, record) if record else ([], 0)
+        missing = len(names) - len(quotes) + gone
+        return TurnRecall.model_construct(gate=report.gate, quotes=quotes, missing=missing, background=background)
+
+    def _background_of(self, index: int, record: PromptRecord) -> tuple[list[Excerpt] | None, int]:
+        """Return the background that the reply's prompt held, for its own turn or an earlier one, and what is gone."""
+        references: list[SourceRecord] = []
+        for each in self._records[max(index - _since_compaction(record), 0) : index + 1]:
+            if each and each.added:
+                if each.added.background and not each.added.sources:  # as release 0.2.0 wrote it
+                    return None, 0
+                references += each.added.sources
+        return self._background.look_up(references, self._entries[index].scope)
 
     def _in_prompt(self, index: int, record: PromptRecord) -> dict[str | None, Excerpt]:
         """Return all that the reply's prompt quoted, for its own turn or an earlier one, by id."""
         quotes: dict[int, Quote] = {}
+        changes: dict[int, Change] = {}
         for added in self._added[max(index - _since_compaction(record), 0) : index + 1]:
-            for quote in added:
+            for quote, change in added:
                 quotes[quote.key] = quotes.get(quote.key, quote).joined(quote)
-        return {quote.passage.id: of_quote(quote) for quote in quotes.values()}
+                changes[quote.key] = changes.get(quote.key) or change
+        return {
+            quote.passage.id: of_quote(quote).model_copy(update={"change": changes[key]})
+            for key, quote in quotes.items()
+        }
 
-    def _added_by(self, entry: LogEntry, record: PromptRecord | None) -> list[Quote]:
-        """Return the wishes and quotes that this reply's own call added to the prompt."""
+    def _added_by(self, entry: LogEntry, record: PromptRecord | None) -> list[tuple[Quote, Change]]:
+        """Return the wishes and quotes that this reply's own call added to the prompt, and what became of each."""
         if record is None or record.added is None:
             return []
         keys = {reference[0] for reference in (*record.added.quotes, *record.added.wishes)}
@@ -136,7 +169,8 @@ class _RecallReader:
         passages = look_up(keys, conversation, self._backend)
         wishes = [replace(quote, note="instruction") for quote in quotes_of(record.added.wishes, passages)]
         quotes = [*wishes, *quotes_of(record.added.quotes, passages)]
-        return [quote.whole() if _has_changed(quote) else quote for quote in quotes]
+        cuts = {cut[0]: cut[1:] for cut in record.added.cut if cut}
+        return [_as_quoted(quote, cuts.get(quote.key, []), entry.created_at) for quote in quotes]
 
     @cached_property
     def _whole_messages(self) -> dict[str | None, Excerpt]:
@@ -149,6 +183,23 @@ class _RecallReader:
         return {excerpt.id: excerpt for excerpt in excerpts}
 
 
-def _has_changed(quote: Quote) -> bool:
-    """Return whether the spans may no longer fit: a note can be corrected, and a message can lose a sentence."""
-    return quote.passage.role == "note" or DELETED_SENTENCE in quote.passage.text
+def _as_quoted(quote: Quote, cut: Sequence[int], replied_at: datetime) -> tuple[Quote, Change]:
+    """Return the quote as the turn had it, or whole if those words are gone, and what has happened to it since.
+
+    `cut` is the length that its message had then, and the edges of what was concealed, if it had lost a part already.
+    """
+    passage = quote.passage
+    if quote.key < 0:  # a note, which is dated anew when it is corrected
+        is_corrected = microseconds(passage.created_at) > microseconds(replied_at)
+        return quote.whole(), "reworded" if is_corrected else None
+    if DELETED_SENTENCE in passage.text and list(cut[:1]) != [len(passage.text)]:
+        return quote.whole(), "reworded"
+    concealed = tuple(zip(cut[1::2], cut[2::2], strict=False))
+    then = replace(quote, passage=replace(passage, concealed=concealed))
+    return then, None if then.words == quote.words else "retracted"
+
+
+def _marked(whole: Excerpt, replied_at: datetime) -> Excerpt:
+    """Mark a note that was corrected since, or a message that has lost a sentence, for a reply with no record."""
+    is_corrected = whole.message_id is None and microseconds(whole.created_at) > microseconds(replied_at)
+    return whole.model_copy(update={"change": "reworded"}) if is_corrected or DELETED_SENTENCE in whole.text else whole

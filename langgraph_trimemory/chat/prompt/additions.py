@@ -4,14 +4,16 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, tzinfo
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 from langgraph_trimemory.chat.prompt.block import Section, extracts_block, memory_block, wishes_block
 from langgraph_trimemory.chat.prompt.extracts import Extract
-from langgraph_trimemory.chat.prompt.record import AdditionRecord
+from langgraph_trimemory.chat.prompt.record import AdditionRecord, SourceRecord
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.log.messages import LogEntry
 from langgraph_trimemory.memory.log.passages import Passage, local_day, logged_passage, on_one_line
+from langgraph_trimemory.memory.log.placeholders import DELETED_SENTENCE
 from langgraph_trimemory.memory.recall.conversation import UNLOGGED, Conversation
 from langgraph_trimemory.memory.recall.quotes import Quote, in_time_order, written_quote
 from langgraph_trimemory.text.credentials import masked
@@ -51,6 +53,7 @@ class Addition:
     extracts: Sequence[Extract] = ()  # only at a compaction
     masking: Masking | None = None
     alias: str | None = None  # the name under which the user speaks in spaces
+    sources: Sequence[SourceRecord] = ()  # of the background
 
     @cached_property
     def text(self) -> str:
@@ -76,7 +79,7 @@ class Addition:
         if self.quotes:
             return replace(self, quotes=self.quotes[:-1])
         if self.background:
-            return replace(self, background=())
+            return replace(self, background=(), sources=())
         return replace(self, wishes=self.wishes[:-1])
 
     def to_record(self) -> AdditionRecord:
@@ -87,6 +90,8 @@ class Addition:
             extracts=[_reference(extract.quote) for extract in self.extracts],
             background=self.background_room if self.background else 0,
             today=self.today,
+            sources=list(self.sources),
+            cut=_cuts([*self.quotes, *self.wishes]),
         )
 
 
@@ -155,6 +160,16 @@ def _by_day(quotes: Sequence[Quote], zone: tzinfo | None) -> list[Section]:
             sections.append(Section(day, []))
         sections[-1].entries.append(entry(quote))
     return sections
+
+
+def _cuts(quotes: Sequence[Quote]) -> list[list[int]]:
+    """Describe each quoted message that has lost a part already, so that a later loss can be told from it."""
+    cuts = {}
+    for quote in quotes:
+        passage = quote.passage
+        if passage.concealed or DELETED_SENTENCE in passage.text:
+            cuts[quote.key] = [quote.key, len(passage.text), *chain.from_iterable(passage.concealed)]
+    return list(cuts.values())
 
 
 def _reference(quote: Quote) -> list[int]:

@@ -1,11 +1,13 @@
 """What the profile, the episodes and the policies add to a prompt."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from langgraph_trimemory.chat.prompt import sources
 from langgraph_trimemory.chat.prompt.block import Section
 from langgraph_trimemory.chat.prompt.counting import TokenCounter, count_text
+from langgraph_trimemory.chat.prompt.record import SourceRecord
 from langgraph_trimemory.memory import CompactMemoryPacket, Episode, Fact
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.derived.profile.blacklist import Blacklist
@@ -17,6 +19,7 @@ from langgraph_trimemory.memory.recall.experience import experience
 from langgraph_trimemory.memory.retrievers import Engine
 
 _EPISODES = 3
+_POLICIES = "Policies"
 _POLICY_CHARACTERS = 2400
 
 
@@ -31,6 +34,7 @@ class Background:
     policies: CompactMemoryPacket
     runs: list[str]
     is_shared: bool  # it is a space's
+    origins: Mapping[str, Fact | Episode]  # of the lines that show one
 
     def sections(self, room: float, counter: TokenCounter) -> list[Section]:
         """Return as much as fits in `room` tokens. The profile comes first, but leaves half to the others.
@@ -47,10 +51,25 @@ class Background:
         sections = [
             Section("The group's profile" if self.is_shared else "The user's profile", facts),
             Section("Earlier tasks", episodes),
-            Section("Policies", policies),
+            Section(_POLICIES, policies),
             Section("Earlier runs with tools", runs),
         ]
         return [section for section in sections if section.entries]
+
+    def sources(self, shown: Sequence[Section]) -> list[SourceRecord]:
+        """Refer to each fact, episode and policy that these sections show."""
+        found: list[SourceRecord] = []
+        for heading, entries in shown:
+            for entry in entries:
+                origin = self.origins.get(entry)
+                if heading == _POLICIES:
+                    cited = [each for each in self.policies.in_force if f"[{each.doc_id}]" in entry]
+                    found += map(sources.of_policy, cited)
+                elif isinstance(origin, Fact):
+                    found.append(sources.of_fact(origin))
+                elif origin is not None:
+                    found.append(sources.of_episode(origin))
+        return found
 
     def _policy_entries(self, room: float, counter: TokenCounter) -> list[str]:
         """Render the policies ever more briefly, until they fit."""
@@ -69,17 +88,19 @@ def read_background(
     profile = backend.slots.in_force(user_id, scope) if user_id else {}
     bans = backend.slots.history(user_id, TOPICS, scope) if user_id and TOPICS in profile else []
     blacklist = Blacklist.of(bans, question)
-    facts = [_fact(fact) for fact in profile.values() if fact.key != TOPICS]
-    facts = [fact for fact in facts if blacklist.allows(fact, own_words=True)]
+    origins: dict[str, Fact | Episode] = {fact_line(fact): fact for fact in profile.values() if fact.key != TOPICS}
+    facts = [line for line in origins if blacklist.allows(line, own_words=True)]
     if blacklist.topics:
         facts.insert(0, f"Asked not to hear about: {', '.join(blacklist.topics)}")
+        origins[facts[0]] = profile[TOPICS]
     episodes = []
     if user_id and subject:
         episodes = backend.episodes(engine).search(user_id, subject, limit=_EPISODES, scope=scope or "")
-    summaries = list(filter(blacklist.allows, map(_episode, episodes)))
+    summaries = list(filter(blacklist.allows, map(episode_line, episodes)))
     policies = backend.policies(engine).resolve(subject, scope=policy_scope)
     runs = experience(backend.stores, engine, conversation, blacklist.allows)
-    return Background(subject, blacklist, facts, summaries, policies, runs, isinstance(user_id, Space))
+    origins |= {episode_line(episode): episode for episode in episodes} | runs
+    return Background(subject, blacklist, facts, summaries, policies, list(runs), isinstance(user_id, Space), origins)
 
 
 def _fitting(entries: Iterable[str], room: float, counter: TokenCounter) -> tuple[list[str], float]:
@@ -98,13 +119,13 @@ def _spell(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _fact(fact: Fact) -> str:
+def fact_line(fact: Fact) -> str:
     """Return the line that shows a fact of the profile."""
     name = "preferred style of reply" if fact.key == STYLE else fact.key
     return f"{name}: {_spell(fact.value)}"
 
 
-def _episode(episode: Episode) -> str:
+def episode_line(episode: Episode) -> str:
     """Return the line that shows an episode."""
     outcome = f", {episode.outcome}" if episode.outcome else ""
     basis = f" Basis: {_spell(episode.basis)}" if episode.basis else ""

@@ -72,6 +72,7 @@ class Prompt:
     record: PromptRecord
     shown: Sequence[int]  # the indexes of the caller's messages that it holds whole
     recalled: Recalled
+    plan: Plan
 
 
 class PromptBuilder:
@@ -176,7 +177,7 @@ class PromptBuilder:
         tokens = self.counter(messages)
         report = {**recalled.report(), "tokens_saved": max(sum(history.costs) - tokens, 0)}
         tokens += self.count_schemas(request.schemas)
-        return Prompt(messages, tokens, report, record, history.whole(plan.window), recalled)
+        return Prompt(messages, tokens, report, record, history.whole(plan.window), recalled, plan)
 
     def _over_budget(self, request: PromptRequest, history: History, room: int) -> Prompt:
         """Send the prompt if attachments alone are in the way, since they are only estimated. Otherwise raise."""

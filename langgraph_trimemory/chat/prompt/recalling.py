@@ -126,6 +126,8 @@ class Recaller:
         allowed = _background_room(room - count_text(memory_block([]), counter))
         background = self.background(conversation.question, allowed, earlier)
         addition = Addition((), (), background, allowed, today, conversation.zone, (), self.masking, self.alias)
+        if background:
+            addition = replace(addition, sources=self._backgrounds[conversation.question].sources(background))
         if not self.has_more_than(window):
             return Recalled(self._within(addition, room))
 

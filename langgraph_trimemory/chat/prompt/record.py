@@ -21,6 +21,14 @@ Key = Annotated[int, Field(gt=-(1 << 62), lt=1 << 63)]
 Reference = Annotated[list[Key], Field(min_length=3)]  # a quote's key, then the start and stop of each of its spans
 
 
+class SourceRecord(NamedTuple):
+    """A fact, an episode or a policy that the background showed. Its name may be a user's word, so that is hashed."""
+
+    layer: Literal["profile", "episode", "policy"]
+    name: str
+    version: str = ""  # it differs once the thing has changed
+
+
 class AdditionRecord(BaseModel):
     """What was put into one user message."""
 
@@ -29,6 +37,9 @@ class AdditionRecord(BaseModel):
     extracts: list[Reference] = []  # by a message's index in the call, with spans in its condensed text
     background: Count = 0  # the tokens that the profile, episodes and policies were allowed, if they added anything
     today: date | None = None
+    # The next two serve a transcript alone.
+    sources: list[SourceRecord] = []  # of the background
+    cut: list[list[Key]] = []  # each quoted message that had lost a part: its key, its length, and what was concealed
 
 
 class LineRecord(NamedTuple):

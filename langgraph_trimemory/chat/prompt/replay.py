@@ -44,6 +44,14 @@ class Plan:
         """The hints that no earlier reply has recorded for this window."""
         return [hint for hint in self.hints if hint.record.at >= self.given]
 
+    def quotes(self) -> list[Quote]:
+        """Return all that the prompt quotes from memory, masked where it is sent so."""
+        quotes = [quote for hint in self.hints for quote in hint.quotes]
+        for addition in self.additions.values():
+            added = [*addition.quotes, *addition.wishes]
+            quotes += addition.masking.quotes(added) if addition.masking else added
+        return quotes
+
     def with_recalled(self, question: int, recalled: Recalled) -> "Plan":
         """Return this plan with what the message of this index has recalled."""
         return replace(self, additions={**self.additions, question: recalled.addition}, recalled=recalled)

@@ -12,6 +12,7 @@ from langgraph_trimemory.memory.control.contributions import find_contribution
 from langgraph_trimemory.memory.control.receipt import Receipt, leave_no_trace, receipt
 from langgraph_trimemory.memory.control.removal import Removal
 from langgraph_trimemory.memory.derived.projection import InView
+from langgraph_trimemory.memory.log import failures
 from langgraph_trimemory.memory.log.criteria import Criteria
 from langgraph_trimemory.memory.log.echoes import Retraction
 from langgraph_trimemory.memory.log.messages import LogEntry
@@ -29,6 +30,7 @@ def delete(backend: Backend, user_id: str, id_: str) -> Receipt:
     with backend.remover.removing(owner) as removal:
         is_new_request = removal.record_request(id_)  # if not, it has gone, and only the scrub is left to do
         is_remembered = _remove_remembered(backend, removal, owner, id_, lambda scope: True) is not None
+        is_remembered = is_remembered or _remove_failure(backend, removal, owner, id_)
         if not is_remembered and not _remove_unlogged(backend, removal, owner, id_) and is_new_request:
             raise _unknown(id_)
     return receipt(user_id, {"messages": 0, "notes": 0, **+removal.removed}, leave_no_trace(backend, removal))
@@ -72,6 +74,20 @@ def _unknown(id_: str) -> NotFoundError:
         f"Nothing with the id {id_[:100]!r} is remembered of this user. It may have been deleted already. "
         "A search, or the list of notes, gives the ids."
     )
+
+
+def _remove_failure(backend: Backend, removal: Removal, user_id: str, id_: str) -> bool:
+    """Remove the failed run with this id from the user's threads. Return whether there was one."""
+    if not id_.startswith(failures.ID_PREFIX):
+        return False
+    with backend.db.read() as tx:
+        threads = [thread.thread_id for thread in threads_of(tx, user_id)]
+    for thread_id in threads:
+        for run in backend.failures.of_thread(thread_id):
+            if run.error_id == id_:
+                removal.remove_failure(run)
+                return True
+    return False
 
 
 def _remove_unlogged(backend: Backend, removal: Removal, user_id: str, id_: str) -> bool:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from langchain_core.messages import BaseMessage
 from langgraph.checkpoint.serde.base import SerializerProtocol
+from langgraph.checkpoint.serde.types import ERROR
 
 from langgraph_trimemory.checkpoint.rewriting import StoredThread
 from langgraph_trimemory.db import Database, Transaction
@@ -27,13 +28,13 @@ from langgraph_trimemory.memory.log.clearing import empty_log
 from langgraph_trimemory.memory.log.codec import Codec
 from langgraph_trimemory.memory.log.criteria import Criteria
 from langgraph_trimemory.memory.log.echoes import Echoes, Retraction
-from langgraph_trimemory.memory.log.failures import Failures
+from langgraph_trimemory.memory.log.failures import FailedRun, Failures
 from langgraph_trimemory.memory.log.log import Log
 from langgraph_trimemory.memory.log.matcher import Matcher
 from langgraph_trimemory.memory.log.messages import LogEntry
 from langgraph_trimemory.memory.log.own_tools import saved_texts
 from langgraph_trimemory.memory.log.passages import USER, logged_passage
-from langgraph_trimemory.memory.log.placeholders import is_placeholder
+from langgraph_trimemory.memory.log.placeholders import DELETED_SENTENCE, is_placeholder
 from langgraph_trimemory.memory.log.redaction import Field, Redaction
 from langgraph_trimemory.memory.log.tombstones import Reason
 from langgraph_trimemory.memory.owners import LockedThread, Owners
@@ -109,6 +110,18 @@ class Removal:
             criteria = Criteria(Reason.WITHDRAWN, {entry.id for entry in entries})
             self._replace_rows(thread, Matcher(criteria, entries), criteria)
 
+    def remove_failure(self, run: FailedRun) -> None:
+        """Remove a failed run, and the text of the errors in its thread's checkpoints.
+
+        A checkpoint spells an exception in another way and does not say which run's it is, so none of them is spared.
+        """
+        with self._holders.owners.locked(run.session_id) as thread:
+            self.removed["errors"] += failures.delete(thread.tx, run)
+        for thread_id in (run.session_id, *self.copies.of(run.session_id)):
+            with self._holders.owners.locked(thread_id) as thread:
+                if stored := StoredThread.locked(thread.tx, thread.id, self._holders.serde):
+                    self.removed["checkpointed_values"] += _blank_errors(stored)
+
     def finish(self) -> None:
         """Remove what was derived from all that has gone. The work grows with all that the owner has stored."""
         if self.owner is not None and self.retractions:
@@ -168,6 +181,16 @@ class Removal:
         if derived:
             self._holders.notes.remove_saved(self.loss, owner, derived)
         return bool(calls)
+
+
+def _blank_errors(stored: StoredThread) -> int:
+    """Put a mark in place of each error that the thread's tasks have written, and return how many there were."""
+    texts = set()
+    for value in stored.values():
+        if isinstance(value, dict) and isinstance(value.get(ERROR), str):
+            texts.add(value[ERROR])
+    texts.discard(DELETED_SENTENCE)
+    return stored.rewrite(lambda value: DELETED_SENTENCE if isinstance(value, str) and value in texts else value)
 
 
 def _kept_fields(

@@ -27,6 +27,8 @@ from langgraph_trimemory.stored_names import stored_in
 
 logger = logging.getLogger(__name__)
 
+ID_PREFIX = "error:"
+
 _INSERT = (
     "INSERT INTO agent_memory_errors (session_id, user_id, run_id, error, messages, created_at) "
     "VALUES (?, ?, ?, ?, ?, ?)"
@@ -56,6 +58,11 @@ class FailedRun(Record):
     error: ErrorInfo
     messages: list[BaseMessage]
     created_at: datetime
+
+    @property
+    def error_id(self) -> str:
+        """The id that `memory.delete` takes."""
+        return f"{ID_PREFIX}{self.id}"
 
 
 class Failures:
@@ -160,6 +167,10 @@ def adopt(tx: Transaction, thread_id: str, user_id: str) -> None:
 def erase(tx: Transaction, thread_ids: Sequence[str]) -> int:
     sql = "DELETE FROM agent_memory_errors WHERE session_id IN"
     return sum(tx.execute(f"{sql} ({marks(batch)})", batch) for batch in batches(thread_ids))
+
+
+def delete(tx: Transaction, run: FailedRun) -> int:
+    return tx.execute("DELETE FROM agent_memory_errors WHERE id = ?", (run.id,))
 
 
 def expire(tx: Transaction, thread_id: str, before: datetime) -> int:

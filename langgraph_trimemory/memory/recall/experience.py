@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from langgraph_trimemory.memory.derived.episodes.episode import Episode
 from langgraph_trimemory.memory.derived.episodes.outline import asks
 from langgraph_trimemory.memory.derived.episodes.projection import without_repeats
 from langgraph_trimemory.memory.derived.episodes.run import Run, shared_steps
@@ -51,10 +52,12 @@ class _Gist:
 _gists: WeakKeyDictionary[Run, dict[str, list[_Gist]]] = WeakKeyDictionary()  # by encoder, while the run is cached
 
 
-def experience(stores: Stores, engine: Engine, conversation: Conversation, allows: Callable[[str], bool]) -> list[str]:
-    """Return at most two lines for the conversation's question. Each is one that the caller `allows`."""
+def experience(
+    stores: Stores, engine: Engine, conversation: Conversation, allows: Callable[[str], bool]
+) -> dict[str, Episode]:
+    """Return at most two lines for the question, each with the episode that it tells of, if the caller `allows` it."""
     if conversation.user_id is None or conversation.passages[conversation.question].role != USER:
-        return []
+        return {}
     reading = reading_of(stores, engine, conversation)
     if conversation.shared.runs is None:
         stores.projections.catch_up(reading, only=[stores.runs])
@@ -62,15 +65,16 @@ def experience(stores: Stores, engine: Engine, conversation: Conversation, allow
     alike = _alike(reading, conversation.passages[conversation.question], _candidates(conversation))
     alike = [run for run in alike if allows(run.request)]
     if not alike or _only_answers(engine, conversation):
-        return []
+        return {}
     recurring = _recurring(alike)
     calls = stores.runs.calls_of([alike[0], *recurring[:1]])
     episode = alike[0].episode(calls)
-    lines = [f"{episode.created_at:%Y-%m-%d}, {episode.outcome}. {episode.summary}"]
+    lines = {f"{episode.created_at:%Y-%m-%d}, {episode.outcome}. {episode.summary}": episode}
     if recurring:
         count = len(alike) if len(recurring) == len(alike) else f"{len(recurring)} of {len(alike)}"
-        lines.append(f"{count} like requests took the same steps: {shared_steps(recurring, calls)}.")
-    return list(filter(allows, lines))
+        shared = f"{count} like requests took the same steps: {shared_steps(recurring, calls)}."
+        lines[shared] = recurring[0].episode(calls)
+    return {line: its for line, its in lines.items() if allows(line)}
 
 
 def runs_in_view(stores: Stores, engine: Engine, user_id: str, scope: str | None, limit: int) -> list[Run]:

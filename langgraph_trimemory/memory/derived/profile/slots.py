@@ -121,6 +121,11 @@ class Slots:
                 facts.append(_over(unscoped, list(repeats)[-1]))
         return facts
 
+    def statements(self, user: str, fact: Fact) -> list[Fact]:
+        """Return each time that the fact's key was given this very value, as far as that is kept."""
+        history = self._slot(Place(PROFILE, user, fact.scope), fact.key).history
+        return [each for each in history if each.value == fact.value]
+
     def put(self, user: str, proposal: Proposal, scope: str | None = None) -> Fact | None:
         with self._owners.writing(user):
             return self._write(Place(PROFILE, user, scope), proposal, Said())
