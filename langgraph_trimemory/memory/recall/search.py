@@ -49,6 +49,12 @@ def check_query(query: object) -> None:
         raise InvalidInputError("query must be text that says what to look for.")
 
 
+def check_limit(limit: object) -> None:
+    """Refuse a limit that is not a whole number above 0."""
+    if type(limit) is not int or limit < 1:
+        raise InvalidInputError(f"limit must be a whole number above 0, not {limit!r}.")
+
+
 def rank(
     stores: Stores, retriever: Retriever, whose: Whose, query: str, filters: Filters, spaces: Sequence[Space] = ()
 ) -> Ranking:

@@ -11,7 +11,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from langgraph_trimemory import TriMemoryError
-from langgraph_trimemory.serve.console import approvals, layers, recall, spaces, users
+from langgraph_trimemory.serve.console import approvals, deleting, layers, recall, search, spaces, users
 from langgraph_trimemory.serve.console.access import AccessCheck
 from langgraph_trimemory.serve.console.visit import Site, Visit
 from langgraph_trimemory.serve.pages import static
@@ -40,13 +40,13 @@ def console_app(site: Site) -> ASGIApp:
         screen("/", lambda visit: RedirectResponse(visit.url("users"))),
         screen("/icon.svg", lambda visit: Response(static("icon.svg"), media_type="image/svg+xml")),
         screen("/users", users.listing),
-        screen("/users/{user}", layers.notes, correct=layers.correct_note, delete=layers.delete),
+        screen("/users/{user}", layers.notes, add=layers.add_note, correct=layers.correct_note, delete=deleting.delete),
         screen("/users/{user}/profile", layers.profile, correct=layers.correct_fact, delete=layers.delete_fact),
-        screen("/users/{user}/episodes", layers.episodes, delete=layers.delete),
-        screen("/users/{user}/errors", layers.errors),
+        screen("/users/{user}/episodes", layers.episodes, delete=deleting.delete),
+        screen("/users/{user}/errors", layers.errors, delete=deleting.delete),
         screen("/users/{user}/threads", recall.threads),
-        screen("/users/{user}/threads/{thread}", recall.thread, delete=layers.delete),
-        screen("/users/{user}/search", recall.search, delete=layers.delete),
+        screen("/users/{user}/threads/{thread}", recall.thread, delete=deleting.delete),
+        screen("/users/{user}/search", search.search, delete=deleting.delete),
         screen("/users/{user}/explain", recall.explain),
         screen("/users/{user}/export", users.export),
         screen("/users/{user}/erase", users.confirm_erasure, erase=users.erase),

@@ -1,6 +1,9 @@
-"""What is known of a user: notes, the profile, episodes and errors. One of them can be corrected or deleted."""
+"""What is known of a user: notes, the profile, episodes and errors. A note can be added, and a fact corrected."""
 
 import json
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
 from urllib.parse import urlencode
 
 from starlette.responses import Response
@@ -8,7 +11,7 @@ from starlette.responses import Response
 from langgraph_trimemory import TriMemory, TriMemoryError
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory import Fact
-from langgraph_trimemory.serve.console.users import receipt_notice
+from langgraph_trimemory.serve.console.days import end_of
 from langgraph_trimemory.serve.console.visit import Notice, Visit
 
 _ALL = 1 << 30
@@ -22,18 +25,22 @@ def notes(visit: Visit) -> Response:
     except TriMemoryError as error:  # it may need the encoder, and a user's other screens are reached from here
         visit.error, listed = str(error), []
     found = [note for note in reversed(listed) if wanted in note.text.casefold()]
-    return visit.show("notes.html", user=user_id, page=visit.paged(found))
+    return visit.show("notes.html", user=user_id, page=visit.paged(found), scopes=visit.memory.scopes(user_id))
+
+
+def add_note(visit: Visit) -> Response:
+    form: Mapping[str, Any] = visit.form  # `notes.add` checks the kind
+    scope, until = form.get("scope", "").strip() or None, end_of(form.get("until"))
+    if until and until < datetime.now(UTC):
+        raise InvalidInputError(f"{until.date()} has passed, so the note would reach no prompt. Choose a later day.")
+    user_id = visit.known_user()
+    visit.memory.notes.add(user_id, form.get("note", ""), kind=form.get("kind", "fact"), scope=scope, until=until)
+    return visit.done(Notice("The note was added."), "users", user_id)
 
 
 def correct_note(visit: Visit) -> Response:
     visit.memory.notes.update(visit.known_user(), visit.form.get("id", ""), visit.form.get("text", ""))
     return visit.done(Notice("The note was corrected."))
-
-
-def delete(visit: Visit) -> Response:
-    """A message, a note or an episode."""
-    receipt = visit.memory.delete(visit.known_user(), visit.form.get("id", ""))
-    return visit.done(receipt_notice("It was deleted.", receipt))
 
 
 def profile(visit: Visit) -> Response:

@@ -13,7 +13,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from langgraph_trimemory import TriMemory
-from langgraph_trimemory.chat import Inspector
+from langgraph_trimemory.chat import Excerpt, Inspector
 from langgraph_trimemory.memory.identity import Space, space_of
 from langgraph_trimemory.serve.pages import render
 from langgraph_trimemory.support import Approvals
@@ -27,6 +27,14 @@ class Notice(NamedTuple):
     text: str
     details: Sequence[str] = ()
     is_warning: bool = False
+    elsewhere: Sequence[Excerpt] = ()  # the places that still have the words of what was deleted
+
+
+class Traced(NamedTuple):
+    """The words of what was deleted last, while they stand elsewhere. A page carries only the key."""
+
+    key: str
+    words: str
 
 
 class Page(NamedTuple):
@@ -49,6 +57,7 @@ class Site:
         self.token = token
         self.approver = _login_name()  # then whoever last decided a case
         self.notices: dict[str, Notice] = {}  # kept here, so that a link cannot make one up
+        self.traced: Traced | None = None
         self.changing = threading.Lock()
         self.unseen: tuple[object, Response] | None = None  # the last change and its answer, until that is shown
 

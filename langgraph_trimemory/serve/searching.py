@@ -1,0 +1,52 @@
+"""Searching all of a user's memory, for a person. A prompt sees one scope, but a person looks for what is anywhere."""
+
+from datetime import datetime
+from itertools import chain, zip_longest
+
+from langgraph_trimemory import TriMemory
+from langgraph_trimemory.memory import Hit, Note
+
+
+def search(
+    memory: TriMemory,
+    user_id: str,
+    query: str,
+    *,
+    limit: int,
+    scope: str | None = None,
+    since: datetime | str | None = None,
+    until: datetime | str | None = None,
+) -> tuple[list[Note], list[Hit]]:
+    """Return the best notes and messages of the scope and the unscoped, or with no scope, of all."""
+    notes_by_scope = []
+    for each in _scopes(memory, user_id, scope):
+        notes_by_scope.append(memory.notes.search(user_id, query, limit=limit, scope=each, since=since, until=until))
+    # Notes have no scores, so the scopes take turns.
+    notes = {note.id: note for note in chain.from_iterable(zip_longest(*notes_by_scope)) if note}
+    hits = search_messages(memory, user_id, query, limit=limit, scope=scope, since=since, until=until)
+    return list(notes.values())[:limit], hits
+
+
+def search_messages(
+    memory: TriMemory,
+    user_id: str,
+    query: str,
+    *,
+    limit: int,
+    scope: str | None = None,
+    since: datetime | str | None = None,
+    until: datetime | str | None = None,
+) -> list[Hit]:
+    """Return the best messages of the scope and the unscoped, or with no scope, of all."""
+    hits = []
+    for each in _scopes(memory, user_id, scope):
+        hits += memory.search(user_id, query, limit=limit, scope=each, since=since, until=until)
+    best: dict[str, Hit] = {}
+    for hit in sorted(hits, key=lambda hit: -hit.score):
+        best.setdefault(hit.id, hit)
+    return list(best.values())[:limit]
+
+
+def _scopes(memory: TriMemory, user_id: str, scope: str | None) -> list[str]:
+    """Return the scopes to search. Each is searched together with the unscoped."""
+    return [scope] if scope else memory.scopes(user_id) or [""]
