@@ -1,6 +1,6 @@
 """What the console is built on: each turn's recall, and a new question's, checked against what a model was sent."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
@@ -132,7 +132,7 @@ def test_threads_are_listed_by_their_last_message_and_only_to_their_owner(scratc
 def test_why_is_about_the_very_words_or_else_the_nearest(scratch):
     lessons = " ".join(f"Lesson {number} of the pottery course was about glazes and kilns." for number in range(150))
     scratch.sessions.append("old", [f"{DOG} {lessons} The spare key is under the blue flowerpot."], user_id="ana")
-    scratch.notes.add("ana", "Away in Porto.", until=datetime(2020, 1, 1))
+    scratch.notes.add("ana", "Away in Porto.", until=datetime(2020, 1, 1, tzinfo=UTC))
 
     def why(words):
         found = Inspector(scratch).explain("ana", "What is my dog called?", token_budget=300, why=words)
@@ -142,7 +142,7 @@ def test_why_is_about_the_very_words_or_else_the_nearest(scratch):
 
     assert why("Biscotti")[1] == "It was recalled."
     text, reason = why("blue flowerpot")
-    assert text.endswith("under the blue flowerpot.") and len(text) < 200
+    assert (text.endswith("under the blue flowerpot."), len(text) < 200) == (True, True)
     assert reason.startswith("Another piece of it was recalled, without these words.")
     assert why("log:1")[1] == "A part of it was recalled."
     assert why("dogs named Biscoti")[1] == "Nothing has those very words, and this is the nearest. It was recalled."
