@@ -4,7 +4,7 @@ from datetime import datetime
 from itertools import chain, zip_longest
 
 from langgraph_trimemory import TriMemory
-from langgraph_trimemory.memory import Hit, Note
+from langgraph_trimemory.memory import Hit, Note, Space
 
 
 def search(
@@ -47,6 +47,12 @@ def search_messages(
     return list(best.values())[:limit]
 
 
+def searched_scopes(memory: TriMemory, user_id: str) -> list[str]:
+    """Return the scopes in which the user, or a space of theirs, has anything."""
+    spaces = [] if isinstance(user_id, Space) else map(Space, memory.spaces.of(user_id))
+    return sorted({scope for owner in (user_id, *spaces) for scope in memory.scopes(owner)})
+
+
 def _scopes(memory: TriMemory, user_id: str, scope: str | None) -> list[str]:
     """Return the scopes to search. Each is searched together with the unscoped."""
-    return [scope] if scope else memory.scopes(user_id) or [""]
+    return [scope] if scope else searched_scopes(memory, user_id) or [""]

@@ -6,10 +6,10 @@ from starlette.responses import Response
 
 from langgraph_trimemory.chat import Excerpt
 from langgraph_trimemory.errors import InvalidInputError, TriMemoryError
-from langgraph_trimemory.memory import Hit, Space
+from langgraph_trimemory.memory import Hit
 from langgraph_trimemory.serve.console.days import end_of, start_of
 from langgraph_trimemory.serve.console.visit import Visit
-from langgraph_trimemory.serve.searching import search_messages
+from langgraph_trimemory.serve.searching import search_messages, searched_scopes
 
 _HITS = 30
 
@@ -28,9 +28,8 @@ def search(visit: Visit) -> Response:
             found = _found(visit, user_id)
         except TriMemoryError as error:
             visit.error = str(error)
-    scopes = visit.memory.scopes(user_id)
-    spaces = [] if isinstance(user_id, Space) else visit.memory.spaces.of(user_id)
-    return visit.show("search.html", user=user_id, found=found, limit=_HITS, scopes=scopes, spaces=spaces)
+    scopes = searched_scopes(visit.memory, user_id)
+    return visit.show("search.html", user=user_id, found=found, limit=_HITS, scopes=scopes)
 
 
 def _found(visit: Visit, user_id: str) -> Found:
