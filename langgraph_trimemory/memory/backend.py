@@ -81,7 +81,7 @@ class Backend:
         watch_backlog(self.missed, "missed_turns")
         watch_backlog(worker, "users")
         self.echoes = Echoes(owners, codec)
-        holders = Holders(self.serde, codec, owners, self.log, self.failures, self.echoes, projections, notes)
+        holders = Holders(db, self.serde, codec, owners, self.log, self.failures, self.echoes, projections, notes)
         self.remover = Remover(holders)
         undoing = Undoing(self.log, self.remover)
         self.checkpointer = OwnedSaver(
