@@ -60,7 +60,7 @@ def test_a_note_is_added_seen_in_a_turn_and_marked_there_once_corrected(page, se
 
     Chat(stored, "t", memory_scope="home").say("Which fruit am I allergic to?")
     row(page, "kiwis").get_by_role("link", name="Correct").click()
-    page.get_by_label("The note", exact=True).fill("I am allergic to mangoes.")
+    page.get_by_label("The note").fill("I am allergic to mangoes.")
     press(page, "Save")
     follow(page, "Threads", "t")
     expect(row(page, "mangoes")).to_contain_text("changed since")
