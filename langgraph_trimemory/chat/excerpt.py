@@ -81,7 +81,9 @@ def of_policy(document: PolicyDocument) -> Excerpt:
 
 def of_failure(run: FailedRun) -> Excerpt:
     """Return all the text of a failed run: the error, its stack, and the messages that the run was working on."""
-    text = "\n".join([run.error.message, run.error.stack, *(message.text for message in run.messages)])
+    error = run.error
+    texts = [error.stack] if error.message in error.stack else [error.message, error.stack]
+    text = "\n".join([*texts, *(message.text for message in run.messages)]).strip()
     return _other("error", run.error_id, text, run.created_at, run.session_id)
 
 

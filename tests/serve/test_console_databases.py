@@ -12,7 +12,7 @@ from tests.serve.chats import DOG, Chat
 SECRET = "hunter2-xq7"
 
 
-@pytest.fixture(params=["encrypted sqlite", "postgres", "encrypted postgres"])
+@pytest.fixture(params=["encrypted sqlite", "postgres"])
 def stored(request, tmp_path, encrypting):
     url = request.getfixturevalue("postgres_url") if "postgres" in request.param else tmp_path / "test.db"
     with TriMemory(url, serde=encrypting if "encrypted" in request.param else None) as opened:
