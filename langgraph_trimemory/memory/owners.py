@@ -27,6 +27,8 @@ from langgraph_trimemory.memory.values import timestamp
 
 Adopt = Callable[[Transaction, str, str], None]  # gives a thread's rows in another table to a user
 
+OWNER_OF_THREAD = "SELECT user_id FROM trimemory_sessions WHERE session_id = ?"  # a subquery for other tables
+
 _RUNS = 50_000  # the latest graph runs, for each of which this process keeps a guard
 
 _IS_UNDISTURBED = (
