@@ -12,7 +12,7 @@ from langgraph_trimemory.memory.derived.records import ALL
 from langgraph_trimemory.memory.log import messages
 from langgraph_trimemory.memory.log.failures import FailedRun
 from langgraph_trimemory.memory.log.messages import LogEntry
-from langgraph_trimemory.memory.owners import threads_of
+from langgraph_trimemory.memory.owners import document_threads, threads_of
 from langgraph_trimemory.memory.recall.quotes import written_quote
 from langgraph_trimemory.text.pieces import Span
 
@@ -59,9 +59,10 @@ def stored_texts(backend: Backend, user_id: str) -> Iterator[Excerpt]:
 
 
 def logged(backend: Backend, owner: str) -> Iterator[LogEntry]:
-    """Yield the owner's messages, thread by thread, the abandoned ones too."""
-    for thread in threads_of(backend.db.lookups, owner):
-        yield from backend.log.entries(thread.thread_id, forks=True)
+    """Yield the owner's messages, the abandoned ones too, and then the sections of their documents."""
+    threads = [thread.thread_id for thread in threads_of(backend.db.lookups, owner)]
+    for thread_id in (*threads, *document_threads(backend.db.lookups, owner)):
+        yield from backend.log.entries(thread_id, forks=True)
 
 
 def written_notes(backend: Backend, owner: str) -> list[Noted]:

@@ -32,6 +32,7 @@ from langgraph_trimemory.memory.derived.notes.twins import twin_of
 from langgraph_trimemory.memory.derived.reading import Whose
 from langgraph_trimemory.memory.identity import Space, is_incognito, named_space, optional_identifier, setting
 from langgraph_trimemory.memory.log.criteria import Criteria
+from langgraph_trimemory.memory.log.documents import cited
 from langgraph_trimemory.memory.log.messages import LogEntry, row_id
 from langgraph_trimemory.memory.log.own_tools import FORGOTTEN, FOUND, NAMES, is_own_result
 from langgraph_trimemory.memory.log.states import MESSAGES, messages_in
@@ -78,7 +79,7 @@ def memory_tools(backend: Backend) -> list[BaseTool]:
         until: Annotated[str | None, "The last day to search."] = None,
         runtime: ToolRuntime[Any, Any] = _NO_RUNTIME,
     ) -> str:
-        """Search this user's earlier conversations and saved notes, and the results of earlier tool calls.
+        """Search this user's earlier conversations, saved notes and documents, and the results of earlier tool calls.
 
         Each result has an id, a date and its author.
         """
@@ -167,7 +168,11 @@ def _search(backend: Backend, call: _Call, query: str, since: str | None, until:
                 spaces.add(note.space)
         for hit in messages:
             space = Space(hit.space) if hit.space else None
-            found[hit.id] = (hit.created_at, _author(hit.role, hit.member, space), hit.text)
+            if hit.title is None:
+                author = _author(hit.role, hit.member, space)
+            else:
+                author = _author(cited(hit.title, hit.page, hit.member), None, space)
+            found[hit.id] = (hit.created_at, author, hit.text)
             spaces.add(space)
     _register(backend, call, [*found, *(space for space in call.spaces if space in spaces)])
     if not found:

@@ -26,6 +26,7 @@ def test_a_secret_is_followed_from_an_edited_away_message_to_its_last_copy(page,
     stored.sessions.append("other", [("ai", f"I tried {SECRET} twice.")], user_id="ana", scope="work")
     stored.sessions.record_error("other", ConnectionError(f"Refused: {SECRET}"))
     stored.sessions.record_error("other", TimeoutError("The router did not answer."))
+    stored.documents.add("ana", f"The router's label reads {SECRET}.", title="Manual")
     stored.sessions.append("theirs", [f"Mine is {SECRET} too"], user_id="ben")
     page.goto(serve(stored) + "users/ana/search")
     submit(page, "Search for", SECRET)
@@ -34,11 +35,13 @@ def test_a_secret_is_followed_from_an_edited_away_message_to_its_last_copy(page,
     follow(page, "Back to the conversation", "See 2 edited-away messages")
     delete(page.get_by_role("article").filter(has_text=SECRET), "message")
 
-    expect(page.get_by_role("heading", name="Its words still stand in 2 places")).to_be_visible()
+    expect(page.get_by_role("heading", name="Its words still stand in 3 places")).to_be_visible()
+    delete(row(page, "label reads"), "document")
     delete(row(page, "I tried"), "message")
     expect(page.get_by_role("heading", name="Its words still stand in 1 place")).to_be_visible()
     delete(row(page, "Refused"), "error")
     expect(page.get_by_role("status")).to_contain_text("Its words were found nowhere else.")
+    assert stored.documents.list("ana") == []
     assert SECRET not in page.content() + json.dumps(stored.export("ana"))
     assert [message.text for message in stored.sessions.load("wifi")[::2]] == [DOG, "Never mind"]
     follow(page, "Errors")

@@ -44,6 +44,7 @@ FAULTS = """() => {
 def url(page, serve, scratch):
     add_sample(scratch)
     scratch.notes.add(ANA, LONG, scope=LONG)
+    scratch.documents.add(ANA, "Biscotti was vaccinated in May.", title=LONG[:150])
     scratch.spaces.join("acme", ANA)
     chat = Chat(scratch, LONG, ANA).say(LONG)
     chat.history.clear()

@@ -11,6 +11,7 @@ from itertools import pairwise
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 from langgraph_trimemory.memory.identity import Space
+from langgraph_trimemory.memory.log.documents import Citation, citation_of, cited
 from langgraph_trimemory.memory.log.limits import LONGEST_TEXT
 from langgraph_trimemory.memory.log.messages import LogEntry
 from langgraph_trimemory.memory.log.messages import row_id as row_id
@@ -18,6 +19,7 @@ from langgraph_trimemory.memory.log.own_tools import NAMES
 from langgraph_trimemory.memory.log.placeholders import DELETED_SENTENCE
 from langgraph_trimemory.memory.log.standing import APPLICATION as APPLICATION
 from langgraph_trimemory.memory.log.standing import ASSISTANT as ASSISTANT
+from langgraph_trimemory.memory.log.standing import DOCUMENT as DOCUMENT
 from langgraph_trimemory.memory.log.standing import SPEAKER, TEMPLATE, USERS_PART, Standing, Visibility, decide_standing
 from langgraph_trimemory.memory.log.standing import SYSTEM as SYSTEM
 from langgraph_trimemory.memory.log.standing import TOOL as TOOL
@@ -46,11 +48,14 @@ class Passage:
     users_part: Span | None = None  # of a request that is another's: the part that the user wrote, or (0, 0)
     concealed: tuple[Span, ...] = ()  # the parts that no prompt quotes
     space: Space | None = None  # that it belongs to
-    member: str | None = None  # of that space, who wrote or relayed it
+    member: str | None = None  # of that space, who wrote, relayed or attached it
+    citation: Citation | None = None  # of a document's section
 
     @cached_property
     def speaker(self) -> str:
-        """Who said it, for a prompt. Anyone can put any name to a message, so a member's id always stands beside it."""
+        """Who said it, or the document that it is from. Anyone can give any name, so a member's id stands beside it."""
+        if self.citation:
+            return cited(self.citation.title, self.citation.page, on_one_line(self.member))
         unnamed = self.role if self.users_part is None else APPLICATION
         name, member = on_one_line(self.name) or unnamed, on_one_line(self.member)
         if not member or name.casefold() == member.casefold():
@@ -138,6 +143,7 @@ def _passage(message: BaseMessage, standing: Standing, entry: LogEntry | None) -
         thread_id, scope = entry.session_id, entry.scope
     is_recalled = standing.visibility != Visibility.THREAD
     member = standing.member if role == USER else None
+    citation = citation_of(message) if role == DOCUMENT else None
     return Passage(
         text,
         role,
@@ -151,7 +157,8 @@ def _passage(message: BaseMessage, standing: Standing, entry: LogEntry | None) -
         users_part,
         standing.concealed,
         entry.space if entry else None,
-        member,
+        citation.member if citation else member,
+        citation,
     )
 
 

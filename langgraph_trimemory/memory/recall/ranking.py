@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from langgraph_trimemory.memory.derived.notes.note import Noted
+from langgraph_trimemory.memory.log.passages import DOCUMENT
 from langgraph_trimemory.memory.recall.archive import Archive
 from langgraph_trimemory.memory.recall.note_selection import NoteSelection
 from langgraph_trimemory.memory.recall.quotes import Quote, written_quote
@@ -37,6 +38,7 @@ class Ranking:
     notes: NoteSelection
     names_speaker: bool  # the question is about one of several people, and not about the user
     asks_of_past: bool  # it is about somebody in the conversation, and so is no piece of work
+    failure: str | None  # why the application's embeddings had no part in it
 
     @property
     def gate(self) -> dict[str, float]:
@@ -106,6 +108,8 @@ class Ranking:
         Without `in_any_words`, a statement that is no note counts only if it has a word such as "changed".
         """
         columns, noted = self.archive.index.columns, self.notes.index
+        if self.archive.index.speakers[int(columns.speaker[position])].role == DOCUMENT:  # all of it is of one date
+            return []
         notes = noted.within(int(columns.message[position]), columns.start[position], columns.stop[position])
         later = [each for note in notes if note.is_sure for each in self.notes.later(note)]
         later += [note for note in notes if not note.is_verbatim]  # the application has corrected it
