@@ -6,6 +6,7 @@ from langgraph_trimemory.support.documents import Document, credit_note, invoice
 from langgraph_trimemory.support.replies import Reply
 from langgraph_trimemory.support.review import PendingCase
 from langgraph_trimemory.support.shop.interface import (
+    AddressChanges,
     BillingDetails,
     Cancellations,
     Invoice,
@@ -14,6 +15,7 @@ from langgraph_trimemory.support.shop.interface import (
     Order,
     PartialRefunds,
     Refund,
+    Returns,
     Shop,
     ShopError,
 )
@@ -26,6 +28,7 @@ from langgraph_trimemory.support.workflows.workflow import Workflow
 __all__ = [
     "INVOICE",
     "REFUND",
+    "AddressChanges",
     "Approvals",
     "BillingDetails",
     "Cancellations",
@@ -40,6 +43,7 @@ __all__ = [
     "PendingCase",
     "Refund",
     "Reply",
+    "Returns",
     "Shop",
     "ShopError",
     "SupportAgent",

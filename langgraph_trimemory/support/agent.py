@@ -19,34 +19,39 @@ from langgraph_trimemory.memory import TriMemory
 from langgraph_trimemory.memory.identity import identifier, optional_identifier
 from langgraph_trimemory.memory.memory import backend_of
 from langgraph_trimemory.memory.snapshot import snapshot
+from langgraph_trimemory.support.answered import earlier_reply
 from langgraph_trimemory.support.graph import build_graph
 from langgraph_trimemory.support.ledger import Ledger
 from langgraph_trimemory.support.payments import Payments
 from langgraph_trimemory.support.record import LONGEST_MESSAGE, CaseRecord
-from langgraph_trimemory.support.replies import TOO_LONG, Replies, Reply, earlier_reply, reply_of
+from langgraph_trimemory.support.replies import TOO_LONG, Replies, Reply, reply_of
 from langgraph_trimemory.support.review import PendingCase, Review
 from langgraph_trimemory.support.routing import Routing
 from langgraph_trimemory.support.shop.guarded import GuardedShop
 from langgraph_trimemory.support.shop.interface import Shop
 from langgraph_trimemory.support.shop.local import LocalShop, kind_of
-from langgraph_trimemory.support.understanding.requests import UNCLEAR, Examples, Model
+from langgraph_trimemory.support.understanding.intents import Examples
+from langgraph_trimemory.support.understanding.model import Model
+from langgraph_trimemory.support.understanding.wishes import UNCLEAR
+from langgraph_trimemory.support.workflows.addresses import ADDRESS_CHANGE
 from langgraph_trimemory.support.workflows.case import Setting
 from langgraph_trimemory.support.workflows.enquiries import ENQUIRIES
-from langgraph_trimemory.support.workflows.human import HUMAN
+from langgraph_trimemory.support.workflows.human import EXCHANGE, HUMAN
 from langgraph_trimemory.support.workflows.invoice import INVOICE
 from langgraph_trimemory.support.workflows.orders import ORDER_CANCEL, ORDER_STATUS
 from langgraph_trimemory.support.workflows.refund import REFUND
+from langgraph_trimemory.support.workflows.returns import RETURN
 from langgraph_trimemory.support.workflows.steps import CASE, Steps
 from langgraph_trimemory.support.workflows.terms import add_default_policy, report_doubts
 from langgraph_trimemory.support.workflows.workflow import Catalogue, Workflow
 
 logger = logging.getLogger(__name__)
 
-BUILT_IN = (REFUND, INVOICE, *ENQUIRIES, ORDER_STATUS, ORDER_CANCEL, HUMAN)
+BUILT_IN = (REFUND, INVOICE, *ENQUIRIES, ORDER_STATUS, ORDER_CANCEL, RETURN, ADDRESS_CHANGE, EXCHANGE, HUMAN)
 
 
 class SupportAgent:
-    """Handles orders, refunds and invoices. Code makes every decision, and no model can move money.
+    """Handles orders, returns, refunds and invoices. Code makes every decision, and no model can move money.
 
     `workflows` are added to the built-in ones. `short_window` is the number of messages kept in a thread's state.
     A call to the shop that takes more than `shop_timeout` seconds counts as failed.
@@ -89,7 +94,7 @@ class SupportAgent:
         builder = build_graph(
             catalogue,
             Replies(setting, catalogue, answering, short_window),
-            Routing(setting, catalogue, Examples(catalogue.by_intent, added, engine), reading),
+            Routing(setting, catalogue, Examples(catalogue.startable, added, engine), reading),
             # In a context of its own, or LangGraph would take the case's thread for a subgraph of the chat.
             Steps(setting, catalogue, lambda record: Context().run(self._run_case, record)),
         )
@@ -139,6 +144,20 @@ class SupportAgent:
         status, record = self._review.decide(case_id, approved, by, note, amount)
         return self._outcome(record, run=status != "done")
 
+    def return_received(self, user_id: str, order_id: str) -> str:
+        """Pay for the goods of the order's open returns, which have come back. A second call pays nothing more.
+
+        Returns "refunded", "refund_pending", "waiting" if a person has to act, or "unfinished" if the shop failed.
+        """
+        user, order = identifier(user_id, "user_id"), identifier(order_id, "order_id")
+        outcomes = []
+        for record in self._ledger.receive(user, order):
+            self._catalogue.of(record)
+            outcomes.append(self._outcome(record, run=self._ledger.get(record.case_id)[0] == "unfinished"))
+        if not outcomes:
+            raise InvalidInputError(f"{user!r} has no open return for the order {order!r}, so nothing was paid.")
+        return next((outcome for outcome in outcomes if outcome != "refunded"), "refunded")
+
     def write(self, case_id: str, text: str, *, by: str) -> None:
         """Write to the customer of a pending case. They get it with their next reply, or from `updates`."""
         self._review.write(case_id, text, by)
@@ -175,6 +194,7 @@ class SupportAgent:
     asnapshot = in_thread(snapshot)
     apending = in_thread(pending)
     aresolve = in_thread(resolve)
+    areturn_received = in_thread(return_received)
     awrite = in_thread(write)
     aclose = in_thread(close)
     aupdates = in_thread(updates)
@@ -207,7 +227,7 @@ def _models(
     answering = model if isinstance(model, TriMemoryChatModel) else TriMemoryChatModel(model)
     answering = answering.model_copy(update={"memory": memory, "record": False})
     try:
-        return answering, Model(answering.model_copy(update={"memory": None}), catalogue.by_intent, added)
+        return answering, Model(answering.model_copy(update={"memory": None}), catalogue.startable, added)
     except (NotImplementedError, AttributeError):
         logger.warning("The model has no structured output, so messages are routed by the workflows' examples.")
         return answering, None

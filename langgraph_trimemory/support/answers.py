@@ -5,19 +5,20 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 from langgraph_trimemory.memory.retrievers import Engine
+from langgraph_trimemory.support.reading import with_request
 from langgraph_trimemory.support.record import CaseRecord, Question
 from langgraph_trimemory.support.shop.guarded import GuardedShop
 from langgraph_trimemory.support.shop.interface import Order, ShopError
 from langgraph_trimemory.support.understanding import language
 from langgraph_trimemory.support.understanding.billing import answered_details, labelled_details
 from langgraph_trimemory.support.understanding.consent import Offer, consents, split_off_invoice
-from langgraph_trimemory.support.understanding.portions import hints_at_part
-from langgraph_trimemory.support.understanding.references import Reference, find_orders
-from langgraph_trimemory.support.understanding.requests import VAGUE, Request
-from langgraph_trimemory.support.understanding.titles import GENERIC
+from langgraph_trimemory.support.understanding.items import ANYTHING
+from langgraph_trimemory.support.understanding.reader import ADDRESS_CHANGE, Reader
+from langgraph_trimemory.support.understanding.request import Request
+from langgraph_trimemory.support.understanding.wishes import EXCHANGE, VAGUE, Wish
+from langgraph_trimemory.support.understanding.words import ADDING, FUNCTION_WORDS, NARROWING, stems
 from langgraph_trimemory.support.workflows.paying import PAYING_WORKFLOWS
 from langgraph_trimemory.support.workflows.workflow import Catalogue
-from langgraph_trimemory.text.keywords import keywords
 
 _BARE = 3  # words
 
@@ -45,82 +46,115 @@ class Answers:
                 return _pointed(record, "the first order"), None  # only one was offered
         return None, text
 
-    def correction(self, text: str, requests: Sequence[Request], record: CaseRecord) -> CaseRecord | None:
-        """The same request from its first step, for the order or the part of it that the text now names."""
+    def correction(self, text: str, wishes: Sequence[Wish], record: CaseRecord, reader: Reader) -> CaseRecord | None:
+        """The same request from its first step, for the order, the part of it or the address that the text names."""
         if record.order_id is None or not self._catalogue.can_run(record):
             return None
         if record.durable and record.question and record.question.kind != "approval":
             return None
-        own = self._catalogue.of(record).intent
-        intents = {each.intent for each in requests}
-        is_confirming = record.question is not None and record.question.kind == "confirm"
-        if record.question and record.question.kind == "text":
+        kind = record.question and record.question.kind
+        is_confirming = kind == "confirm"
+        if kind in ("text", "detail"):
             corrects = language.says_meant(text)
         else:
             corrects = language.corrects(text) or (is_confirming and len(text.split()) <= _BARE)
-        narrows = is_confirming and hints_at_part(text)  # "yes, but only the scarf"
-        if intents - VAGUE - {own} and (language.asks_for_something(text) or not (corrects or narrows)):
-            return None
         if not (corrects or is_confirming) or language.declines_refund(text):
             return None
-        named = self.named(record.user_id, text, record.order_id)
-        is_another = bool(named) and [order.order_id for order in named.orders] != [record.order_id]
-        if corrects and named:
-            return self._restarted(record, text, order_id=None if is_another else record.order_id)
-        is_about_money = record.workflow in PAYING_WORKFLOWS and (hints_at_part(text) or intents == {own})
-        if is_about_money and not is_another:
-            return self._restarted(record, text, order_id=record.order_id)
+        before = record.request if record.request and record.request.order_id else Request(order_id=record.order_id)
+        by_model = self._read_by_model(wishes, record)
+        after = [by_model] if by_model else reader.update(before, text)
+        is_another = [each.order_id for each in after] != [record.order_id]
+        has_parts = record.workflow in (*PAYING_WORKFLOWS, ADDRESS_CHANGE)
+        is_changed = has_parts and (is_another or after[0].terms() != before.terms())
+        message = reader.message(text)
+        revises = is_changed and (not is_another or len(after) > 1 or message.has(ADDING | NARROWING))
+        foreign = self._foreign(text, wishes, record, reader)
+        if foreign and (language.asks_for_something(text) or EXCHANGE in foreign or not (corrects or revises)):
+            return None
+        is_repeated = has_parts and not is_another and all(each.intent in self._own(record) for each in wishes)
+        if revises or is_repeated or (corrects and (is_changed or reader.named(text))):
+            return self._restarted(record, text, before, by_model)
         return None
 
-    def in_words(self, text: str, requests: Sequence[Request], waiting: Sequence[CaseRecord]) -> CaseRecord | None:
+    def in_words(
+        self, text: str, wishes: Sequence[Wish], waiting: Sequence[CaseRecord], reader: Reader
+    ) -> CaseRecord | None:
+        """The case whose question the text answers in words of its own."""
         if language.drops_question(text):
             return None
-        intents = {each.intent for each in requests}
-        for record in waiting:
-            if record.question is None or record.question.kind not in ("order", "text"):
+        intents = {each.intent for each in wishes}
+        for record in sorted(waiting, key=lambda record: not (record.question and record.question.asked)):
+            if record.question is None or record.question.kind not in ("order", "detail", "text"):
                 continue
-            is_reply = intents <= {*VAGUE, self._catalogue.of(record).intent}
+            foreign = self._foreign(text, wishes, record, reader)
             # "It never arrived" reads like a request, but after "what went wrong?" it is the answer.
             only_tells = not language.asks_for_something(text)
-            if record.question.kind == "order":
-                is_bare = len(text.split()) <= _BARE and not re.search("invoice|refund|cancel|track", text.casefold())
-                if (is_reply or is_bare or only_tells) and self.named(record.user_id, text):
-                    return _pointed(record, text)
-            elif record.workflow == "invoice":
-                if (is_reply and labelled_details(text)) or (intents <= VAGUE and answered_details(text, {})):
+            if record.question.kind == "text":
+                if record.workflow == "invoice":
+                    is_bare = intents <= {*VAGUE, ADDRESS_CHANGE}
+                    details = answered_details(text, {}) if is_bare else labelled_details(text)
+                    if details and foreign <= {ADDRESS_CHANGE}:
+                        return _answered(record, text)
+                elif only_tells or (not foreign and not _only_asks(text, wishes)):
                     return _answered(record, text)
-            elif only_tells or (is_reply and not _only_asks(text, requests)):
-                return _answered(record, text)
+            elif not foreign or (only_tells and not _acts(text, reader)):
+                by_model = self._read_by_model(wishes, record)
+                if by_model or self._answers_request(text, wishes, record, reader):
+                    return _pointed(record, text, by_model)
         return None
 
-    def named(self, user_id: str, text: str, current: str | None = None) -> Reference:
-        try:
-            return find_orders(text, self._shop.orders(user_id), current)
-        except ShopError:
-            return Reference([], vague=True)  # the case meets the same failure, where it is handled
+    def _answers_request(self, text: str, wishes: Sequence[Wish], record: CaseRecord, reader: Reader) -> bool:
+        """Return whether the text says which order or what of it is meant, or that the customer cannot tell."""
+        if record.question and record.question.kind == "detail":
+            return not _only_asks(text, wishes) or reader.message(text).names_something
+        before = record.request or Request()
+        after = reader.update(before, text)[0]
+        return (
+            bool(after.order_id or reader.named(text))
+            or after.choices != before.choices
+            or language.does_not_know(text)
+        )
+
+    def _own(self, record: CaseRecord) -> set[str]:
+        """Return the intents of the case: its workflow's, and the one that it began with."""
+        own = {self._catalogue.of(record).intent}
+        if record.request and record.request.intent:
+            own.add(record.request.intent)
+        return own
+
+    def _foreign(self, text: str, wishes: Sequence[Wish], record: CaseRecord, reader: Reader) -> set[str]:
+        """Return the text's intents that are not the case's. "The blue one" only looks like a wish for an exchange."""
+        foreign = {each.intent for each in wishes} - VAGUE - self._own(record)
+        is_terse = len(text.split()) <= 2 * _BARE and not _acts(text, reader) and not language.asks_for_something(text)
+        return foreign - {EXCHANGE} if is_terse else foreign
+
+    def _read_by_model(self, wishes: Sequence[Wish], record: CaseRecord) -> Request | None:
+        return wishes[0].request if len(wishes) == 1 and wishes[0].intent in self._own(record) else None
 
     def _consents(self, text: str, record: CaseRecord, question: Question) -> bool:
         """Return whether the text says yes to the question, and names nothing that the question was not about."""
         if text in record.words and question.kind == "confirm" and not language.is_yes(text):
             return False  # the request was sent twice, before its sender could have read the offer
         amount = None if question.amount is None else Decimal(question.amount)
-        offer = Offer(record.order_id, amount, record.data.get("currency"), cancels=record.workflow == "order_cancel")
+        offer = Offer(record.order_id, amount, record.data.get("currency"), workflow=record.workflow)
+        if address := record.data.get("address"):
+            text = re.sub(rf"(?:to )?{re.escape(address)}", "", text, flags=re.IGNORECASE)
         if not language.is_yes(text) and record.order_id is not None:
             try:
                 offered, others = _titles(record, self._shop.orders(record.user_id))
             except ShopError:
                 return False  # the message is then read as a request, which meets the failure where it is handled
-            if _words_of(others).difference(_words_of(offered)).intersection(keywords(text)):
+            if _words_of(others).difference(_words_of(offered)).intersection(stems(text)):
                 return False
             offer = offer._replace(titles=offered)
         return consents(text, offer, self._engine.encoder)
 
-    def _restarted(self, record: CaseRecord, text: str, order_id: str | None) -> CaseRecord:
-        request = record.model_dump(include={"user_id", "thread_id", "text", "message", "hints"})
-        corrections = [*record.corrections, text]
-        return self._catalogue.open(
-            self._catalogue.of(record).intent, **request, corrections=corrections, order_id=order_id
-        )
+    def _restarted(self, record: CaseRecord, text: str, before: Request, by_model: Request | None) -> CaseRecord:
+        """Open the request anew under the intent that it began with, since another order may need another workflow."""
+        fields = record.model_dump(include={"user_id", "thread_id", "text", "message", "hints", "read"})
+        intent = before.intent if before.intent in self._catalogue.by_intent else self._catalogue.of(record).intent
+        restarted = self._catalogue.open(intent, **fields, corrections=record.corrections, request=before)
+        return _pointed(restarted, text, by_model)
 
 
 def _titles(record: CaseRecord, orders: Sequence[Order]) -> tuple[list[str], list[str]]:
@@ -141,12 +175,18 @@ def _titles(record: CaseRecord, orders: Sequence[Order]) -> tuple[list[str], lis
 
 
 def _words_of(titles: Sequence[str]) -> set[str]:
-    return set(keywords(" ".join(titles))) - GENERIC
+    return set(stems(" ".join(titles))) - ANYTHING - FUNCTION_WORDS
 
 
-def _only_asks(text: str, requests: Sequence[Request]) -> bool:
+def _acts(text: str, reader: Reader) -> bool:
+    """Return whether the text has a verb that asks for something to be done with an order."""
+    has_verb = any(clause.actions.keys() and not clause.does("keep") for clause in reader.message(text).clauses)
+    return has_verb or bool(re.search("invoice|track", text.casefold()))
+
+
+def _only_asks(text: str, wishes: Sequence[Wish]) -> bool:
     """Whether the text is a question that tells nothing. "Why does it leak?" tells what is wrong."""
-    is_idle = all(each.intent in VAGUE and not each.is_problem for each in requests)
+    is_idle = all(each.intent in VAGUE and not each.is_problem for each in wishes)
     return is_idle and language.opens_with_question(text)
 
 
@@ -154,5 +194,9 @@ def _answered(record: CaseRecord, *answer: str | bool) -> CaseRecord:
     return record.model_copy(update={"question": None, "answers": [*record.answers, *answer]})
 
 
-def _pointed(record: CaseRecord, text: str) -> CaseRecord:
-    return record.model_copy(update={"question": None, "corrections": [*record.corrections, text]})
+def _pointed(record: CaseRecord, text: str, by_model: Request | None = None) -> CaseRecord:
+    """Return the case with one more message, which may name another order, for its request to take in."""
+    pointed = record.model_copy(update={"question": None, "order_id": None, "corrections": [*record.corrections, text]})
+    if by_model:
+        with_request(pointed, by_model)
+    return pointed

@@ -1,5 +1,6 @@
 """Deciding cases from outside the application, such as in a terminal or a console."""
 
+from datetime import datetime
 from decimal import Decimal
 
 from langgraph_trimemory.asynchronous import in_thread
@@ -31,12 +32,14 @@ class Approvals:
         by: str,
         note: str | None = None,
         amount: Decimal | int | str | None = None,
+        seen_until: datetime | None = None,
     ) -> str:
         """As `SupportAgent.resolve`, for a case of the local shop and a built-in workflow.
 
         Otherwise the outcome is "recorded", and the application acts at the customer's next message or at `retry()`.
+        `seen_until` is as for `close`.
         """
-        status, record = self._review.decide(case_id, approved, by, note, amount)
+        status, record = self._review.decide(case_id, approved, by, note, amount, seen_until)
         if record.is_handed_over:
             return CLOSED
         is_built_in = any((each.name, each.version) == (record.workflow, record.version) for each in BUILT_IN)
@@ -52,9 +55,13 @@ class Approvals:
         """Write to the customer of a pending case."""
         self._review.write(case_id, text, by)
 
-    def close(self, case_id: str, *, by: str, note: str | None = None) -> str:
-        """End a conversation that was handed over, so that the agent answers in its thread again."""
-        return self._review.close(case_id, by, note)
+    def close(self, case_id: str, *, by: str, note: str | None = None, seen_until: datetime | None = None) -> str:
+        """End a conversation that was handed over, so that the agent answers in its thread again.
+
+        `seen_until` is the time of the last line that the person was shown. If the customer has written since, the
+        case stays open and an error says so.
+        """
+        return self._review.close(case_id, by, note, seen_until)
 
     apending = in_thread(pending)
     aresolve = in_thread(resolve)

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from decimal import Decimal
 
+from babel.numbers import get_currency_precision
+
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory.policies.numbers import read_number
 from langgraph_trimemory.support.understanding.amounts import names_currency
@@ -14,7 +16,7 @@ _TWO_READINGS = re.compile(r"(?!0)(\d{1,3})[.,](\d{3})")  # the mark is a decima
 
 def read_amount(given: object, asked: Decimal, currency: str | None) -> Decimal:
     """Return the amount, which is above 0 and at most `asked`. Refuse any text that could mean two amounts."""
-    places = max(2, len(f"{asked:f}".partition(".")[2]))
+    places = max(get_currency_precision((currency or "").upper()), len(f"{asked.normalize():f}".partition(".")[2]))
     if isinstance(given, str):
         amount = _read_text(unicodedata.normalize("NFKC", given).strip(), asked, currency, places)
     elif type(given) in (Decimal, int):

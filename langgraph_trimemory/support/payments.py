@@ -24,7 +24,8 @@ from langgraph_trimemory.support.shop.interface import Order, Refund
 class Balance(BaseModel, frozen=True):
     """What has been paid back of an order, and what has not."""
 
-    refunds: list[Refund]  # oldest first
+    refunds: list[Refund]  # paid or pending, oldest first
+    failed: list[Refund] = []  # those that failed, and that no later refund has made good
     paid: Decimal
     left: Decimal
     items_left: dict[str, int]  # how many of each line item, by its id
@@ -61,17 +62,31 @@ def cancellation_key(order_id: str) -> str:
     return f"cancel:{order_id}"
 
 
+def unsettled_failures(refunds: Sequence[Refund]) -> list[Refund]:
+    """Return the failed refunds that no later refund has made good. `refunds` are oldest first."""
+    failed: list[Refund] = []
+    for refund in refunds:
+        if refund.status == "failed":
+            failed.append(refund)
+        else:
+            failed = [each for each in failed if each.amount > refund.amount]
+    return failed
+
+
 class Payments:
     def __init__(self, backend: Backend) -> None:
         self._db, self._owners = backend.db, backend.owners
 
     def balance(self, record: CaseRecord, order: Order, refunds: Sequence[Refund]) -> Balance:
         payments = self._of(record.user_id, order.order_id)
+        failed = unsettled_failures(refunds)
+        refunds = [refund for refund in refunds if refund.status != "failed"]
         made = [payment for payment in _distinct(payments) if payment.among(refunds)]
         own = next((payment for payment in payments if payment.case_id == record.case_id), None)
         paid = sum((refund.amount for refund in refunds), Decimal(0))
         return Balance(
             refunds=list(refunds),
+            failed=failed,
             paid=paid,
             left=max(order.amount - paid, Decimal(0)),
             items_left=dict(_items_left(order, made)),

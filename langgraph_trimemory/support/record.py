@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, StrictBool, field_serializer
 
 from langgraph_trimemory.memory import TriMemory
 from langgraph_trimemory.memory.values import stored
+from langgraph_trimemory.support.understanding.request import Request
 
 LONGEST_MESSAGE = 4000  # characters
 
@@ -16,14 +17,19 @@ ShopKind = Literal["local", "own"]  # the `LocalShop` of this database, or the a
 
 
 class Question(BaseModel):
-    """What a case waits for. A `retry` waits for the customer to want another attempt."""
+    """What a case waits for.
 
-    kind: Literal["order", "confirm", "text", "retry", "approval", "human"]
+    The answer to an `order` or a `detail` updates the request. A `retry` waits for the customer to want another
+    attempt, and `goods` for a return to arrive.
+    """
+
+    kind: Literal["order", "detail", "confirm", "text", "retry", "approval", "human", "goods"]
     text: str = ""
     amount: str | None = None  # the amount that a yes, or an approval, is for
     currency: str | None = None
     can_reduce: bool | None = None  # the approver may give a smaller amount
     asked: bool = False  # the customer has been sent it; until then, a "yes" is about something else
+    shares_thread: bool = False  # until the person writes, the agent still takes other requests in the thread
 
 
 class Decision(BaseModel):
@@ -46,6 +52,7 @@ class Ending(BaseModel):
     summary: str
     basis: Any = None
     task_id: str | None = None
+    at: datetime | None = None  # when a person closed the case
 
 
 class CaseRecord(BaseModel):
@@ -58,9 +65,12 @@ class CaseRecord(BaseModel):
     step: str
     shop: ShopKind | None = None  # None if a release before 0.3.0 opened it
     text: str  # the request
-    hints: list[str] = []  # where else to look for its order: the whole message, and a model's reading of it
+    hints: list[str] = []  # where else to look for its order: the whole message
     message: str = ""  # the whole message, if the request is only a part of it
     corrections: list[str] = []  # what the customer added later about which order, or what of it, they meant
+    request: Request | None = None  # what the words ask for
+    read: int = 0  # how many of the text and its corrections the request has taken in
+    doubted: Request | None = None  # the request as it stood when a detail was last asked for
     order_id: str | None = None
     data: dict[str, Any] = {}
     policies: list[str] = []
@@ -70,6 +80,12 @@ class CaseRecord(BaseModel):
     decision: Decision | None = None
     durable: bool = False  # it is in the ledger
     ending: Ending | None = None
+    goods: Literal["awaited", "received"] | None = None  # of a return that has been opened
+    later_threads: list[str] = []  # to which a person has followed the customer
+
+    @property
+    def threads(self) -> list[str]:
+        return [self.thread_id, *self.later_threads]
 
     @property
     def words(self) -> list[str]:

@@ -11,19 +11,19 @@ from pydantic import BaseModel
 
 from langgraph_trimemory.chat import TriMemoryChatModel
 from langgraph_trimemory.errors import InvalidInputError
-from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.derived.profile.extraction import NAME, STYLE, TOPICS
 from langgraph_trimemory.memory.derived.profile.style import asked_style
 from langgraph_trimemory.memory.recall.quotes import in_time_order
+from langgraph_trimemory.support.answered import record_reply
 from langgraph_trimemory.support.documents import Document
 from langgraph_trimemory.support.record import LONGEST_MESSAGE, CaseRecord
 from langgraph_trimemory.support.remembering import remember
 from langgraph_trimemory.support.shop.interface import ShopError
 from langgraph_trimemory.support.small_talk import LISTED, OFFER, asks_for_orders, list_orders, stock_reply
 from langgraph_trimemory.support.state import State, Who, open_cases, who
-from langgraph_trimemory.support.transcript import written_since
+from langgraph_trimemory.support.transcript import staff_messages, written_since
 from langgraph_trimemory.support.understanding import language
-from langgraph_trimemory.support.understanding.requests import HUMAN
+from langgraph_trimemory.support.understanding.wishes import HUMAN
 from langgraph_trimemory.support.wording import day
 from langgraph_trimemory.support.workflows.case import Setting
 from langgraph_trimemory.support.workflows.workflow import Catalogue
@@ -38,7 +38,8 @@ _LEARNED = {
 _SYSTEM = (
     "You are a shop's support assistant. Answer from the conversation, the customer's orders and the quoted memory, "
     "and say so if they do not hold the answer. Follow the preferences in the user's profile. You cannot pay, promise "
-    "or change a refund, cancel an order, or issue an invoice: tell the customer to ask for one, or for a person."
+    "or change a refund, cancel, return or redirect an order, or issue an invoice: tell the customer to ask for that, "
+    "or for a person."
 )
 _PATIENCE = 2  # messages in a row that are not understood, at which a person is offered
 
@@ -59,22 +60,6 @@ def reply_of(message: BaseMessage) -> Reply:
     )
 
 
-def earlier_reply(backend: Backend, thread_id: str, message_id: str) -> BaseMessage | None:
-    with backend.db.read() as tx:
-        sql = "SELECT reply_id FROM trimemory_answered WHERE thread_id = ? AND message_id = ?"
-        row = tx.one(sql, (thread_id, message_id))
-        entries = backend.log.by_id(row or [])
-    # In a restored database, the row of that number may be another message.
-    return next(
-        (
-            entry.message
-            for entry in entries
-            if entry.session_id == thread_id and entry.message.id == f"reply:{message_id}"
-        ),
-        None,
-    )
-
-
 class Replies:
     def __init__(
         self, setting: Setting, catalogue: Catalogue, model: TriMemoryChatModel | None, short_window: int
@@ -91,7 +76,7 @@ class Replies:
         *earlier, asking = state["messages"]
         update: dict[str, Any] = {"queue": [], "said": [], "documents": [], "gate": None, "recalled": None}
         with self._backend.owners.writing(caller.user_id):
-            written = written_since(self._backend, caller.thread_id, earlier)
+            written = written_since(self._backend, caller.thread_id, earlier) + self._follow(caller)
             self._backend.log.align(caller.thread_id, [*earlier, *written, asking], user_id=caller.user_id)
         if written:
             update["messages"] = [RemoveMessage(REMOVE_ALL_MESSAGES), *earlier, *written, asking]
@@ -140,7 +125,7 @@ class Replies:
         caller, asking = who(self._backend, config), state["messages"][-1]
         waiting, offer, guess = open_cases(state), state.get("offer"), state.get("guess")
         with self._backend.owners.writing(caller.user_id) as tx:
-            if (waiting or offer) and self._ledger.is_with_person(*caller):
+            if (waiting or offer) and self._ledger.presence(*caller) == "taken":
                 waiting, offer = [], None
             questions = _ask(waiting)
             if offer and (questions or guess):  # a yes must not be open to two readings
@@ -163,17 +148,24 @@ class Replies:
             message = AIMessage(text, id=f"reply:{asking.id}", response_metadata=details)
             new = [*written_since(self._backend, caller.thread_id, state["messages"]), message]
             logged = self._backend.log.align(caller.thread_id, [*state["messages"], *new], user_id=caller.user_id)
-            tx.execute(
-                "INSERT INTO trimemory_answered VALUES (?, ?, ?, ?) "
-                "ON CONFLICT (thread_id, message_id) DO UPDATE SET reply_id = excluded.reply_id",
-                (caller.thread_id, str(asking.id), caller.user_id, logged.ids[-1]),
-            )
+            record_reply(tx, caller, str(asking.id), logged.ids[-1])
         older = [*state["messages"], *new][: -self._short_window]
         return {
             "messages": [*new, *(RemoveMessage(str(each.id)) for each in older)],
             "open": [each.dump() for each in waiting],
             "guess": guess,
         }
+
+    def _follow(self, caller: Who) -> list[BaseMessage]:
+        """Return what staff wrote in another thread and the customer hears in this one, where they will answer it."""
+        written = []
+        for record, unheard in self._ledger.unread(caller.user_id):
+            if caller.thread_id not in record.threads:
+                messages = [each for each in staff_messages(self._backend, record.thread_id) if each.text in unheard]
+                if messages:
+                    self._ledger.follow(record.case_id, caller.thread_id)
+                written += messages
+        return written
 
     def _ask_model(self, model: TriMemoryChatModel, state: State, caller: Who, update: dict[str, Any]) -> str:
         try:

@@ -1,7 +1,7 @@
 """What a person sees of the cases that wait for them, and how their answer is recorded. No workflow runs here."""
 
 import re
-from datetime import datetime
+from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Literal
 
@@ -11,8 +11,8 @@ from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory import TriMemory
 from langgraph_trimemory.memory.identity import identifier
 from langgraph_trimemory.memory.memory import backend_of
-from langgraph_trimemory.memory.values import build
 from langgraph_trimemory.stored_names import stored_in
+from langgraph_trimemory.support.answered import latest_thread
 from langgraph_trimemory.support.approved_amount import read_amount
 from langgraph_trimemory.support.ledger import Ledger, Status
 from langgraph_trimemory.support.record import LONGEST_MESSAGE, CaseRecord, Decision, Ending, Question
@@ -34,6 +34,7 @@ class EarlierDecision(BaseModel, frozen=True):
     created_at: datetime
     by: str | None = None
     note: str | None = None
+    messages: list[TranscriptLine] = []  # what staff wrote to the customer in that case
 
 
 @stored_in("support.ledger")
@@ -53,7 +54,7 @@ class PendingCase(BaseModel, frozen=True):
     can_reduce: bool = False  # a smaller amount may be approved
     reason: str = ""  # the request, in the customer's words
     transcript: list[TranscriptLine] = []
-    earlier_decisions: list[EarlierDecision] = []  # on this order, or with no order on any; oldest first
+    earlier_decisions: list[EarlierDecision] = []  # on this order, and all hand-overs; oldest first
 
     def read_amount(self, text: str) -> Decimal:
         """Return the amount that `resolve` would take this text for, or raise the error that it would. Pays nothing."""
@@ -81,44 +82,70 @@ class Review:
         return self._ledger.get(identifier(case_id, "case_id"))[1]
 
     def decide(
-        self, case_id: str, approved: bool, by: str, note: str | None, amount: Decimal | int | str | None
+        self,
+        case_id: str,
+        approved: bool,
+        by: str,
+        note: str | None,
+        amount: Decimal | int | str | None,
+        seen_until: datetime | None = None,
     ) -> tuple[Status, CaseRecord]:
         """Record a decision. On a conversation that was handed over, either verdict closes it."""
-        decision = build(Decision, approved=approved, by=by, note=_note(note))
+        decision = _decision(approved, by, note)
         record = self.case(case_id)
         if amount is not None:
             decision.amount = _smaller_amount(record, decision, amount)
         if record.is_handed_over:
-            self.close(case_id, by, note)
+            self.close(case_id, by, note, seen_until)
             return self._ledger.get(case_id)
-        return self._ledger.decide(case_id, decision)
+        with self._backend.owners.writing(record.user_id):
+            self._check_seen(case_id, seen_until)
+            return self._ledger.decide(case_id, decision)
 
     def write(self, case_id: str, text: str, by: str) -> None:
-        message = staff_message(_words(text, "text"), _words(by, "by"))
+        """Log the message in the case's thread, and in the one where the customer now writes."""
+        message = staff_message(_words(text, "The message"), _words(by, "Your name"))
         record = self.case(case_id)
         with self._backend.owners.writing(record.user_id):
             if self._ledger.get(case_id)[0] != "waiting":
                 raise InvalidInputError(
                     f"Case {case_id} is no longer pending. Write before you decide or close a case."
                 )
-            self._memory.sessions.append(record.thread_id, [message], user_id=record.user_id)
+            current = latest_thread(self._backend, record.user_id) or record.thread_id
+            self._ledger.follow(case_id, current)
+            for thread_id in dict.fromkeys([record.thread_id, current]):
+                self._memory.sessions.append(thread_id, [message], user_id=record.user_id)
             self._ledger.post(record, "unread", str(message.text))
 
-    def close(self, case_id: str, by: str, note: str | None) -> str:
-        decision = build(Decision, approved=True, by=_words(by, "by"), note=_note(note))
-        record = self.case(case_id)
-        if not record.is_handed_over:
-            raise InvalidInputError(
-                f"Case {case_id} is not a conversation that was handed over. Approve or decline it."
-            )
-        about = f" about {record.order_id}" if record.order_id else ""
-        record.decision = decision
-        record.ending = Ending(outcome=CLOSED, summary=f"A person took over your request{about}, and closed it.")
-        with self._backend.owners.writing(record.user_id):
-            self.case(case_id)  # the user may have been erased since
+    def close(self, case_id: str, by: str, note: str | None, seen_until: datetime | None = None) -> str:
+        decision = _decision(True, by, note)
+        with self._backend.owners.writing(self.case(case_id).user_id):
+            record = self.case(case_id)  # the user may have been erased since
+            if not record.is_handed_over:
+                raise InvalidInputError(
+                    f"Case {case_id} is not a conversation that was handed over. Approve or decline it."
+                )
+            self._check_seen(case_id, seen_until)
+            about = f" about {record.order_id}" if record.order_id else ""
+            summary = f"A person took over your request{about}, and closed it."
+            record.decision = decision
+            record.ending = Ending(outcome=CLOSED, summary=summary, at=datetime.now(UTC))
             if self._ledger.save(record, "done"):
                 record.add_episode(self._memory, record.ending, record.workflow)
+            else:
+                self._ledger.add_note(case_id, decision)
         return CLOSED
+
+    def _check_seen(self, case_id: str, seen_until: datetime | None) -> None:
+        """Refuse to end a case whose customer has written since the person last looked."""
+        if seen_until is not None and (not isinstance(seen_until, datetime) or seen_until.tzinfo is None):
+            raise InvalidInputError("seen_until must be a datetime with a time zone, such as a line's created_at.")
+        status, record = self._ledger.get(case_id)
+        if seen_until is None or status != "waiting":
+            return
+        for line in transcript(self._backend, record.threads):
+            if line.role == "customer" and line.created_at > seen_until:
+                raise InvalidInputError("The customer has written again. Read that first. Nothing was changed.")
 
     def _describe(self, record: CaseRecord, question: Question, kind: Kind) -> PendingCase:
         return PendingCase(
@@ -134,7 +161,7 @@ class Review:
             thread_id=record.thread_id,
             can_reduce=_can_reduce(record, question),
             reason="\n".join(record.words),
-            transcript=transcript(self._backend, record.thread_id),
+            transcript=transcript(self._backend, record.threads),
             earlier_decisions=self._earlier_decisions(record),
         )
 
@@ -146,7 +173,8 @@ class Review:
         added = self._backend.episodes(self._backend.engine)
         for episode in reversed(added.search(record.user_id, None, limit=_EPISODES)):
             case = done.get(episode.id)
-            if record.order_id in (None, case and case.order_id) or names_order.search(episode.summary):
+            is_on_order = record.order_id in (None, case and case.order_id) or names_order.search(episode.summary)
+            if is_on_order or (case and case.is_handed_over):
                 decision = case.decision if case else None
                 found.append(
                     EarlierDecision(
@@ -155,9 +183,14 @@ class Review:
                         created_at=episode.created_at,
                         by=decision.by if decision else None,
                         note=decision.note if decision else None,
+                        messages=self._written_in(case, episode.created_at) if case and decision else [],
                     )
                 )
         return found
+
+    def _written_in(self, case: CaseRecord, ended_at: datetime) -> list[TranscriptLine]:
+        lines = transcript(self._backend, case.threads)
+        return [line for line in lines if line.role == "staff" and case.opened_at <= line.created_at <= ended_at]
 
 
 def _can_reduce(record: CaseRecord, question: Question) -> bool:
@@ -187,11 +220,17 @@ def _approved_amount(given: object, asked: Decimal | None, currency: str | None,
     return amount
 
 
-def _note(note: object) -> str | None:
-    return None if note is None or (isinstance(note, str) and not note.strip()) else _words(note, "note")
+def _decision(approved: object, by: object, note: object) -> Decision:
+    if not isinstance(approved, bool):
+        raise InvalidInputError(f"approved must be True or False, not {approved!r}.")
+    is_blank = note is None or (isinstance(note, str) and not note.strip())
+    return Decision(approved=approved, by=_words(by, "Your name"), note=None if is_blank else _words(note, "The note"))
 
 
-def _words(text: object, name: str) -> str:
-    if not isinstance(text, str) or not text.strip() or len(text) > LONGEST_MESSAGE:
-        raise InvalidInputError(f"{name} must be text that is not blank, of at most {LONGEST_MESSAGE:,} characters.")
+def _words(text: object, what: str) -> str:
+    """Return what a member of staff has typed. The errors are for them to read."""
+    if not isinstance(text, str) or not text.strip():
+        raise InvalidInputError(f"{what} is missing. Please type it in.")
+    if len(text) > LONGEST_MESSAGE:
+        raise InvalidInputError(f"{what} is too long. Please keep it within {LONGEST_MESSAGE:,} characters.")
     return text.strip().encode(errors="replace").decode()

@@ -4,25 +4,29 @@ An answer is recognised by rule. Anything else is a change of subject, which dro
 enquiry about the same refund leaves them open, and they are then asked again.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
-from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
 from langgraph_trimemory.support.answers import Answers
+from langgraph_trimemory.support.reading import with_request
 from langgraph_trimemory.support.record import LONGEST_MESSAGE, CaseRecord
+from langgraph_trimemory.support.shop.interface import ShopError
 from langgraph_trimemory.support.small_talk import asks_for_orders, stock_reply
 from langgraph_trimemory.support.state import State, Who, open_cases, who
 from langgraph_trimemory.support.understanding import billing, language
 from langgraph_trimemory.support.understanding.classifier import OTHER
-from langgraph_trimemory.support.understanding.requests import HUMAN, UNCLEAR, VAGUE, Examples, Model, Request
-from langgraph_trimemory.support.understanding.titles import praises, without_titles
+from langgraph_trimemory.support.understanding.intents import Examples
+from langgraph_trimemory.support.understanding.model import Model
+from langgraph_trimemory.support.understanding.reader import ADDRESS_CHANGE, Reader
+from langgraph_trimemory.support.understanding.request import Request
+from langgraph_trimemory.support.understanding.wishes import EXCHANGE, HUMAN, UNCLEAR, VAGUE, Wish
 from langgraph_trimemory.support.workflows.case import Setting
 from langgraph_trimemory.support.workflows.paying import PAYING_WORKFLOWS
 from langgraph_trimemory.support.workflows.workflow import Catalogue
 
 _ASIDES = {"refund_status", "refund_policy", "history", "refund_cancel"}
+_QUIET = {"intent": HUMAN, "quiet": True, "open": [], "guess": None, "last": None, "misses": 0}
 
 
 class Routing:
@@ -35,39 +39,50 @@ class Routing:
         caller = who(self._setting.backend, config)
         waiting = [record for record in open_cases(state) if self._catalogue.is_for_shop(record)]
         text = str(state["messages"][-1].text)
-        if self._setting.ledger.is_with_person(*caller):
-            return {"intent": HUMAN, "quiet": True, "open": [], "guess": None, "last": None, "misses": 0}
+        presence = self._setting.ledger.presence(*caller)
+        if presence == "taken":
+            return dict(_QUIET)
+        reader = self._reader(caller, state)
         last = CaseRecord.model_validate(state["last"]) if state.get("last") else None
-        answered, requests = self._understand(text, waiting, last, state, caller)
-        disputed = not answered and not state["learned"] and self._disputes(text, requests, last)
+        answered, wishes = self._understand(text, waiting, last, state, caller, reader)
+        disputed = not answered and not state["learned"] and self._disputes(text, wishes, last, reader)
         if answered:
-            requests = [each for each in requests if each.intent not in VAGUE]
+            wishes = [each for each in wishes if each.intent not in VAGUE]
         elif disputed:
             # A request in new words is looked at again. To an objection, the same rules would be no answer.
             heard = {"history"} if language.objects(text) else self._catalogue.by_intent.keys()
-            requests = [each for each in requests if each.intent in heard] or [Request(OTHER, text, is_problem=True)]
+            wishes = [each for each in wishes if each.intent in heard] or [Wish(OTHER, text, is_problem=True)]
             waiting = []
-        elif waiting and language.leans_yes(text) and all(each.intent in VAGUE for each in requests):
-            requests = [Request(UNCLEAR, "")]
-        elif not all(each.intent in _ASIDES for each in requests):
+        elif waiting and language.leans_yes(text) and all(each.intent in VAGUE for each in wishes):
+            wishes = [Wish(UNCLEAR, "")]
+        elif not all(each.intent in _ASIDES for each in wishes):
             waiting = []
 
-        new = [self._open(each, text, caller) for each in requests if each.intent in self._catalogue.by_intent]
-        new = [self._with_context(record, state) for record in new]
+        new = [self._open(each, text, caller) for each in wishes if each.intent in self._catalogue.by_intent]
+        new = [self._with_context(record, state, reader) for record in new]
         queue = [*([answered] if answered else []), *new]
-        intent = self._catalogue.of(queue[0]).intent if queue else requests[0].intent
+        if presence == "shared" and not (queue or waiting):  # it adds to what the person has
+            return dict(_QUIET)
+        intent = self._catalogue.of(queue[0]).intent if queue else wishes[0].intent
         if not (language.declines_refund(text) or intent == "refund_cancel" or language.is_no(text)):
             queue[:0] = self._unfinished(caller, queue)
-        unsure = next((each for each in requests if each.intent == UNCLEAR and each.hints), None)
+        unsure = next((each for each in wishes if each.intent == UNCLEAR and each.hints), None)
         return {
             "intent": intent,
             "queue": [record.dump() for record in queue],
             "open": [record.dump() for record in waiting if not self._has_ended(record)],
             "guess": unsure and {"intent": unsure.hints[0], "text": unsure.text},
-            "offer": {"text": text} if disputed or any(each.is_problem for each in requests) else None,
+            "offer": {"text": text} if disputed or any(each.is_problem for each in wishes) else None,
             "last": None,
             "misses": state.get("misses", 0) if intent in VAGUE else 0,
         }
+
+    def _reader(self, caller: Who, state: State) -> Reader:
+        try:
+            orders = self._setting.shop.orders(caller.user_id)
+        except ShopError:
+            orders = []  # a case meets the same failure, where it is handled
+        return Reader(orders, self._setting.engine.encoder, state.get("order_id"))
 
     def _has_ended(self, record: CaseRecord) -> bool:
         """Return whether the case was finished elsewhere, so that its question no longer stands."""
@@ -76,28 +91,28 @@ class Routing:
         return all(each.case_id != record.case_id for each in self._setting.ledger.cases("unfinished", record.user_id))
 
     def _understand(
-        self, text: str, waiting: list[CaseRecord], last: CaseRecord | None, state: State, caller: Who
-    ) -> tuple[CaseRecord | None, list[Request]]:
+        self, text: str, waiting: list[CaseRecord], last: CaseRecord | None, state: State, caller: Who, reader: Reader
+    ) -> tuple[CaseRecord | None, list[Wish]]:
         """The case that the text answers or corrects, and the new requests. A corrected case leaves `waiting`."""
         if len(text) > LONGEST_MESSAGE:
-            return None, [Request(UNCLEAR, "")]
+            return None, [Wish(UNCLEAR, "")]
         answered, rest = self._answers.by_rule(text, waiting)
-        requests = self._requests(rest, state, caller) if rest is not None else []
+        wishes = self._wishes(rest, state, caller, reader) if rest is not None else []
         if answered or language.is_yes(text):
-            return answered or self._answers.in_words(text, requests, waiting), requests
+            return answered or self._answers.in_words(text, wishes, waiting, reader), wishes
         asked = [record for record in waiting if record.question and record.question.asked]
         for record in asked or ([last] if last else []):
-            if corrected := self._answers.correction(text, requests, record):
+            if corrected := self._answers.correction(text, wishes, record, reader):
                 waiting[:] = [each for each in waiting if each is not record]
                 if record.durable and record.question and language.says_meant(text):  # it waits for an approval
                     self._setting.ledger.withdraw(caller.user_id, record.case_id)
                 return corrected, []
-        answered = self._answers.in_words(text, requests, waiting)
-        return answered, [] if answered else requests
+        answered = self._answers.in_words(text, wishes, waiting, reader)
+        return answered, [] if answered else wishes
 
-    def _disputes(self, text: str, requests: list[Request], last: CaseRecord | None) -> bool:
+    def _disputes(self, text: str, wishes: list[Wish], last: CaseRecord | None, reader: Reader) -> bool:
         """Whether the customer will not leave it at a refusal."""
-        intents, objects = {each.intent for each in requests}, language.objects(text)
+        intents, objects = {each.intent for each in wishes}, language.objects(text)
         if intents == {"history"}:
             return objects
         if last is None:
@@ -115,87 +130,93 @@ class Routing:
             insists = is_again and text != last.text
         if not insists:
             return False
-        return all(each.order_id == last.order_id for each in self._answers.named(last.user_id, text).orders)
+        return all(each.order_id == last.order_id for each in reader.named(text).orders)
 
-    def _requests(self, text: str, state: State, caller: Who) -> list[Request]:
+    def _wishes(self, text: str, state: State, caller: Who, reader: Reader) -> list[Wish]:
         topic, guess = state.get("topic"), state.get("guess")
         if not language.plain(text):
-            return [Request(UNCLEAR, "")]
+            return [Wish(UNCLEAR, "")]
         if guess and language.is_yes(text):
-            return [Request(guess["intent"], guess["text"], is_earlier=True)]
+            return [Wish(guess["intent"], guess["text"], is_earlier=True)]
         if guess and language.is_no(text):
-            return [Request(OTHER if guess["intent"] == HUMAN else UNCLEAR, text)]
+            return [Wish(OTHER if guess["intent"] == HUMAN else UNCLEAR, text)]
         if language.is_yes(text):
-            return [Request("refund_status" if topic == "refund" and not state.get("open") else OTHER, text)]
+            return [Wish("refund_status" if topic == "refund" and not state.get("open") else OTHER, text)]
         if language.is_no(text) and (state.get("open") or not language.asks_to_cancel(text)):
-            return [Request(OTHER, text)]
+            return [Wish(OTHER, text)]
         if language.is_no(text) and topic == "refund":  # "cancel it"
-            return [Request("refund_cancel", text)]
-        requests = self._read(text, topic, state["messages"], caller)
-        if topic == "invoice" and not state.get("open") and requests[0].intent in VAGUE and billing.corrects(text):
-            return [Request("invoice", text)]
-        if guess and guess["intent"] == HUMAN and language.accepts(text) and requests[0].intent in (*VAGUE, HUMAN):
-            return [Request(HUMAN, f"{guess['text']}\n{text}", is_earlier=True)]
+            return [Wish("refund_cancel", text)]
+        wishes = self._read(text, topic, state, caller, reader)
+        is_of_details = wishes[0].intent in (*VAGUE, ADDRESS_CHANGE, EXCHANGE) and billing.corrects(text)
+        if topic == "invoice" and not state.get("open") and is_of_details:
+            return [Wish("invoice", text)]
+        if guess and guess["intent"] == HUMAN and language.accepts(text) and wishes[0].intent in (*VAGUE, HUMAN):
+            return [Wish(HUMAN, f"{guess['text']}\n{text}", is_earlier=True)]
         if language.declines_refund(text):
-            unrelated = {*self._catalogue.by_intent} - {*_ASIDES, "refund_request", "order_cancel"}
-            return [Request("refund_cancel", text), *(each for each in requests if each.intent in unrelated)]
-        again, is_vague = language.same_again(text), requests[0].intent in VAGUE
+            return self._without_refund(text, wishes, state, caller, reader)
+        again, is_vague = language.same_again(text), wishes[0].intent in VAGUE
         if topic == "order_status" and is_vague and len(text.split()) <= 4 and not language.complains(text):
             again = again or text  # "the lamp one"
         intent = "refund_request" if topic == "refund" else str(topic)
-        if again and intent in self._catalogue.by_intent:
+        if again and intent in self._catalogue.startable:
             is_bare = is_vague or not language.asks_for_something(again)
-            if is_bare and self._answers.named(caller.user_id, again):
-                return [Request(intent, again)]
-        if guess and guess["intent"] == HUMAN and _only_adds(text, requests[0]):  # so the offer stands
-            return [Request(OTHER, text, is_problem=True)]
-        return requests
+            if is_bare and not any(clause.actions for clause in reader.message(again).clauses) and reader.named(again):
+                return [Wish(intent, again)]
+        if guess and guess["intent"] == HUMAN and _only_adds(text, wishes[0]):  # so the offer stands
+            return [Wish(OTHER, text, is_problem=True)]
+        return wishes
 
-    def _read(self, text: str, topic: str | None, messages: Sequence[BaseMessage], caller: Who) -> list[Request]:
+    def _without_refund(self, text: str, wishes: list[Wish], state: State, caller: Who, reader: Reader) -> list[Wish]:
+        """Return what else a message asks for that declines a refund, which also takes back any that was asked for."""
+        unrelated = {*self._catalogue.startable} - {*_ASIDES, "refund_request", "order_cancel"}
+        others = [each for each in wishes if each.intent in unrelated]
+        rest = " ".join(clause for clause in language.clauses(text) if not language.declines_refund(clause))
+        if not others and language.asks_for_something(rest):
+            read = self._examples.read(reader.message(rest), "order_status")
+            others = [each._replace(hints=[text]) for each in read if each.intent in unrelated]
+        under_way = [each for status, each in self._setting.ledger.of_user(caller.user_id) if status != "done"]
+        return [Wish("refund_cancel", text), *others] if state.get("open") or under_way or not others else others
+
+    def _read(self, text: str, topic: str | None, state: State, caller: Who, reader: Reader) -> list[Wish]:
+        messages = state["messages"]
         if self._model:
             try:
-                return self._model.read([*messages[:-1], messages[-1].model_copy(update={"content": text})])
+                asking = messages[-1].model_copy(update={"content": text})
+                return self._model.read([*messages[:-1], asking], reader, _open_request(state))
             except Exception as error:  # recorded, and the examples then do the model's work
                 self._setting.backend.failures.record_once(caller.thread_id, error, messages, caller.user_id)
         if stock_reply(text):
-            return [Request(OTHER, text)]
-        requests = self._examples.read(text, topic)
-        if asks_for_orders(text) and all(each.intent in (*VAGUE, "order_status") for each in requests):
-            return [Request(OTHER, text)]
-        if requests[0].intent in VAGUE and not requests[0].is_chat:
-            return [self._read_as_about_order(requests[0], topic, caller)]
-        return requests
+            return [Wish(OTHER, text)]
+        wishes = self._examples.read(reader.message(text), topic)
+        if asks_for_orders(text) and all(each.intent in (*VAGUE, "order_status") for each in wishes):
+            return [Wish(OTHER, text)]
+        first = wishes[0]
+        if first.intent == OTHER and not first.is_chat and reader.named(text).orders and not language.praises(text):
+            return [first._replace(is_problem=True)]  # whatever else it says of a purchase, only a person can act on
+        return wishes
 
-    def _read_as_about_order(self, request: Request, topic: str | None, caller: Who) -> Request:
-        """A product's name can outweigh the rest of a short message, so the message is read again without it."""
-        orders = self._answers.named(caller.user_id, request.text).orders
-        if not orders or praises(request.text):
-            return request
-        intent = self._examples.read(without_titles(request.text, orders), topic)[0].intent
-        if intent not in VAGUE:
-            return Request(intent, request.text)
-        # Whatever else it says of their purchase, only a person can act on.
-        return request._replace(is_problem=request.intent == OTHER)
-
-    def _open(self, request: Request, message: str, caller: Who) -> CaseRecord:
-        return self._catalogue.open(
-            request.intent,
+    def _open(self, wish: Wish, message: str, caller: Who) -> CaseRecord:
+        record = self._catalogue.open(
+            wish.intent,
             **caller._asdict(),
-            text=request.text,
-            message="" if request.is_earlier or message == request.text else message,
-            hints=list(request.hints),
-            data=dict(request.data),
+            text=wish.text,
+            message="" if wish.is_earlier or message == wish.text else message,
+            hints=list(wish.hints),
+            data=dict(wish.data),
+            request=Request(intent=wish.intent),
         )
+        if wish.request:
+            with_request(record, wish.request)
+        return record
 
-    def _with_context(self, record: CaseRecord, state: State) -> CaseRecord:
+    def _with_context(self, record: CaseRecord, state: State, reader: Reader) -> CaseRecord:
         """After "the socks have holes" and the offer of a person, "just refund them" is about the socks."""
         guess = state.get("guess")
-        if not guess or guess["intent"] != HUMAN or record.workflow not in PAYING_WORKFLOWS:
+        if not guess or guess["intent"] != HUMAN or record.workflow not in (*PAYING_WORKFLOWS, EXCHANGE):
             return record
-        if self._answers.named(record.user_id, record.text):
+        if record.order_id or reader.named(record.text):
             return record
-        earlier = guess["text"]
-        return record.model_copy(update={"message": earlier, "corrections": record.words, "hints": [earlier]})
+        return record.model_copy(update={"text": f"{guess['text']}\n{record.text}", "message": ""})
 
     def _unfinished(self, caller: Who, queue: list[CaseRecord]) -> list[CaseRecord]:
         """Return the confirmed cases that a crash or an outage cut short, which any message takes up again.
@@ -212,8 +233,14 @@ class Routing:
         return unfinished
 
 
-def _only_adds(text: str, request: Request) -> bool:
+def _open_request(state: State) -> Request | None:
+    """Return the request of the case whose question the customer was last asked."""
+    asked = [record for record in open_cases(state) if record.question and record.question.asked]
+    return asked[0].request if asked else None
+
+
+def _only_adds(text: str, wish: Wish) -> bool:
     """Whether the text says more about a problem, and asks for nothing. A date alone reads like a delivery's."""
-    if request.is_chat or stock_reply(text) or language.is_question(text):
+    if wish.is_chat or stock_reply(text) or language.is_question(text):
         return False
-    return request.intent in VAGUE or (request.intent == "order_status" and not language.asks_for_something(text))
+    return wish.intent in VAGUE or (wish.intent == "order_status" and not language.asks_for_something(text))

@@ -7,7 +7,7 @@ from langgraph_trimemory.support.shop.interface import Order
 from langgraph_trimemory.support.understanding.language import plain
 from langgraph_trimemory.support.wording import listing, money
 
-OFFER = "I can help with orders, refunds and invoices, or pass you to a person."
+OFFER = "I can help with orders, returns, refunds and invoices, or pass you to a person."
 
 LISTED = 20  # orders
 _HELLO = r"hi+|hello|hey|hiya|good (?:morning|afternoon|evening)"

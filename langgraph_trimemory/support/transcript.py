@@ -28,15 +28,24 @@ def staff_message(text: str, by: str) -> AIMessage:
     return AIMessage(text, id=f"staff:{uuid4().hex}", response_metadata={_STAFF: by})
 
 
-def transcript(backend: Backend, thread_id: str) -> list[TranscriptLine]:
-    lines = []
-    for entry in _latest(backend, thread_id, _LINES):
+def transcript(backend: Backend, thread_ids: Sequence[str]) -> list[TranscriptLine]:
+    """Return the latest messages of the threads, oldest first. What staff wrote in several of them is there once."""
+    entries = [entry for thread_id in thread_ids for entry in _latest(backend, thread_id, _LINES)]
+    lines, written = [], set()
+    for entry in sorted(entries, key=lambda entry: entry.id):
         text, by = str(entry.message.text), entry.message.response_metadata.get(_STAFF)
         if isinstance(entry.message, HumanMessage):
             lines.append(TranscriptLine(role="customer", text=text, created_at=entry.created_at))
-        elif text:
+        elif text and not (by and entry.message.id in written):
             lines.append(TranscriptLine(role="staff" if by else "agent", text=text, created_at=entry.created_at, by=by))
-    return lines
+            written.add(entry.message.id)
+    return lines[-_LINES:]
+
+
+def staff_messages(backend: Backend, thread_id: str) -> list[BaseMessage]:
+    """Return what staff have written among the thread's latest messages."""
+    messages = [entry.message for entry in _latest(backend, thread_id, _LINES)]
+    return [message for message in messages if _STAFF in message.response_metadata]
 
 
 def written_since(backend: Backend, thread_id: str, known: Sequence[BaseMessage]) -> list[BaseMessage]:

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 from datetime import date
-from decimal import Decimal
+from decimal import ROUND_HALF_UP, Decimal
+
+from babel.numbers import get_currency_precision
 
 
 def money(amount: Decimal | str, currency: str) -> str:
@@ -10,6 +12,11 @@ def money(amount: Decimal | str, currency: str) -> str:
     exact = Decimal(amount).normalize()
     places = len(f"{exact:f}".partition(".")[2])
     return f"{exact:,.{max(places, 2) if places else 0}f} {currency}"
+
+
+def rounded(amount: Decimal, currency: str, rounding: str = ROUND_HALF_UP) -> Decimal:
+    """Return the amount in the currency's smallest unit: cents for USD, and whole pesos for CLP."""
+    return amount.quantize(Decimal(1).scaleb(-get_currency_precision(currency.upper())), rounding)
 
 
 def counted(count: int, title: str) -> str:

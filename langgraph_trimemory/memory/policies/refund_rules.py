@@ -35,7 +35,7 @@ def is_lifted(rule: str, value: object) -> bool:
     """Return whether the value says that there is no such limit. Only a limit on progress may say so by a blank."""
     if rule == "max_progress" and value in (None, ""):
         return True
-    return rule != "refund_days" and isinstance(value, str) and value.strip().casefold() in _NO_LIMIT
+    return isinstance(value, str) and value.strip().casefold() in _NO_LIMIT
 
 
 def doubts_about(document: PolicyDocument) -> list[Doubt]:

@@ -9,6 +9,7 @@ from decimal import Decimal
 from typing import TypeVar, cast
 
 from langgraph_trimemory.support.shop.interface import (
+    AddressChanges,
     BillingDetails,
     Cancellations,
     Invoice,
@@ -16,9 +17,11 @@ from langgraph_trimemory.support.shop.interface import (
     Order,
     PartialRefunds,
     Refund,
+    Returns,
     Shop,
     ShopError,
 )
+from langgraph_trimemory.support.shop.local import LocalShop
 
 T = TypeVar("T")
 
@@ -32,6 +35,18 @@ class GuardedShop:
         self.can_refund_in_part = _offers(wrapped, "list_refunds", "user_id", "order_id")
         self.can_cancel = _offers(wrapped, "cancel_order", "user_id", "order_id", idempotency_key="")
         self.can_replace_invoices = _offers(wrapped, "replace_invoice", "user_id", "order_id", "billing", replaces="")
+        self.can_return = _offers(wrapped, "start_return", "user_id", "order_id", "items", idempotency_key="")
+        self.can_change_address = _offers(wrapped, "change_address", "user", "order", "address", idempotency_key="")
+
+    def delivers(self, order: Order) -> bool:
+        """Return whether the order is goods that travel to the customer, and that come back before they are refunded.
+
+        The local shop also sells courses, so there an order counts only with an address or a day of delivery.
+        """
+        if not self.can_return:
+            return False
+        is_local = getattr(cast(Returns, self._wrapped).start_return, "__func__", None) is LocalShop.start_return
+        return not is_local or bool(order.shipping_address or order.delivered_on)
 
     def orders(self, user_id: str) -> Sequence[Order]:
         """Oldest first."""
@@ -62,14 +77,21 @@ class GuardedShop:
 
     def cancel_order(self, user_id: str, order_id: str, *, idempotency_key: str) -> bool:
         shop = cast(Cancellations, self._wrapped)
+        return self._call_for(
+            bool, "cancel_order", lambda: shop.cancel_order(user_id, order_id, idempotency_key=idempotency_key)
+        )
 
-        def cancel() -> bool:
-            cancelled: object = shop.cancel_order(user_id, order_id, idempotency_key=idempotency_key)
-            if not isinstance(cancelled, bool):
-                raise TypeError(f"cancel_order must return True or False, not a {type(cancelled).__name__}.")
-            return cancelled
+    def start_return(self, user_id: str, order_id: str, items: dict[str, int], *, idempotency_key: str) -> str:
+        shop = cast(Returns, self._wrapped)
+        return self._call_for(
+            str, "start_return", lambda: shop.start_return(user_id, order_id, items, idempotency_key=idempotency_key)
+        )
 
-        return self._call("cancel_order", cancel)
+    def change_address(self, user_id: str, order_id: str, address: str, *, idempotency_key: str) -> bool:
+        shop, key = cast(AddressChanges, self._wrapped), idempotency_key
+        return self._call_for(
+            bool, "change_address", lambda: shop.change_address(user_id, order_id, address, idempotency_key=key)
+        )
 
     def issue_invoice(self, user_id: str, order_id: str, billing: BillingDetails) -> Invoice:
         return self._call("issue_invoice", lambda: self._wrapped.issue_invoice(user_id, order_id, billing))
@@ -82,6 +104,18 @@ class GuardedShop:
         return self._call(
             "replace_invoice", lambda: shop.replace_invoice(user_id, order_id, billing, replaces=replaces)
         )
+
+    def _call_for(self, expected: type[T], method: str, call: Callable[[], object]) -> T:
+        """Call a method whose answer is acted on, so that a forgotten `return` must not pass for a no."""
+
+        def checked() -> T:
+            answer = call()
+            if not isinstance(answer, expected):
+                wanted = "True or False" if expected is bool else "text"
+                raise TypeError(f"{method} must return {wanted}, not a {type(answer).__name__}.")
+            return answer
+
+        return self._call(method, checked)
 
     def _call(self, method: str, call: Callable[[], T]) -> T:
         result: Future[T] = Future()

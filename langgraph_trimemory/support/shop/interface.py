@@ -3,22 +3,27 @@
 from collections.abc import Sequence
 from datetime import date
 from decimal import Decimal
-from typing import Protocol, runtime_checkable
+from typing import Literal, Protocol, Self, runtime_checkable
 
-from pydantic import AwareDatetime, BaseModel, Field, field_validator
+from pydantic import AwareDatetime, BaseModel, Field, field_validator, model_validator
 
 from langgraph_trimemory.errors import WithheldError
 from langgraph_trimemory.stored_names import stored_in
 
 
 @stored_in("support.shop")
-class LineItem(BaseModel, frozen=True):
+class LineItem(BaseModel, frozen=True, coerce_numbers_to_str=True):
     """A part of an order that can be refunded alone. Its id is unique in the order."""
 
     item_id: str = Field(min_length=1)
     title: str
     price: Decimal = Field(ge=0, description="What the customer paid for one.")
     quantity: int = Field(default=1, ge=1)
+    options: dict[str, str] = Field(default={}, description="What tells it from others of its title, such as a size.")
+    tax_rate: Decimal | None = Field(default=None, ge=0, description="In percent. The price includes the tax.")
+
+    def __hash__(self) -> int:
+        return hash((self.item_id, self.title, self.price, self.quantity))  # a dict of options has no hash
 
 
 @stored_in("support.shop")
@@ -37,6 +42,14 @@ class Order(BaseModel, frozen=True):
     tracking: str | None = Field(default=None, description="The carrier's number, or a link.")
     shipped_on: date | None = None
     expected_on: date | None = Field(default=None, description="When it should be delivered.")
+    delivered_on: date | None = None
+    shipping_address: str | None = None
+
+    @model_validator(mode="after")
+    def _delivered_has_shipped(self) -> Self:
+        if self.delivered_on:
+            object.__setattr__(self, "shipped", True)
+        return self
 
     @field_validator("items")
     @classmethod
@@ -48,13 +61,14 @@ class Order(BaseModel, frozen=True):
 
 @stored_in("support.shop")
 class Refund(BaseModel, frozen=True):
-    """Money that was paid back."""
+    """Money that was paid back, or that the shop has tried to pay back."""
 
     refund_id: str
     order_id: str
     amount: Decimal
     paid_at: AwareDatetime
     idempotency_key: str | None = None  # the key that it was paid under, if the agent paid it
+    status: Literal["paid", "pending", "failed"] = "paid"
 
 
 @stored_in("support.shop")
@@ -64,6 +78,7 @@ class BillingDetails(BaseModel, frozen=True):
     name: str
     address: str
     tax_id: str | None = None
+    reference: str | None = None  # the buyer's own number for the order
 
 
 @stored_in("support.shop")
@@ -76,6 +91,8 @@ class Invoice(BaseModel, frozen=True):
     issued_at: AwareDatetime
     seller: str
     replaces: str | None = None  # the number of the invoice that this one corrects
+    seller_address: str | None = None
+    seller_tax_id: str | None = None
 
 
 @runtime_checkable
@@ -110,6 +127,20 @@ class Cancellations(Protocol):
 
     def cancel_order(self, user_id: str, order_id: str, *, idempotency_key: str) -> bool:
         """Stop the order, and pay nothing. True if it is cancelled now or was before, and False if it has shipped."""
+
+
+class Returns(Protocol):
+    """A shop with this method takes delivered goods back, and pays for them once they have arrived."""
+
+    def start_return(self, user_id: str, order_id: str, items: dict[str, int], *, idempotency_key: str) -> str:
+        """Open one return for each key, of so many of each item by its id. Return what to tell the customer."""
+
+
+class AddressChanges(Protocol):
+    """A shop with this method lets the agent send an order elsewhere."""
+
+    def change_address(self, user_id: str, order_id: str, address: str, *, idempotency_key: str) -> bool:
+        """Return True if the order now goes to this address, and False if it has shipped."""
 
 
 class InvoiceCorrections(Protocol):

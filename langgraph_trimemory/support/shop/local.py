@@ -13,7 +13,7 @@ from langgraph_trimemory.support.shop.interface import BillingDetails, Invoice, 
 SAMPLE_USER = "u_001"
 
 _NUMBERING = "invoice numbers"  # a lock, because a database sequence would leave gaps
-_PAYING_METHODS = ("orders", "pay_refund", "refund_status", "list_refunds", "cancel_order")
+_PAYING_METHODS = ("orders", "pay_refund", "refund_status", "list_refunds", "cancel_order", "start_return")
 
 
 class _InvoiceRow(NamedTuple):
@@ -26,33 +26,46 @@ class _InvoiceRow(NamedTuple):
 class LocalShop:
     """A `Shop` to try the agent on. The first one on a database gives `u_001` two orders, three days old."""
 
-    def __init__(self, memory: TriMemory, *, seller: str = "Example Courses") -> None:
+    def __init__(
+        self,
+        memory: TriMemory,
+        *,
+        seller: str = "Example Courses",
+        seller_address: str | None = None,
+        seller_tax_id: str | None = None,
+    ) -> None:
         backend = backend_of(memory)
         self._db, self._codec = backend.db, backend.codec
-        self._seller = seller
+        self._seller, self._seller_address, self._seller_tax_id = seller, seller_address, seller_tax_id
         if not self.orders(SAMPLE_USER):
             with self._db.write() as tx:
                 tx.executemany(
-                    "INSERT INTO trimemory_orders VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+                    "INSERT INTO trimemory_orders VALUES (?, ?, ?, NULL) ON CONFLICT DO NOTHING",
                     [(order.order_id, SAMPLE_USER, order.model_dump_json()) for order in _sample_orders()],
                 )
 
     def put_order(self, user_id: str, order: Order) -> None:
         """Add an order, or replace the customer's order of that id."""
+        address = order.shipping_address and self._codec.seal(order.shipping_address)
         with self._db.write() as tx:
             tx.lock(f"order:{order.order_id}")
             written = tx.execute(
-                "INSERT INTO trimemory_orders VALUES (?, ?, ?) ON CONFLICT (order_id) "
-                "DO UPDATE SET record = excluded.record WHERE trimemory_orders.user_id = excluded.user_id",
-                (order.order_id, user_id, order.model_dump_json()),
+                "INSERT INTO trimemory_orders VALUES (?, ?, ?, ?) ON CONFLICT (order_id) "
+                "DO UPDATE SET record = excluded.record, address = excluded.address "
+                "WHERE trimemory_orders.user_id = excluded.user_id",
+                (order.order_id, user_id, order.model_dump_json(exclude={"shipping_address"}), address or None),
             )
         if not written:
             raise InvalidInputError(f"Another customer has the order {order.order_id!r}. Choose another id.")
 
     def orders(self, user_id: str) -> list[Order]:
         with self._db.read() as tx:
-            rows = tx.all("SELECT record FROM trimemory_orders WHERE user_id = ?", (user_id,))
-        return sorted((Order.model_validate_json(record) for (record,) in rows), key=lambda o: o.order_id)
+            rows = tx.all("SELECT record, address FROM trimemory_orders WHERE user_id = ?", (user_id,))
+        orders = []
+        for record, sealed in rows:
+            address = sealed and self._codec.unseal(sealed)
+            orders.append(Order.model_validate_json(record).model_copy(update={"shipping_address": address}))
+        return sorted(orders, key=lambda order: order.order_id)
 
     def pay_refund(self, user_id: str, order_id: str, amount: Decimal, *, idempotency_key: str) -> Refund:
         """An order's refunds never pass what it cost."""
@@ -87,6 +100,21 @@ class LocalShop:
             if order.shipped and not order.cancelled:
                 return False
             self.put_order(user_id, order.model_copy(update={"cancelled": True}))
+        return True
+
+    def start_return(self, user_id: str, order_id: str, items: dict[str, int], *, idempotency_key: str) -> str:
+        """Say where to send the goods. This shop has no warehouse to tell."""
+        self._order(user_id, order_id)
+        recipient = ", ".join(filter(None, [self._seller, self._seller_address]))
+        return f"Please send the parcel to {recipient}, marked {order_id}."
+
+    def change_address(self, user_id: str, order_id: str, address: str, *, idempotency_key: str) -> bool:
+        with self._db.write() as tx:
+            tx.lock(f"order:{order_id}")
+            order = self._order(user_id, order_id)
+            if order.shipped:
+                return order.shipping_address == address
+            self.put_order(user_id, order.model_copy(update={"shipping_address": address}))
         return True
 
     def issue_invoice(self, user_id: str, order_id: str, billing: BillingDetails) -> Invoice:
@@ -165,6 +193,8 @@ class LocalShop:
             billing=BillingDetails.model_validate_json(self._codec.unseal(row.billing or "")),
             issued_at=datetime.fromisoformat(row.issued_at),
             seller=self._seller,
+            seller_address=self._seller_address,
+            seller_tax_id=self._seller_tax_id,
             replaces=None if row.replaces is None else _invoice_number(row.replaces),
         )
 

@@ -2,13 +2,21 @@
 
 import re
 
+from langgraph_trimemory.support.understanding.addresses import find_addresses, new_address
 from langgraph_trimemory.support.understanding.language import is_question, plain
+from langgraph_trimemory.support.understanding.words import normalised
 
 MAX_LENGTH = 300  # characters in one detail
 
 _TAX_ID = re.compile(
     r"(?:\band )?(?:\b(?:my|our|the) )?\b(?:(?:vat|tax|gst)(?:[ _-]?(?:id|number|no\.?|code))?|ein|abn|tin)\b"
     r"(?: is)?[ :=#]*((?=[A-Z .-]{0,6}\d)[A-Z]{0,4}[ -]?\d[\dA-Z./-]*(?: \d+)*)(?<!\.)",
+    re.IGNORECASE,
+)
+_REFERENCE = re.compile(
+    r"(?:\b(?:and|with) )?(?:\b(?:my|our|the) )?"
+    r"\b(?:(?:p\.?o\.?|purchase order)(?! box)|(?:order |buyer'?s? )?ref(?:erence)?\.?)(?: (?:number|no\.?|ref\w*))?"
+    r"(?:(?: is)?[ :=#]+|(?=-))(?P<value>(?=[\w/-]*\d)[\w/-]+(?:\.\w+)*)",
     re.IGNORECASE,
 )
 _LABEL = re.compile(
@@ -41,6 +49,36 @@ def says_wrong(text: str) -> bool:
     """Whether the text calls an invoice's details wrong, or asks to change them."""
     words = plain(text)
     return bool(_WRONG.search(words) and _DETAIL.search(words))
+
+
+def says_moved(text: str) -> bool:
+    """Return whether the text says that the customer has another address than before."""
+    return bool(re.search(r"\b(?:moved|moving|relocated|new (?:billing )?address)\b", plain(text)))
+
+
+def is_about_billing(text: str) -> bool:
+    """Return whether an address in the text is one for invoices."""
+    return bool(re.search(r"\b(?:billing|invoic\w+)\b", plain(text)))
+
+
+def is_about_delivery(text: str) -> bool:
+    """Return whether an address in the text is one for parcels."""
+    return bool(re.search(r"\b(?:deliver|ship)", plain(text)))
+
+
+def is_an_address(text: str) -> bool:
+    """Return whether the text holds something with the form of a postal address."""
+    return bool(find_addresses(normalised(text)))
+
+
+def stated_details(text: str) -> dict[str, str]:
+    """Return the labelled details, and any postal address that has no label: "we have moved to ..."."""
+    details = labelled_details(text)
+    if "address" not in details and "name" not in details:
+        address = new_address(normalised(_TAX_ID.sub("", _REFERENCE.sub("", text))))
+        if address and address.is_complete and (address.is_postal or says_moved(text) or "address" in plain(text)):
+            details["address"] = address.text
+    return details
 
 
 def corrects(text: str) -> bool:
@@ -87,6 +125,10 @@ def answered_details(text: str, known: dict[str, str]) -> dict[str, str]:
 def _read(text: str) -> tuple[dict[str, str], str]:
     """The labelled details, and the text before the first label."""
     details = {}
+    if reference := _REFERENCE.search(text):
+        is_one_word = reference["value"].startswith("-")  # PO-4711
+        details["reference"] = reference[0].split()[-1] if is_one_word else reference["value"]
+        text = text[: reference.start()] + text[reference.end() :].lstrip(".")
     if tax_id := _TAX_ID.search(text):
         details["tax_id"] = tax_id[1]
         text = text[: tax_id.start()] + text[tax_id.end() :].lstrip(".")

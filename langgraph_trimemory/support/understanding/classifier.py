@@ -20,6 +20,8 @@ from langgraph_trimemory.support.understanding.spelling import Speller
 OTHER = "other"
 PROBLEM = "other_problem"  # no workflow handles it, but a person could
 
+_YIELDING = ("exchange", "address_change")  # subjects for which businesses have long had workflows of their own
+
 _SHARPNESS = 2.0  # how fast likeness falls with the cosine
 _SPELLING = 0.3  # the weight of the 4-grams
 _RIDGE = 0.4
@@ -49,7 +51,7 @@ class IntentClassifier:
         labels = np.array([label for label, group in examples for _ in group])
         vectors = np.concatenate([_embed_examples(group, encoder) for _, group in examples])  # [n, d]
         claimed = (vectors @ vectors[np.isin(labels, list(added))].T >= _CLAIMED).any(axis=1)
-        kept = ~(claimed & np.isin(labels, [OTHER, PROBLEM]))
+        kept = ~(claimed & np.isin(labels, [OTHER, PROBLEM, *_YIELDING]) & ~np.isin(labels, list(added)))
         texts, labels, self._vectors = texts[kept], labels[kept], vectors[kept]
         self._example_labels, self._is_added = labels, np.isin(labels, list(added))
         self._speller = Speller(texts, encoder)

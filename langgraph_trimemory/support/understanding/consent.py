@@ -22,7 +22,7 @@ from langgraph_trimemory.search.consent_head import ConsentHead, bare_words, loa
 from langgraph_trimemory.search.encoder import Encoder
 from langgraph_trimemory.support.understanding.amounts import CURRENCY, names_currency
 from langgraph_trimemory.support.understanding.assent import opens_with_yes, phrase_roles, plain_clauses, read_clause
-from langgraph_trimemory.support.understanding.references import id_pattern
+from langgraph_trimemory.support.understanding.order_ids import id_pattern
 from langgraph_trimemory.support.understanding.spelling import Speller, plain
 from langgraph_trimemory.text.keywords import content_words
 
@@ -57,6 +57,12 @@ _AND_AN_INVOICE = re.compile(
     r"(?:invoice|receipt)(?: for (?:order )?[\w#-]+)?(?:,? (?:too|as well|please|thanks))*[.! ]*$",
     re.IGNORECASE,
 )
+_IT = r" +(?:it|them|(?:the|my) order)"
+_COMMANDS = {
+    "order_cancel": rf"\bcancel{_IT}\b|(?<=\W)cancel(?=(?: please)?\W*$)",
+    "return": rf"\b(?:(?:start|open|process) +(?:it|(?:the|my|a) return)|return{_IT}|send{_IT} +back)\b",
+    "address_change": rf"\b(?:(?:change|update)(?:{_IT}| +the address)|(?:send|ship){_IT} +there)\b",
+}
 
 
 class Offer(NamedTuple):
@@ -66,7 +72,7 @@ class Offer(NamedTuple):
     amount: Decimal | None = None
     currency: str | None = None
     titles: Sequence[str] = ()
-    cancels: bool = False  # so "cancel it" is a yes, which to any other question is a no
+    workflow: str = ""  # whose own verb is a yes: "cancel it" is a no to any other question
 
 
 def consents(text: str, offer: Offer, encoder: Encoder) -> bool:
@@ -116,8 +122,10 @@ def _in_general_words(text: str, offer: Offer) -> str:
     text = _SUM.sub(lambda found: _AMOUNT if _is_offered(found, offer) else found[0], text)
     text = re.sub(rf"(?:\b(?:the|my) +)?(?:order +)?(?:{_ORDER} *)+", " the order ", text)
     text = re.sub(rf"(?:\bthe +)?(full +)?{_AMOUNT}", r" the \1amount ", text)
-    if offer.cancels:
-        text = re.sub(r"\bcancel +(?:it|(?:the|my) order)\b|(?<=\W)cancel(?=(?: please)?\W*$)", "do it", text)
+    if offer.workflow == "return":
+        text = re.sub(r"\bwith the return\b", "", text)
+    if offer.workflow in _COMMANDS:
+        text = re.sub(_COMMANDS[offer.workflow], "do it", text)
     return text
 
 

@@ -56,7 +56,7 @@ _EARLIER_REFUND = re.compile(r"\b(?:(?:my|the|this|that) refund|already|requeste
 _ASKS_FOR_SOMETHING = re.compile(
     r"\b(?:want|wanna|need|like (?:to|an?|my)|give|send|get me|cancel|refund|money back|invoice|receipt|track|status"
     r"|talk|speak|human|person|agent|manager|someone|customer (?:service|care|support)"
-    r"|operator|representative|book|policy|call me|connect|transfer me|put me through)\b"
+    r"|operator|representative|book|policy|exchange|swap|call me|connect|transfer me|put me through)\b"
 )
 _MEANT = re.compile(r"\b(?:i mean[t]?|meant|wrong (?:one|order|item)|not (?:that|this) (?:one|order)|the other)\b")
 _CORRECTS = re.compile(r"(?:no+|nope|sorry|oops|oh|wait|actually|not the|my (?:bad|mistake))\b")
@@ -65,6 +65,14 @@ _COMPLAINS = re.compile(
     r"|(?:not|hasn't|haven't|didn't|hasnt|havent|didnt) (?:\w+ )?(?:arrived?|come|received?|got|get|here|delivered)"
     r"|still (?:no|not|waiting|nothing)|wrong|faulty|defective|leak\w*|(?:not|doesn't|doesnt|won't|stopped) work\w*"
     r"|charged|scam|fraud|complain\w*|problem|issue|error|hacked|useless|terrible|awful|worst|angry)\b"
+)
+_PRAISES = re.compile(
+    r"\b(?:is|are|was|were|fits?|works?|looks?) (?:\w+ly )?(?:fine|great|good|ok|okay|perfect\w*|lovely|well)\b"
+    r"|\b(?:i|we) like\b|\b(?:thank|enjoy|lov|finished)"
+)
+_NOT_RECEIVED = re.compile(
+    r"\b(?:never|not|hasn'?t|haven'?t|didn'?t) (?:been |yet )?(?:came|come|arrived?|delivered|show(?:ed)? up|turn(?:ed)? up"
+    r"|(?:got|get|received?) (?:it|them|anything|(?:my|the) (?:order|parcel|package|item)))\b|\bstolen\b"
 )
 _OBJECTS = re.compile(
     r"\b(?:unfair|(?:not|isn't|isnt) (?:fair|right|true|correct|ok|okay|acceptable|good enough|happy)|unacceptable"
@@ -144,7 +152,9 @@ def leans_yes(text: str) -> bool:
 def same_again(text: str) -> str | None:
     """The rest of "and ...?" or "what about ...?", which asks the last question again of something else."""
     found = re.fullmatch(
-        r"(?:ok(?:ay)?\W+)?(?:(?:and )?(?:what|how) about|and|same for) (.{1,60})", text.strip(), re.IGNORECASE
+        r"(?:(?:ok|okay|oh)\W+)?(?:(?:and )?(?:what|how) about|and|also|plus|same for) (.{1,60})",
+        text.strip(),
+        re.IGNORECASE,
     )
     return found[1] if found else None
 
@@ -160,6 +170,21 @@ def corrects(text: str) -> bool:
 
 def complains(text: str) -> bool:
     return bool(_COMPLAINS.search(plain(text)))
+
+
+def praises(text: str) -> bool:
+    """Return whether the text speaks well of something."""
+    return bool(_PRAISES.search(plain(text)))
+
+
+def says_not_received(text: str) -> bool:
+    """Return whether the text says that the goods never reached the customer, who then has none to send back."""
+    return bool(_NOT_RECEIVED.search(plain(text)))
+
+
+def does_not_know(text: str) -> bool:
+    """Return whether the text says that the customer cannot answer."""
+    return bool(re.search(r"(?:n't|not|no) (?:know|remember|recall|sure|idea|have|find)\b|\bforg[eo]t\b", plain(text)))
 
 
 def objects(text: str) -> bool:

@@ -9,9 +9,9 @@ from langgraph_trimemory.search.encoder import Encoder
 
 _WORD = re.compile(r"(?<![\w'’-])[a-z]{3,24}(?![\w'’-])")
 _COMMON = 25  # times among the examples
-_SHORTHAND = {"u": "you", "ur": "your", "pls": "please", "plz": "please", "thx": "thanks", "wanna": "want to"}
-_SHORTHAND |= {"dont": "don't", "cant": "can't", "didnt": "didn't", "hasnt": "hasn't", "havent": "haven't"}
-_SHORTHAND |= {"wheres": "where is", "whats": "what is", "im": "i'm", "acct": "account", "cust": "customer"}
+SHORTHAND = {"u": "you", "ur": "your", "pls": "please", "plz": "please", "thx": "thanks", "wanna": "want to"}
+SHORTHAND |= {"dont": "don't", "cant": "can't", "didnt": "didn't", "hasnt": "hasn't", "havent": "haven't"}
+SHORTHAND |= {"wheres": "where is", "whats": "what is", "im": "i'm", "acct": "account", "cust": "customer"}
 
 
 def plain(text: str) -> str:
@@ -33,7 +33,7 @@ class Speller:
                 self._by_remainder[remainder].add(word)
 
     def mend(self, text: str) -> str:
-        text = re.sub(r"\b[a-z]+\b", lambda found: _SHORTHAND.get(found[0], found[0]), text.casefold())
+        text = re.sub(r"\b[a-z]+\b", lambda found: SHORTHAND.get(found[0], found[0]), text.casefold())
         return _WORD.sub(lambda found: self._mend_word(found[0]), text)
 
     def _mend_word(self, word: str) -> str:

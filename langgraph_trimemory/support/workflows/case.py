@@ -4,12 +4,12 @@ A question ends the step, and the turn. When the answer comes, the step runs aga
 the call returns the answer. So what a step does ahead of a question must be safe to repeat.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from decimal import Decimal
-from typing import Any, Literal, NoReturn
+from typing import Any, Literal, NoReturn, cast
 
 from pydantic import BaseModel
 
@@ -19,20 +19,21 @@ from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.retrievers import Engine
 from langgraph_trimemory.memory.values import plain
 from langgraph_trimemory.support.documents import Document
+from langgraph_trimemory.support.handled import concerns
 from langgraph_trimemory.support.ledger import Ledger
 from langgraph_trimemory.support.payments import Balance, Payment, Payments, cancellation_key
+from langgraph_trimemory.support.reading import requests_of, with_request
 from langgraph_trimemory.support.record import CaseRecord, Decision, Ending, Question
 from langgraph_trimemory.support.shop.guarded import GuardedShop
 from langgraph_trimemory.support.shop.interface import Order, Refund, ShopError
-from langgraph_trimemory.support.understanding.references import Reference, find_orders
+from langgraph_trimemory.support.understanding.reader import LISTED_ORDERS, Reader
+from langgraph_trimemory.support.understanding.request import Request
 from langgraph_trimemory.support.wording import listing, money
 from langgraph_trimemory.support.workflows.terms import Terms, terms_in_force
 
 NO_SUCH_ORDER = "I can't find that order on your account."  # whether it is another's, or does not exist
 
-_LISTED_ORDERS = 8
-
-Standing = Literal["asking", "waiting", "handed_over", "unfinished", "done"]
+Standing = Literal["asking", "waiting", "handed_over", "unfinished", "returning", "done"]
 
 
 class Halt(BaseException):
@@ -68,6 +69,7 @@ class OtherCase(BaseModel, frozen=True):
     """Another case of the customer's: `asking` them in this thread, `waiting` for approval, or further along."""
 
     case_id: str
+    thread_id: str = ""
     workflow: str
     step: str
     status: Standing
@@ -97,6 +99,7 @@ class Case:
         self.concise = concise
         self._record, self._effects = record, effects
         self._ledger, self._payments = setting.ledger, setting.payments
+        self._backend, self._encoder = setting.backend, setting.engine.encoder
         self._focus = focus  # the order under discussion
         self._others = others  # the thread's cases that wait for an answer
         self._answers = iter(list(record.answers))
@@ -113,7 +116,8 @@ class Case:
 
     def say(self, text: str, concise: str | None = None) -> None:
         """Add to the reply. A customer who wants short replies gets `concise`, if there is one."""
-        self._effects.said.append(concise if self.concise and concise is not None else text)
+        if said := (concise if self.concise and concise is not None else text):
+            self._effects.said.append(said)
 
     def attach(self, document: Document) -> None:
         self._effects.documents.append(document)
@@ -122,11 +126,12 @@ class Case:
         """The customer's own order that the case is about, as the shop has it now. Asks if that is not clear."""
         record, orders = self._record, list(self.shop.orders(self.user_id))
         if record.order_id is None:
-            first, *rest = self._choose(orders)
-            for order in rest:
-                fields = record.model_dump(exclude={"case_id"}) | {"order_id": order.order_id}
-                self._effects.siblings.append(CaseRecord.model_validate(fields))
-            record.order_id = first.order_id
+            first, *rest = self._place(orders)
+            for request in rest:
+                sibling = CaseRecord.model_validate(record.model_dump(exclude={"case_id"}))
+                with_request(sibling, request)
+                self._effects.siblings.append(sibling)
+            with_request(record, first)
         found = [order for order in orders if order.order_id == record.order_id]
         if not found:
             self.say(NO_SUCH_ORDER)
@@ -138,16 +143,32 @@ class Case:
 
         If the customer names only an order that is not theirs, they are told, and the case ends.
         """
-        orders = list(self.shop.orders(self.user_id))
-        meant = self._reference(orders)
-        if meant.unknown:
+        reader = self._reader()
+        requests = requests_of(self._record, reader)
+        named = {request.order_id for request in requests if request.order_id} or set(requests[0].choices)
+        if reader.named(self.text).is_unknown:
             self.say(NO_SUCH_ORDER)
-            if not meant.orders:
+            if not named:
                 self.stop()
-        chosen = meant.orders if meant else [order for order in orders if order.order_id == self._focus]
+        chosen = [order for order in reader.orders if order.order_id in (named or {self._focus})]
         if len(chosen) == 1:
             self._record.order_id = chosen[0].order_id
         return chosen
+
+    def request(self) -> Request:
+        """Return what is asked for of the case's order: its items and their quantities, an amount, or an address."""
+        order, record = self.order(), self._record
+        if record.request is None or record.request.order_id is None or record.read < len(record.words):
+            own = [each for each in requests_of(record, self._reader()) if each.order_id == order.order_id]
+            with_request(record, own[0] if own else Request(order_id=order.order_id, doubt="part"))
+        return cast(Request, record.request)
+
+    def ask_detail(self, question: str) -> None:
+        """Ask for what the request lacks. The answer updates `request()`. This returns only if it changed nothing."""
+        request = self.request()
+        if request != self._record.doubted:
+            self._record.doubted = request
+            self._wait(Question(kind="detail", text=question))
 
     def terms(self) -> Terms:
         """The refund rules in force. The case's episode names the documents that they come from."""
@@ -202,7 +223,7 @@ class Case:
         `items` counts the line items that the amount is for. None, and this case pays nothing, if another has
         refunded the same, if the order's refunds would pass its total or `ceiling`, or if the shop cannot refund a
         part. `cancel_first` stops an order that has not shipped, where the shop can, once the amount is set aside.
-        If an earlier attempt may have paid, the case is handed over to a person.
+        If an earlier attempt may have paid, or if the refund has failed, the case is handed over to a person.
         """
         if not isinstance(amount, Decimal) or not amount.is_finite() or amount < 0:
             raise InvalidInputError(f"A refund's amount must be a Decimal, 0 or more, not {amount!r}.")
@@ -219,17 +240,38 @@ class Case:
         if cancel_first and self.shop.can_cancel and not (order.shipped or order.cancelled):
             self.shop.cancel_order(self.user_id, order.order_id, idempotency_key=cancellation_key(order.order_id))
         refund = payment.among(refunds) or self._send(order, payment)
+        if refund.status == "failed":
+            owed = f"{money(refund.amount, order.currency)} for {order.order_id}"
+            self.say(f"I'm sorry: the refund of {owed} has failed, so you have not been paid.")
+            self.hand_over(f"The refund {refund.refund_id} of {owed} has failed. Pay it another way.")
         if not self._payments.settle(self.user_id, order, payment, refund):
             return None
         return refund.model_copy(update={"idempotency_key": payment.key})
 
+    def open_return(self, known: Collection[str]) -> bool:
+        """Claim `data["items"]` for a return. False if a case whose id is not `known` has claimed any of them."""
+        return self._ledger.open_return(self._record, known)
+
+    def await_return(self) -> None:
+        """Wait, outside the conversation, until `agent.return_received` says that the goods have come back."""
+        if self._record.goods != "received":
+            self._wait(Question(kind="goods"))
+
+    def was_with_person(self) -> bool:
+        """Return whether a person has dealt with the case's order in another case."""
+        others = [each for _, each in self._ledger.of_user(self.user_id) if each.case_id != self.case_id]
+        with_people = [each for each in others if each.decision or each.is_handed_over]
+        if not with_people:
+            return False
+        order, reader = self.order(), self._reader()
+        return any(concerns(each, order, self._backend, reader) for each in with_people)
+
     def other_cases(self) -> list[OtherCase]:
         """Those that wait for an answer in this thread, and all that were ever confirmed or passed to a person."""
         found = {record.case_id: _other(record, "asking") for record in self._others}
-        for status in ("waiting", "unfinished", "done"):
-            for record in self._ledger.cases(status, self.user_id):
-                handed_over = status == "waiting" and record.is_handed_over
-                found[record.case_id] = _other(record, "handed_over" if handed_over else status)
+        for status, record in self._ledger.of_user(self.user_id):
+            handed_over = status == "waiting" and record.is_handed_over
+            found[record.case_id] = _other(record, "handed_over" if handed_over else status)
         return [each for each in found.values() if each.case_id != self.case_id]
 
     def withdraw(self, other: OtherCase) -> bool:
@@ -241,15 +283,20 @@ class Case:
         """End the reply with the offer of a person, which a yes accepts."""
         self._effects.offers_person = True
 
-    def hand_over(self, summary: str) -> NoReturn:
-        """Leave the conversation to a person. The agent keeps quiet in this thread until they close the case."""
-        if self._record.order_id is None:
-            self._record.order_id = self._focus
+    def hand_over(self, summary: str, *, order_id: str | None = None, shares_thread: bool = False) -> NoReturn:
+        """Leave the conversation to a person. The agent keeps quiet in this thread until they close the case.
+
+        With `shares_thread`, it still takes the customer's other requests there, until the person writes.
+        """
+        record = self._record
+        record.order_id = order_id or record.order_id
+        if record.order_id is None:
+            record.order_id = self._focus
             with suppress(ShopError):  # a person is needed most when the shop is down
-                if named := self._reference(list(self.shop.orders(self.user_id))).orders:
-                    self._record.order_id = named[0].order_id
-        self.say("I have passed this conversation to a person, who will answer you here.", "A person will answer here.")
-        self._wait(Question(kind="human", text=summary, can_reduce=False))
+                record.order_id = requests_of(record, self._reader())[0].order_id or self._focus
+        what = "that" if shares_thread else "this conversation"
+        self.say(f"I have passed {what} to a person, who will answer you here.", "A person will answer here.")
+        self._wait(Question(kind="human", text=summary, can_reduce=False, shares_thread=shares_thread))
 
     def switch_to(self, intent: str) -> NoReturn:
         """End the case, and give the same request and order to the workflow for another intent."""
@@ -279,30 +326,31 @@ class Case:
             return Refund(refund_id=payment.refund_id, order_id=order.order_id, amount=payment.amount, paid_at=now)
         return self.shop.pay_refund(self.user_id, order.order_id, payment.amount, idempotency_key=payment.key)
 
-    def _choose(self, orders: list[Order]) -> list[Order]:
-        """At least one order, or else the step ends here."""
-        meant = self._reference(orders)
-        if not meant:
-            meant = Reference([order for order in orders if len(orders) == 1 or order.order_id == self._focus])
-        if meant.unknown or not orders:
-            self.say(NO_SUCH_ORDER if meant.unknown else "I can't find any orders on your account.")
+    def _place(self, orders: list[Order]) -> list[Request]:
+        """Return the request for each order that is meant. If that is not clear, the step ends here."""
+        record, reader = self._record, Reader(orders, self._encoder, self._focus)
+        requests = requests_of(record, reader)
+        if is_unknown := reader.named([record.text, *record.corrections][-1]).is_unknown:
+            self.say(NO_SUCH_ORDER)
+        elif not orders:
+            self.say("I can't find any orders on your account.")
+            self.offer_person()
         if not orders:
-            if not meant.unknown:
-                self.offer_person()
             self.stop()
-        if not meant.orders:
-            names = [f"{order.order_id} ({order.title})" for order in orders[-_LISTED_ORDERS:]]
-            opening = "Which order do you mean:" if names[1:] else "Do you mean"
-            self._wait(Question(kind="order", text=f"{opening} {listing(names, 'or')}?"))
-        return meant.orders
+        request = requests[0]
+        if request.order_id:
+            return requests
+        if not is_unknown and (assumed := reader.assumed(request)):
+            return [reader.placed(request, assumed)]
+        listed = [order for order in orders if order.order_id in request.choices] or orders[-LISTED_ORDERS:]
+        choices = [order.order_id for order in listed]
+        with_request(record, request.model_copy(update={"doubt": "order", "choices": choices}))
+        names = [f"{order.order_id} ({order.title})" for order in listed]
+        opening = "Which order do you mean:" if names[1:] else "Do you mean"
+        self._wait(Question(kind="order", text=f"{opening} {listing(names, 'or')}?"))
 
-    def _reference(self, orders: list[Order]) -> Reference:
-        """What the customer's words point at, if anything. A later correction comes first."""
-        record = self._record
-        for text in (*reversed(record.corrections), record.text, *record.hints):
-            if found := find_orders(text, orders, self._focus):
-                return found
-        return Reference([])
+    def _reader(self) -> Reader:
+        return Reader(self.shop.orders(self.user_id), self._encoder, self._focus)
 
     def _answer(self, question: Question) -> str | bool:
         answer = next(self._answers, None)
@@ -321,5 +369,5 @@ def _figure(amount: Decimal | None) -> str | None:
 
 def _other(record: CaseRecord, status: Standing) -> OtherCase:
     decision = None if record.is_handed_over else record.decision
-    fields = record.model_dump(include={"case_id", "workflow", "step", "order_id", "data"})
+    fields = record.model_dump(include={"case_id", "thread_id", "workflow", "step", "order_id", "data"})
     return OtherCase(**fields, status=status, decision=decision)

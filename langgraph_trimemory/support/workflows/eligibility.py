@@ -8,7 +8,7 @@ from langgraph_trimemory.memory.derived.profile.extraction import TOPICS
 from langgraph_trimemory.support.shop.interface import Order
 from langgraph_trimemory.support.wording import days
 from langgraph_trimemory.support.workflows.case import Case
-from langgraph_trimemory.support.workflows.terms import Terms
+from langgraph_trimemory.support.workflows.terms import COURSE_ALTERNATIVE, Terms
 
 
 class Verdict(NamedTuple):
@@ -25,12 +25,13 @@ class _Condition(NamedTuple):
 
 def check_eligibility(case: Case, order: Order, terms: Terms, when: datetime) -> Verdict:
     """Why the order qualifies. If it does not, the case ends here."""
-    age = max((when - order.purchased_at).days, 0)
+    since = when.date() - order.delivered_on if order.delivered_on else when - order.purchased_at
+    age = max(since.days, 0)
     conditions = _conditions(order, terms, age)
     failed = [each for each in conditions if not each.holds]
     basis: dict[str, object] = {
         "order_id": order.order_id,
-        "days_since_purchase": age,
+        "days_since_delivery" if order.delivered_on else "days_since_purchase": age,
         "refund_days": terms.refund_days,
         "progress": order.progress,
         "max_progress": terms.max_progress,
@@ -43,11 +44,13 @@ def check_eligibility(case: Case, order: Order, terms: Terms, when: datetime) ->
     )
     if failed:
         offer = terms.refund_alternative or ""
+        if offer == COURSE_ALTERNATIVE and not order.progress:
+            offer = ""
         if not Blacklist.of(case.memory.profile.history(case.user_id, TOPICS), case.text).allows(offer):
             offer = ""
         case.say(
-            f"I'm sorry, but {order.order_id} ({order.title}) is not eligible for a refund. "
-            f"Under {terms.cited}, that is because {verdict.reasons}. {offer}".strip(),
+            f"I'm sorry, but {order.order_id} ({order.title}) is not eligible for a refund, "
+            f"because {verdict.reasons}. {offer}".strip(),
             f"{order.order_id} is not eligible for a refund: {verdict.figures}.",
         )
         case.finish("refused", f"The refund of {order.order_id} was refused: {verdict.figures}.", basis)
@@ -55,14 +58,19 @@ def check_eligibility(case: Case, order: Order, terms: Terms, when: datetime) ->
 
 
 def _conditions(order: Order, terms: Terms, age: int) -> list[_Condition]:
-    bought = f"{days(age)} ago" if age else "less than a day ago"
+    ago = f"{days(age)} ago" if age else "less than a day ago"
+    reason, figure = f"you bought it {ago}", f"bought {ago}"
+    if order.delivered_on:
+        reason, figure = f"it was delivered {ago}", f"delivered {ago}"
     if terms.refund_days is None:
-        conditions = [_Condition(True, f"you bought it {bought}", f"bought {bought}")]
+        conditions = [_Condition(True, "there is no time limit", "no time limit")]
     else:
         window = days(terms.refund_days)
-        reason = f"you bought it {bought} (the limit is {window})"
-        conditions = [_Condition(age <= terms.refund_days, reason, f"bought {bought} (limit {window})")]
-    if (limit := terms.max_progress) is not None:
+        conditions = [
+            _Condition(age <= terms.refund_days, f"{reason} (the limit is {window})", f"{figure} (limit {window})")
+        ]
+    limit = terms.max_progress
+    if limit is not None and (order.progress or not limit):  # goods have no progress to speak of
         conditions.append(
             _Condition(
                 order.progress < limit,

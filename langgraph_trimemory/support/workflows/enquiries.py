@@ -3,12 +3,14 @@
 import re
 
 from langgraph_trimemory.memory.memory import backend_of
+from langgraph_trimemory.support.payments import unsettled_failures
 from langgraph_trimemory.support.shop.interface import Order, Refund
 from langgraph_trimemory.support.understanding import language
 from langgraph_trimemory.support.understanding.classifier import phrases
 from langgraph_trimemory.support.wording import day, days, listing, money
 from langgraph_trimemory.support.workflows.case import Case, OtherCase
-from langgraph_trimemory.support.workflows.paying import PAYING_WORKFLOWS
+from langgraph_trimemory.support.workflows.paying import PAYING_WORKFLOWS, PENDING, stop_if_failed
+from langgraph_trimemory.support.workflows.returns import open_returns, return_report
 from langgraph_trimemory.support.workflows.workflow import Workflow
 
 _REFUSAL = re.compile(r"refus|reject|den[iy]|declin|turn\w* (?:\w+ )?down|n['’]?t\b|\bnot\b", re.IGNORECASE)
@@ -16,35 +18,48 @@ _REFUSAL = re.compile(r"refus|reject|den[iy]|declin|turn\w* (?:\w+ )?down|n['’
 
 def report_status(case: Case) -> None:
     arrival, named = case.terms().arrival, case.named_orders()
-    under_way = _open_refunds(case)
-    reports = []
+    under_way, returns = _open_refunds(case), open_returns(case.other_cases())
+    has_reported, failures = False, []
     for order in named or case.shop.orders(case.user_id):
-        found = _reports(case, order, [each for each in under_way if each.order_id == order.order_id], arrival)
-        if named and not found:
+        refunds = case.shop.list_refunds(case.user_id, order.order_id)
+        own = [each for each in under_way if each.order_id == order.order_id and each not in returns]
+        reports = _reports(order, [each for each in refunds if each.status != "failed"], own, arrival)
+        reports += [(return_report(each), None) for each in returns if each.order_id == order.order_id]
+        if failed := unsettled_failures(refunds):
+            failures.append((order, failed))
+        elif named and not reports:
             case.say(f"No refund has been paid for {order.order_id}, and none is under way.")
-        reports += found
-    for report in reports:
-        case.say(*report)
-    if not (named or reports):
+        for report in reports:
+            case.say(*report)
+            has_reported = True
+    for order, failed in failures:
+        stop_if_failed(case, order, failed)
+    if not (named or has_reported):
         case.say(
             f"No refund has been paid on your account, and none is under way. "
             f"A refund arrives {arrival} once it is paid."
         )
-    if language.complains(case.text) and not under_way:
+    if language.complains(case.text) and (returns or not under_way):
         case.offer_person()
     case.stop()
 
 
 def state_policy(case: Case) -> None:
-    terms = case.terms()
-    limits = [] if terms.refund_days is None else [f"within {days(terms.refund_days)} of purchase"]
-    limits += [] if terms.max_progress is None else [f"if under {terms.max_progress:g}% is completed"]
+    terms, orders = case.terms(), case.shop.orders(case.user_id)
+    are_goods = bool(orders) and all(case.shop.delivers(order) for order in orders)
+    limits = []
+    if terms.refund_days is not None:
+        limits.append(f"within {days(terms.refund_days)} of {'delivery' if are_goods else 'purchase'}")
+    elif not terms.doubts:
+        limits.append("at any time")
+    if terms.max_progress is not None and (not orders or any(order.progress for order in orders)):
+        limits.append(f"if under {terms.max_progress:g}% is completed")
     conditions = ", ".join(limits) or "if a person approves it"
     approval = "" if terms.approval_above is None else f" A person approves refunds above {terms.approval_above:,}."
     if terms.doubts:
         approval = " At the moment a person approves every refund."
     case.say(
-        f"Under {terms.cited}, an order can be refunded in full {conditions}. The money goes back to "
+        f"An order can be {'returned and ' if are_goods else ''}refunded in full {conditions}. The money goes back to "
         f"{terms.refund_method}, and arrives {terms.arrival}.{approval}",
         f"Refunds: {conditions}. They arrive {terms.arrival}.",
     )
@@ -52,6 +67,10 @@ def state_policy(case: Case) -> None:
 
 
 def recall_decision(case: Case) -> None:
+    for other in _open_refunds(case):
+        if other.status == "asking" and "reasons" in other.data and not _REFUSAL.search(case.text):
+            case.say(f"{other.order_id} qualifies because {other.data['reasons']}.")
+            case.stop()
     backend = backend_of(case.memory)
     episodes = backend.episodes(backend.engine).search(case.user_id, None, limit=200)
     if orders := case.named_orders():
@@ -67,8 +86,7 @@ def recall_decision(case: Case) -> None:
         case.offer_person()
         case.stop()
     episode = episodes[0]
-    cited = f" That followed {listing(episode.policies)}." if episode.policies else ""
-    case.say(f"This is what I recorded on {day(episode.created_at)}. {episode.summary}{cited}", episode.summary)
+    case.say(f"{episode.summary} That was on {day(episode.created_at)}.", episode.summary)
     case.stop()
 
 
@@ -86,6 +104,9 @@ def withdraw_request(case: Case) -> None:
             state = "has already been carried out" if _is_paid(other, refunds[name]) else "is being carried out"
             case.say(f"Your request for {name} {state}, so I can't take it back.")
             too_late = True
+        elif other.status == "returning" and case.withdraw(other):
+            withdrawn.append(name)
+            case.say(f"I have called off the return of {other.data['what']}, so please don't send it.")
         elif case.withdraw(other):
             withdrawn.append(name)
             # A payment that timed out may still arrive.
@@ -96,7 +117,7 @@ def withdraw_request(case: Case) -> None:
             too_late = True
     if withdrawn:
         case.finish("withdrawn", f"You withdrew the refund request for {listing(withdrawn)}.")
-    paid = sorted(name for name in orders if refunds[name])
+    paid = sorted(name for name in orders if any(refund.status != "failed" for refund in refunds[name]))
     if paid and not under_way:
         case.say(
             f"The refund for {listing(paid)} has already been paid, so I can't take it back. "
@@ -110,12 +131,16 @@ def withdraw_request(case: Case) -> None:
     case.stop()
 
 
-def _reports(case: Case, order: Order, under_way: list[OtherCase], arrival: str) -> list[tuple[str, str | None]]:
+def _reports(
+    order: Order, refunds: list[Refund], under_way: list[OtherCase], arrival: str
+) -> list[tuple[str, str | None]]:
     """What there is to say of the order's refunds, each in full and in short."""
     name, reports = order.order_id, list[tuple[str, str | None]]()
-    refunds = case.shop.list_refunds(case.user_id, name)
     for refund in refunds:
         paid = f"{money(refund.amount, order.currency)} for {name} on {day(refund.paid_at)}"
+        if refund.status == "pending":
+            reports.append((f"I sent the refund of {paid}. {PENDING}", None))
+            continue
         reports.append(
             (f"I refunded {paid}. A refund arrives {arrival} from that day.", f"Refunded {paid}. It arrives {arrival}.")
         )
@@ -127,6 +152,8 @@ def _reports(case: Case, order: Order, under_way: list[OtherCase], arrival: str)
     elif "unfinished" in statuses:
         state = "is confirmed, but has not gone through yet"
         reports.append((f"The refund for {name} {state}. Once paid, it arrives {arrival}.", None))
+    elif any(each.status == "asking" and each.workflow == "return" for each in under_way):
+        reports.append((f"Once a return has reached us, its refund arrives {arrival}.", None))
     elif "asking" in statuses:
         reports.append(
             (
@@ -141,7 +168,7 @@ def _open_refunds(case: Case) -> list[OtherCase]:
     return [
         each
         for each in case.other_cases()
-        if each.workflow in PAYING_WORKFLOWS and each.status in ("asking", "waiting", "unfinished")
+        if each.workflow in PAYING_WORKFLOWS and each.status in ("asking", "waiting", "unfinished", "returning")
     ]
 
 
@@ -156,6 +183,8 @@ def _is_paid(other: OtherCase, refunds: list[Refund]) -> bool:
 
 def _has_taken_effect(other: OtherCase, order: Order, refunds: list[Refund]) -> bool:
     """A cancellation that has reached the shop must run to its end, or the order would be gone and not refunded."""
+    if other.workflow == "return":  # so must a return whose goods have arrived, or that the shop may have opened
+        return other.status != "returning"
     return _is_paid(other, refunds) or order.cancelled or other.step in ("stop_shipment", "refund_cancelled")
 
 

@@ -24,23 +24,24 @@ def billing_details(case: Case) -> None:
     order = case.order()
     given = dict(case.data.get(BILLING, {}))
     for text in (case.text, *case.words[1:]):
-        given |= billing.labelled_details(text)
+        given |= billing.stated_details(text)
     if issued := case.shop.find_invoice(case.user_id, order.order_id):
         _correct_or_resend(case, issued, given)
         return
-    remembered = case.memory.profile.get(case.user_id).get(BILLING)
-    details = dict(remembered.value) if remembered else {}
-    if given.get("name", details.get("name")) != details.get("name"):  # another payer has another address
+    details = _remembered(case)
+    if "name" in details and given.get("name", details["name"]) != details["name"]:  # another payer has another address
         details = {}
     if billing.says_wrong(case.text) and not given:
         details = {}
+    elif billing.says_moved(case.text):
+        details.pop("address", None)
     case.data[BILLING] = _complete(case, details | given)
-    _remember(case)
+    _store(case, case.data[BILLING])
 
 
 def issue(case: Case) -> None:
     order, details = case.order(), BillingDetails(**case.data[BILLING])
-    refunds = case.shop.list_refunds(case.user_id, order.order_id)
+    refunds = [each for each in case.shop.list_refunds(case.user_id, order.order_id) if each.status != "failed"]
     if "replaces" in case.data:
         wrong = Invoice.model_validate(case.data["replaces"])
         invoice = case.shop.replace_invoice(case.user_id, order.order_id, details, replaces=wrong.number)
@@ -87,6 +88,27 @@ def deliver(case: Case) -> None:
     )
 
 
+def remember_billing_address(case: Case) -> None:
+    """Keep a billing address that the customer gives outside any invoice, for the next one."""
+    given = billing.stated_details(case.text)
+    if "address" not in given:
+        answer = case.ask("What is your new billing address?")
+        given |= billing.stated_details(answer) or {"address": answer.strip()}
+    if len(given.get("address", "")) > billing.MAX_LENGTH or not billing.is_an_address(given.get("address", "")):
+        forget_billing_address(case)
+        case.say("I could not read that as an address. I will ask for it when you next need an invoice.")
+        return
+    _store(case, _remembered(case) | given)
+    case.say(f"From now on, new invoices will show the address {given['address']}.")
+
+
+def forget_billing_address(case: Case) -> None:
+    """Drop a remembered address that may be out of date, so that the next invoice asks for it."""
+    details = _remembered(case)
+    if details.pop("address", None):
+        _store(case, details)
+
+
 def _correct_or_resend(case: Case, issued: Invoice, given: dict[str, str]) -> None:
     stated = issued.billing.model_dump(exclude_none=True)
     is_wrong = stated | given != stated or (billing.says_wrong(case.text) and not given)
@@ -107,7 +129,7 @@ def _correct_or_resend(case: Case, issued: Invoice, given: dict[str, str]) -> No
         case.say(f"All right, invoice {issued.number} stays as it is.")
         case.stop()
     case.data |= {BILLING: details, "replaces": issued.model_dump(mode="json")}
-    _remember(case)
+    _store(case, case.data[BILLING])
 
 
 def _complete(case: Case, details: dict[str, str]) -> dict[str, str]:
@@ -128,15 +150,21 @@ def _complete(case: Case, details: dict[str, str]) -> dict[str, str]:
         attempts += 1
 
 
-def _remember(case: Case) -> None:
-    remembered = case.memory.profile.get(case.user_id).get(BILLING)
-    if not remembered or remembered.value != case.data[BILLING]:
-        case.memory.profile.set(case.user_id, BILLING, case.data[BILLING])
+def _remembered(case: Case) -> dict[str, str]:
+    fact = case.memory.profile.get(case.user_id).get(BILLING)
+    return dict(fact.value) if fact else {}
+
+
+def _store(case: Case, details: dict[str, str]) -> None:
+    lasting = {name: value for name, value in details.items() if name != "reference"}  # which is one order's
+    if lasting != _remembered(case):
+        case.memory.profile.set(case.user_id, BILLING, lasting)
 
 
 def _spelt_out(details: dict[str, str]) -> str:
     tax_id = f", tax ID {details['tax_id']}" if "tax_id" in details else ""
-    return f"{details['name']}, {details['address']}{tax_id}"
+    reference = f", reference {details['reference']}" if "reference" in details else ""
+    return f"{details['name']}, {details['address']}{tax_id}{reference}"
 
 
 INVOICE = Workflow(

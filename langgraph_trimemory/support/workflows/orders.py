@@ -8,25 +8,34 @@ from langgraph_trimemory.support.payments import cancellation_key
 from langgraph_trimemory.support.shop.interface import Order
 from langgraph_trimemory.support.understanding import language
 from langgraph_trimemory.support.understanding.classifier import phrases
-from langgraph_trimemory.support.wording import day, money
+from langgraph_trimemory.support.wording import day, days, money
 from langgraph_trimemory.support.workflows import paying
 from langgraph_trimemory.support.workflows.case import Case
 from langgraph_trimemory.support.workflows.claims import asks_for_whole
 from langgraph_trimemory.support.workflows.eligibility import check_eligibility
 from langgraph_trimemory.support.workflows.paying import offered_sum
+from langgraph_trimemory.support.workflows.returns import open_returns, return_report
 from langgraph_trimemory.support.workflows.workflow import DefaultWorkflow
 
 _REPORTED = 3  # with more orders than this and none named, the customer is asked which
 
 
 def report_shipping(case: Case) -> None:
-    orders = case.named_orders() or list(case.shop.orders(case.user_id))
+    orders, returns = case.named_orders(), open_returns(case.other_cases())
+    returned = {each.order_id for each in returns}
+    if not orders:
+        orders = list(case.shop.orders(case.user_id))
+        expected = [order for order in orders if not (order.delivered_on or order.cancelled)]
+        if returns and len(expected) < _REPORTED:
+            orders = [order for order in orders if order.order_id in returned] + expected
     if not 0 < len(orders) <= _REPORTED:
         orders = [case.order()]
     for order in orders:
+        if order.order_id in returned:
+            case.say(" ".join(return_report(each) for each in returns if each.order_id == order.order_id))
+            continue
         case.say(_whereabouts(order))
-        is_late = order.expected_on is not None and order.expected_on < datetime.now(UTC).date()
-        if not order.cancelled and (is_late or language.complains(case.text)):
+        if not order.cancelled and (_is_late(order) or language.complains(case.text)):
             case.offer_person()
     case.stop()
 
@@ -43,10 +52,10 @@ def check_cancellable(case: Case) -> None:
     if not case.shop.can_cancel:
         case.say(f"I can't cancel {order.order_id} ({order.title}) myself.")
         case.hand_over(f"Cancel {order.order_id}: the shop has no way for the agent to")
+    paying.stop_if_failed(case, order, case.balance().failed)
+    paying.stop_if_with_person(case)
     if not asks_for_whole(case, order):
-        case.say(f"I can only cancel a whole order for a full refund, so I have left {order.order_id} as it is.")
-        case.offer_person()
-        case.stop()
+        _cancel_a_part(case, order)
     paying.stop_if_waiting(case)
     _check_if_used(case, order, datetime.now(UTC))
     balance = case.balance()
@@ -80,7 +89,8 @@ def stop_shipment(case: Case) -> None:
     case.data["arrival"] = case.terms().arrival
     if not case.shop.cancel_order(case.user_id, order.order_id, idempotency_key=cancellation_key(order.order_id)):
         summary = f"{order.order_id} shipped before it could be cancelled."
-        case.say(f"I'm sorry: {summary} Nothing has been paid. You can ask me for a refund instead.")
+        instead = "return it once it has arrived" if case.shop.delivers(order) else "ask me for a refund instead"
+        case.say(f"I'm sorry: {summary} Nothing has been paid. You can {instead}.")
         case.finish("refused", summary, {"order_id": order.order_id})
 
 
@@ -94,7 +104,10 @@ def refund_cancelled(case: Case) -> None:
         if balance.own is None:
             case.say(f"{summary} Another refund for it is under way, so a person has to settle the rest.")
             case.hand_over(f"{order.order_id} is cancelled: refund what is left of it")
-    if refund:
+    if refund and refund.status == "pending":
+        summary = f"{order.order_id} is cancelled, and I have sent the refund of {money(amount, order.currency)}."
+        case.say(f"{summary} {paying.PENDING}")
+    elif refund:
         summary = f"{order.order_id} is cancelled, and I have refunded {money(refund.amount, order.currency)}."
         case.say(f"{summary} The money should arrive {case.data['arrival']}.", summary)
     else:
@@ -121,10 +134,41 @@ ORDER_CANCEL = DefaultWorkflow(
 )
 
 
+def wait_for_delivery(case: Case, order: Order) -> NoReturn:
+    """Say when goods on their way are due, and what can be done then."""
+    limit = case.terms().refund_days
+    within = "" if limit is None else f" within {days(limit)}"
+    case.say(_whereabouts(order))
+    case.say(
+        "While it is on its way I can't cancel or refund it. "
+        f"Once it has arrived, write to me{within} and I will start a return.",
+        f"Once it has arrived, you can return it{within}.",
+    )
+    if _is_late(order) or language.complains(case.text):
+        case.offer_person()
+    case.stop()
+
+
+def _is_late(order: Order) -> bool:
+    return not order.delivered_on and order.expected_on is not None and order.expected_on < datetime.now(UTC).date()
+
+
+def _cancel_a_part(case: Case, order: Order) -> NoReturn:
+    """To take items out of an order is to change it, which a person does."""
+    request = case.request()
+    case.say(f"I can only cancel a whole order for a full refund, so I have left {order.order_id} as it is.")
+    if request.items or request.choices:
+        case.switch_to("exchange")
+    case.offer_person()
+    case.stop()
+
+
 def _whereabouts(order: Order) -> str:
     name = f"{order.order_id} ({order.title})"
     if order.cancelled:
         return f"{name} is cancelled."
+    if order.delivered_on:
+        return f"{name} was delivered on {day(order.delivered_on)}."
     if not order.shipped:
         sentences = [f"{name} has not shipped yet."]
     else:
@@ -145,6 +189,11 @@ def _check_if_used(case: Case, order: Order, when: datetime) -> None:
 
 
 def _too_late(case: Case, order: Order) -> NoReturn:
+    if case.shop.delivers(order):
+        if not order.delivered_on:
+            wait_for_delivery(case, order)
+        case.say(f"{order.order_id} has been delivered, so it can no longer be cancelled.")
+        case.switch_to("refund_request")
     case.say(f"{order.order_id} ({order.title}) has shipped, so it can no longer be cancelled.")
     if language.mentions_refund(case.text):
         case.switch_to("refund_request")

@@ -1,16 +1,19 @@
-"""What refunds and cancellations share: the offer that is kept in `case.data`, and when a person must approve it.
+"""What refunds, returns and cancellations share: the offer that is kept in `case.data`, and when a person must approve it.
 
 The offer is `amount` and `currency`, the order's `total` at the time, and for a part of the order `what` it is
 for, its `items`, and why it `needs_person`. A case from release 0.1.0 has only the first two.
 """
 
+from collections.abc import Sequence
 from decimal import Decimal
 
-from langgraph_trimemory.support.shop.interface import Order
-from langgraph_trimemory.support.wording import money
+from langgraph_trimemory.support.shop.interface import Order, Refund
+from langgraph_trimemory.support.wording import listing, money
 from langgraph_trimemory.support.workflows.case import Case, OtherCase
 
-PAYING_WORKFLOWS = ("refund", "order_cancel")
+PAYING_WORKFLOWS = ("refund", "order_cancel", "return")
+PENDING = "It is pending: the payment provider has not confirmed it yet."
+HANDLED = "A person has dealt with this order before, and must approve this too"
 
 
 def offered_sum(case: Case) -> str:
@@ -26,6 +29,29 @@ def stop_if_waiting(case: Case) -> None:
     if any(each.status == "waiting" for each in _same_order(case)):
         case.say(f"Your refund for {case.order_id} is already waiting for approval. Nothing has been paid yet.")
         case.stop()
+
+
+def stop_if_with_person(case: Case) -> None:
+    """Leave a request to the person who has the same goods in this thread. It may be a part of an exchange."""
+    asked = case.request().items
+    for other in case.other_cases():
+        if (other.status, other.thread_id, other.order_id) == ("handed_over", case.thread_id, case.order_id):
+            if not asked or not asked.keys().isdisjoint(other.data.get("items") or asked):
+                case.say(f"A person has your request about {case.order_id}, and will see this too.")
+                case.stop()
+
+
+def stop_if_failed(case: Case, order: Order, failed: Sequence[Refund]) -> None:
+    """Give refunds that have failed to a person, unless one has the order already."""
+    if not failed:
+        return
+    owed = f"{listing(money(refund.amount, order.currency) for refund in failed)} for {order.order_id}"
+    case.say(f"I'm sorry: the refund of {owed} has failed, so you have not been paid.")
+    if any(each.status == "handed_over" and each.order_id == order.order_id for each in case.other_cases()):
+        case.say("A person is looking into it.")
+        case.stop()
+    ids = listing(refund.refund_id for refund in failed)
+    case.hand_over(f"The refund {ids} of {owed} has failed. Pay it another way.", order_id=order.order_id)
 
 
 def stop_if_declined(case: Case) -> None:
@@ -55,8 +81,10 @@ def seek_approval(case: Case, action: str, *, can_reduce: bool) -> None:
     amount = Decimal(case.data["amount"])
     if case.decision is None:
         stop_if_declined(case)
-        reason = _why_approval_is_needed(case, amount)
+        reason = why_approval_is_needed(case, amount)
         if reason is None:
+            if (limit := case.terms().approval_above) is not None:
+                case.data["ceiling"] = str(limit)
             return
         case.say(
             f"{reason}, so I have passed on your request for {offered(case)}. Nothing has been paid yet. "
@@ -76,22 +104,21 @@ def seek_approval(case: Case, action: str, *, can_reduce: bool) -> None:
         case.data["amount"] = str(decision.amount)
 
 
-def _why_approval_is_needed(case: Case, amount: Decimal) -> str | None:
+def why_approval_is_needed(case: Case, amount: Decimal) -> str | None:
+    """Return the reason as the start of a sentence, or None if the agent may pay the amount itself."""
     terms = case.terms()
     if terms.doubts:
         return "Every refund needs approval from a person at the moment"
     if reason := case.data.get("needs_person"):
         return str(reason)
-    for earlier in _same_order(case):
-        if earlier.decision and (not earlier.decision.approved or earlier.decision.amount is not None):
-            return "A person has decided on this order before, and must approve this too"
+    if case.was_with_person():
+        return HANDLED
     if terms.approval_above is None:
         return None
     # The order's earlier refunds count, or a large one could be had in small pieces.
     is_whole = amount == Decimal(case.data.get("total", amount))
     if amount + (0 if is_whole else case.balance().paid) > terms.approval_above:
         return f"Refunds above {money(terms.approval_above, case.data['currency'])} need approval from a person"
-    case.data["ceiling"] = str(terms.approval_above)
     return None
 
 

@@ -14,6 +14,7 @@ from langgraph_trimemory.support.workflows import paying
 from langgraph_trimemory.support.workflows.case import Case
 from langgraph_trimemory.support.workflows.claims import asks_for_whole, read_claim
 from langgraph_trimemory.support.workflows.eligibility import check_eligibility
+from langgraph_trimemory.support.workflows.orders import wait_for_delivery
 from langgraph_trimemory.support.workflows.paying import offered, offered_sum
 from langgraph_trimemory.support.workflows.terms import Terms
 from langgraph_trimemory.support.workflows.workflow import Workflow
@@ -21,14 +22,20 @@ from langgraph_trimemory.support.workflows.workflow import Workflow
 
 def read_order(case: Case) -> None:
     order, balance = case.order(), case.balance()
+    paying.stop_if_failed(case, order, balance.failed)
     if balance.refunds and not (balance.left and case.shop.can_refund_in_part):
         paid = [f"{money(refund.amount, order.currency)} on {day(refund.paid_at)}" for refund in balance.refunds]
         case.say(f"{order.order_id} was already refunded: {listing(paid)}.")
+        if any(refund.status == "pending" for refund in balance.refunds):
+            case.say(paying.PENDING)
         if balance.left:
             case.offer_person()
         case.stop()
+    paying.stop_if_with_person(case)
     paying.stop_if_waiting(case)
-    if _can_be_stopped(case, order) and language.asks_to_cancel(case.text) and asks_for_whole(case, order):
+    if case.shop.delivers(order) and not order.cancelled:
+        _go_by_delivery(case, order, balance)
+    elif _can_be_stopped(case, order) and language.asks_to_cancel(case.text) and asks_for_whole(case, order):
         case.switch_to("order_cancel")
 
 
@@ -39,25 +46,22 @@ def read_policy(case: Case) -> None:
 def decide(case: Case) -> None:
     order, terms = case.order(), Terms.model_validate(case.data["terms"])
     verdict = check_eligibility(case, order, terms, datetime.now(UTC))
-    claim = read_claim(case, order)
+    balance = case.balance()
+    claim = read_claim(case, order, balance)
+    if claim.needs_person is None and case.shop.delivers(order) and not order.cancelled:
+        case.switch_to("return" if order.delivered_on else "order_cancel")  # the answer was goods, and not a sum
+    needs_person = claim.needs_person or (paying.HANDLED if case.was_with_person() else None)
     case.data |= {"amount": str(claim.amount), "currency": order.currency, "total": str(order.amount)}
-    case.data |= {"what": claim.what, "items": dict(claim.items), "needs_person": claim.needs_person}
+    case.data |= {"what": claim.what, "items": dict(claim.items), "needs_person": needs_person}
+    case.data["reasons"] = verdict.reasons
     paying.stop_if_declined(case)
-    if claim.needs_person:
-        case.say(f"{claim.needs_person}.")
+    if needs_person:
+        case.say(f"{needs_person}.")
         return
-    is_stopped = _can_be_stopped(case, order) and _leaves_nothing(case, case.balance())
+    is_stopped = _can_be_stopped(case, order) and _leaves_nothing(case, balance)
     warning = " It has not shipped, so I would also cancel it." if is_stopped else ""
-    if claim.what == order.order_id:
-        news = f"{order.order_id} ({order.title}) is eligible for a full refund of {offered_sum(case)}"
-        short = f"{order.order_id} is eligible for {offered_sum(case)}"
-    else:
-        news, short = f"you can have a refund of {offered(case)}", f"You can have {offered(case)}"
-    case.say(
-        f"Good news: {news}. Under {terms.cited}, that is because {verdict.reasons}. "
-        f"The money would go back to {terms.refund_method}.{warning}",
-        f"{short}: {verdict.figures}.",
-    )
+    what = f"{order.order_id} ({order.title}) in full" if claim.what == order.order_id else claim.what
+    case.say(f"I can refund {what}. The money would go back to {terms.refund_method}.{warning}", warning.strip())
 
 
 def confirm(case: Case) -> None:
@@ -94,6 +98,7 @@ def pay(case: Case) -> None:
     refund = case.pay_refund(amount, items=case.data.get("items"), ceiling=ceiling, cancel_first=is_last)
     if refund is None:
         _give_way(case)
+    case.data["is_pending"] = refund.status == "pending"
     case.data["key"] = refund.idempotency_key
     case.data["is_cancelled"] = is_last and not order.shipped and case.order().cancelled
 
@@ -104,10 +109,13 @@ def explain(case: Case) -> None:
     if "asked_for" in case.data:
         opening = f"Your request for {money(case.data['asked_for'], case.data['currency'])} was approved in part, and "
     ending = " The order is cancelled." if case.data.get("is_cancelled") else ""
-    case.say(
-        f"{opening}I have refunded {offered(case)} to {terms.refund_method}. It should arrive {terms.arrival}.{ending}",
-        f"{'Approved and refunded' if decision else 'Refunded'} {offered(case)}. It arrives {terms.arrival}.{ending}",
-    )
+    is_pending = case.data.get("is_pending", False)
+    if is_pending:
+        case.say(f"{opening}I have sent the refund of {offered(case)}. {paying.PENDING}{ending}")
+    else:
+        short = f"{'Approved and refunded' if decision else 'Refunded'} {offered(case)}. It arrives {terms.arrival}."
+        news = f"{opening}I have refunded {offered(case)} to {terms.refund_method}. It should arrive {terms.arrival}."
+        case.say(news + ending, short + ending)
     basis = {"order_id": case.order_id, **case.data.get("basis", {})}
     if decision:
         basis["decided_by"] = decision.by
@@ -117,6 +125,8 @@ def explain(case: Case) -> None:
     summary = f"{case.order_id} was refunded: {offered_sum(case)}." if is_whole else f"I refunded {offered(case)}."
     # Two workers may both get here for one payment, so the episode is named after the payment.
     key = case.data.get("key") or whole_order_key(str(case.order_id))
+    if is_pending:
+        case.finish("refund_pending", f"I sent the refund of {offered(case)}. It was pending.", basis, task_id=key)
     case.finish("refunded", summary, basis, task_id=key)
 
 
@@ -128,6 +138,20 @@ REFUND = Workflow(
     description="ask for a refund",
     intent="refund_request",
 )
+
+
+def _go_by_delivery(case: Case, order: Order, balance: Balance) -> None:
+    """Send a request for goods where their state calls for. Only a sum, with the goods kept, is refunded here."""
+    request = case.request()
+    if order.shipped and not order.delivered_on:
+        wait_for_delivery(case, order)
+    if order.delivered_on and language.says_not_received(case.text):
+        case.say(f"Our records say that {order.order_id} was delivered on {day(order.delivered_on)}.")
+        case.hand_over(f"The customer wants a refund for goods of {order.order_id} that they have not received")
+    is_for_a_sum = request.amount is not None and request.amount < balance.left
+    if is_for_a_sum or (request.doubt == "part" and not request.sends_back and not request.items):
+        return
+    case.switch_to("return" if order.delivered_on else "order_cancel")
 
 
 def _can_be_stopped(case: Case, order: Order) -> bool:

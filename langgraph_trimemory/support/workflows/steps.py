@@ -15,14 +15,16 @@ from langgraph_trimemory.memory.derived.profile.extraction import STYLE
 from langgraph_trimemory.support.record import CaseRecord, Ending, Question
 from langgraph_trimemory.support.state import State, current, open_cases, who
 from langgraph_trimemory.support.understanding.classifier import OTHER
-from langgraph_trimemory.support.understanding.requests import UNCLEAR
+from langgraph_trimemory.support.understanding.wishes import UNCLEAR
 from langgraph_trimemory.support.workflows.case import Case, Effects, Halt, Setting
 from langgraph_trimemory.support.workflows.workflow import Catalogue, Workflow
 
 CASE = "trimemory_case"  # in `configurable`, on a case's own thread
 
 _TOPICS = {"refund_status": "refund", "refund_policy": "refund", "refund_cancel": "refund", "history": "refund"}
+_TOPICS |= {"return": "refund"}
 _NAMES = {"order_cancel": "the cancellation", "order_status": "the delivery check", "human": "the hand-over"}
+_CARRIED = {"user_id", "thread_id", "text", "message", "corrections", "order_id", "request", "read", "doubted"}
 _TRY_AGAIN = Question(kind="retry", text="Shall I try again?")
 
 
@@ -80,7 +82,9 @@ class Steps:
             f" for {record.order_id}" if record.order_id else ""
         )
         said = f"I'm sorry, I could not complete {about}, because of a problem on our side."
-        if record.durable:
+        if record.durable and record.workflow == "address_change":
+            said += " I can't confirm that the address was changed. The request stays open."
+        elif record.durable:
             said += " I can't confirm that anything was paid. The request stays open, and will never be paid twice."
         record.question = _TRY_AGAIN
         update = {"queue": [record.dump(), *state["queue"][1:]], "said": [*state["said"], said]}
@@ -94,7 +98,8 @@ class Steps:
         waiting = [
             each for each in waiting if each.case_id != record.case_id and (each.workflow, each.order_id) != subject
         ]
-        if record.workflow in _TOPICS and record.order_id:  # "yes" must not go to an order that is no longer in view
+        is_enquiry = record.workflow in _TOPICS and record.workflow != "return"
+        if is_enquiry and record.order_id:  # "yes" must not go to an order that is no longer in view
             waiting = waiting if any(each.order_id == record.order_id for each in waiting) else []
         is_own_thread = CASE in config["configurable"]  # where nobody reads what is said
         if record.question is None:
@@ -108,9 +113,14 @@ class Steps:
                 ledger.post(record, "unread", " ".join(said))
         elif record.question.kind == "approval":
             if ledger.hand_over(record):
+                if is_own_thread and record.goods:
+                    ledger.post(record, "notice", " ".join(said))
                 self._start_waiting(record)
-        else:
-            waiting.append(record)
+        elif record.question.kind == "goods":
+            if ledger.save(record, "returning") and is_own_thread and said:
+                ledger.post(record, "notice", " ".join(said))
+        else:  # a case that the customer has just answered keeps its turn
+            waiting.insert(0 if record.corrections else len(waiting), record)
         return {
             "queue": state["queue"][1:],
             "open": [each.dump() for each in waiting],
@@ -143,7 +153,7 @@ class Steps:
     def _apply(self, effects: Effects, record: CaseRecord, state: State) -> dict[str, Any]:
         queue = [record, *effects.siblings]
         if effects.next_intent:
-            request = record.model_dump(include={"user_id", "thread_id", "text", "message", "corrections", "order_id"})
+            request = record.model_dump(include=_CARRIED)
             queue.insert(1, self._catalogue.open(effects.next_intent, **request))
         update: dict[str, Any] = {
             "queue": [each.dump() for each in queue] + state["queue"][1:],
@@ -162,6 +172,7 @@ class Steps:
             return ""
         status, stored = self._setting.ledger.get(record.case_id)
         record.decision = stored.decision or record.decision
+        record.goods = stored.goods or record.goods
         if status != "done":
             return ""
         return "That request is closed already." + (f" {stored.ending.summary}" if stored.ending else "")

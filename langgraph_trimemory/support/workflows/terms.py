@@ -16,6 +16,8 @@ from langgraph_trimemory.support.wording import listing
 
 logger = logging.getLogger(__name__)
 
+COURSE_ALTERNATIVE = "If another course would suit you better, our team can tell you about upgrades."
+
 _DEFAULT_AUTHORITY = "Management"
 _DEFAULT_POLICY = {
     "doc_id": "REFUND-POLICY",
@@ -34,7 +36,7 @@ _DEFAULT_POLICY = {
         "refund_method": "the original payment method",
         "arrival_days_min": 3,
         "arrival_days_max": 7,
-        "refund_alternative": "If another course would suit you better, our team can tell you about upgrades.",
+        "refund_alternative": COURSE_ALTERNATIVE,
     },
 }
 
@@ -46,7 +48,7 @@ class PolicyError(TriMemoryError):
 class Terms(BaseModel, frozen=True):
     """Each field but the last two is a rule of that name. A rule that no document names does not apply."""
 
-    refund_days: int | None = Field(default=None, ge=0)  # None only with doubts
+    refund_days: int | None = Field(default=None, ge=0)  # None is no limit
     max_progress: float | None = Field(default=None, ge=0)
     approval_above: Decimal | None = None
     refund_method: str = "the original payment method"

@@ -66,7 +66,8 @@ class Workflow:
 class DefaultWorkflow(Workflow):
     """A built-in workflow whose name or intent a business may use for one of its own, which then takes its place.
 
-    Its version is 0, so that it never shares a version with theirs.
+    Its version is 0, so that it never shares a version with theirs. One with no examples is reached only from
+    another workflow.
     """
 
     _FIRST_VERSION: ClassVar[int] = 0
@@ -106,8 +107,9 @@ class Catalogue:
         taken = {workflow.intent for workflow in offered}
         offered += [workflow for workflow in newest.values() if not workflow.version and workflow.intent not in taken]
         self.by_intent = {workflow.intent: workflow for workflow in offered}
+        self.startable = {workflow.intent: workflow for workflow in offered if workflow.examples}
         for workflow in offered:
-            if not workflow.examples:
+            if not workflow.examples and workflow.version:
                 raise InvalidInputError(f"No message can start {workflow.name!r}. Give it examples=[...].")
             if self.by_intent[workflow.intent] is not workflow or workflow.intent in ("other", "unclear"):
                 raise InvalidInputError(f"The intent {workflow.intent!r} is taken. Give {workflow.name!r} another.")
