@@ -230,7 +230,9 @@ def main(file: Path, tuned_only: bool, show: bool) -> None:
     for names, count in counts.items():
         shares = [f"{count[outcome]} ({count[outcome] / count.total():.1%})" for outcome in OUTCOMES]
         rows.append([*(name.replace("_", " ") for name in names), count.total(), *shares])
-    report.print_table("tau-bench, retail", ["Tasks", "Wordings", "Conversations", *map(str.capitalize, OUTCOMES)], rows)
+    report.print_table(
+        "tau-bench, retail", ["Tasks", "Wordings", "Conversations", *map(str.capitalize, OUTCOMES)], rows
+    )
 
 
 if __name__ == "__main__":

@@ -150,7 +150,9 @@ def _add_items(message: Message, named: Named, extent: Extent) -> None:
         extent.items.update({item.item_id: item.quantity for item in items})
     elif len(items) > 1 and not _are_alike(items):
         extent.doubt, extent.choices = "item", [item.item_id for item in items]
-    elif (count is None and bought > 1 and not (len(items) > 1 and not noun.endswith("s"))) or (count is not None and not 0 < count <= bought):
+    elif (count is None and bought > 1 and not (len(items) > 1 and not noun.endswith("s"))) or (
+        count is not None and not 0 < count <= bought
+    ):
         extent.doubt, extent.choices = "count", [item.item_id for item in items]
     elif items[0].item_id in extent.kept and bought == 1:
         extent.doubt = "part"
