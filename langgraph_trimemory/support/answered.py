@@ -7,7 +7,7 @@ from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.support.state import Who
 
 
-def record_reply(tx: Transaction, caller: Who, message_id: str, reply_row: int) -> None:
+def record_reply(tx: Transaction, caller: Who, message_id: str, reply_row: int | None) -> None:
     """Note the row of the log that holds the reply to this message."""
     tx.execute(
         "INSERT INTO trimemory_answered VALUES (?, ?, ?, ?) "

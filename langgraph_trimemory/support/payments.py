@@ -30,6 +30,7 @@ class Balance(BaseModel, frozen=True):
     left: Decimal
     items_left: dict[str, int]  # how many of each line item, by its id
     itemized: bool  # each refund is known to be for certain items, so `items_left` can be trusted
+    items_by_refund: dict[str, dict[str, int]] = {}  # what each refund that the agent paid was for, by its id
     is_reserved: bool  # the asking case has set its amount aside, so it may have reached the shop
     own: Refund | None  # the one that was paid under the asking case's key
 
@@ -82,6 +83,10 @@ class Payments:
         failed = unsettled_failures(refunds)
         refunds = [refund for refund in refunds if refund.status != "failed"]
         made = [payment for payment in _distinct(payments) if payment.among(refunds)]
+        items_by_refund = {}
+        for payment in made:
+            if refund := payment.among(refunds):
+                items_by_refund[refund.refund_id] = payment.items
         own = next((payment for payment in payments if payment.case_id == record.case_id), None)
         paid = sum((refund.amount for refund in refunds), Decimal(0))
         return Balance(
@@ -91,6 +96,7 @@ class Payments:
             left=max(order.amount - paid, Decimal(0)),
             items_left=dict(_items_left(order, made)),
             itemized=sum(bool(payment.items) for payment in made) == len(refunds),
+            items_by_refund=items_by_refund,
             is_reserved=own is not None,
             own=own.among(refunds) if own else None,
         )

@@ -1,6 +1,5 @@
 """One request to the console, as its screens see it."""
 
-import getpass
 import math
 import threading
 from collections.abc import Mapping, Sequence
@@ -26,6 +25,7 @@ class Notice(NamedTuple):
     text: str
     details: Sequence[str] = ()
     is_warning: bool = False
+    typed: Mapping[str, str] = {}  # the fields that the change did not use, which that page shows again
 
 
 class Page(NamedTuple):
@@ -46,7 +46,6 @@ class Site:
         self.approvals = Approvals(memory)
         self.database = database  # its name, for the header
         self.token = token
-        self.approver = _login_name()  # then whoever last decided a case
         self.notices: dict[str, Notice] = {}  # kept here, so that a link cannot make one up
         self.changing = threading.Lock()
         self.unseen: tuple[object, Response] | None = None  # the last change and its answer, until that is shown
@@ -58,11 +57,13 @@ class Visit:
         self.ids = {name: _id_of(segment) for name, segment in request.path_params.items()}
         self.query = {name: value for name, value in request.query_params.items() if value.strip()}
         self.form = form or {}
+        self.cookies = request.cookies
         self.error: str | None = None  # why what was asked for could not be done
         self._path = request.url.path
         self._notice = site.notices.pop(self.query.pop("done", ""), None)
         if self._notice:
             site.unseen = None
+            self.form = form or self._notice.typed
 
     def known_user(self) -> str:
         user_id = self.ids["user"]
@@ -115,10 +116,3 @@ def _id_of(segment: str) -> str:
         return unquote(segment.replace("~", "%"), errors="surrogatepass")
     except UnicodeDecodeError:
         return segment
-
-
-def _login_name() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        return ""

@@ -146,13 +146,13 @@ def _add_items(message: Message, named: Named, extent: Extent) -> None:
     noun = message.words[named.mention.last].text
     is_plural = noun.endswith("s") and not any(item.title.casefold().endswith("s") for item in items)
     is_all = count == bought or (count is None and is_plural) or "all" in texts(named.clause.words)
+    is_one_of_several_lines = len(items) > 1 and not noun.endswith("s")
+    lacks_count = count is None and bought > 1 and not is_one_of_several_lines
     if len(items) > 1 and is_all:
         extent.items.update({item.item_id: item.quantity for item in items})
     elif len(items) > 1 and not _are_alike(items):
         extent.doubt, extent.choices = "item", [item.item_id for item in items]
-    elif (count is None and bought > 1 and not (len(items) > 1 and not noun.endswith("s"))) or (
-        count is not None and not 0 < count <= bought
-    ):
+    elif lacks_count or (count is not None and not 0 < count <= bought):
         extent.doubt, extent.choices = "count", [item.item_id for item in items]
     elif items[0].item_id in extent.kept and bought == 1:
         extent.doubt = "part"

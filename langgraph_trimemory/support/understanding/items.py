@@ -247,9 +247,9 @@ def _compounds(
     """Return the things whose noun ends in the word and means much the same: a Wristwatch is a watch too."""
     compounds = []
     for thing in things:
-        if thing not in found and titles[thing.title][-1].endswith(word.stem):
-            if _vector(thing.title, encoder) @ encoder.embed([word.text])[0] >= _NAMES:
-                compounds.append(thing)
+        ends_in_it = thing not in found and titles[thing.title][-1].endswith(word.stem)
+        if ends_in_it and _vector(thing.title, encoder) @ encoder.embed([word.text])[0] >= _NAMES:
+            compounds.append(thing)
     return compounds
 
 

@@ -71,8 +71,9 @@ _PRAISES = re.compile(
     r"|\b(?:i|we) like\b|\b(?:thank|enjoy|lov|finished)"
 )
 _NOT_RECEIVED = re.compile(
-    r"\b(?:never|not|hasn'?t|haven'?t|didn'?t) (?:been |yet )?(?:came|come|arrived?|delivered|show(?:ed)? up|turn(?:ed)? up"
-    r"|(?:got|get|received?) (?:it|them|anything|(?:my|the) (?:order|parcel|package|item)))\b|\bstolen\b"
+    r"\b(?:never|not|hasn'?t|haven'?t|didn'?t) (?:been |yet )?(?:came|come|arrived?|delivered|show(?:ed)? up"
+    r"|turn(?:ed)? up|(?:got|get|received?) (?:it|them|anything|(?:my|the) (?:order|parcel|package|item)))\b"
+    r"|\bstolen\b"
 )
 _OBJECTS = re.compile(
     r"\b(?:unfair|(?:not|isn't|isnt) (?:fair|right|true|correct|ok|okay|acceptable|good enough|happy)|unacceptable"

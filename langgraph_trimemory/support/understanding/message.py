@@ -107,7 +107,7 @@ class Message:
 
     def masked(self, clauses: Sequence[Clause]) -> str:
         """Return the clauses with "item" for each thing and "order" for each id, since a name sways the encoder."""
-        pieces = []
+        pieces: list[str] = []
         for clause in clauses:
             named = {at: mention for mention in clause.mentions for at in range(mention.first, mention.last + 1)}
             for at, word in enumerate(clause.words, clause.first):

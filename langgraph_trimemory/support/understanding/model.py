@@ -65,7 +65,7 @@ class Understanding(BaseModel):
 
 
 class Model:
-    """Fills in requests with a chat model. It can start a case, and no more: the customer confirms, and code decides."""
+    """Fills in requests with a chat model. It only starts a case: the customer confirms, and code decides."""
 
     def __init__(self, model: BaseChatModel, workflows: Mapping[str, Workflow], added: frozenset[str]) -> None:
         self._structured = model.with_structured_output(Understanding)

@@ -128,7 +128,7 @@ class Reader:
         if message.has({"delivered", "arrived", "received", "shipped", "pending"}):
             has_left = not (message.has({"pending"}) or any(word.is_negation for word in message.words))
             orders = {name: order for name, order in orders.items() if order.shipped == has_left}
-        return Pointing([Target(*orders.values())]) if len(orders) == 1 < len(listed) else Pointing()
+        return Pointing([Target(order) for order in orders.values()]) if len(orders) == 1 < len(listed) else Pointing()
 
     def _likely(self, request: Request) -> list[list[Order]]:
         """Return the groups of orders that break a tie: the request's own, and those for which it can be done."""
@@ -176,14 +176,11 @@ class Reader:
         """Return a request whose order is not known. What the message says is kept, to be read once it is."""
         choices = [order.order_id for order in pointing.choices[-LISTED_ORDERS:]]
         doubt = "no_such_order" if pointing.is_unknown else "order" if pointing else request.doubt
-        is_first = not request.unplaced or request.order_id is not None
-        said = (
-            message.text
-            if is_first
-            else f"{request.unplaced}. {message.text}"
-            if message.mentions
-            else request.unplaced
-        )
+        said = request.unplaced
+        if not said or request.order_id is not None:
+            said = message.text
+        elif message.mentions:
+            said = f"{said}. {message.text}"
         return Request(
             **request.model_dump(include={"intent", "address", "sends_back", "wants_credit"}),
             doubt=doubt,

@@ -6,6 +6,7 @@ examples in `phrases/stance_*.txt`.
 
 from collections.abc import Sequence
 from enum import Enum
+from itertools import pairwise
 
 from langgraph_trimemory.search.encoder import Encoder
 from langgraph_trimemory.support.understanding.classifier import fitted_classifier, phrases
@@ -37,8 +38,8 @@ def stances_of(message: Message, encoder: Encoder) -> list[Stance]:
     for at, stance in zip(undecided, _by_meaning(message, [clauses[at] for at in undecided], encoder), strict=True):
         found[at] = stance
     stances: list[Stance] = []
-    for at, stance in enumerate(found):
-        stances.append(stance or _of_its_list(clauses, found, stances, at))
+    for at, own in enumerate(found):
+        stances.append(own or _of_its_list(clauses, found, stances, at))
     return stances
 
 
@@ -63,7 +64,7 @@ def is_only_a_name(message: Message, clause: Clause) -> bool:
 
 def _has_own_verb(words: Sequence[Word]) -> bool:
     """Return whether a verb follows that is not part of a relative clause."""
-    for before, word in zip(words, words[1:], strict=False):
+    for before, word in pairwise(words):
         is_verb = word.text in AUXILIARIES or word.text.endswith("n't")
         if is_verb and not word.is_title and before.text not in ("that", "which", "i", "it", "we", "you", "they"):
             return True

@@ -150,7 +150,9 @@ class Case:
             self.say(NO_SUCH_ORDER)
             if not named:
                 self.stop()
-        chosen = [order for order in reader.orders if order.order_id in (named or {self._focus})]
+        if not named and self._focus:
+            named = {self._focus}
+        chosen = [order for order in reader.orders if order.order_id in named]
         if len(chosen) == 1:
             self._record.order_id = chosen[0].order_id
         return chosen
@@ -342,9 +344,12 @@ class Case:
             return requests
         if not is_unknown and (assumed := reader.assumed(request)):
             return [reader.placed(request, assumed)]
+        return self._ask_which_order(request, orders)
+
+    def _ask_which_order(self, request: Request, orders: list[Order]) -> NoReturn:
         listed = [order for order in orders if order.order_id in request.choices] or orders[-LISTED_ORDERS:]
         choices = [order.order_id for order in listed]
-        with_request(record, request.model_copy(update={"doubt": "order", "choices": choices}))
+        with_request(self._record, request.model_copy(update={"doubt": "order", "choices": choices}))
         names = [f"{order.order_id} ({order.title})" for order in listed]
         opening = "Which order do you mean:" if names[1:] else "Do you mean"
         self._wait(Question(kind="order", text=f"{opening} {listing(names, 'or')}?"))

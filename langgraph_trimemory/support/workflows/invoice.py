@@ -41,7 +41,8 @@ def billing_details(case: Case) -> None:
 
 def issue(case: Case) -> None:
     order, details = case.order(), BillingDetails(**case.data[BILLING])
-    refunds = [each for each in case.shop.list_refunds(case.user_id, order.order_id) if each.status != "failed"]
+    balance = case.balance()
+    refunds = balance.refunds
     if "replaces" in case.data:
         wrong = Invoice.model_validate(case.data["replaces"])
         invoice = case.shop.replace_invoice(case.user_id, order.order_id, details, replaces=wrong.number)
@@ -50,7 +51,7 @@ def issue(case: Case) -> None:
         invoice = case.shop.issue_invoice(case.user_id, order.order_id, details)
     case.attach(invoice_document(invoice))
     for refund in refunds:
-        case.attach(credit_note(invoice, refund))
+        case.attach(credit_note(invoice, refund, balance.items_by_refund.get(refund.refund_id)))
     case.data |= {
         BILLING: invoice.billing.model_dump(),
         "number": invoice.number,

@@ -1,4 +1,4 @@
-"""What refunds, returns and cancellations share: the offer that is kept in `case.data`, and when a person must approve it.
+"""What refunds, returns and cancellations share: the offer in `case.data`, and when a person must approve it.
 
 The offer is `amount` and `currency`, the order's `total` at the time, and for a part of the order `what` it is
 for, its `items`, and why it `needs_person`. A case from release 0.1.0 has only the first two.
@@ -35,10 +35,11 @@ def stop_if_with_person(case: Case) -> None:
     """Leave a request to the person who has the same goods in this thread. It may be a part of an exchange."""
     asked = case.request().items
     for other in case.other_cases():
-        if (other.status, other.thread_id, other.order_id) == ("handed_over", case.thread_id, case.order_id):
-            if not asked or not asked.keys().isdisjoint(other.data.get("items") or asked):
-                case.say(f"A person has your request about {case.order_id}, and will see this too.")
-                case.stop()
+        is_ours = (other.status, other.thread_id, other.order_id) == ("handed_over", case.thread_id, case.order_id)
+        theirs = other.data.get("items")
+        if is_ours and (not asked or not theirs or not asked.keys().isdisjoint(theirs)):
+            case.say(f"A person has your request about {case.order_id}, and will see this too.")
+            case.stop()
 
 
 def stop_if_failed(case: Case, order: Order, failed: Sequence[Refund]) -> None:
