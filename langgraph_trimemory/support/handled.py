@@ -5,6 +5,7 @@ from langgraph_trimemory.support.record import CaseRecord
 from langgraph_trimemory.support.shop.interface import Order
 from langgraph_trimemory.support.transcript import transcript
 from langgraph_trimemory.support.understanding.reader import Reader
+from langgraph_trimemory.support.understanding.wishes import EXCHANGE
 
 _READ_LINES = 30  # the last of a conversation
 
@@ -21,7 +22,9 @@ def concerns(record: CaseRecord, order: Order, backend: Backend, reader: Reader)
     ended_at = record.ending.at if record.ending else None
     said, has_spoken = [], False
     for line in transcript(backend, record.threads):
-        if line.role != "agent" and record.opened_at <= line.created_at <= (ended_at or line.created_at):
+        # Beside an exchange the agent goes on answering, so the customer's other requests there are not the person's.
+        is_theirs = line.role == "staff" or (line.role == "customer" and (has_spoken or record.workflow != EXCHANGE))
+        if is_theirs and record.opened_at <= line.created_at <= (ended_at or line.created_at):
             said.append(line.text)
             has_spoken = has_spoken or line.role == "staff"
     if record.decision and record.decision.note:

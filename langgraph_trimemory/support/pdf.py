@@ -1,7 +1,7 @@
 """Making a PDF of a page with WeasyPrint.
 
-A server seldom has fonts for every script, so the `pdf` extra brings two: FiraGO for the Latin, Greek, Cyrillic, Arabic,
-Hebrew, Devanagari, Thai and Georgian scripts, and Noto Sans CJK. The system's fonts are tried after those.
+A server seldom has fonts for every script, so the `pdf` extra brings two: FiraGO for the Latin, Greek, Cyrillic,
+Arabic, Hebrew, Devanagari, Thai and Georgian scripts, and Noto Sans CJK. The system's fonts are tried after those.
 """
 
 import threading
@@ -12,6 +12,7 @@ from typing import Any
 from langgraph_trimemory.errors import TriMemoryError
 
 _STYLE = "body { font-family: Document, 'Document CJK', sans-serif !important }"
+_INSTALL = "pip install weasyprint pymupdf-fonts noto-cjk-sans-jp-regular"
 _rendering = threading.Lock()  # Pango's fonts must not be used by two threads at once
 
 
@@ -23,11 +24,13 @@ def pdf_of(html: str) -> bytes:
     """Return the page as a PDF. Nothing that it links to is fetched."""
     try:
         import weasyprint
+
+        with _rendering:
+            style, fonts = _style()
     except (ImportError, OSError) as error:  # an OSError says that the system has no Pango
-        raise PdfError(f"A PDF needs `pip install 'langgraph-trimemory[pdf]'`, and Pango: {error}") from error
+        raise PdfError(f"A PDF needs Pango and the extra [pdf], which is: {_INSTALL}") from error
     page = weasyprint.HTML(string=html, url_fetcher=weasyprint.URLFetcher(allowed_protocols=["data"]))
     with _rendering:
-        style, fonts = _style()
         document = page.render(font_config=fonts, stylesheets=[style])
         pdf: bytes = document.write_pdf()
     missing = [chr(code) for font in document.fonts.values() for code in font.missing]

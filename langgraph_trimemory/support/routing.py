@@ -4,6 +4,8 @@ An answer is recognised by rule. Anything else is a change of subject, which dro
 enquiry about the same refund leaves them open, and they are then asked again.
 """
 
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -11,7 +13,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph_trimemory.support.answers import Answers
 from langgraph_trimemory.support.reading import with_request
 from langgraph_trimemory.support.record import LONGEST_MESSAGE, CaseRecord
-from langgraph_trimemory.support.shop.interface import ShopError
+from langgraph_trimemory.support.shop.interface import Order, ShopError
 from langgraph_trimemory.support.small_talk import asks_for_orders, stock_reply
 from langgraph_trimemory.support.state import State, Who, open_cases, who
 from langgraph_trimemory.support.understanding import billing, language
@@ -42,7 +44,7 @@ class Routing:
         presence = self._setting.ledger.presence(*caller)
         if presence == "taken":
             return dict(_QUIET)
-        reader = self._reader(caller, state)
+        reader = self._reader(text, caller, state)
         last = CaseRecord.model_validate(state["last"]) if state.get("last") else None
         answered, wishes = self._understand(text, waiting, last, state, caller, reader)
         disputed = not answered and not state["learned"] and self._disputes(text, wishes, last, reader)
@@ -53,7 +55,7 @@ class Routing:
             heard = {"history"} if language.objects(text) else self._catalogue.by_intent.keys()
             wishes = [each for each in wishes if each.intent in heard] or [Wish(OTHER, text, is_problem=True)]
             waiting = []
-        elif waiting and language.leans_yes(text) and all(each.intent in VAGUE for each in wishes):
+        elif _tries_to_answer(text, waiting) and all(each.intent in VAGUE for each in wishes):
             wishes = [Wish(UNCLEAR, "")]
         elif not all(each.intent in _ASIDES for each in wishes):
             waiting = []
@@ -77,11 +79,11 @@ class Routing:
             "misses": state.get("misses", 0) if intent in VAGUE else 0,
         }
 
-    def _reader(self, caller: Who, state: State) -> Reader:
-        try:
-            orders = self._setting.shop.orders(caller.user_id)
-        except ShopError:
-            orders = []  # a case meets the same failure, where it is handled
+    def _reader(self, text: str, caller: Who, state: State) -> Reader:
+        orders: Sequence[Order] = []
+        if not stock_reply(text):  # a greeting must not wait for the shop
+            with suppress(ShopError):  # a case meets the same failure, where it is handled
+                orders = self._setting.shop.orders(caller.user_id)
         return Reader(orders, self._setting.engine.encoder, state.get("order_id"))
 
     def _has_ended(self, record: CaseRecord) -> bool:
@@ -141,7 +143,8 @@ class Routing:
         if guess and language.is_no(text):
             return [Wish(OTHER if guess["intent"] == HUMAN else UNCLEAR, text)]
         if language.is_yes(text):
-            return [Wish("refund_status" if topic == "refund" and not state.get("open") else OTHER, text)]
+            is_repeated = topic == "refund" and not state.get("open") and (state.get("last") or {}).get("durable")
+            return [Wish("refund_status" if is_repeated else OTHER, text)]
         if language.is_no(text) and (state.get("open") or not language.asks_to_cancel(text)):
             return [Wish(OTHER, text)]
         if language.is_no(text) and topic == "refund":  # "cancel it"
@@ -154,7 +157,7 @@ class Routing:
             return [Wish(HUMAN, f"{guess['text']}\n{text}", is_earlier=True)]
         if language.declines_refund(text):
             return self._without_refund(text, wishes, state, caller, reader)
-        again, is_vague = language.same_again(text), wishes[0].intent in VAGUE
+        again, is_vague = language.same_again(text), wishes[0].intent in (*VAGUE, EXCHANGE)
         if topic == "order_status" and is_vague and len(text.split()) <= 4 and not language.complains(text):
             again = again or text  # "the lamp one"
         intent = "refund_request" if topic == "refund" else str(topic)
@@ -171,9 +174,12 @@ class Routing:
         unrelated = {*self._catalogue.startable} - {*_ASIDES, "refund_request", "order_cancel"}
         others = [each for each in wishes if each.intent in unrelated]
         rest = " ".join(clause for clause in language.clauses(text) if not language.declines_refund(clause))
-        if not others and language.asks_for_something(rest):
+        if all(each.intent == "order_status" for each in others) and language.asks_for_something(rest):
             read = self._examples.read(reader.message(rest), "order_status")
-            others = [each._replace(hints=[text]) for each in read if each.intent in unrelated]
+            message = reader.message(text)
+            names = [message.text[word.start : word.end] for word in message.words if word.is_id]
+            names += [message.words[mention.last].text for mention in message.mentions]
+            others = [each._replace(hints=names) for each in read if each.intent in unrelated]
         under_way = [each for status, each in self._setting.ledger.of_user(caller.user_id) if status != "done"]
         return [Wish("refund_cancel", text), *others] if state.get("open") or under_way or not others else others
 
@@ -211,7 +217,9 @@ class Routing:
 
     def _with_context(self, record: CaseRecord, state: State, reader: Reader) -> CaseRecord:
         """After "the socks have holes" and the offer of a person, "just refund them" is about the socks."""
-        guess = state.get("guess")
+        guess, so_far = state.get("guess"), _open_request(state)
+        if record.workflow == EXCHANGE and so_far and so_far.order_id and not reader.named(record.text):
+            with_request(record, so_far.model_copy(update={"intent": EXCHANGE}))  # "I'd rather exchange it"
         if not guess or guess["intent"] != HUMAN or record.workflow not in (*PAYING_WORKFLOWS, EXCHANGE):
             return record
         if record.order_id or reader.named(record.text):
@@ -237,6 +245,12 @@ def _open_request(state: State) -> Request | None:
     """Return the request of the case whose question the customer was last asked."""
     asked = [record for record in open_cases(state) if record.question and record.question.asked]
     return asked[0].request if asked else None
+
+
+def _tries_to_answer(text: str, waiting: list[CaseRecord]) -> bool:
+    """Return whether a message that was not understood is meant for the open question, which is then asked again."""
+    asks_which = any(record.question and record.question.kind == "order" for record in waiting)
+    return bool(waiting) and (language.leans_yes(text) or (asks_which and language.points_at_something(text)))
 
 
 def _only_adds(text: str, wish: Wish) -> bool:

@@ -219,8 +219,7 @@ cancelling:
 thinking better of cancelling:
   who: ben
   turns:
-    - [I want to cancel my order, Which order]
-    - [the running shoes, Shall I cancel it]
+    - [I want to cancel my order, "ORD-6002 (Running shoes) has not shipped. Shall I cancel it"]
     - ["no, don't cancel it", stays as it is]
     - ["yes", "!cancelled"]
 cancelling what was just asked about:
@@ -244,7 +243,8 @@ cancel and refund in one breath:
 cancelling one item:
   who: dee
   turns:
-    - [Please cancel the tray from my order, only cancel a whole order, "to a person?"]
+    - [Please cancel the tray from my order, only cancel a whole order, Tray in ORD-8001, passed that to a person]
+  pending: [human]
 cancelling does not get around the policy:
   who: eve
   turns:

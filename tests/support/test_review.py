@@ -89,7 +89,7 @@ def test_a_person_takes_over_one_thread_writes_and_gives_it_back(desk):
     assert [staff.close(case.case_id, by="sam") for _ in "12"] == ["closed"] * 2
     with pytest.raises(TriMemoryError, match="no longer pending"):
         staff.write(case.case_id, "One more thing", by="sam")
-    assert "Shall I refund" in desk.say("Refund ORD-1001").text
+    assert "Shall I ask for a refund" in desk.say("Refund ORD-1001").text
     assert (desk.paid, desk.outcomes) == ([], ["closed"])
     assert all(entry.live for entry in desk.memory.sessions.entries("t", forks=True))
 

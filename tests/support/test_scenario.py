@@ -26,8 +26,7 @@ def test_a_support_agent_that_remembers(tmp_path):
         desk = Desk(memory)
         reply = say("a", "Please answer briefly. Can I get a refund for ORD-1001?")
         assert reply.text == (
-            "ORD-1001 is eligible for 299 USD: bought 3 days ago (limit 7 days), 12% completed (must be under 20%). "
-            "Shall I refund 299 USD for ORD-1001?"
+            "ORD-1001 has not shipped, so I would also cancel it. Shall I refund 299 USD for ORD-1001?"
         )
         assert (reply.intent, memory.profile.get(USER)["style"].value) == ("refund_request", "concise")
 

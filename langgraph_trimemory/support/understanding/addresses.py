@@ -6,6 +6,7 @@ An address is a stretch of the text with a number and some names in it, and none
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
+from unicodedata import east_asian_width
 
 from langgraph_trimemory.support.understanding.words import FUNCTION_WORDS, Word, words_of
 
@@ -116,7 +117,7 @@ def _address(text: str, words: Sequence[Word], first: int, stop: int) -> Address
     has_place = any(word.mark for word in parts[1:] if word.mark != ".") or len(parts) > 3
     is_old = bool(_OLD.intersection(word.text for word in words[max(first - 1, 0) : first]))
     is_old = is_old or "old" in {word.text for word in words[max(first - 3, 0) : first] if not parts[0].mark}
-    is_complete = (
-        has_place and len(names) > 1 and not re.fullmatch(r"(?i)(suite|apt|apartment|flat|unit)\W+\w+", written)
-    )
+    is_unspaced = any(len(word.text) > 5 and east_asian_width(word.text[0]) == "W" for word in names)
+    is_only_a_unit = re.fullmatch(r"(?i)(suite|apt|apartment|flat|unit)\W+\w+", written)
+    is_complete = is_unspaced or (has_place and len(names) > 1 and not is_only_a_unit)
     return Address(re.sub(r",?\s*\n\s*", ", ", written), start, end, has_street or has_postcode, is_complete, is_old)

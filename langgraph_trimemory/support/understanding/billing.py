@@ -22,7 +22,7 @@ _REFERENCE = re.compile(
 _LABEL = re.compile(
     r"(?:\band )?(?:\b(?:my|our|the|new) )*\b(?:(?:billing|company|full|business) )?"
     r"(?:(?P<name>name|company)|(?P<address>address)|e-?mail|phone)(?: on (?:the|my|our|this) invoice)?"
-    r"(?: ?[:=]| is\b| to\b| should (?:be|say|read)\b)"
+    r"(?: ?[:=]| is(?: now)?\b:?| to\b:?| should (?:be|say|read)\b)"
     r"|(?:\band )?(?:\bplease )?\b(?P<payer>(?:bill(?:ed)?|address(?:ed)?|ma[dk]e)(?: it| this)?(?: out)? to\b:?)",
     re.IGNORECASE,
 )

@@ -38,7 +38,7 @@ _SOME = frozenset("some part partial partially partly portion something few coup
 _ITS_MONEY = frozenset(
     stems(
         "account amount charge complete credit full label last latest lot method original policy possible price "
-        "process recent request rest remainder else sum total transaction voucher"
+        "process recent request rest remainder else sum total transaction voucher bank paypal visa mastercard wallet"
     )
 )
 _FEES = frozenset(stems("delivery shipping postage fee tax vat difference"))
@@ -119,7 +119,8 @@ def _wanted(message: Message, named: Sequence[Named], extent: Extent, is_whole: 
     if wanted:
         covered = [thing for each in wanted for thing in each.things]
         unsettled = faulted + [each for each in told if texts(each.clause.words) & ADDING]
-        if any(not any(thing in covered for thing in each.things) for each in unsettled):
+        is_rest_meant = is_whole and message.has(_REST) and not any(each.clause.actions for each in wanted)
+        if is_rest_meant or any(not any(thing in covered for thing in each.things) for each in unsettled):
             extent.doubt = "part"
         lists_the_order = is_whole and not any(each.clause.actions for each in wanted)
         return [] if lists_the_order and message.has({"whole", "entire", "everything"}) else wanted
@@ -213,9 +214,10 @@ def _hints_at_less(
     """Return whether there is a sign of a part that is none of the order's items."""
     is_settled = bool(extent.items or extent.is_whole or extent.is_rest)
     sends_back = any(clause.does("return", "cancel") for clause in message.clauses)
-    if Stance.OVERPRICED in stances and not (sends_back or extent.is_whole or message.has({"full"})):
-        return True
+    wants_all_back = sends_back or extent.is_whole or message.has({"full"})
     for at, (clause, stance) in enumerate(zip(message.clauses, stances, strict=True)):
+        if stance is Stance.OVERPRICED and not (wants_all_back or _only_states_price(clause, order)):
+            return True
         is_about_this = not clause.names_something or any(each.clause is clause for each in named)
         keeps = clause.does("keep") or texts(clause.words) & (EVERYTHING | {"full"})
         if stance is Stance.KEPT and is_about_this and keeps and not (extent.items or extent.is_rest):
@@ -233,6 +235,13 @@ def _hints_at_less(
     return _names_part_of_title(message, named, order) and not extent.is_whole
 
 
+def _only_states_price(clause: Clause, order: Order) -> bool:
+    """Return whether the clause says what the order cost, and compares it with nothing."""
+    amounts = [figure.amount for figure in figures_in(clause.words, order.currency)]
+    others = [word for word in clause.words if word.is_content and not is_money(word)]
+    return amounts == [order.amount] and len(others) < 2
+
+
 def _asks_for_some(clause: Clause) -> bool:
     for word, following in zip(clause.words, [*clause.words[1:], None], strict=False):
         if word.text in ("a", "an") and following and following.stem in ("item", "product", "thing"):
@@ -246,8 +255,10 @@ def _asks_for_some(clause: Clause) -> bool:
 def _has_other_object(message: Message, clause: Clause, order: Order) -> bool:
     """Return whether a verb's object is something that the order does not list: "refund the laces"."""
     words, end = message.words, clause.first + len(clause.words)
+    sends_back = any(each.does("return", "cancel") for each in message.clauses)
     for verb, action in clause.actions.items():
-        if action not in ("refund", "return", "cancel"):
+        # Beside a return, what is refunded is a card or an account, and not a further thing.
+        if action not in (("return", "cancel") if sends_back else ("refund",)):
             continue
         if verb and words[verb - 1].stem in ("small", "smaller", "token", "part"):
             return True
@@ -260,6 +271,8 @@ def _has_other_object(message: Message, clause: Clause, order: Order) -> bool:
         mention = next(
             (each for each in clause.mentions if each.first <= at + len(thing) - 1 and at <= each.last), None
         )
+        if mention and action == "return" and order.delivered_on:
+            continue
         if mention:  # "the jacket hood" is not the jacket
             known = set[str]().union(*(thing.features() for thing in mention.things))
             thing = [word for word in thing[mention.last + 1 - at :] if word.stem not in known]
@@ -312,7 +325,7 @@ def _is_something_else(thing: Sequence[Word]) -> bool:
     noun = thing[-1]
     is_ordinal = any(word.text in ("second", "third", "extra", "duplicate") for word in thing) and noun.text != "order"
     is_general = noun.stem in ANYTHING | _ITS_MONEY or noun.text in ORDER_WORDS or "_" in noun.text
-    return is_ordinal or not (is_general or any(map(is_money, thing)))
+    return is_ordinal or not (is_general or is_money(noun))
 
 
 def _names_part_of_title(message: Message, named: Sequence[Named], order: Order) -> bool:

@@ -35,7 +35,7 @@ _DECLINES_REFUND = re.compile(
       (?:want(?:ed)?|need|give\ me|send|issue|process|pay|ask(?:ed)?\ for)
       \ (?:(?:a|any|the|my|that|to|be|get)\ )*{_REFUND}
     | \b(?:cancel|withdraw|stop|forget|drop|retract)\ (?:about\ )?(?:my|the|that|this)
-      \ (?:request\ for\ (?:a\ )?)?{_REFUND}
+      \ (?:request\ for\ (?:a\ )?)?(?:{_REFUND}|return\b)
     | (?<!why\ )(?<!you\ )\b(?:don't|do\ not)\ (?:want\ (?:you\ )?to\ )?cancel\b""",
     re.VERBOSE,
 )
@@ -83,7 +83,7 @@ _OBJECTS = re.compile(
     r"|^but\b"
 )
 _QUESTION = re.compile(
-    r"(?:(?:and|so|then|also|hey|hi|please|by the way) )*"
+    r"(?:(?:and|so|then|also|hey|hi|please|just|by the way) )*"
     r"(?:what|what's|whats|who|who's|whose|where|where's|when|which|why|how|tell me|remind me|"
     r"(?:do|did|can|could|would|will|have|are) (?:you|i|we)|(?:is|was|does) (?:my|it|there|the))\b"
 )
@@ -148,6 +148,11 @@ def leans_yes(text: str) -> bool:
     if re.fullmatch(r"(?:wait )?what(?: do you mean)?|huh|wait|h(?:ang|old) on|i don't (?:understand|know)", words):
         return True
     return not words or bool(re.match(rf"(?:{_YES}|maybe|hm+|i guess|i think so|(?:i'm )?not sure)\b", words))
+
+
+def points_at_something(text: str) -> bool:
+    """Return whether the text opens as an answer to "which one?" does."""
+    return bool(re.match(r"(?:the|it|it's|its|that|that's|order|from|for)\b", plain(text)))
 
 
 def same_again(text: str) -> str | None:

@@ -17,6 +17,7 @@ from langgraph_trimemory.support.understanding.words import (
     PRONOUNS,
     Word,
     normalised,
+    stems,
     texts,
     words_of,
 )
@@ -38,6 +39,7 @@ _ACTIONS: dict[str, Action] = {
 _SENDING = frozenset("send sending sent ship shipping mail post give giving take taking go going goes bring".split())
 _MONEY = frozenset("money cash payment amount funds".split())
 _NOT_KEEPING = frozenset("me on short brief waiting".split())  # "keep me posted", "keep it short"
+_LEADING_TO_VERB = frozenset(stems("longer look ask interested plan go try get give issue full"))
 _MOST_CLAUSES = 24
 ADDRESS = "new address"  # stands for a postal address among the words
 
@@ -198,7 +200,7 @@ def _is_negated(words: Sequence[Word], first: int, at: int, actions: dict[int, A
             is_an_answer = word.text == "no" and place == 0 and words[1].text != "longer" and at + 1 < len(words)
             is_unable = word.text in ("can't", "cannot", "couldn't", "haven't", "hasn't") and actions[at] != "keep"
             return not (is_an_answer and words[at + 1].text not in ("needed", "thanks", "please")) and not is_unable
-        leads_to_verb = word.stem in ("longer", "look", "ask", "interest", "plan", "go", "try", "get", "giv", "issu")
+        leads_to_verb = word.stem in _LEADING_TO_VERB
         if word.text in ("just", "please") or (word.is_content and not leads_to_verb and place not in actions):
             return False
     return False

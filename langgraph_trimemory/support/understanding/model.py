@@ -112,7 +112,7 @@ def _checked(asked: Asked, text: str, reader: Reader, so_far: Request | None) ->
     What the model leaves open is read by rule. What does not fit the order or the message becomes a question.
     """
     order = _order_of(asked, reader)
-    if order is None:
+    if order is None or _is_contradicted(order, asked, text, reader):
         return None
     earlier = so_far if so_far and so_far.order_id == order.order_id else Request()
     request = reader.placed(Request(intent=asked.intent, address=earlier.address, unplaced=text), order)
@@ -133,6 +133,12 @@ def _order_of(asked: Asked, reader: Reader) -> Order | None:
         wanted = {item.item_id for item in asked.items}
         fitting = [order for order in reader.orders if wanted <= {item.item_id for item in order.items}]
     return fitting[0] if len(fitting) == 1 else None
+
+
+def _is_contradicted(order: Order, asked: Asked, text: str, reader: Reader) -> bool:
+    """Return whether the message has only the ids of other orders, and no item speaks for the model's."""
+    written = [word.order for word in reader.message(text).words if word.is_id]
+    return bool(written) and order not in written and not asked.items
 
 
 def _extent(asked: Asked, order: Order, text: str, earlier: Request) -> dict[str, object]:

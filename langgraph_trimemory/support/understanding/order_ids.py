@@ -60,7 +60,7 @@ def shortened_ids(text: str, orders: Sequence[Order], taken: Sequence[Word]) -> 
         is_alone = text.strip(" .!?") == match[0]
         if len(fitting) == 1 and (is_marked or is_alone or len(match["digits"]) > 2):
             found.append(_id_word(match, fitting[0]))
-        elif not fitting and _looks_like_an_id(match, orders):
+        elif not fitting and not _OTHER_AFTER.match(text, match.end()) and _looks_like_an_id(match, orders):
             found.append(_id_word(match, None))
     return found
 

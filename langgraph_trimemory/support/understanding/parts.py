@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from langgraph_trimemory.support.understanding import language
+from langgraph_trimemory.support.understanding import billing, language
 from langgraph_trimemory.support.understanding.classifier import OTHER, PROBLEM
 from langgraph_trimemory.support.understanding.message import ADDRESS, Clause, Message
 from langgraph_trimemory.support.understanding.reader import ADDRESS_CHANGE
@@ -26,6 +26,11 @@ Scores = dict[str, float]
 _SURE = 0.45  # the score at which a clause with no verb of ours asks for something
 _REMEDIES = (EXCHANGE, CANCEL, REFUND, *ENQUIRIES)  # of two in one request, the earlier counts
 _ADDRESS_WORDS = {"address", "destination", "postcode", "zip", ADDRESS}
+_WISHING = frozenset(
+    "want need like love prefer rather instead get have send ship give make take should order receive".split()
+)
+_VARIANTS = frozenset("one ones version model variant size colour color style".split())
+_INDEFINITE = {"a", "an", "another", "one", "some"}
 _INVOICE_WORDS = {"invoice", "invoices", "receipt"}
 
 
@@ -49,19 +54,34 @@ def wishes_in(message: Message, score: Callable[[Sequence[str]], list[Scores]]) 
     """Return what the message asks for, which may be nothing. `score` rates texts for each intent."""
     clauses = message.clauses
     rated = score([message.masked([clause]) for clause in clauses])
-    starts = {}
+    stated, implied = {}, {}
     for at, scores in enumerate(rated):
-        if intent := _by_verb(message, clauses[at], scores) or _by_meaning(message, clauses[at], scores):
+        if intent := _by_verb(message, clauses[at], scores):
+            stated[at] = intent
+        elif intent := _by_meaning(message, clauses[at], scores):
+            implied[at] = intent
+    everything = {*stated.values(), *implied.values()}
+    starts = dict(stated)
+    for at, intent in implied.items():
+        if intent == CANCEL and REFUND in stated.values():
+            starts[at] = REFUND  # which cancels whatever has not shipped
+        elif not _is_a_circumstance(message, clauses[at], intent, set(stated.values()), everything):
             starts[at] = intent
-    if any(intent in ABOUT_ONE_REFUND | {EXCHANGE, ADDRESS_CHANGE} for intent in starts.values()):
-        # "It never came" and "the seller won't answer" are then reasons, and not requests.
-        for at, intent in list(starts.items()):
-            if intent in ("order_status", HUMAN) and not language.asks_for_something(message.quote([clauses[at]])):
-                del starts[at]
-    parts = _joined(_cut(clauses, starts))
+    parts = _joined(_cut(clauses, dict(sorted(starts.items()))))
     if len(parts) == 1:
         return [Wish(parts[0].intent, message.text)]
     return [Wish(part.intent, message.quote(part.clauses), [message.text]) for part in parts[:MOST_WISHES]]
+
+
+def _is_a_circumstance(message: Message, clause: Clause, intent: str, stated: set[str], everything: set[str]) -> bool:
+    """Return whether a clause that reads like a request only gives the reason or the details of another."""
+    quoted = message.quote([clause])
+    if intent in ("order_status", HUMAN):  # "it never came", "the seller won't answer"
+        is_beside_a_remedy = not everything.isdisjoint({*ABOUT_ONE_REFUND, EXCHANGE, ADDRESS_CHANGE})
+        return is_beside_a_remedy and not language.asks_for_something(quoted)
+    if intent == EXCHANGE:  # "it is too small"
+        return not stated.isdisjoint({REFUND, CANCEL}) and texts(clause.words).isdisjoint(_WISHING)
+    return intent == ADDRESS_CHANGE and "invoice" in everything and not billing.is_about_delivery(quoted)
 
 
 def _by_verb(message: Message, clause: Clause, scores: Scores) -> str | None:
@@ -87,10 +107,25 @@ def _by_verb(message: Message, clause: Clause, scores: Scores) -> str | None:
 
 def _by_meaning(message: Message, clause: Clause, scores: Scores) -> str | None:
     best = max(scores, key=scores.__getitem__)
+    if texts(clause.words) & _INVOICE_WORDS and scores.get("invoice", 0) >= _SURE / 2:
+        return "invoice"
+    if _wishes_for_a_variant(clause) and EXCHANGE in scores:
+        return EXCHANGE
     if best in (OTHER, PROBLEM) or scores[best] < _SURE or clause.refused or clause.excludes or clause.does("keep"):
         return None
     is_idle = is_only_a_name(message, clause) or not any(word.is_content for word in clause.words)
     return None if is_idle and not language.is_question(message.quote([clause])) else best
+
+
+def _wishes_for_a_variant(clause: Clause) -> bool:
+    """Return whether the clause asks for another of a kind: "and receive a ceramic one", "I need a larger size"."""
+    if any(word.is_negation for word in clause.words) or texts(clause.words) & {"elsewhere", "already", "else"}:
+        return False
+    for at, word in enumerate(clause.words):
+        is_wished_for = word.text in _INDEFINITE and texts(clause.words[:at]) & (_WISHING - {"have"})
+        if is_wished_for and texts(clause.words[at + 1 : at + 6]) & _VARIANTS:
+            return True
+    return False
 
 
 def _cut(clauses: Sequence[Clause], starts: dict[int, str]) -> list[_Part]:
@@ -137,7 +172,7 @@ def _shared_intent(first: _Part, second: _Part) -> str | None:
     if first.intent not in _REMEDIES or second.intent not in _REMEDIES:
         return None
     are_both_named = first.names_something and second.names_something
-    if are_both_named and not _name_the_same(first, second):
+    if are_both_named and not (_name_the_same(first, second) or _only_names_a_substitute(second)):
         return None
     if {first.intent, second.intent} == {REFUND, "refund_status"} and _only_tells(first):
         return second.intent  # "I returned the lamp. Where is my refund?"
@@ -150,6 +185,19 @@ def _name_the_same(first: _Part, second: _Part) -> bool:
     for part in (first, second):
         titles.append({thing.title for clause in part.clauses for each in clause.mentions for thing in each.things})
     return second.ids <= first.ids and titles[1] <= titles[0]
+
+
+def _only_names_a_substitute(part: _Part) -> bool:
+    """Return whether an exchange says what is wanted, and not what goes back: "and replace it with a kettle"."""
+    if part.intent != EXCHANGE or part.ids:
+        return False
+    for clause in part.clauses:
+        for mention in clause.mentions:
+            before = texts(clause.words[: max(mention.first - clause.first, 0)])
+            is_substitute = before & _INDEFINITE if not clause.actions else before & {"it", "them", "that", "one"}
+            if mention.is_literal and not is_substitute:
+                return False
+    return True
 
 
 def _only_tells(part: _Part) -> bool:

@@ -277,7 +277,12 @@ def _is_aside(message: Message, clause: Clause, mention: Mention, previous: Name
         return previous.is_aside and previous.stance is not Stance.TOLD and not clause.ids
     lead_in = [word for word in before if word.text not in ARTICLES]
     is_of_an_order = any(word.text in ORDER_WORDS or word.text == "one" for word in lead_in[-4:])
-    if is_of_an_order and lead_in[-1].stem in ("with", "contain", "has", "had", "includ", "of", "for"):
+    is_a_count = "one" in texts(lead_in[-4:]) and lead_in[-1].text == "of"  # "one pair of socks"
+    if (
+        is_of_an_order
+        and not is_a_count
+        and lead_in[-1].stem in ("with", "contain", "has", "had", "includ", "of", "for")
+    ):
         return True
     if is_of_an_order and "(" in words[mention.first].mark + "".join(word.mark for word in before[-2:]):
         return clause.does("cancel")

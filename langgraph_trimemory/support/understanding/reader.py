@@ -1,10 +1,12 @@
 """Updating a request with the customer's next message."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from langgraph_trimemory.search.encoder import Encoder
 from langgraph_trimemory.support.shop.interface import Order
 from langgraph_trimemory.support.understanding.addresses import new_address
+from langgraph_trimemory.support.understanding.amounts import figures_in
 from langgraph_trimemory.support.understanding.extent import PLURALS, Extent, read_extent, spread
 from langgraph_trimemory.support.understanding.items import Thing, narrowed
 from langgraph_trimemory.support.understanding.message import Message, read_message
@@ -12,13 +14,15 @@ from langgraph_trimemory.support.understanding.order_ids import full_ids
 from langgraph_trimemory.support.understanding.pointing import Named, Pointing, Target, by_place, named_in, point
 from langgraph_trimemory.support.understanding.request import Request
 from langgraph_trimemory.support.understanding.stances import Stance, stances_of
-from langgraph_trimemory.support.understanding.words import ADDING, EVERYTHING, NARROWING, NUMBERS, texts
+from langgraph_trimemory.support.understanding.wishes import EXCHANGE
+from langgraph_trimemory.support.understanding.words import ADDING, EVERYTHING, NARROWING, NUMBERS, stems, texts
 
 ADDRESS_CHANGE = "address_change"
 LISTED_ORDERS = 8
 
 _CREDIT = frozenset("credit credits voucher vouchers coupon points certificate".split())
 _ANOTHER = frozenset("other another different wrong".split())
+_PURCHASES = frozenset(stems("item order product purchase thing delivery"))
 _FOR_UNSHIPPED = ("order_cancel", ADDRESS_CHANGE)
 
 
@@ -67,17 +71,27 @@ class Reader:
         return updated
 
     def assumed(self, request: Request) -> Order | None:
-        """Return the order that a request which names none is taken to be about: the only one, or the one in view."""
+        """Return the order that a request which names none is about: the one in view, or the only one that fits."""
         if request.doubt:
             return None
-        if len(self.orders) == 1:
-            return self.orders[0]
-        order = self._by_id.get(self._focus or "")
-        if order and request.intent in _FOR_UNSHIPPED and (order.shipped or order.cancelled):
-            is_pointed_at = self.message(request.unplaced).has({"it", "that", "this", "them"})
-            if not is_pointed_at and any(not (each.shipped or each.cancelled) for each in self.orders):
-                return None
-        return order
+        candidates, message = self.candidates(request), self.message(request.unplaced)
+        in_view = self._by_id.get(self._focus or "")
+        if in_view and not _is_indefinite(message):
+            is_pointed_at = message.has({"it", "that", "this", "them"})
+            if is_pointed_at or in_view in candidates:
+                return in_view
+        return candidates[0] if len(candidates) == 1 else None
+
+    def candidates(self, request: Request) -> list[Order]:
+        """Return the orders for which the request can be carried out, or all of them if there are none."""
+        fitting = []
+        if request.intent in _FOR_UNSHIPPED or self.message(request.unplaced).has({"pending", "unshipped"}):
+            fitting = [order for order in self.orders if not (order.shipped or order.cancelled)]
+        elif request.intent == EXCHANGE:
+            fitting = [order for order in self.orders if not order.cancelled]
+        elif request.sends_back:
+            fitting = [order for order in self.orders if order.delivered_on]
+        return fitting or self.orders
 
     def placed(self, request: Request, order: Order) -> Request:
         """Return the request for this order, with what was said before the order was known."""
@@ -111,8 +125,10 @@ class Reader:
         if picked and (is_of_orders or (request.order_id is None and len(picked) == 1)):
             return Pointing([Target(order) for order in picked])
         if message.has({"all", "both"}) and (message.has({"orders", "purchases"}) or request.doubt == "order"):
-            is_of_items = message.has({"items", "it"})
-            return Pointing() if is_of_items else Pointing([Target(order) for order in listed if not order.cancelled])
+            if message.has({"items", "it"}):
+                return Pointing()
+            meant = listed if request.choices else self.candidates(request)
+            return Pointing([Target(order) for order in meant if not order.cancelled])
         if request.doubt == "order" and request.unplaced:
             return self._by_description(request, message, listed)
         if _means_another(message):
@@ -133,9 +149,7 @@ class Reader:
     def _likely(self, request: Request) -> list[list[Order]]:
         """Return the groups of orders that break a tie: the request's own, and those for which it can be done."""
         own = [order for order in self.orders if order.order_id in (request.order_id, *request.choices)]
-        if request.intent in _FOR_UNSHIPPED:
-            return [own, [order for order in self.orders if not order.shipped]]
-        return [own, [order for order in self.orders if request.sends_back and order.delivered_on]]
+        return [own, self.candidates(request)]
 
     def _without_source(self, request: Request, pointing: Pointing, message: Message) -> Pointing:
         """In "send it to the same address as my other order", the other order is not to be changed."""
@@ -195,6 +209,10 @@ class Reader:
         if answered := self._answered(request, message, target):
             return answered
         said = read_extent(message, stances_of(message, self._encoder), target.named, order)
+        if request.doubt == said.doubt == "part" and not said.named:  # any sum answers "how much?"
+            figures = figures_in(message.words, order.currency)
+            if len(figures) == 1 and figures[0].amount and not any(word.is_negation for word in message.words):
+                said.figure, said.doubt = figures[0], None
         named = said.named if said.named and not _adds(message) else [*request.named, *said.named]
         changes = _merged(request, said, message, order)
         return request.model_copy(update={"named": list(dict.fromkeys(named)), **changes})
@@ -287,9 +305,17 @@ def _means_another(message: Message) -> bool:
         is_of_an_order = following is None or following.text in ("one", "order", "purchase", "course")
         if word.text in _ANOTHER and is_of_an_order and (word.text == "other" or not _acts(message)):
             return True
-        if word.text in ("an", "another") and following and following.text == "order":
+        if word.text == "another" and following and following.text == "order":
             return True
     return False
+
+
+def _is_indefinite(message: Message) -> bool:
+    """Return whether the message brings up a thing that has not been spoken of: "an item", "something"."""
+    for word, following in pairwise(message.words):
+        if word.text in ("a", "an", "another", "some", "few") and following.stem in _PURCHASES:
+            return True
+    return message.has({"something", "things"})
 
 
 def _asks_for_credit(message: Message) -> bool:

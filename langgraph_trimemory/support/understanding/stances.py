@@ -12,7 +12,7 @@ from langgraph_trimemory.search.encoder import Encoder
 from langgraph_trimemory.support.understanding.classifier import fitted_classifier, phrases
 from langgraph_trimemory.support.understanding.items import ANYTHING
 from langgraph_trimemory.support.understanding.message import Clause, Message
-from langgraph_trimemory.support.understanding.words import AUXILIARIES, COPULAS, FUNCTION_WORDS, PRONOUNS, Word
+from langgraph_trimemory.support.understanding.words import AUXILIARIES, COPULAS, FUNCTION_WORDS, PRONOUNS, Word, texts
 
 _SURE = 0.4
 
@@ -40,6 +40,10 @@ def stances_of(message: Message, encoder: Encoder) -> list[Stance]:
     stances: list[Stance] = []
     for at, own in enumerate(found):
         stances.append(own or _of_its_list(clauses, found, stances, at))
+    for at in range(1, len(clauses)):  # "I was going to return the lamp, but I'll keep it"
+        keeps_it = clauses[at].does("keep") and texts(clauses[at].words) & {"it", "them"}
+        if keeps_it and not clauses[at].names_something and clauses[at - 1].does("return"):
+            stances[at - 1] = Stance.KEPT
     return stances
 
 

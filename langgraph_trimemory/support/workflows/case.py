@@ -330,7 +330,7 @@ class Case:
 
     def _place(self, orders: list[Order]) -> list[Request]:
         """Return the request for each order that is meant. If that is not clear, the step ends here."""
-        record, reader = self._record, Reader(orders, self._encoder, self._focus)
+        record, reader = self._record, Reader(orders, self._encoder, self._focus or self._remembered_order())
         requests = requests_of(record, reader)
         if is_unknown := reader.named([record.text, *record.corrections][-1]).is_unknown:
             self.say(NO_SUCH_ORDER)
@@ -344,7 +344,19 @@ class Case:
             return requests
         if not is_unknown and (assumed := reader.assumed(request)):
             return [reader.placed(request, assumed)]
-        return self._ask_which_order(request, orders)
+        return self._ask_which_order(request, orders if request.choices else reader.candidates(request))
+
+    def _remembered_order(self) -> str | None:
+        """Return the order that a customer who asks for their money has most likely come back about.
+
+        That is the order of their latest case, if it is an open return or a conversation that a person has closed.
+        """
+        cases = self._ledger.of_user(self.user_id)
+        if self._record.workflow != "refund" or not cases:
+            return None
+        status, latest = cases[-1]
+        is_settled_by_person = status == "done" and latest.is_handed_over
+        return latest.order_id if status == "returning" or is_settled_by_person else None
 
     def _ask_which_order(self, request: Request, orders: list[Order]) -> NoReturn:
         listed = [order for order in orders if order.order_id in request.choices] or orders[-LISTED_ORDERS:]

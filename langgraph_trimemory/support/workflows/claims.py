@@ -26,7 +26,7 @@ class Claim(NamedTuple):
 def read_claim(case: Case, order: Order, balance: Balance, *, is_return: bool = False) -> Claim:
     """Asks if it is not clear. If it is not for the agent to pay, the case ends with the offer of a person."""
     request = case.request()
-    if request.wants_credit:
+    if request.wants_credit and not is_return:
         _refer(case, "I can only pay money back. Store credit or a voucher needs a person.")
     if _is_for_all(request, order, balance):
         is_rest = balance.left < order.amount
@@ -45,7 +45,7 @@ def read_claim(case: Case, order: Order, balance: Balance, *, is_return: bool = 
 def asks_for_whole(case: Case, order: Order) -> bool:
     """Return whether nothing in the customer's words points to a part of the order."""
     request = case.request()
-    if request.doubt or request.wants_credit or request.amount is not None:
+    if request.doubt or request.amount is not None:
         return False
     return not request.items or request.items == _all_items(order)
 

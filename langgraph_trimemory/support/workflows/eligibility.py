@@ -53,6 +53,8 @@ def check_eligibility(case: Case, order: Order, terms: Terms, when: datetime) ->
             f"because {verdict.reasons}. {offer}".strip(),
             f"{order.order_id} is not eligible for a refund: {verdict.figures}.",
         )
+        if case.was_with_person():  # who may have made an exception
+            case.offer_person()
         case.finish("refused", f"The refund of {order.order_id} was refused: {verdict.figures}.", basis)
     return verdict
 

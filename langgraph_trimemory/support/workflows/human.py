@@ -23,7 +23,7 @@ def pass_on_change(case: Case) -> NoReturn:
             case.say(f"A person has your request about {order.order_id}, and will see this too.")
             case.stop()
     case.data["items"] = items
-    case.say(f"An exchange or a change of {what} is something that our team takes care of.", f"{what}:")
+    case.say(f"Our team will take care of your change to {what}.", f"{what}:")
     case.hand_over(f"Exchange or change {what}", shares_thread=True)
 
 

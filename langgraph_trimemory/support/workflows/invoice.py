@@ -22,8 +22,8 @@ def find_order(case: Case) -> None:
 
 def billing_details(case: Case) -> None:
     order = case.order()
-    given = dict(case.data.get(BILLING, {}))
-    for text in (case.text, *case.words[1:]):
+    given = billing.stated_details(case.text) | case.data.get(BILLING, {})  # a model's reading comes first
+    for text in case.words[1:]:
         given |= billing.stated_details(text)
     if issued := case.shop.find_invoice(case.user_id, order.order_id):
         _correct_or_resend(case, issued, given)

@@ -28,6 +28,8 @@ def report_shipping(case: Case) -> None:
         expected = [order for order in orders if not (order.delivered_on or order.cancelled)]
         if returns and len(expected) < _REPORTED:
             orders = [order for order in orders if order.order_id in returned] + expected
+        elif len(orders) > _REPORTED:
+            orders = expected
     if not 0 < len(orders) <= _REPORTED:
         orders = [case.order()]
     for order in orders:
@@ -63,6 +65,7 @@ def check_cancellable(case: Case) -> None:
     amount = Decimal(0) if balance.refunds and not case.shop.can_refund_in_part else balance.left
     case.data |= {"amount": str(amount), "currency": order.currency, "total": str(order.amount), "title": order.title}
     paying.stop_if_declined(case)
+    paying.decline_credit(case)
 
 
 def confirm_cancellation(case: Case) -> None:
@@ -156,9 +159,10 @@ def _is_late(order: Order) -> bool:
 def _cancel_a_part(case: Case, order: Order) -> NoReturn:
     """To take items out of an order is to change it, which a person does."""
     request = case.request()
-    case.say(f"I can only cancel a whole order for a full refund, so I have left {order.order_id} as it is.")
     if request.items or request.choices:
+        case.say("I can only cancel a whole order myself.")
         case.switch_to("exchange")
+    case.say(f"I can only cancel a whole order for a full refund, so I have left {order.order_id} as it is.")
     case.offer_person()
     case.stop()
 
@@ -192,7 +196,8 @@ def _too_late(case: Case, order: Order) -> NoReturn:
     if case.shop.delivers(order):
         if not order.delivered_on:
             wait_for_delivery(case, order)
-        case.say(f"{order.order_id} has been delivered, so it can no longer be cancelled.")
+        if language.asks_to_cancel(case.text):
+            case.say(f"{order.order_id} has been delivered, so it can no longer be cancelled.")
         case.switch_to("refund_request")
     case.say(f"{order.order_id} ({order.title}) has shipped, so it can no longer be cancelled.")
     if language.mentions_refund(case.text):

@@ -25,6 +25,12 @@ def offered(case: Case) -> str:
     return f"{offered_sum(case)} for {case.data.get('what', case.order_id)}"
 
 
+def decline_credit(case: Case) -> None:
+    """Tell a customer who has asked for credit that the offer is for money. They can then say no to it."""
+    if case.request().wants_credit:
+        case.say(f"I can't give store credit or a voucher, only money back to {case.terms().refund_method}.")
+
+
 def stop_if_waiting(case: Case) -> None:
     if any(each.status == "waiting" for each in _same_order(case)):
         case.say(f"Your refund for {case.order_id} is already waiting for approval. Nothing has been paid yet.")

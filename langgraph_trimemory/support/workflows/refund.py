@@ -48,9 +48,9 @@ def decide(case: Case) -> None:
     verdict = check_eligibility(case, order, terms, datetime.now(UTC))
     balance = case.balance()
     claim = read_claim(case, order, balance)
-    if claim.needs_person is None and case.shop.delivers(order) and not order.cancelled:
-        case.switch_to("return" if order.delivered_on else "order_cancel")  # the answer was goods, and not a sum
     needs_person = claim.needs_person or (paying.HANDLED if case.was_with_person() else None)
+    if needs_person is None and case.shop.delivers(order) and not order.cancelled:
+        case.switch_to("return" if order.delivered_on else "order_cancel")  # the answer was goods, and not a sum
     case.data |= {"amount": str(claim.amount), "currency": order.currency, "total": str(order.amount)}
     case.data |= {"what": claim.what, "items": dict(claim.items), "needs_person": needs_person}
     case.data["reasons"] = verdict.reasons
@@ -59,7 +59,7 @@ def decide(case: Case) -> None:
         case.say(f"{needs_person}.")
         return
     is_stopped = _can_be_stopped(case, order) and _leaves_nothing(case, balance)
-    warning = " It has not shipped, so I would also cancel it." if is_stopped else ""
+    warning = f" {order.order_id} has not shipped, so I would also cancel it." if is_stopped else ""
     what = f"{order.order_id} ({order.title}) in full" if claim.what == order.order_id else claim.what
     case.say(f"I can refund {what}. The money would go back to {terms.refund_method}.{warning}", warning.strip())
 
@@ -143,6 +143,9 @@ REFUND = Workflow(
 def _go_by_delivery(case: Case, order: Order, balance: Balance) -> None:
     """Send a request for goods where their state calls for. Only a sum, with the goods kept, is refunded here."""
     request = case.request()
+    is_only_for_money = not (request.sends_back or language.asks_to_cancel(case.text))
+    if is_only_for_money and case.was_with_person():  # who may have agreed to a sum, with the goods kept
+        return
     if order.shipped and not order.delivered_on:
         wait_for_delivery(case, order)
     if order.delivered_on and language.says_not_received(case.text):

@@ -18,14 +18,18 @@ def check_returnable(case: Case) -> None:
     order, others = case.order(), case.other_cases()
     under_way = [each for each in open_returns(others) if each.order_id == order.order_id]
     balance = _without(case.balance(), under_way)
-    asked = case.request().items
+    request = case.request()
     is_all_taken = not balance.left or (bool(order.items) and not balance.items_left)
-    if under_way and (is_all_taken or (asked and asked.keys().isdisjoint(balance.items_left))):
+    is_for_more = bool(request.doubt or request.is_whole or request.sends_back)
+    if request.items:
+        is_for_more = not request.items.keys().isdisjoint(balance.items_left)
+    if under_way and (is_all_taken or not is_for_more):
         for each in under_way:
             case.say(return_report(each))
         case.stop()
     verdict = check_eligibility(case, order, case.terms(), datetime.now(UTC))
     claim = read_claim(case, order, balance, is_return=True)
+    paying.decline_credit(case)
     items = dict(claim.items or balance.items_left)
     case.data |= {
         "amount": str(claim.amount),
@@ -42,7 +46,7 @@ def check_returnable(case: Case) -> None:
 
 
 def confirm_return(case: Case) -> None:
-    payment = f"You get {offered_sum(case)} back once the parcel has reached us"
+    payment = f"We refund {offered_sum(case)} to {case.terms().refund_method} once the parcel has reached us"
     if paying.why_approval_is_needed(case, Decimal(case.data["amount"])):
         payment += " and a person has approved the refund"
     question = f"Shall I start a return of {case.data['what']}?"

@@ -105,7 +105,7 @@ def test_an_approval_waits_on_its_own_thread_while_the_customer_chats_and_a_yes_
 def test_decisions_are_typed_and_final(desk):
     case_id = waiting_case(desk)
     for approved, by in [("no", "sam"), ("yes", "sam"), (1, "sam"), (None, "sam"), (True, "")]:
-        with pytest.raises(TriMemoryError, match="Invalid Decision"):
+        with pytest.raises(TriMemoryError, match=r"True or False|Your name is missing"):
             desk.agent.resolve(case_id, approved=approved, by=by)
     assert desk.agent.resolve(case_id, approved=False, by="sam") == "declined"
     with pytest.raises(TriMemoryError, match="declined already, by sam"):

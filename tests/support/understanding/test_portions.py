@@ -3,9 +3,11 @@ from decimal import Decimal
 
 import pytest
 
+from langgraph_trimemory.memory.retrievers import default_encoder
 from langgraph_trimemory.support import Order
 from langgraph_trimemory.support.understanding import language
-from langgraph_trimemory.support.understanding.portions import read_portion
+from langgraph_trimemory.support.understanding.reader import Reader
+from langgraph_trimemory.support.understanding.request import Request
 from tests.support.desk import items
 
 SOLD = {"order_id": "ORD-5001", "amount": 210, "currency": "EUR", "purchased_at": datetime(2026, 1, 1, tzinfo=UTC)}
@@ -14,10 +16,10 @@ ITEMIZED = Order(title="Outdoor set", items=items(jacket=150, socks=20, hat=40),
 
 
 def read(text, order):
-    portion = read_portion([text], order, [order])
-    if portion is None or portion.kind == "whole":
-        return "whole"
-    return {"items": " ".join(sorted(portion.items)), "amount": portion.amount}.get(portion.kind, "ask")
+    [request] = Reader([order], default_encoder()).update(Request(order_id=order.order_id), text)
+    if request.doubt or request.wants_credit:
+        return "ask"
+    return request.amount or " ".join(sorted(request.items)) or "whole"
 
 
 @pytest.mark.parametrize(
@@ -92,8 +94,8 @@ def test_a_sum_or_a_share_is_read(text, amount):
         ("the socks had holes so refund the whole order", "whole"), ("refund the socks, the hat is torn too", "ask"),
         ("The socks had holes. Refund the whole order", "whole"), ("I'm keeping the jacket, refund please", "ask"),
         ("refund the scarf", "ask"), ("refund the shipping for the jacket", "ask"), ("refund 10 euros for the hat", 10),
-        ("refund the socks that came with the jacket", "ask"), ("refund socks only jacket is fine", "ask"),
-        ("refund the socks from my jacket order", "ask"), ("the hat doesn't fit well, refund it", "hat"),
+        ("refund the socks that came with the jacket", "socks"), ("refund socks only jacket is fine", "socks"),
+        ("refund the socks from my jacket order", "socks"), ("the hat doesn't fit well, refund it", "hat"),
         ("refund the socks I want to keep the jacket", "socks"), ("refund the socks so I can keep the jacket", "socks"),
     ],
 )  # fmt: skip

@@ -59,7 +59,7 @@ def test_odd_messages_get_a_sensible_reply(desk, text, said):
         ("What orders do I have?", "Your orders: ORD-1001 (Python course, 299 USD) and ORD-1002 ("),
         ("list my orders", "Your orders: ORD-1001"),
         ("Hi, my dog is called Biscotti", "Thanks, I've noted that."),
-        ("Hi, please refund ORD-1001, thanks", "Good news: ORD-1001"),
+        ("Hi, please refund ORD-1001, thanks", "I can refund ORD-1001"),
     ],
 )
 def test_small_talk_gets_a_fitting_reply_and_hides_no_request(quick, text, said):
@@ -74,10 +74,11 @@ def test_only_the_customers_own_orders_are_listed_and_a_failing_shop_is_owned_up
 
 
 def test_the_agent_asks_when_it_is_unsure(quick, monkeypatch):
-    monkeypatch.setattr("langgraph_trimemory.support.understanding.requests._SURE", 2)
-    reply = quick.say("Refund ORD-1001")
+    quick.sell(amount=50, user="solo")
+    monkeypatch.setattr("langgraph_trimemory.support.understanding.intents._SURE", 2)
+    reply = quick.say("I want my money back", user="solo")
     assert (reply.intent, reply.text.endswith("Would you like to ask for a refund?")) == ("unclear", True)
-    assert ("Shall I refund" in quick.say("yes").text, quick.paid) == (True, [])
+    assert ("Shall I refund" in quick.say("yes", user="solo").text, quick.paid) == (True, [])
 
 
 def test_with_no_model_a_question_is_answered_by_quoting_or_not_at_all(quick):
