@@ -356,7 +356,8 @@ def _names_the_order(message: Message, named: Sequence[Named], order: Order) -> 
         return True
     for clause in message.clauses:
         for verb in clause.actions:
-            following = [word for word in message.words[verb + 1 :] if word.text not in ARTICLES | {"back"}]
+            skipped = ARTICLES | ({"back", "for", "on", "of"} if clause.actions[verb] == "refund" else {"back"})
+            following = [word for word in message.words[verb + 1 :] if word.text not in skipped]
             is_object = bool(following) and following[0].text in ORDER_WORDS and not following[0].mark
             if is_object and not asides:
                 return True

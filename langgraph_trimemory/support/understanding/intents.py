@@ -41,9 +41,9 @@ class Examples:
         if not is_ours or not message.words or language.declines_person(text):
             return wishes
         intents = {each.intent for each in wishes}
-        has_verb_for_exchange = any(clause.does("exchange") for clause in message.clauses)
-        if message.is_about_goods or (has_verb_for_exchange and intents & {"refund_request", "order_cancel"}):
-            if found := wishes_in(message, lambda texts: self._scores(texts, topic)):
+        may_be_an_exchange = any(clause.does("exchange", "return") for clause in message.clauses)
+        if message.is_about_goods or (may_be_an_exchange and intents & {"refund_request", "order_cancel"}):
+            if found := wishes_in(message, lambda texts: self._scores(texts, topic), self._engine.encoder):
                 return found
             # A product's name can outweigh the rest of a short message, so it is read again without the name.
             masked = self._read_whole(message.masked(message.clauses), topic)[0]

@@ -170,6 +170,8 @@ def _actions(words: Sequence[Word], encoder: Encoder) -> dict[int, Action]:
                 action = "refund"
             elif senders and not any(each.mark for each in words[senders[-1] + 1 : at + 1]):
                 actions[senders[-1]] = "return"
+        elif word.text == "return" and before and before[-1].text == "in":
+            action = None
         elif action == "return" and (_MONEY.intersection(after) or _MONEY.intersection(texts(before[-1:]))):
             action = "refund"
         elif action == "keep" and (_NOT_KEEPING.intersection(after) or (after and after[0].endswith("ing"))):

@@ -9,8 +9,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from langgraph_trimemory.search.encoder import Encoder
 from langgraph_trimemory.support.understanding import billing, language
-from langgraph_trimemory.support.understanding.classifier import OTHER, PROBLEM
+from langgraph_trimemory.support.understanding.classifier import OTHER, PROBLEM, fitted_classifier, phrases
 from langgraph_trimemory.support.understanding.message import ADDRESS, Clause, Message
 from langgraph_trimemory.support.understanding.reader import ADDRESS_CHANGE
 from langgraph_trimemory.support.understanding.stances import is_only_a_name
@@ -24,12 +25,9 @@ ABOUT_ONE_REFUND = {REFUND, CANCEL, *ENQUIRIES}
 Scores = dict[str, float]
 
 _SURE = 0.45  # the score at which a clause with no verb of ours asks for something
+_SUBSTITUTE, _REASON = 0.15, -0.15  # the lead of "substitute" that makes an exchange, and the one that rules it out
 _REMEDIES = (EXCHANGE, CANCEL, REFUND, *ENQUIRIES)  # of two in one request, the earlier counts
 _ADDRESS_WORDS = {"address", "destination", "postcode", "zip", ADDRESS}
-_WISHING = frozenset(
-    "want need like love prefer rather instead get have send ship give make take should order receive".split()
-)
-_VARIANTS = frozenset("one ones version model variant size colour color style".split())
 _INDEFINITE = {"a", "an", "another", "one", "some"}
 _INVOICE_WORDS = {"invoice", "invoices", "receipt"}
 
@@ -50,38 +48,73 @@ class _Part:
         return {word.order.order_id for clause in self.clauses for word in clause.ids if word.order}
 
 
-def wishes_in(message: Message, score: Callable[[Sequence[str]], list[Scores]]) -> list[Wish]:
+def wishes_in(message: Message, score: Callable[[Sequence[str]], list[Scores]], encoder: Encoder) -> list[Wish]:
     """Return what the message asks for, which may be nothing. `score` rates texts for each intent."""
     clauses = message.clauses
-    rated = score([message.masked([clause]) for clause in clauses])
-    stated, implied = {}, {}
-    for at, scores in enumerate(rated):
-        if intent := _by_verb(message, clauses[at], scores):
-            stated[at] = intent
-        elif intent := _by_meaning(message, clauses[at], scores):
-            implied[at] = intent
-    everything = {*stated.values(), *implied.values()}
-    starts = dict(stated)
-    for at, intent in implied.items():
-        if intent == CANCEL and REFUND in stated.values():
-            starts[at] = REFUND  # which cancels whatever has not shipped
-        elif not _is_a_circumstance(message, clauses[at], intent, set(stated.values()), everything):
+    intents = []
+    for clause, scores in zip(clauses, score([message.masked([each]) for each in clauses]), strict=True):
+        intents.append(_by_verb(message, clause, scores) or _by_meaning(message, clause, scores))
+    if any(clause.does("refund", "return", "cancel") for clause in clauses):
+        intents = _beside_giving_back(message, intents, encoder)
+    starts = {}
+    for at, intent in enumerate(intents):
+        if intent and not _is_a_circumstance(message.quote([clauses[at]]), intent, intents):
             starts[at] = intent
-    parts = _joined(_cut(clauses, dict(sorted(starts.items()))))
+    parts = _joined(_cut(clauses, starts))
     if len(parts) == 1:
         return [Wish(parts[0].intent, message.text)]
     return [Wish(part.intent, message.quote(part.clauses), [message.text]) for part in parts[:MOST_WISHES]]
 
 
-def _is_a_circumstance(message: Message, clause: Clause, intent: str, stated: set[str], everything: set[str]) -> bool:
+def _beside_giving_back(message: Message, intents: list[str | None], encoder: Encoder) -> list[str | None]:
+    """Return the clauses' intents, in a message that returns, refunds or cancels something.
+
+    There, "it is the wrong size" is only the reason, while "and get size 10" turns it all into an exchange. The
+    examples in `phrases/beside_*.txt` tell the two apart.
+    """
+    examples = {name: phrases(f"beside_{name}") for name in ("substitute", "reason")}
+    classifier = fitted_classifier(examples, frozenset(), encoder)
+    is_cancelled = any(clause.does("cancel") for clause in message.clauses)
+    settled = []
+    for clause, intent in zip(message.clauses, intents, strict=True):
+        rated = classifier.score([message.masked([piece]) for piece in [clause, *_tail(clause)]])
+        lead = max(scores["substitute"] - scores["reason"] for scores in rated)
+        is_plain_exchange = clause.does("exchange") or (clause.does("change") and clause.names_something)
+        if intent in (None, CANCEL, REFUND, "order_status") and lead >= _SUBSTITUTE and _can_wish(message, clause):
+            intent = EXCHANGE
+        elif intent == EXCHANGE and lead <= _REASON and not is_plain_exchange:
+            intent = (CANCEL if is_cancelled else REFUND) if clause.does("refund", "return", "cancel") else None
+        elif intent == CANCEL and not is_cancelled:
+            intent = REFUND  # which cancels whatever has not shipped
+        settled.append(intent)
+    return settled
+
+
+def _tail(clause: Clause) -> list[Clause]:
+    """Return what follows the thing that goes back, if anything does. The verb would outweigh "for a manual one"."""
+    if not (clause.actions and clause.mentions):
+        return []
+    first = clause.mentions[0].last + 1
+    words = clause.words[first - clause.first :]
+    while words and (words[0].is_id or words[0].text in ("back", "from", "order")):
+        first, words = first + 1, words[1:]
+    return [Clause(first, words, clause.sentence, clause.mentions[1:])] if len(words) > 2 else []
+
+
+def _can_wish(message: Message, clause: Clause) -> bool:
+    """Return whether the clause does more than name, describe, keep or refuse something."""
+    if is_only_a_name(message, clause) or clause.excludes or clause.refused or clause.does("keep"):
+        return False
+    describes = [word.text for word in clause.words[:2]] == ["the", "one"]
+    return not describes and not any(word.is_negation for word in clause.words[:4])
+
+
+def _is_a_circumstance(quoted: str, intent: str, intents: Sequence[str | None]) -> bool:
     """Return whether a clause that reads like a request only gives the reason or the details of another."""
-    quoted = message.quote([clause])
     if intent in ("order_status", HUMAN):  # "it never came", "the seller won't answer"
-        is_beside_a_remedy = not everything.isdisjoint({*ABOUT_ONE_REFUND, EXCHANGE, ADDRESS_CHANGE})
+        is_beside_a_remedy = not {*ABOUT_ONE_REFUND, EXCHANGE, ADDRESS_CHANGE}.isdisjoint(intents)
         return is_beside_a_remedy and not language.asks_for_something(quoted)
-    if intent == EXCHANGE:  # "it is too small"
-        return not stated.isdisjoint({REFUND, CANCEL}) and texts(clause.words).isdisjoint(_WISHING)
-    return intent == ADDRESS_CHANGE and "invoice" in everything and not billing.is_about_delivery(quoted)
+    return intent == ADDRESS_CHANGE and "invoice" in intents and not billing.is_about_delivery(quoted)
 
 
 def _by_verb(message: Message, clause: Clause, scores: Scores) -> str | None:
@@ -109,23 +142,10 @@ def _by_meaning(message: Message, clause: Clause, scores: Scores) -> str | None:
     best = max(scores, key=scores.__getitem__)
     if texts(clause.words) & _INVOICE_WORDS and scores.get("invoice", 0) >= _SURE / 2:
         return "invoice"
-    if _wishes_for_a_variant(clause) and EXCHANGE in scores:
-        return EXCHANGE
     if best in (OTHER, PROBLEM) or scores[best] < _SURE or clause.refused or clause.excludes or clause.does("keep"):
         return None
     is_idle = is_only_a_name(message, clause) or not any(word.is_content for word in clause.words)
     return None if is_idle and not language.is_question(message.quote([clause])) else best
-
-
-def _wishes_for_a_variant(clause: Clause) -> bool:
-    """Return whether the clause asks for another of a kind: "and receive a ceramic one", "I need a larger size"."""
-    if any(word.is_negation for word in clause.words) or texts(clause.words) & {"elsewhere", "already", "else"}:
-        return False
-    for at, word in enumerate(clause.words):
-        is_wished_for = word.text in _INDEFINITE and texts(clause.words[:at]) & (_WISHING - {"have"})
-        if is_wished_for and texts(clause.words[at + 1 : at + 6]) & _VARIANTS:
-            return True
-    return False
 
 
 def _cut(clauses: Sequence[Clause], starts: dict[int, str]) -> list[_Part]:
