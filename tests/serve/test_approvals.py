@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from langgraph_trimemory.support import LocalShop
+from langgraph_trimemory.support import Approvals, LocalShop
 from tests.serve.browsing import MARKUP, follow, press
 from tests.support.desk import USER, Desk, Till
 
@@ -133,3 +133,95 @@ def test_a_case_that_a_colleague_decided_meanwhile_says_so(page, serve, scratch)
     press(page, "Approve")
     expect(page.get_by_role("alert")).to_contain_text("Kim")
     assert desk.shop.refund_status(USER, "ORD-2001") is None
+
+
+def open_case(page, address):
+    page.goto(address + "approvals")
+    page.get_by_role("listitem").click()
+
+
+@pytest.fixture
+def colleague(page):
+    """A page in another browser."""
+    with page.context.browser.new_context() as context:
+        yield context.new_page()
+
+
+def test_sending_a_message_keeps_the_amount_and_the_note(page, serve, scratch):
+    desk = waiting(scratch)
+    open_case(page, serve(scratch))
+    page.get_by_label("Amount in USD").fill("900")
+    page.get_by_label("Note for colleagues").fill("Agreed on 900.")
+    page.get_by_label("Write to the customer").fill("We can offer 900.")
+    page.get_by_label("Signed").fill("Sam")
+    press(page, "Send")
+    expect(page.get_by_role("article").last).to_contain_text("We can offer 900.")
+    expect(page.get_by_label("Write to the customer")).to_have_value("")
+    expect(page.get_by_label("Note for colleagues")).to_have_value("Agreed on 900.")
+    press(page, "Approve")
+    press(page, "Approve and pay 900.00 USD")
+    expect(page.get_by_role("status")).to_contain_text("Paid: 900.00 USD.")
+    assert desk.shop.refund_status(USER, "ORD-2001").amount == 900
+
+
+def test_a_name_is_offered_only_in_the_browser_where_it_was_typed(page, colleague, serve, scratch):
+    waiting(scratch)
+    address = serve(scratch)
+    open_case(page, address)
+    page.get_by_label("Write to the customer").fill("Hello.")
+    page.get_by_label("Signed").fill("Zoë; 山田")
+    press(page, "Send")
+    for each, name in [(page, "Zoë; 山田"), (colleague, "")]:
+        open_case(each, address)
+        expect(each.get_by_label("Your name")).to_have_value(name)
+
+
+def test_a_case_is_not_closed_over_a_message_that_the_page_never_showed(page, serve, scratch):
+    desk = Desk(scratch)
+    desk.say("I want to talk to a human")
+    open_case(page, serve(scratch))
+    desk.say("Wait, there is a second charge")
+    page.get_by_label("Your name").fill("Sam")
+    press(page, "Close the case")
+    expect(page.get_by_role("alert")).to_contain_text("The customer has written again")
+    expect(region(page, "Conversation")).to_contain_text("a second charge")
+    assert len(desk.agent.pending()) == 1
+    press(page, "Close the case")
+    expect(page.get_by_role("status")).to_contain_text("closed")
+
+
+def test_a_message_reaches_the_thread_where_the_customer_now_writes_and_their_answer_comes_back(page, serve, scratch):
+    desk = Desk(scratch)
+    desk.say("I want to talk to a human")
+    desk.say("hello", thread="phone")
+    open_case(page, serve(scratch))
+    page.get_by_label("Write to the customer").fill("Which card did you use?")
+    page.get_by_label("Signed").fill("Sam")
+    press(page, "Send")
+    expect(page.get_by_role("status")).to_be_visible()
+    assert scratch.sessions.load("phone")[-1].text == "Which card did you use?"
+    assert desk.say("The green one", thread="phone").text == "Which card did you use?"
+    page.reload()
+    expect(page.get_by_role("article").last).to_contain_text("The green one")
+
+
+@pytest.mark.parametrize(("shop", "button"), [(LocalShop, "Decline"), (Till, "Approve")])
+def test_the_second_of_two_like_decisions_keeps_its_note(page, serve, scratch, shop, button):
+    desk = waiting(scratch, shop=shop)
+    open_case(page, serve(scratch))
+    Approvals(scratch).resolve(desk.agent.pending()[0].case_id, approved=button == "Approve", by="Kim", note="Mine.")
+    page.get_by_label("Note for colleagues").fill("I rang them.")
+    page.get_by_label("Your name").fill("Sam")
+    press(page, button)
+    expect(page.get_by_role("status")).to_contain_text("Your note was added")
+    desk.agent.retry()
+    desk.say("I want to talk to a human", thread="h")
+    assert desk.agent.pending()[0].earlier_decisions[0].note == "Mine.\n\nSam: I rang them."
+
+
+def test_errors_are_worded_for_staff(page, serve, scratch):
+    waiting(scratch)
+    open_case(page, serve(scratch))
+    for button, error in [("Send", "The message"), ("Approve", "Your name"), ("Decline", "Your name")]:
+        press(page, button)
+        expect(page.get_by_role("alert")).to_contain_text(f"{error} is missing. Please type it in.")

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.desk import Desk
+from tests.support.goods import GoodsDesk
 
 
 @pytest.fixture
@@ -12,3 +13,8 @@ def desk(memory):
 @pytest.fixture
 def quick(scratch):
     return Desk(scratch)
+
+
+@pytest.fixture
+def goods(scratch):
+    return GoodsDesk(scratch).stock()

@@ -71,6 +71,12 @@ def is_an_address(text: str) -> bool:
     return bool(find_addresses(normalised(text)))
 
 
+def buyers_reference(text: str) -> str:
+    """Return the words in which the text gives the buyer's own number for an order, or an empty string."""
+    found = _REFERENCE.search(text)
+    return found[0] if found else ""
+
+
 def stated_details(text: str) -> dict[str, str]:
     """Return the labelled details, and any postal address that has no label: "we have moved to ..."."""
     details = labelled_details(text)

@@ -8,6 +8,7 @@ from typing import Literal
 from langgraph_trimemory.search.encoder import Encoder
 from langgraph_trimemory.support.shop.interface import Order
 from langgraph_trimemory.support.understanding.addresses import find_addresses
+from langgraph_trimemory.support.understanding.billing import buyers_reference
 from langgraph_trimemory.support.understanding.items import Mention, find_mentions, mark_titles
 from langgraph_trimemory.support.understanding.order_ids import full_ids, shortened_ids
 from langgraph_trimemory.support.understanding.words import (
@@ -133,7 +134,10 @@ def read_message(text: str, orders: Sequence[Order], encoder: Encoder) -> Messag
     for address in find_addresses(text, units):
         if address.is_postal:
             units.append(Word(ADDRESS, "address", address.start, address.end))
-    words = words_of(text, [*units, *shortened_ids(text, orders, units)])
+    for word in shortened_ids(text, orders, units):
+        if word.order or text[word.start : word.end] not in buyers_reference(text):
+            units.append(word)
+    words = words_of(text, units)
     mark_titles(words, orders)
     actions = _actions(words, encoder)
     mentions = find_mentions(words, orders, encoder, verbs={*actions, *_places(words, ADDRESS)})

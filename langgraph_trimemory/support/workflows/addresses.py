@@ -39,6 +39,9 @@ def confirm_address(case: Case) -> None:
     if not case.confirm(f"Shall I send {case.order_id} ({case.data['title']}) to {case.data['address']}?"):
         case.say(f"All right, {case.order_id} keeps its address.")
         case.stop()
+    for other in case.other_cases():  # a retry of an earlier change must not undo this one
+        if (other.workflow, other.order_id, other.status) == ("address_change", case.order_id, "unfinished"):
+            case.withdraw(other)
 
 
 def change_address(case: Case) -> None:

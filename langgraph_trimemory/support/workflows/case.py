@@ -349,9 +349,9 @@ class Case:
     def _remembered_order(self) -> str | None:
         """Return the order that a customer who asks for their money has most likely come back about.
 
-        That is the order of their latest case, if it is an open return or a conversation that a person has closed.
+        That is the order of an open return, or of a conversation that a person has closed, whichever came last.
         """
-        cases = self._ledger.of_user(self.user_id)
+        cases = [(status, each) for status, each in self._ledger.of_user(self.user_id) if each.goods or each.decision]
         if self._record.workflow != "refund" or not cases:
             return None
         status, latest = cases[-1]
