@@ -146,8 +146,17 @@ def _read(text: str) -> tuple[dict[str, str], str]:
         if value and label["address"]:
             details["address"] = value.removesuffix(".")
         elif value and (label["name"] or label["payer"]) and not _CHATTER.match(plain(value)):
-            details = _name_and_address(value.removesuffix(".")) | details
+            is_only_an_address = label["payer"] and _opens_with_street(value)
+            value = value.removesuffix(".")
+            details = ({"address": value} if is_only_an_address else _name_and_address(value)) | details
     return details, text[: labels[0].start()] if labels else text
+
+
+def _opens_with_street(text: str) -> bool:
+    """Return whether the text begins "9 Elm St", and not with a name such as "3M" or "7 Eleven, 1 Main St"."""
+    parts = _name_and_address(text)
+    is_numbered = bool(re.match(r"\d+\w? ", text)) and not re.match(r"\d{1,4}\w? ", parts.get("address", ""))
+    return is_numbered and any(each.is_postal for each in find_addresses(normalised(text)))
 
 
 def _name_and_address(text: str) -> dict[str, str]:

@@ -37,6 +37,7 @@ _SAME_OPTION = 0.76  # the cosine from which two words are one option: "grey" an
 _TYPO = 0.84  # the likeness at which a word is a misspelling
 _LONGEST_NAME = 3  # words
 _MOST_NAMES = 24  # that the encoder is asked about, in one message
+_ABSENT = ("no", "none", "false")  # values of an option
 _CHEAPER, _DEARER = {"cheaper", "cheapest", "cheap"}, {"expensive", "pricier", "priciest", "dearer"}
 
 
@@ -58,9 +59,14 @@ class Thing(NamedTuple):
         """Return the stems that describe it. Of an option such as `waterproof: yes`, the name does."""
         described = [self.title]
         for name, value in self.item.options.items() if self.item else ():
-            if value.casefold() not in ("no", "none", "false"):
+            if value.casefold() not in _ABSENT:
                 described.append(name if value.casefold() in ("yes", "true") else value)
         return set(stems(" ".join(described)))
+
+    def option_names(self) -> set[str]:
+        """Return the stems of the options that it has at all, so that "the one without a backlight" can choose."""
+        options = self.item.options if self.item else {}
+        return set(stems(" ".join(name for name, value in options.items() if value.casefold() not in _ABSENT)))
 
 
 @dataclass
@@ -107,7 +113,7 @@ def narrowed(things: Sequence[Thing], described: Sequence[Word], encoder: Encode
     """Return the things that fit the words best. Words after a negation say what the thing is not."""
     if len(things) < 2:
         return list(things)
-    features = [thing.features() for thing in things]
+    features = [thing.features() | thing.option_names() for thing in things]
     telling = set[str]().union(*features) - set[str].intersection(*features)
     scores, sign = [0.0] * len(things), 1
     for word, stem in zip(described, _as_features(described, telling, encoder), strict=True):

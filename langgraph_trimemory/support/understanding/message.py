@@ -37,6 +37,7 @@ _ACTIONS: dict[str, Action] = {
     **dict.fromkeys("change changed changing modify modified switch switched upgrade upgraded amend".split(), "change"),
     **dict.fromkeys("keep keeping".split(), "keep"),
 }
+_DROPPING = frozenset("drop skip forget scratch exclude omit remove leave".split())
 _SENDING = frozenset("send sending sent ship shipping mail post give giving take taking go going goes bring".split())
 _MONEY = frozenset("money cash payment amount funds".split())
 _NOT_KEEPING = frozenset("me on short brief waiting".split())  # "keep me posted", "keep it short"
@@ -70,6 +71,13 @@ class Clause:
         opening = self.words[1:] if self.words[0].text in ("but", "and") else self.words
         is_all_but = self.words[0].text == "but" and self.words[0].stem == "except"
         return is_all_but or (bool(opening) and _opens_exclusion(opening, 0))
+
+    @property
+    def drops(self) -> bool:
+        """Whether it takes an item out of what was asked for: "skip the lamp", "leave the socks out"."""
+        if not self.mentions or self.actions or any(word.is_negation and word.text != "no" for word in self.words):
+            return False
+        return not _DROPPING.isdisjoint(texts(self.words[: self.mentions[0].first - self.first + 1]))
 
     def does(self, *actions: Action) -> bool:
         return any(action in actions for action in self.actions.values())

@@ -16,7 +16,7 @@ from langgraph_trimemory.support.understanding.message import ADDRESS, Clause, M
 from langgraph_trimemory.support.understanding.reader import ADDRESS_CHANGE
 from langgraph_trimemory.support.understanding.stances import is_only_a_name
 from langgraph_trimemory.support.understanding.wishes import EXCHANGE, HUMAN, MOST_WISHES, Wish
-from langgraph_trimemory.support.understanding.words import texts
+from langgraph_trimemory.support.understanding.words import ARTICLES, CONJUNCTIONS, COPULAS, texts
 
 REFUND, CANCEL = "refund_request", "order_cancel"
 ENQUIRIES = ("refund_status", "refund_policy", "history", "refund_cancel")
@@ -80,7 +80,9 @@ def _beside_giving_back(message: Message, intents: list[str | None], encoder: En
         rated = classifier.score([message.masked([piece]) for piece in [clause, *_tail(clause)]])
         lead = max(scores["substitute"] - scores["reason"] for scores in rated)
         is_plain_exchange = clause.does("exchange") or (clause.does("change") and clause.names_something)
-        if intent in (None, CANCEL, REFUND, "order_status") and lead >= _SUBSTITUTE and _can_wish(message, clause):
+        if _states_a_fact(message, clause):
+            intent = None if intent == EXCHANGE else intent
+        elif intent in (None, CANCEL, REFUND, "order_status") and lead >= _SUBSTITUTE and _can_wish(message, clause):
             intent = EXCHANGE
         elif intent == EXCHANGE and lead <= _REASON and not is_plain_exchange:
             intent = (CANCEL if is_cancelled else REFUND) if clause.does("refund", "return", "cancel") else None
@@ -99,6 +101,17 @@ def _tail(clause: Clause) -> list[Clause]:
     while words and (words[0].is_id or words[0].text in ("back", "from", "order")):
         first, words = first + 1, words[1:]
     return [Clause(first, words, clause.sentence, clause.mentions[1:])] if len(words) > 2 else []
+
+
+def _states_a_fact(message: Message, clause: Clause) -> bool:
+    """Return whether the clause says how a thing that was bought is, and not how it should be."""
+    if clause.actions or not clause.mentions:
+        return False
+    mention = clause.mentions[0]
+    before = message.words[clause.first : mention.first]
+    after = clause.words[mention.last + 1 - clause.first :]
+    is_subject = texts(before) <= ARTICLES | CONJUNCTIONS
+    return is_subject and bool(after) and after[0].text in COPULAS
 
 
 def _can_wish(message: Message, clause: Clause) -> bool:

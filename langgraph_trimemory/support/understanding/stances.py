@@ -78,6 +78,8 @@ def _has_own_verb(words: Sequence[Word]) -> bool:
 def _by_verb(clause: Clause) -> Stance | None:
     if clause.excludes or clause.does("keep"):
         return Stance.WANTED if clause.does("refund", "return") and not clause.names_something else Stance.KEPT
+    if clause.drops:
+        return Stance.KEPT
     if clause.actions or "keep" in clause.refused.values():
         return Stance.WANTED
     if {"refund", "return", "cancel"}.intersection(clause.refused.values()):

@@ -39,7 +39,8 @@ def report_status(case: Case) -> None:
             f"No refund has been paid on your account, and none is under way. "
             f"A refund arrives {arrival} once it is paid."
         )
-    if language.complains(case.text) and (returns or not under_way):
+    may_be_promised = not has_reported and any(each.decision for each in case.other_cases())
+    if may_be_promised or (language.complains(case.text) and (returns or not under_way)):
         case.offer_person()
     case.stop()
 

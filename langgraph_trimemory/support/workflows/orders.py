@@ -8,6 +8,7 @@ from langgraph_trimemory.support.payments import cancellation_key
 from langgraph_trimemory.support.shop.interface import Order
 from langgraph_trimemory.support.understanding import language
 from langgraph_trimemory.support.understanding.classifier import phrases
+from langgraph_trimemory.support.understanding.pointing import ORDER_WORDS
 from langgraph_trimemory.support.wording import day, days, money
 from langgraph_trimemory.support.workflows import paying
 from langgraph_trimemory.support.workflows.case import Case
@@ -26,6 +27,8 @@ def report_shipping(case: Case) -> None:
     if not orders:
         orders = list(case.shop.orders(case.user_id))
         expected = [order for order in orders if not (order.delivered_on or order.cancelled)]
+        if returns and ORDER_WORDS.isdisjoint(language.plain(case.text).split()):  # "any news?" is about the return
+            expected = []
         if returns and len(expected) < _REPORTED:
             orders = [order for order in orders if order.order_id in returned] + expected
         elif len(orders) > _REPORTED:

@@ -33,6 +33,7 @@ def read_order(case: Case) -> None:
         case.stop()
     paying.stop_if_with_person(case)
     paying.stop_if_waiting(case)
+    _hand_over_if_agreed(case, order)
     if case.shop.delivers(order) and not order.cancelled:
         _go_by_delivery(case, order, balance)
     elif _can_be_stopped(case, order) and language.asks_to_cancel(case.text) and asks_for_whole(case, order):
@@ -138,6 +139,15 @@ REFUND = Workflow(
     description="ask for a refund",
     intent="refund_request",
 )
+
+
+def _hand_over_if_agreed(case: Case, order: Order) -> None:
+    """Leave "refund it as discussed" to a person. What they agreed to is in their history, and not in the request."""
+    request = case.request()
+    is_specific = request.items or request.amount is not None or request.is_whole or request.sends_back
+    if not is_specific and len(order.items) > 1 and case.was_with_person():
+        case.say(f"A person has dealt with {order.order_id} before, and will settle this refund too.")
+        case.hand_over(f"The customer asks for a refund on {order.order_id}, which a person has handled before")
 
 
 def _go_by_delivery(case: Case, order: Order, balance: Balance) -> None:
