@@ -13,6 +13,7 @@ from langgraph_trimemory.support.understanding import language
 from langgraph_trimemory.support.understanding.billing import answered_details, labelled_details
 from langgraph_trimemory.support.understanding.consent import Offer, consents, split_off_invoice
 from langgraph_trimemory.support.understanding.items import ANYTHING
+from langgraph_trimemory.support.understanding.message import Message
 from langgraph_trimemory.support.understanding.reader import ADDRESS_CHANGE, Reader
 from langgraph_trimemory.support.understanding.request import Request
 from langgraph_trimemory.support.understanding.wishes import EXCHANGE, VAGUE, Wish
@@ -54,6 +55,8 @@ class Answers:
             return None
         kind = record.question and record.question.kind
         is_confirming = kind == "confirm"
+        if is_confirming and record.workflow in PAYING_WORKFLOWS and _keeps_it(reader.message(text)):
+            return _answered(record, False)
         if kind in ("text", "detail"):
             corrects = language.says_meant(text)
         else:
@@ -182,6 +185,13 @@ def _acts(text: str, reader: Reader) -> bool:
     """Return whether the text has a verb that asks for something to be done with an order."""
     has_verb = any(clause.actions.keys() and not clause.does("keep") for clause in reader.message(text).clauses)
     return has_verb or bool(re.search("invoice|track", text.casefold()))
+
+
+def _keeps_it(message: Message) -> bool:
+    """Return whether the message only says that the customer keeps what was offered."""
+    actions = {action for clause in message.clauses for action in clause.actions.values()}
+    is_about_the_offer = message.has({"it", "them", "everything"}) and not message.has({"else", "rest", "other"})
+    return actions == {"keep"} and is_about_the_offer and not message.names_something
 
 
 def _only_asks(text: str, wishes: Sequence[Wish]) -> bool:

@@ -197,9 +197,16 @@ class Routing:
         if asks_for_orders(text) and all(each.intent in (*VAGUE, "order_status") for each in wishes):
             return [Wish(OTHER, text)]
         first = wishes[0]
+        if first.intent in VAGUE and self._speaks_of_open_return(text, caller, reader):
+            return [Wish("refund_status", text)]
         if first.intent == OTHER and not first.is_chat and reader.named(text).orders and not language.praises(text):
             return [first._replace(is_problem=True)]  # whatever else it says of a purchase, only a person can act on
         return wishes
+
+    def _speaks_of_open_return(self, text: str, caller: Who, reader: Reader) -> bool:
+        if not any(clause.does("return") for clause in reader.message(text).clauses):
+            return False
+        return any(status == "returning" for status, _ in self._setting.ledger.of_user(caller.user_id))
 
     def _open(self, wish: Wish, message: str, caller: Who) -> CaseRecord:
         record = self._catalogue.open(

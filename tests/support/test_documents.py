@@ -65,6 +65,7 @@ def test_a_discount_lowers_each_rates_tax_and_tax_is_in_the_currencys_unit():
     "said",
     [
         ["My billing address is now 9 Elm St, Boston, MA 02110", "Invoice for ORD-1002"],
+        ["Invoice for ORD-1002, and bill it to 9 Elm St, Boston, MA 02110"],
         ["Invoice for ORD-1002 please. We have moved to 9 Elm St, Boston, MA 02110"],
     ],
 )

@@ -79,9 +79,10 @@ def read_extent(message: Message, stances: Sequence[Stance], named: Sequence[Nam
         if each.stance is Stance.KEPT and not each.is_aside:
             extent.kept.update(ids)
     whole = _asks_for_everything(message, stances, asking or message.clauses)
+    whole = whole or (not order.shipped and any(_stops_the_order(clause) for clause in asking))
     wanted = _wanted(message, of_items, extent, whole)
     for each in wanted:
-        _add_items(message, each, extent)
+        _add_items(message, each, extent, _times_listed(each, wanted))
     if not wanted:
         extent.is_whole, extent.is_rest = whole and not extent.kept, whole and bool(extent.kept)
     sends_back = any(clause.does("return", "cancel") for clause in message.clauses)
@@ -107,6 +108,16 @@ def _asks_for_everything(message: Message, stances: Sequence[Stance], asking: Se
             is_all = (word.text in EVERYTHING | _REST | {"every"} or is_lot) and not word.is_title
             if is_all and not (counts_an_item or is_of_money or is_idiom):
                 return True
+    return False
+
+
+def _stops_the_order(clause: Clause) -> bool:
+    """Return whether the order itself is the object, so that an item that was spoken of only says which order."""
+    if clause.mentions or clause.does("refund", "return", "change", "exchange") or _asks_for_some(clause):
+        return False
+    for at, word in enumerate(clause.words):
+        if word.text in ("order", "purchase") and at > 1 and clause.words[at - 1].text in ARTICLES:
+            return clause.words[at - 2].text not in PREPOSITIONS - {"of"}
     return False
 
 
@@ -139,11 +150,22 @@ def _wanted(message: Message, named: Sequence[Named], extent: Extent, is_whole: 
     return implied
 
 
-def _add_items(message: Message, named: Named, extent: Extent) -> None:
+def _times_listed(named: Named, wanted: Sequence[Named]) -> int:
+    """Return how often one list has the thing: "Return: mug; mug" is for two."""
+    alike = [each for each in wanted if each.things == named.things]
+    is_one_list = all(
+        each.clause.sentence == alike[0].clause.sentence and not each.clause.actions for each in alike[1:]
+    )
+    return len(alike) if is_one_list else 1
+
+
+def _add_items(message: Message, named: Named, extent: Extent, times: int) -> None:
     things = [thing for thing in named.things if thing.item]
     things = [thing for thing in things if thing.item and thing.item.item_id not in extent.kept] or things
     items = [thing.item for thing in things if thing.item]
     count, bought = count_of(message.words, named.mention, things[0]), sum(item.quantity for item in items)
+    if count is None and 1 < times <= bought:
+        count = times
     noun = message.words[named.mention.last].text
     is_plural = noun.endswith("s") and not any(item.title.casefold().endswith("s") for item in items)
     is_all = count == bought or (count is None and is_plural) or "all" in texts(named.clause.words)
@@ -325,6 +347,7 @@ def _is_something_else(thing: Sequence[Word]) -> bool:
     noun = thing[-1]
     is_ordinal = any(word.text in ("second", "third", "extra", "duplicate") for word in thing) and noun.text != "order"
     is_general = noun.stem in ANYTHING | _ITS_MONEY or noun.text in ORDER_WORDS or "_" in noun.text
+    is_general = is_general or noun.text in ("couple", "few", "following")  # a list of them may follow
     return is_ordinal or not (is_general or is_money(noun))
 
 

@@ -39,6 +39,7 @@ _ACTIONS: dict[str, Action] = {
 }
 _DROPPING = frozenset("drop skip forget scratch exclude omit remove leave".split())
 _SENDING = frozenset("send sending sent ship shipping mail post give giving take taking go going goes bring".split())
+_UNCHANGED = frozenset("rate rates mind minds heart".split())  # "exchange rate", "changed my mind"
 _MONEY = frozenset("money cash payment amount funds".split())
 _NOT_KEEPING = frozenset("me on short brief waiting".split())  # "keep me posted", "keep it short"
 _LEADING_TO_VERB = frozenset(stems("longer look ask interested plan go try get give issue full"))
@@ -77,7 +78,11 @@ class Clause:
         """Whether it takes an item out of what was asked for: "skip the lamp", "leave the socks out"."""
         if not self.mentions or self.actions or any(word.is_negation and word.text != "no" for word in self.words):
             return False
-        return not _DROPPING.isdisjoint(texts(self.words[: self.mentions[0].first - self.first + 1]))
+        mention = self.mentions[0]
+        before = [word.text for word in self.words[: mention.last - self.first] if word.text not in ARTICLES]
+        after = texts(self.words[mention.last + 1 - self.first :][:1])
+        is_imperative = not texts(self.words[: mention.first - self.first]) & {"i", "it", "they"}
+        return is_imperative and bool(_DROPPING.intersection(before) or ("take" in before and after & {"off", "out"}))
 
     def does(self, *actions: Action) -> bool:
         return any(action in actions for action in self.actions.values())
@@ -188,7 +193,7 @@ def _actions(words: Sequence[Word], encoder: Encoder) -> dict[int, Action]:
             action = "refund"
         elif action == "keep" and (_NOT_KEEPING.intersection(after) or (after and after[0].endswith("ing"))):
             action = "keep" if after[0] in ARTICLES or after[0] == "everything" else None
-        elif action in ("exchange", "change") and {"rate", "rates", "mind", "minds", "heart", "type"} & set(after):
+        elif action in ("exchange", "change") and (_UNCHANGED.intersection(after) or after[:1] == ["type"]):
             action = None
         elif word.text == "switch" and before and before[-1].text not in ("to", "please", "you", "i", "and", "also"):
             action = action if word.mark and after and after[0] in ARTICLES else None  # the noun
@@ -211,7 +216,8 @@ def _is_negated(words: Sequence[Word], first: int, at: int, actions: dict[int, A
     for place in range(at - 1, max(first, at - 7) - 1, -1):
         word = words[place]
         if word.is_negation:
-            is_an_answer = word.text == "no" and place == 0 and words[1].text != "longer" and at + 1 < len(words)
+            is_an_answer = word.text == "no" and place == 0 and words[1].text not in ("longer", "need")
+            is_an_answer = is_an_answer and at + 1 < len(words) and bool(words[1].mark or not words[at + 1].mark)
             is_unable = word.text in ("can't", "cannot", "couldn't", "haven't", "hasn't") and actions[at] != "keep"
             return not (is_an_answer and words[at + 1].text not in ("needed", "thanks", "please")) and not is_unable
         leads_to_verb = word.stem in _LEADING_TO_VERB

@@ -7,6 +7,7 @@ from langgraph_trimemory.support.payments import unsettled_failures
 from langgraph_trimemory.support.shop.interface import Order, Refund
 from langgraph_trimemory.support.understanding import language
 from langgraph_trimemory.support.understanding.classifier import phrases
+from langgraph_trimemory.support.understanding.wishes import HUMAN
 from langgraph_trimemory.support.wording import day, days, listing, money
 from langgraph_trimemory.support.workflows.case import Case, OtherCase
 from langgraph_trimemory.support.workflows.paying import PAYING_WORKFLOWS, PENDING, stop_if_failed
@@ -39,7 +40,7 @@ def report_status(case: Case) -> None:
             f"No refund has been paid on your account, and none is under way. "
             f"A refund arrives {arrival} once it is paid."
         )
-    may_be_promised = not has_reported and any(each.decision for each in case.other_cases())
+    may_be_promised = not has_reported and any(each.workflow == HUMAN for each in case.other_cases())
     if may_be_promised or (language.complains(case.text) and (returns or not under_way)):
         case.offer_person()
     case.stop()

@@ -16,6 +16,8 @@ def pass_on_change(case: Case) -> NoReturn:
     """Give a person an exchange, or a change of items or of payment, with the order and the items filled in."""
     order, request = case.order(), case.request()
     items = dict.fromkeys(request.choices, 1) | request.items
+    if not items and request.doubt == "part":  # "take the lamp off my order"
+        items = dict.fromkeys(request.named, 1)
     what = f"{item_names(order, items)} in {order.order_id}" if items else f"{order.order_id} ({order.title})"
     for other in case.other_cases():
         is_ours = (other.status, other.thread_id, other.order_id) == ("handed_over", case.thread_id, order.order_id)

@@ -40,7 +40,8 @@ def report_shipping(case: Case) -> None:
             case.say(" ".join(return_report(each) for each in returns if each.order_id == order.order_id))
             continue
         case.say(_whereabouts(order))
-        if not order.cancelled and (_is_late(order) or language.complains(case.text)):
+        wants_more = order.delivered_on and not language.is_question(case.text)  # they know that it has come
+        if not order.cancelled and (wants_more or _is_late(order) or language.complains(case.text)):
             case.offer_person()
     case.stop()
 

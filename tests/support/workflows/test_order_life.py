@@ -156,6 +156,7 @@ def test_after_a_person_has_handled_an_order_its_payment_goes_to_a_person_with_t
     [case] = staff.pending()
     staff.write(case.case_id, "We will give you 15 USD back.", by="sam")
     staff.close(case.case_id, by="sam", note="Promised 15.")
+    assert "pass this to a person?" in goods.say("Where is the refund that I was promised?", thread="a").text
     goods.say("Refund the whole order as discussed", "yes", thread="b")
     [case] = staff.pending()
     [earlier] = case.earlier_decisions
@@ -163,4 +164,5 @@ def test_after_a_person_has_handled_an_order_its_payment_goes_to_a_person_with_t
     assert (earlier.note, earlier.messages[0].text) == ("Promised 15.", "We will give you 15 USD back.")
     goods.agent.resolve(case.case_id, approved=True, by="kim", amount=Decimal(15))
     goods.say("Cancel A-200", "yes", thread="b")
-    assert goods.paid == [("A-100", "15"), ("A-200", "450")]
+    goods.say("I'd like the refund for A-100 now", thread="c")
+    assert (goods.paid, goods.agent.pending()[0].kind) == ([("A-100", "15"), ("A-200", "450")], "human")
