@@ -1,5 +1,6 @@
 """`memory.search`: recall for an application, with no prompt to build."""
 
+from dataclasses import replace
 from datetime import UTC, date, datetime, time
 from itertools import islice
 
@@ -44,6 +45,12 @@ def check_query(query: object) -> None:
         raise InvalidInputError("query must be text that says what to look for.")
 
 
+def check_limit(limit: object) -> None:
+    """Refuse a limit that is not a whole number above 0."""
+    if type(limit) is not int or limit < 1:
+        raise InvalidInputError(f"limit must be a whole number above 0, not {limit!r}.")
+
+
 def rank(stores: Stores, retriever: Retriever, whose: Whose, query: str, filters: Filters) -> Ranking:
     """Search the log as if the user had just asked the query, in a conversation of its own."""
     asked = Passage(query, USER, None, None, None)
@@ -57,6 +64,8 @@ def hits(ranking: Ranking, limit: int, longest: int = _LONGEST) -> list[Hit]:
     for position, quote in islice(ranking.best(), 2 * limit + _LOOKED_AT):
         if not ranking.bears_on_question(position):
             continue
+        if quote.passage.concealed:  # a search shows all, so that it can be deleted
+            quote = replace(quote, passage=replace(quote.passage, concealed=()))
         if quote.key in found:
             longer = found[quote.key].joined(quote)
             if len(longer.text) <= longest:
