@@ -124,7 +124,8 @@ def test_each_outside_library_stays_in_its_layers():
 
     assert users_of("sqlite", "psycopg") == {"db"}
     assert users_of("torch", "transformers") == {"engine"}
-    assert users_of("fastapi", "starlette", "uvicorn", "jinja2", "mcp") == {"serve"}
+    assert users_of("fastapi", "starlette", "uvicorn", "mcp") == {"serve"}
+    assert users_of("jinja2") == {"serve", "support"}  # pages, and invoices
     assert users_of("onnxruntime") == {"search"}
     assert users_of("lang").isdisjoint({"engine", "search", "text", "db"})
 
