@@ -164,5 +164,5 @@ def test_after_a_person_has_handled_an_order_its_payment_goes_to_a_person_with_t
     assert (earlier.note, earlier.messages[0].text) == ("Promised 15.", "We will give you 15 USD back.")
     goods.agent.resolve(case.case_id, approved=True, by="kim", amount=Decimal(15))
     goods.say("Cancel A-200", "yes", thread="b")
-    goods.say("I'd like the refund for A-100 now", thread="c")
+    goods.say("I want a further refund on A-100", thread="c")
     assert (goods.paid, goods.agent.pending()[0].kind) == ([("A-100", "15"), ("A-200", "450")], "human")
