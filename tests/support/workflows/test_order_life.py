@@ -164,5 +164,12 @@ def test_after_a_person_has_handled_an_order_its_payment_goes_to_a_person_with_t
     assert (earlier.note, earlier.messages[0].text) == ("Promised 15.", "We will give you 15 USD back.")
     goods.agent.resolve(case.case_id, approved=True, by="kim", amount=Decimal(15))
     goods.say("Cancel A-200", "yes", thread="b")
-    goods.say("I want a further refund on A-100", thread="c")
-    assert (goods.paid, goods.agent.pending()[0].kind) == ([("A-100", "15"), ("A-200", "450")], "human")
+    assert goods.paid == [("A-100", "15"), ("A-200", "450")]
+
+
+def test_a_refund_as_agreed_with_a_person_goes_back_to_one_with_no_question(goods):
+    goods.say("I want to talk to someone about the tent")
+    goods.agent.close(goods.agent.pending()[0].case_id, by="sam", note="Promised 200.")
+    goods.say("Refund it as discussed", thread="b")
+    [case] = goods.agent.pending()
+    assert (case.order_id, case.earlier_decisions[0].note, goods.paid) == ("A-200", "Promised 200.", [])
