@@ -65,7 +65,9 @@ class Extent:
         price = sum(item.price * items.get(item.item_id, 0) for item in order.items) or order.amount
         if self.figure.share is not None:
             return rounded(price * self.figure.share, order.currency, ROUND_DOWN)
-        return self.figure.amount if self.figure.amount is not None and self.figure.amount < price else None
+        if self.figure.amount is None or self.figure.amount >= price:
+            return None
+        return rounded(self.figure.amount, order.currency, ROUND_DOWN)
 
 
 def read_extent(message: Message, stances: Sequence[Stance], named: Sequence[Named], order: Order) -> Extent:
@@ -215,6 +217,8 @@ def _add_figure(message: Message, stances: Sequence[Stance], order: Order, exten
                 continue
             if is_asked and not (stance is not Stance.WANTED and texts(words) & {"it's", "now", "need"}):
                 asked.append(figure)
+            elif figure.share and texts(words) & {"off", "discount"} and not message.has({"full"}):
+                extent.doubt = extent.doubt or "part"  # it may be what they would settle for
             elif figure.amount and figure.amount < order.amount and figure.amount not in prices:
                 is_money_talk = figure.is_paid or any(is_money(word) and not word.text[0].isdigit() for word in words)
                 if (is_money_talk or stance is Stance.OVERPRICED) and not message.has({"full"}):

@@ -156,7 +156,8 @@ def _extent(asked: Asked, order: Order, text: str, earlier: Request) -> dict[str
         if not amount or amount not in {*written, earlier.amount, price}:
             return {"doubt": "part"}
         if amount < price:
-            return {"items": items, "amount": amount}
+            amount = rounded(amount, order.currency, ROUND_DOWN)
+            return {"items": items, "amount": amount} if amount else {"doubt": "part"}
     elif asked.percent is not None and asked.percent != 100:
         if not 0 < asked.percent < 100:
             return {"doubt": "part"}

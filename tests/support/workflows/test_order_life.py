@@ -148,6 +148,8 @@ def test_a_pending_refund_is_called_so_and_a_failed_one_goes_to_a_person(goods):
 def test_a_share_is_in_the_currencys_own_unit(quick, currency, half):
     quick.sell(amount=1001, currency=currency, user=ANA)
     assert f"a refund of {half} for" in quick.say("Refund half of it", user=ANA).text
+    assert f"a refund of {half} for" in quick.say("Refund 500.50", user=ANA, thread="b").text
+    assert "Shall I" not in quick.say("I'd be happy with 50% off, refunded", user=ANA, thread="c").text
 
 
 def test_after_a_person_has_handled_an_order_its_payment_goes_to_a_person_with_that_history(goods):
