@@ -21,7 +21,6 @@ from langgraph_trimemory.engine.layers.linear import Linear
 
 # Multiplies the cosines, before training. At 10 a match wins unaided, and the scores never learn what to keep.
 _SHARPNESS = 5.0
-_ROWS_AT_ONCE = 4  # whose archives are rebuilt together while decoding, so that the copies stay in the cache
 _BAG_FADING = 0.5  # the weight of a token in a query's bag, relative to the token after it
 
 
@@ -72,7 +71,7 @@ class Recall(NamedTuple):
     available: Tensor  # [B·T], false while the archive is empty
 
 
-_CHUNKS = tuple(f"archive.{name}" for name in Chunks._fields)
+CHUNK_NAMES = tuple(f"archive.{name}" for name in Chunks._fields)
 
 
 class Archive(nn.Module):
@@ -98,74 +97,57 @@ class Archive(nn.Module):
         }
 
     def forward(
-        self, x: Tensor, ids: Tensor, positions: Sequence[int], held: Mapping[str, Tensor], *, in_place: bool
+        self, x: Tensor, ids: Tensor, positions: Sequence[int], held: Mapping[str, Tensor]
     ) -> tuple[Recall | None, dict[str, Tensor]]:
-        """What `x` [B·T, d] recalls, or None if every row's archive is still empty, and the next state.
-
-        With `in_place`, T is 1, and the chunks in `held` are overwritten instead of copied.
-        """
+        """What `x` [B·T, d] recalls, or None if every row's archive is still empty, and the next state."""
         batch, steps = ids.shape
         entries = self.project(self.norm(x)).view(batch, steps, -1).to(held["archive.waiting"].dtype)
         timeline = torch.cat([held["archive.waiting"], entries], 1)
         timeline_ids = torch.cat([held["archive.waiting_ids"], ids.int()], 1)
-        stored = Chunks(*(held[name] for name in _CHUNKS))
+        stored = Chunks(*(held[name] for name in CHUNK_NAMES))
 
-        if in_place:
-            self._admit_in_place(stored, timeline, timeline_ids, positions)
-            filled = [self._filled(position + 1) for position in positions]
-            arrivals = None
-        else:
-            filled = [self._filled(position) for position in positions]
-            arrivals = self._arrivals(positions, steps, x.device)
+        filled = [self.filled(position) for position in positions]
+        arrivals = self._arrivals(positions, steps, x.device)
         chunks = Chunks(*(part.narrow(1, 0, max(filled)) for part in stored))
-        visible = _used(filled, max(filled), x.device)
+        visible = used_slots(filled, max(filled), x.device)
         if arrivals is not None:
-            chunks = Chunks(*map(_join, chunks, self._cut(timeline, timeline_ids, arrivals)))
+            chunks = Chunks(*map(_join, chunks, self.cut(timeline, timeline_ids, arrivals)))
             visible, stored = self._admit(chunks, visible, arrivals, steps)
 
-        state = dict(zip(_CHUNKS, stored, strict=True))
+        state = dict(zip(CHUNK_NAMES, stored, strict=True))
         state["archive.waiting"] = timeline[:, steps:].clone()
         state["archive.waiting_ids"] = timeline_ids[:, steps:].clone()
         if not visible.shape[2]:
             return None, state
-        match = self._match(entries[..., : self.width], timeline_ids, chunks)
-        # Not -inf: a token with nothing to read must get a finite value, which the gate then multiplies by 0.
-        logits = torch.addcmul(chunks.scores[:, None], match, self.log_sharpness.exp())
-        if arrivals is not None or min(filled) < max(filled):
-            logits = torch.where(visible[..., None], logits, torch.finfo(logits.dtype).min)
-        read = logits.flatten(2).softmax(-1) @ chunks.values.flatten(1, 2)
+        sees_all = arrivals is None and min(filled) == max(filled)
+        read = self.read(entries[..., : self.width], timeline_ids, chunks, None if sees_all else visible)
         return Recall(read.flatten(0, 1), visible.any(-1).expand(batch, steps).flatten()), state
 
-    def _archived(self, position: int) -> int:
+    def read(self, queries: Tensor, timeline_ids: Tensor, chunks: Chunks, visible: Tensor | None) -> Tensor:
+        """Return what `queries` [B, T, w] read [B, T, w] in the chunks that are `visible` [B, T, N], or in all."""
+        match = self._match(queries, timeline_ids, chunks)
+        logits = torch.addcmul(chunks.scores[:, None], match, self.log_sharpness.exp())
+        if visible is not None:
+            # Not -inf: a token with nothing to read must get a finite value, which the gate then multiplies by 0.
+            logits = torch.where(visible[..., None], logits, torch.finfo(logits.dtype).min)
+        return logits.flatten(2).softmax(-1) @ chunks.values.flatten(1, 2)
+
+    def archived(self, position: int) -> int:
         """How many chunks have left the window once `position` tokens are in."""
         return max(0, -((self.window - position) // self.chunk))
 
-    def _filled(self, position: int) -> int:
-        return min(self._archived(position), self.capacity)
-
-    def _admit_in_place(self, stored: Chunks, timeline: Tensor, timeline_ids: Tensor, positions: Sequence[int]) -> None:
-        """Archive the chunks that arrive at this one step. The other rows are not touched."""
-        due = [row for row, position in enumerate(positions) if self._archived(position + 1) > self._archived(position)]
-        for start in range(0, len(due), _ROWS_AT_ONCE):
-            group = due[start : start + _ROWS_AT_ONCE]
-            rows = torch.tensor(group, device=timeline.device)
-            arrivals = rows.new_zeros(len(group), 1)
-            old = (part.index_select(0, rows) for part in stored)
-            chunks = Chunks(*map(_join, old, self._cut(timeline[rows], timeline_ids[rows], arrivals)))
-            used = _used([self._filled(positions[row]) for row in group], self.capacity, rows.device)
-            _, kept = self._admit(chunks, used, arrivals, 1)
-            for part, new in zip(stored, kept, strict=True):
-                part.index_copy_(0, rows, new)
+    def filled(self, position: int) -> int:
+        return min(self.archived(position), self.capacity)
 
     def _arrivals(self, positions: Sequence[int], steps: int, device: torch.device) -> Tensor | None:
         """The steps [B, M] at which each row's next chunks arrive. None if none does within `steps`."""
-        first = [self._archived(position) * self.chunk + self.window - position for position in positions]
+        first = [self.archived(position) * self.chunk + self.window - position for position in positions]
         if min(first) >= steps:
             return None
         later = torch.arange(0, steps - min(first), self.chunk, device=device)
         return torch.tensor(first, device=device)[:, None] + later
 
-    def _cut(self, timeline: Tensor, timeline_ids: Tensor, arrivals: Tensor) -> Chunks:
+    def cut(self, timeline: Tensor, timeline_ids: Tensor, arrivals: Tensor) -> Chunks:
         """The timeline starts one window before step 0, so a chunk that arrives at step s starts at index s."""
         rows = torch.arange(len(arrivals), device=arrivals.device)[:, None, None]
         starts = arrivals.clamp_max(timeline.shape[1] - self.window - 1)  # the late ones are never admitted
@@ -207,7 +189,7 @@ class Archive(nn.Module):
         return matches[0] if len(matches) == 1 else (matches[0] + matches[1]) / 2
 
 
-def _used(filled: Sequence[int], slots: int, device: torch.device) -> Tensor:
+def used_slots(filled: Sequence[int], slots: int, device: torch.device) -> Tensor:
     """Which slots [B, 1, N] hold a chunk."""
     return torch.arange(slots, device=device) < torch.tensor(filled, device=device)[:, None, None]
 

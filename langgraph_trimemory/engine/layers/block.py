@@ -19,7 +19,6 @@ class Surroundings(NamedTuple):
     missing: Tensor | None  # see `window.unwritten`
     available: Tensor  # [3] or [B·T, 3]
     recalled: Tensor | None  # [B·T, w]
-    decoded: int | None  # see `LanguageModel._advance`
 
 
 class FeedForward(nn.Module):
@@ -69,7 +68,7 @@ class GatedBlock(nn.Module):
         normed = self.norm(x)
         gates = self.gate(normed, around.available)
         to_window, to_resonance, to_archive = gates.chunk(3, 1)
-        read, held[self.window_name] = self.window(normed, held[self.window_name], around.missing, around.decoded)
+        read, held[self.window_name] = self.window(normed, held[self.window_name], around.missing)
         reads = [read * to_window]
         if (resonance := self.resonance) is not None:
             read, held[self.resonance_name] = resonance(normed, held[self.resonance_name])

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from langgraph_trimemory.engine.layers.linear import Linear
 
-_MAX_AMPLITUDE = 3.0
+MAX_AMPLITUDE = 3.0
 _TIME_CONSTANTS = (2.0, 256.0)  # tokens, before training
 _FREQUENCIES = (math.pi, math.pi / 64)  # radians a token, before training
 
@@ -41,7 +41,7 @@ class Resonance(nn.Module):
             controls, frequency = controls.to(real), frequency.to(real)
         amplitude, phase, gates = controls.split_with_sizes((count, count, 2 * count), 1)
         decay, output_gate = gates.sigmoid().chunk(2, 1)
-        amplitude = F.softplus(amplitude).clamp_max(_MAX_AMPLITUDE)
+        amplitude = F.softplus(amplitude).clamp_max(MAX_AMPLITUDE)
         amplitude = amplitude.addcmul(decay, amplitude, value=-1)
         if len(x) == batch:
             states = held = torch.polar(amplitude, phase).addcmul(torch.polar(decay, frequency), held)

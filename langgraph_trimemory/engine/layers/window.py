@@ -33,11 +33,6 @@ def unwritten(positions: Sequence[int], size: int, steps: int, device: torch.dev
     return (offsets < -torch.tensor(positions, device=device)[:, None])[:, None, None]
 
 
-def oldest_first(ring: Tensor, decoded: int) -> Tensor:
-    """The state of a window that `decoded` tokens have been written to in place."""
-    return ring.roll(-decoded, 2)
-
-
 class WindowAttention(nn.Module):
     def __init__(self, d_model: int, size: int) -> None:
         super().__init__()
@@ -47,11 +42,8 @@ class WindowAttention(nn.Module):
         slopes = torch.logspace(0, -math.log2(4 * size), self.heads, base=2)
         self.distance_bias = nn.Parameter(slopes[:, None] * torch.arange(1 - size, 1))  # [H, W], oldest first
 
-    def forward(self, x: Tensor, held: Tensor, missing: Tensor | None, decoded: int | None) -> tuple[Tensor, Tensor]:
-        """What `x` [B·T, d] reads [B·T, d], and the next state.
-
-        While decoding, `held` is a ring that `decoded` tokens have been written to, and this one replaces its oldest.
-        """
+    def forward(self, x: Tensor, held: Tensor, missing: Tensor | None) -> tuple[Tensor, Tensor]:
+        """What `x` [B·T, d] reads [B·T, d], and the next state."""
         batch, _, size, width = held.shape
         heads = self.project(x).view(batch, -1, 3 * self.heads, width).transpose(1, 2)
         queries, new = heads.split_with_sizes((self.heads, 2 * self.heads), 1)
@@ -59,11 +51,7 @@ class WindowAttention(nn.Module):
         bias = self._bias(steps)
         if missing is not None:
             bias = torch.where(missing, -torch.inf, bias)
-        if decoded is None:
-            timeline = torch.cat([held.narrow(2, 1, size - 1), new], 2)
-        else:
-            held.narrow(2, decoded % size, 1).copy_(new)
-            timeline, bias = held, bias.roll(decoded + 1, -1)
+        timeline = torch.cat([held.narrow(2, 1, size - 1), new], 2)
         keys, values = timeline.chunk(2, 1)
         read = F.scaled_dot_product_attention(queries, keys, values, bias)
         return read.transpose(1, 2).reshape(x.shape), timeline if steps == 1 else timeline[:, :, -size:].clone()

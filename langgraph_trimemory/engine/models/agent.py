@@ -50,7 +50,8 @@ class AgentMemory:
     ) -> list[int]:
         """Add `prompt`, then add and return the tokens that the model continues it with."""
         sampler = Sampler(temperature, top_k, generator)
-        [(tokens, self._state)] = self.model._generate(prompt, max_new_tokens, sampler, self._here())
+        [(tokens, decoder)] = self.model._generate(prompt, max_new_tokens, sampler, self._here())
+        self._state = decoder.finish()
         return tokens[0].tolist()
 
     @staticmethod
@@ -70,9 +71,9 @@ class AgentMemory:
         sampler = Sampler(temperature, top_k, generator)
         tokens: list[list[int]] = []
         rows: list[State] = []
-        for new, after in agents[0].model._generate(prompts, max_new_tokens, sampler, state):
+        for new, decoder in agents[0].model._generate(prompts, max_new_tokens, sampler, state):
             tokens += new.tolist()
-            rows += after.unstack()
+            rows += decoder.finish().unstack()
         for agent, row in zip(agents, rows, strict=True):
             agent._state = row
         return tokens

@@ -1,4 +1,4 @@
-"""A model without `nn.Module`'s bookkeeping, which is a fifth of the time of decoding one token."""
+"""A model without `nn.Module`'s bookkeeping, which is a fifth of the time of reading one token."""
 
 from functools import partial
 from typing import Any, TypeVar

@@ -1,7 +1,7 @@
 """What `TriMemoryEngine` and `TRNModel` have in common: token ids in, logits and the next state out.
 
-A model defines `_advance`, which reads one piece of input from a state. Training, reading a prompt and decoding all
-go through it, and differ only in the length of the piece.
+A model defines `_advance`, which reads one piece of input from a state. Training and reading a prompt both go
+through it. Decoding takes the same weights through `decoding/`.
 """
 
 import math
@@ -17,8 +17,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from langgraph_trimemory.engine.config import TRNConfig, whole_number
+from langgraph_trimemory.engine.decoding.decoder import Decoder
+from langgraph_trimemory.engine.decoding.stacks import Stack
 from langgraph_trimemory.engine.layers.linear import Linear, uniform
-from langgraph_trimemory.engine.layers.window import oldest_first
 from langgraph_trimemory.engine.models import files
 from langgraph_trimemory.engine.models.bare import bare
 from langgraph_trimemory.engine.models.tokens import IGNORED, Ids, Sampler, as_batch
@@ -26,7 +27,7 @@ from langgraph_trimemory.engine.state import Layout, State, blank_state, check_b
 from langgraph_trimemory.errors import InvalidInputError
 
 _PIECE = 256  # tokens read at once; bounds the working memory, and the keys that attention masks out
-# Of state, decoded together on a CPU. More makes the products no faster, and takes fresh pages for every result.
+# Of state, decoded together on a CPU. More makes the products no faster.
 _GROUP_BYTES = 512 << 20
 _SUMMARY = {"resonance": "trn_state_bytes", "window": "kv_window_bytes", "archive": "retrieval_bytes"}
 
@@ -136,13 +137,13 @@ class LanguageModel(nn.Module, ABC):
 
     @abstractmethod
     def _advance(
-        self, x: Tensor, ids: Tensor, positions: tuple[int, ...], held: dict[str, Tensor], decoded: int | None
+        self, x: Tensor, ids: Tensor, positions: tuple[int, ...], held: dict[str, Tensor]
     ) -> tuple[Tensor, Tensor]:
-        """The last layer's `x` [B·T, d] and the gates [B·T, L, 3]. Replaces the entries of `held`.
+        """The last layer's `x` [B·T, d] and the gates [B·T, L, 3]. Replaces the entries of `held`."""
 
-        `decoded` is given while `_decode` runs, as the number of its tokens so far. The tensors are then its
-        own, and may be written in place.
-        """
+    @abstractmethod
+    def _stack(self, x: Tensor) -> Stack:
+        """Return the layers as steps of decoding, which change `x` [B, d] in place."""
 
     @abstractmethod
     def _layout(self) -> Layout: ...
@@ -180,9 +181,9 @@ class LanguageModel(nn.Module, ABC):
             state = piece.state
             yield piece
 
-    def _piece(self, ids: Tensor, state: State, decoded: int | None = None) -> PieceOutput:
+    def _piece(self, ids: Tensor, state: State) -> PieceOutput:
         held = dict(state.tensors)
-        x, gates = self._advance(F.embedding(ids.flatten(), self.embedding), ids, state.positions, held, decoded)
+        x, gates = self._advance(F.embedding(ids.flatten(), self.embedding), ids, state.positions, held)
         positions = tuple(position + ids.shape[1] for position in state.positions)
         return PieceOutput(x.unflatten(0, ids.shape), gates.unflatten(0, ids.shape), State(positions, held))
 
@@ -197,38 +198,21 @@ class LanguageModel(nn.Module, ABC):
 
     def _generate(
         self, prompt: Ids, count: int, sampler: Sampler, state: State | None
-    ) -> Iterator[tuple[Tensor, State]]:
-        """For each group of rows in turn, the new tokens and the state that has read them all."""
+    ) -> Iterator[tuple[Tensor, Decoder]]:
+        """Yield the new tokens of each group of rows, with a decoder that can give its state until the next starts."""
         count = whole_number("max_new_tokens", count, least=0)
         ids, state = self._start(prompt, state)
         groups = math.ceil(state.nbytes / _GROUP_BYTES) if ids.is_cpu else 1
         size = math.ceil(len(ids) / groups)
+        decoder = None
         for start in range(0, len(ids), size):
             rows = slice(start, start + size)
-            tensors = {name: tensor[rows] for name, tensor in state.tensors.items()}
-            yield self._decode(ids[rows], count, sampler, State(state.positions[rows], tensors))
-
-    def _decode(self, prompt: Tensor, count: int, sampler: Sampler, state: State) -> tuple[Tensor, State]:
-        with torch.inference_mode():
-            model = bare(self)
-            [piece] = deque(model._pieces(prompt, state), maxlen=1)
-        # One copy, to decode into. It is made out here, because a tensor from inference mode cannot be trained on.
-        state = State(piece.state.positions, {name: tensor.clone() for name, tensor in piece.state.tensors.items()})
-        piece = piece._replace(state=state)
-        with torch.inference_mode():
-            tokens = [piece.hidden.new_zeros(len(piece.hidden), 0, dtype=torch.long)]
-            for decoded in range(count):
-                tokens.append(sampler(model._logits(piece.hidden[:, -1])))
-                piece = model._piece(tokens[-1], piece.state, decoded)
-        tensors = {name: _after_decoding(name, tensor, count) for name, tensor in piece.state.tensors.items()}
-        return torch.cat(tokens, 1), State(piece.state.positions, tensors)
-
-
-def _after_decoding(name: str, tensor: Tensor, decoded: int) -> Tensor:
-    """One of the state's tensors, in its usual order and fit to be trained on."""
-    if name.startswith("window."):
-        return oldest_first(tensor, decoded)
-    return tensor.clone() if tensor.is_inference() else tensor
+            group = State(state.positions[rows], {name: tensor[rows] for name, tensor in state.tensors.items()})
+            if ids.shape[1] > 1:
+                group = self._read(ids[rows, :-1], group).state
+            if decoder is None or decoder.rows != len(group.positions):
+                decoder = Decoder(self.embedding, self._stack, self.norm, self.head, len(group.positions))
+            yield decoder.continue_from(group, ids[rows, -1:], count, sampler), decoder
 
 
 def _loss(logits: Tensor, labels: Tensor) -> Tensor:

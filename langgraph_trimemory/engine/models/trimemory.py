@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from langgraph_trimemory.engine.config import PathSettings, SearchMode, TRNConfig, whole_number
+from langgraph_trimemory.engine.decoding.stacks import GatedStack
 from langgraph_trimemory.engine.layers.archive import Archive
 from langgraph_trimemory.engine.layers.block import GatedBlock, Surroundings
 from langgraph_trimemory.engine.layers.window import unwritten, window_shape
@@ -93,20 +94,23 @@ class TriMemoryEngine(LanguageModel):
             layout |= self.archive.layout(dtype)
         return layout
 
+    def _stack(self, x: Tensor) -> GatedStack:
+        return GatedStack(self.blocks, self.archive, x)
+
     def _advance(
-        self, x: Tensor, ids: Tensor, positions: tuple[int, ...], held: dict[str, Tensor], decoded: int | None
+        self, x: Tensor, ids: Tensor, positions: tuple[int, ...], held: dict[str, Tensor]
     ) -> tuple[Tensor, Tensor]:
         missing = unwritten(positions, self._language_paths().window_size, ids.shape[1], x.device)
         available = torch.tensor([True, self.enable_trn, False], device=x.device)
-        around = Surroundings(missing, available, recalled=None, decoded=decoded)
+        around = Surroundings(missing, available, recalled=None)
         gates = []
         for layer, block in enumerate(self.blocks):
             if layer == self._archive_layer and self.archive is not None:
-                recall, archived = self.archive(x, ids, positions, held, in_place=decoded is not None)
+                recall, archived = self.archive(x, ids, positions, held)
                 held.update(archived)
                 if recall is not None:
                     available = torch.cat([available[:2].expand(len(x), 2), recall.available[:, None]], 1)
-                    around = Surroundings(missing, available, recall.read, decoded)
+                    around = Surroundings(missing, available, recall.read)
             x, weights = block(x, held, around)
             gates.append(weights)
         return x, torch.stack(gates, 1)

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from langgraph_trimemory.engine.config import TRNConfig, whole_number
+from langgraph_trimemory.engine.decoding.stacks import ResonanceStack
 from langgraph_trimemory.engine.layers.block import ResonanceBlock
 from langgraph_trimemory.engine.models.language import LanguageModel
 from langgraph_trimemory.engine.state import Layout
@@ -28,8 +29,11 @@ class TRNModel(LanguageModel):
     def _layout(self) -> Layout:
         return self._resonance_layout()
 
+    def _stack(self, x: Tensor) -> ResonanceStack:
+        return ResonanceStack(self.blocks, x)
+
     def _advance(
-        self, x: Tensor, ids: Tensor, positions: tuple[int, ...], held: dict[str, Tensor], decoded: int | None
+        self, x: Tensor, ids: Tensor, positions: tuple[int, ...], held: dict[str, Tensor]
     ) -> tuple[Tensor, Tensor]:
         for layer, block in enumerate(self.blocks):
             name = f"resonance.{layer}"

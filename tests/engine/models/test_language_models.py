@@ -150,6 +150,29 @@ def test_decoding_leaves_the_state_that_reading_would_and_spares_the_one_it_was_
     model(ids[:1], labels=ids[:1], state=agents[0]._state)["loss"].backward()
 
 
+@pytest.mark.parametrize(
+    ("options", "dtype", "tolerance"),
+    [
+        ({}, torch.float32, 1e-4),  # one row of these has a kernel of its own
+        ({"enable_trn": False}, torch.float32, 1e-4),
+        ({"enable_retrieval": False}, torch.float32, 1e-4),
+        ({}, torch.bfloat16, 0.1),
+    ],
+)
+def test_decoding_equals_reading_in_each_precision_and_evicts_the_oldest_on_a_tie(options, dtype, tolerance):
+    model = build("hidden", **options).to(dtype)
+    if model.archive is not None:
+        model.archive.project.weight.data[:, -1] = 0  # every token gets the same score
+    agent, history = AgentMemory(model), tokens(5).tolist()
+    new = agent.generate(history, 45)
+    read = model(history + new)
+    torch.testing.assert_close(agent._state.tensors, read["state"].tensors, atol=tolerance, rtol=0)
+    logits = read["logits"][0, -46:-1]
+    torch.testing.assert_close(logits[range(45), new], logits.amax(-1), atol=tolerance, rtol=0)
+    with torch.autocast("cpu"):
+        assert model.generate([1], 9).shape == (1, 9)
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_everything_runs_on_the_device_that_the_model_is_put_on(kind):
     model = build(kind).float().to("meta")  # an operation that mixes devices fails here as it does on a GPU
