@@ -2,8 +2,7 @@
 
 Every model first reads a real history of the given length. They then decode in rotation, so that noise hits them
 alike. "Products alone" does a step's matrix products and nothing else: with the weights, and in the engine also
-with the keys and values of the windows and the archive. It is timed with `torch.mm`, and "as decoded", with the kernel
-that a step uses.
+with the keys and values of the windows and the archive.
 """
 
 import time
@@ -18,7 +17,6 @@ import torch
 from benchmarks import report
 from benchmarks.transformer import Transformer
 from langgraph_trimemory.engine import AgentMemory, State, TriMemoryEngine, TRNConfig, TRNModel
-from langgraph_trimemory.engine.decoding.affine import Affine
 
 CONFIG = TRNConfig(vocab_size=256, d_model=256, n_oscillators=128, n_layers=8, d_ff=1024)
 HISTORIES = [1000, 5000, 10_000]
@@ -39,7 +37,7 @@ def rates(runs: dict[object, Callable[[], object]], tokens: int, rounds: int = R
     return {name: tokens / median(each) for name, each in times.items()}
 
 
-def products(model: torch.nn.Module, *, as_decoded: bool) -> Callable[[], None]:
+def products(model: torch.nn.Module) -> Callable[[], None]:
     weights = [each for name, each in model.named_parameters() if name.endswith("weight") and each.dim() == 2]
     for name, held in after(model, torch.zeros(1, dtype=torch.long))._state.tensors.items():
         if name.startswith("window"):
@@ -47,21 +45,13 @@ def products(model: torch.nn.Module, *, as_decoded: bool) -> Callable[[], None]:
             weights += [keys.mT, values]
         elif name in ("archive.keys", "archive.values"):
             weights.append(held.flatten(0, 2).mT if name.endswith("keys") else held.flatten(0, 2))
-    calls = []
-    for weight in weights:
-        row = torch.ones(*weight.shape[:-2], 1, weight.shape[-2])
-        if as_decoded and weight.dim() == 2 and weight.is_contiguous():
-            calls.append(
-                partial(Affine(weight, torch.zeros(weight.shape[1]), weight.new_empty(1, weight.shape[1])).apply, row)
-            )
-        else:
-            calls.append(partial(torch.mm if weight.dim() == 2 else torch.bmm, row, weight))
+    rows = [torch.ones(*weight.shape[:-2], 1, weight.shape[-2]) for weight in weights]
 
     @torch.inference_mode()
     def run() -> None:
         for _ in range(STEPS):
-            for call in calls:
-                call()
+            for row, weight in zip(rows, weights, strict=True):
+                (torch.mm if weight.dim() == 2 else torch.bmm)(row, weight)
 
     return run
 
@@ -84,19 +74,11 @@ def decoding(models: dict, plot: Path | None) -> None:
         (name, "reading"): partial(after(model, history).add_tokens, history[:, :READ])
         for name, model in models.items()
     }
-    for name, model in models.items():
-        runs[name, "products"] = products(model, as_decoded=False)
-        runs[name, "as decoded"] = products(model, as_decoded=True)
-    found = rates(runs, STEPS)
+    found = rates(runs | {(name, "products"): products(model) for name, model in models.items()}, STEPS)
     rows = [[name, *(f"{found[name, length]:.0f}" for length in HISTORIES)] for name in [*models, "Transformer"]]
     for row, name in zip(rows, models, strict=False):
         last = found[name, HISTORIES[-1]]
-        others = (
-            found[name, HISTORIES[0]],
-            found["Transformer", HISTORIES[-1]],
-            found[name, "products"],
-            found[name, "as decoded"],
-        )
+        others = (found[name, HISTORIES[0]], found["Transformer", HISTORIES[-1]], found[name, "products"])
         row += [*(f"{last / other:.2f}" for other in others), f"{found[name, 'reading'] * READ / STEPS / last:.1f}"]
     header = [
         "",
@@ -104,7 +86,6 @@ def decoding(models: dict, plot: Path | None) -> None:
         "10,000 / 1,000",
         "/ Transformer",
         "/ products alone",
-        "/ products as decoded",
         "`add_tokens` / decode",
     ]
     report.print_table("Tokens a second, by history", header, rows)
@@ -141,7 +122,7 @@ def agents(models: dict) -> None:
 
 @click.command(help=__doc__)
 @click.option("--threads", default=1, show_default=True, help="For torch.")
-@click.option("--agents/--no-agents", "with_agents", default=True, help="The table of many agents needs 6 GB.")
+@click.option("--agents/--no-agents", "with_agents", default=True, help="The table of many agents needs 12 GB.")
 @click.option("--decoding/--no-decoding", "with_decoding", default=True, help="The table of one stream.")
 @report.plot_option
 def main(threads: int, with_agents: bool, with_decoding: bool, plot: Path | None) -> None:

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from langgraph_trimemory.engine.decoding.affine import Affine
+from langgraph_trimemory.engine.decoding.calls import linear_into
 from langgraph_trimemory.engine.layers.resonance import MAX_AMPLITUDE, Resonance
 from langgraph_trimemory.engine.state import State
 
@@ -17,7 +17,7 @@ class ResonanceStep:
         real = torch.promote_types(read.dtype, torch.float32)
         self._name = name
         self._projected = read.new_empty(rows, 4 * count)
-        self._project = Affine(layer.project.weight, layer.project.bias, self._projected)
+        self._project = linear_into(layer.project, self._projected)
         self._controls = self._projected.to(real)  # the same tensor, unless the model has 16 bits
         self._amplitude, self._phase, self._gates = self._controls.split_with_sizes((count, count, 2 * count), 1)
         self._decay, self._output_gate = self._gates[..., None].chunk(2, 1)  # each [B, K, 1]
@@ -33,7 +33,7 @@ class ResonanceStep:
 
     def advance(self, x: Tensor) -> None:
         """Take in `x` [B, d]."""
-        self._project.apply(x)
+        self._project(x)
         if self._controls is not self._projected:
             self._controls.copy_(self._projected)
         self._gates.sigmoid_()

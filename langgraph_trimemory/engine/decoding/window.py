@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from langgraph_trimemory.engine.decoding.affine import Affine
+from langgraph_trimemory.engine.decoding.calls import linear_into
 from langgraph_trimemory.engine.layers.window import WindowAttention, unwritten, window_shape
 from langgraph_trimemory.engine.state import State
 
@@ -16,7 +16,7 @@ class WindowStep:
         rows, d_model = x.shape
         self._name, self._size = name, layer.distance_bias.shape[1]
         projected = x.new_empty(rows, 3 * d_model)
-        self._project = Affine(layer.project.weight, layer.project.bias, projected)
+        self._project = linear_into(layer.project, projected)
         heads = projected.view(rows, 3 * layer.heads, 1, -1)
         self._queries, self._new = heads.split_with_sizes((layer.heads, 2 * layer.heads), 1)
         self._ring = x.new_empty(rows, *window_shape(d_model, self._size))
@@ -35,7 +35,7 @@ class WindowStep:
 
     def advance(self, x: Tensor) -> Tensor:
         """Take in `x` [B, d], and return what it reads [B, H, 1, d / H]."""
-        self._project.apply(x)
+        self._project(x)
         place, self._oldest = self._oldest, (self._oldest + 1) % self._size
         self._ring.narrow(2, place, 1).copy_(self._new)
         bias = self._biases.narrow(3, self._size - self._oldest, self._size)

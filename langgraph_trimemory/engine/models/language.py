@@ -17,8 +17,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from langgraph_trimemory.engine.config import TRNConfig, whole_number
-from langgraph_trimemory.engine.decoding.decoder import Decoder
-from langgraph_trimemory.engine.decoding.stacks import Stack
+from langgraph_trimemory.engine.decoding.decoder import Decoder, Step
 from langgraph_trimemory.engine.layers.linear import Linear, uniform
 from langgraph_trimemory.engine.models import files
 from langgraph_trimemory.engine.models.bare import bare
@@ -142,8 +141,8 @@ class LanguageModel(nn.Module, ABC):
         """The last layer's `x` [B·T, d] and the gates [B·T, L, 3]. Replaces the entries of `held`."""
 
     @abstractmethod
-    def _stack(self, x: Tensor) -> Stack:
-        """Return the layers as steps of decoding, which change `x` [B, d] in place."""
+    def _steps(self, x: Tensor, ids: Tensor) -> list[Step]:
+        """Return the layers as steps of decoding, which change `x` [B, d] in place for the tokens in `ids` [B, 1]."""
 
     @abstractmethod
     def _layout(self) -> Layout: ...
@@ -211,7 +210,7 @@ class LanguageModel(nn.Module, ABC):
             if ids.shape[1] > 1:
                 group = self._read(ids[rows, :-1], group).state
             if decoder is None or decoder.rows != len(group.positions):
-                decoder = Decoder(self.embedding, self._stack, self.norm, self.head, len(group.positions))
+                decoder = Decoder(self.embedding, self._steps, self.norm, self.head, len(group.positions))
             yield decoder.continue_from(group, ids[rows, -1:], count, sampler), decoder
 
 

@@ -2,13 +2,15 @@
 
 import os
 from dataclasses import asdict
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 
 from langgraph_trimemory.engine.config import PathSettings, SearchMode, TRNConfig, whole_number
-from langgraph_trimemory.engine.decoding.stacks import GatedStack
+from langgraph_trimemory.engine.decoding.archive import ArchiveStep
+from langgraph_trimemory.engine.decoding.blocks import GatedBlockStep
+from langgraph_trimemory.engine.decoding.decoder import Step
 from langgraph_trimemory.engine.layers.archive import Archive
 from langgraph_trimemory.engine.layers.block import GatedBlock, Surroundings
 from langgraph_trimemory.engine.layers.window import unwritten, window_shape
@@ -94,8 +96,15 @@ class TriMemoryEngine(LanguageModel):
             layout |= self.archive.layout(dtype)
         return layout
 
-    def _stack(self, x: Tensor) -> GatedStack:
-        return GatedStack(self.blocks, self.archive, x)
+    def _steps(self, x: Tensor, ids: Tensor) -> list[Step]:
+        steps: list[Step] = []
+        archive = None
+        for layer, block in enumerate(self.blocks):
+            if layer == self._archive_layer and self.archive is not None:
+                archive = ArchiveStep(self.archive, x, ids)
+                steps.append(archive)
+            steps.append(GatedBlockStep(cast(GatedBlock, block), archive, x))
+        return steps
 
     def _advance(
         self, x: Tensor, ids: Tensor, positions: tuple[int, ...], held: dict[str, Tensor]

@@ -1,10 +1,13 @@
 """The resonance path alone, as a language model."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 
 from langgraph_trimemory.engine.config import TRNConfig, whole_number
-from langgraph_trimemory.engine.decoding.stacks import ResonanceStack
+from langgraph_trimemory.engine.decoding.blocks import ResonanceBlockStep
+from langgraph_trimemory.engine.decoding.decoder import Step
 from langgraph_trimemory.engine.layers.block import ResonanceBlock
 from langgraph_trimemory.engine.models.language import LanguageModel
 from langgraph_trimemory.engine.state import Layout
@@ -29,8 +32,9 @@ class TRNModel(LanguageModel):
     def _layout(self) -> Layout:
         return self._resonance_layout()
 
-    def _stack(self, x: Tensor) -> ResonanceStack:
-        return ResonanceStack(self.blocks, x)
+    def _steps(self, x: Tensor, ids: Tensor) -> list[Step]:
+        blocks = cast(list[ResonanceBlock], list(self.blocks))
+        return [ResonanceBlockStep(block, f"resonance.{layer}", x) for layer, block in enumerate(blocks)]
 
     def _advance(
         self, x: Tensor, ids: Tensor, positions: tuple[int, ...], held: dict[str, Tensor]
