@@ -68,7 +68,7 @@ class GatedBlockStep:
 
         has_path = torch.tensor([True, self._resonance is not None, archive is not None], device=x.device)
         self._gate_weight = block.gate.linear.weight.detach().T
-        self._gate_bias = block.gate.linear.bias.detach().where(has_path, -torch.inf)
+        self._gate_bias = block.gate.linear.bias.detach().where(has_path, -torch.inf).expand(rows, -1)
         self._gates = x.new_empty(rows, len(PATHS))
         to_window, self._to_resonance, self._to_archive = self._gates.chunk(3, 1)
         self._to_window = to_window[..., None, None]

@@ -16,7 +16,7 @@ def norm_of(norm: nn.LayerNorm, x: Tensor) -> Callable[[], Tensor]:
 
 def linear_into(layer: Linear, out: Tensor) -> Callable[[Tensor], Tensor]:
     """Return a function that writes the layer's result to `out`."""
-    return partial(torch.addmm, layer.bias.detach(), mat2=layer.weight.detach(), out=out)
+    return partial(torch.addmm, layer.bias.detach().expand_as(out), mat2=layer.weight.detach(), out=out)
 
 
 def residual_into(layer: Residual, x: Tensor) -> Callable[[Tensor], Tensor]:
