@@ -153,7 +153,7 @@ def test_decoding_leaves_the_state_that_reading_would_and_spares_the_one_it_was_
 @pytest.mark.parametrize(
     ("options", "dtype", "tolerance"),
     [
-        ({}, torch.float32, 1e-4),  # one row of these has a kernel of its own
+        ({}, torch.float32, 1e-4),
         ({"enable_trn": False}, torch.float32, 1e-4),
         ({"enable_retrieval": False}, torch.float32, 1e-4),
         ({}, torch.bfloat16, 0.1),
