@@ -81,6 +81,7 @@ def test_every_page_fits_a_phone_and_tab_reaches_each_of_its_controls(page, url,
         check(page)
 
     page.goto(cases[0])
+    page.get_by_label("Your name").press_sequentially("Mia")
     with page.expect_navigation():
         enter(page, "Approve")
     check(page)
