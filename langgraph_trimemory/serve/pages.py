@@ -64,6 +64,11 @@ def _minute(moment: datetime | None) -> str:
     return f"{_day(moment)}, {_local(moment):%H:%M}" if moment else "undated"
 
 
+def _zone() -> str:
+    """Return the name of this machine's zone, in which all times are shown."""
+    return f"{datetime.now().astimezone():%Z}"
+
+
 def _shown(value: object) -> object:
     """What each `{{ value }}` passes through before it is escaped. Only a macro's own output is markup."""
     if isinstance(value, Markup):
@@ -81,5 +86,6 @@ _environment = Environment(
 )
 _environment.filters.update(counted=counted, money=money, spelled=spelled, day=_day, minute=_minute)
 _environment.filters["owner_name"] = owner_name
+_environment.globals["zone"] = _zone
 _environment.tests["space"] = lambda owner: isinstance(owner, Space)
 _environment.globals.update(Space=Space, static=static, PATHS={"kv": "window", "trn": "resonance", "ret": "archive"})

@@ -233,7 +233,7 @@ def test_notes_are_shown_and_explain_says_why_a_message_was_not_recalled(desk):
     assert "window" in explained("tide", "--thread", "new")["why"][0]["reason"]
     assert "abandoned" in run("explain", USER, "Suggest a dessert", "--why", "Draft one").stdout
     assert "no room" in as_json("explain", USER, "My dog?", "--why", "Rex", "--budget", 50)["why"][0]["reason"]
-    assert "never logged" in run("explain", USER, "Hello", "--why", "zeppelin", code=1).stderr
+    assert "words like these" in run("explain", USER, "Hello", "--why", "zeppelin", code=1).stderr
 
 
 def test_what_encodes_nothing_does_not_import_torch(tmp_path):

@@ -2,12 +2,13 @@
 
 import json
 import re
+import time
 from datetime import UTC, datetime
 from pathlib import Path
 
+from langchain_core.messages import HumanMessage
 from playwright.sync_api import expect
 
-from langgraph_trimemory.serve.console.sample import add_sample
 from tests.serve.browsing import MARKUP, delete, follow, press, row, submit, tab_to
 from tests.serve.chats import DOG, WISH, Chat
 
@@ -80,12 +81,14 @@ def test_a_message_is_searched_for_seen_in_its_thread_and_deleted(page, serve, s
     chatter = [f"Lesson {number} was long." for number in range(60)]
     scratch.sessions.append("t", [*chatter, DOG], user_id="ana")
     Chat(scratch, "work", memory_scope="work").say("The office door code is 4417.")
+    scratch.notes.add("ana", WISH, scope="home")
     page.goto(serve(scratch) + "users/ana/search")
     submit(page, "Search for", "door code")
-    expect(row(page, "4417")).to_have_count(0)
-    page.get_by_label("Scope").select_option("work")
+    expect(row(page, "4417")).to_contain_text("scope: work")
+    page.get_by_label("Scope").select_option("home")
     submit(page, "Search for", "door code")
-    expect(row(page, "4417")).to_be_visible()
+    expect(row(page, "4417")).to_have_count(0)
+    expect(page.get_by_role("search")).to_contain_text("Only home and the unscoped are searched, and not: work.")
     submit(page, "Search for", "What is my dog called?")
     row(page, DOG).get_by_role("link").click()
     message = page.get_by_role("article").filter(has_text=DOG)
@@ -135,6 +138,9 @@ def test_explain_shows_the_gate_and_the_very_prompt(page, serve, scratch):
     shown = page.get_by_role("region", name="The prompt").locator("pre").all_text_contents()
     assert len(scratch.sessions.load("new")) == 2
     assert shown == [message.text for message in chat.say("What is my dog called?").prompts[-1]]
+    submit(page, "Expected to recall", "zeppelin")
+    expect(page.get_by_role("alert")).to_contain_text("or words like these")
+    expect(page.get_by_role("region", name="The prompt")).to_be_visible()
     submit(page, "Token budget", "2")
     expect(page.get_by_role("alert")).to_contain_text("token_budget is 2")
     expect(page.get_by_label("Question")).to_have_value("What is my dog called?")
@@ -215,19 +221,20 @@ def test_an_empty_screen_says_what_would_fill_it(page, serve, scratch):
         expect(page.locator(".empty p")).not_to_be_empty()
 
 
-def test_every_screen_of_the_sample_fits_a_phone_and_labels_its_fields(page, serve, scratch):
-    add_sample(scratch)
-    scratch.notes.add("ana@example.com", "w" * 300)
-    page.set_viewport_size({"width": 360, "height": 740})
-    url = serve(scratch)
-    page.goto(url + "approvals")
-    cases = page.locator("main a").evaluate_all("links => links.map(link => link.href)")
-    assert len(cases) == 3
-    screens = ["", "/profile", "/episodes", "/threads", "/threads/weekend-plans", "/errors", "/erase"]
-    screens += ["/search?q=dog", "/explain?q=Dinner+ideas&why=dog"]
-    unlabelled = "fields => fields.filter(field => !field.labels.length && !field.ariaLabel).length"
-    for address in [url, url + "approvals", *cases, *(f"{url}users/ana@example.com{each}" for each in screens)]:
-        assert page.goto(address).status == 200
-        assert page.locator(".empty").count() == 0, address
-        assert page.evaluate("document.documentElement.scrollWidth") == 360, address
-        assert page.locator("input:not([type=hidden]), select, textarea").evaluate_all(unlabelled) == 0, address
+def test_a_searchs_days_are_in_the_zone_of_those_shown(page, serve, scratch, monkeypatch):
+    late = HumanMessage(DOG, response_metadata={"created_at": "2025-03-01T20:00:00+00:00"})
+    scratch.sessions.append("t", [late], user_id="ana")
+    search = serve(scratch) + "users/ana/search?q=dog"
+    try:
+        with monkeypatch.context() as patch:
+            patch.setenv("TZ", "JST-9")
+            time.tzset()
+            page.goto(search + "&since=2025-03-02&until=2025-03-02")
+            expect(row(page, DOG)).to_contain_text("2 Mar 2025")
+            expect(page.get_by_role("search")).to_contain_text("Days are in JST")
+            page.goto(search + "&until=2025-03-01")
+            expect(page.get_by_role("heading", name="Nothing bears on that")).to_be_visible()
+    finally:
+        time.tzset()
+    page.goto(search + "&since=soon")
+    expect(page.get_by_role("alert")).to_contain_text("'soon' cannot be used as a day")

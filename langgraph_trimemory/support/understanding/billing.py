@@ -2,7 +2,9 @@
 
 import re
 
+from langgraph_trimemory.support.understanding.addresses import find_addresses, new_address
 from langgraph_trimemory.support.understanding.language import is_question, plain
+from langgraph_trimemory.support.understanding.words import normalised
 
 MAX_LENGTH = 300  # characters in one detail
 
@@ -11,10 +13,16 @@ _TAX_ID = re.compile(
     r"(?: is)?[ :=#]*((?=[A-Z .-]{0,6}\d)[A-Z]{0,4}[ -]?\d[\dA-Z./-]*(?: \d+)*)(?<!\.)",
     re.IGNORECASE,
 )
+_REFERENCE = re.compile(
+    r"(?:\b(?:and|with) )?(?:\b(?:my|our|the) )?"
+    r"\b(?:(?:p\.?o\.?|purchase order)(?! box)|(?:order |buyer'?s? )?ref(?:erence)?\.?)(?: (?:number|no\.?|ref\w*))?"
+    r"(?:(?: is)?[ :=#]+|(?=-))(?P<value>(?=[\w/-]*\d)[\w/-]+(?:\.\w+)*)",
+    re.IGNORECASE,
+)
 _LABEL = re.compile(
     r"(?:\band )?(?:\b(?:my|our|the|new) )*\b(?:(?:billing|company|full|business) )?"
     r"(?:(?P<name>name|company)|(?P<address>address)|e-?mail|phone)(?: on (?:the|my|our|this) invoice)?"
-    r"(?: ?[:=]| is\b| to\b| should (?:be|say|read)\b)"
+    r"(?: ?[:=]| is(?: now)?\b:?| to\b:?| should (?:be|say|read)\b)"
     r"|(?:\band )?(?:\bplease )?\b(?P<payer>(?:bill(?:ed)?|address(?:ed)?|ma[dk]e)(?: it| this)?(?: out)? to\b:?)",
     re.IGNORECASE,
 )
@@ -41,6 +49,42 @@ def says_wrong(text: str) -> bool:
     """Whether the text calls an invoice's details wrong, or asks to change them."""
     words = plain(text)
     return bool(_WRONG.search(words) and _DETAIL.search(words))
+
+
+def says_moved(text: str) -> bool:
+    """Return whether the text says that the customer has another address than before."""
+    return bool(re.search(r"\b(?:moved|moving|relocated|new (?:billing )?address)\b", plain(text)))
+
+
+def is_about_billing(text: str) -> bool:
+    """Return whether an address in the text is one for invoices."""
+    return bool(re.search(r"\b(?:billing|invoic\w+)\b", plain(text)))
+
+
+def is_about_delivery(text: str) -> bool:
+    """Return whether an address in the text is one for parcels."""
+    return bool(re.search(r"\b(?:deliver|ship)", plain(text)))
+
+
+def is_an_address(text: str) -> bool:
+    """Return whether the text holds something with the form of a postal address."""
+    return bool(find_addresses(normalised(text)))
+
+
+def buyers_reference(text: str) -> str:
+    """Return the words in which the text gives the buyer's own number for an order, or an empty string."""
+    found = _REFERENCE.search(text)
+    return found[0] if found else ""
+
+
+def stated_details(text: str) -> dict[str, str]:
+    """Return the labelled details, and any postal address that has no label: "we have moved to ..."."""
+    details = labelled_details(text)
+    if "address" not in details and "name" not in details:
+        address = new_address(normalised(_TAX_ID.sub("", _REFERENCE.sub("", text))))
+        if address and address.is_complete and (address.is_postal or says_moved(text) or "address" in plain(text)):
+            details["address"] = address.text
+    return details
 
 
 def corrects(text: str) -> bool:
@@ -87,6 +131,10 @@ def answered_details(text: str, known: dict[str, str]) -> dict[str, str]:
 def _read(text: str) -> tuple[dict[str, str], str]:
     """The labelled details, and the text before the first label."""
     details = {}
+    if reference := _REFERENCE.search(text):
+        is_one_word = reference["value"].startswith("-")  # PO-4711
+        details["reference"] = reference[0].split()[-1] if is_one_word else reference["value"]
+        text = text[: reference.start()] + text[reference.end() :].lstrip(".")
     if tax_id := _TAX_ID.search(text):
         details["tax_id"] = tax_id[1]
         text = text[: tax_id.start()] + text[tax_id.end() :].lstrip(".")
@@ -98,8 +146,17 @@ def _read(text: str) -> tuple[dict[str, str], str]:
         if value and label["address"]:
             details["address"] = value.removesuffix(".")
         elif value and (label["name"] or label["payer"]) and not _CHATTER.match(plain(value)):
-            details = _name_and_address(value.removesuffix(".")) | details
+            is_only_an_address = label["payer"] and _opens_with_street(value)
+            value = value.removesuffix(".")
+            details = ({"address": value} if is_only_an_address else _name_and_address(value)) | details
     return details, text[: labels[0].start()] if labels else text
+
+
+def _opens_with_street(text: str) -> bool:
+    """Return whether the text begins "9 Elm St", and not with a name such as "3M" or "7 Eleven, 1 Main St"."""
+    parts = _name_and_address(text)
+    is_numbered = bool(re.match(r"\d+\w? ", text)) and not re.match(r"\d{1,4}\w? ", parts.get("address", ""))
+    return is_numbered and any(each.is_postal for each in find_addresses(normalised(text)))
 
 
 def _name_and_address(text: str) -> dict[str, str]:
