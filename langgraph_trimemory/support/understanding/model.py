@@ -1,4 +1,7 @@
-"""Reading a message with a chat model's structured output. Nothing of it counts until it is checked."""
+"""Reading a message with a chat model's structured output. Nothing of it counts until it is checked.
+
+An order, item, sum or address that neither the shop nor the message has becomes a question to the customer.
+"""
 
 import json
 import re

@@ -1,4 +1,8 @@
-"""Updating a request with the customer's next message."""
+"""Updating a request with the customer's next message.
+
+So "also the lamp" adds to a request, and "no, the jacket" corrects it. An item that is named beats an id that was
+guessed.
+"""
 
 from collections.abc import Sequence
 from itertools import pairwise
