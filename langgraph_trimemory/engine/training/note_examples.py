@@ -26,6 +26,7 @@ _TASK_VERBS = ("Write", "Add", "Draft", "Make", "Plan", "Create", "Build", "Fix"
 _LENGTHENED = {"none_remark": 1.0, "none_others": 0.2, "none_detail": 0.2, _RULE: 0.1}  # shares that get a remark added
 _NAMING_WORDINGS = 8  # of each side of each thing
 _VALUES, _WORDINGS = 9, 3  # of each attribute, and of each of those values
+_NAMED_CHANGES = 8  # pairs for each wording of a change that names the old value
 _STRANGERS = 4  # sentences from other blocks that each is paired with
 
 
@@ -131,6 +132,7 @@ def pair_examples(seed: int) -> dict[str, list[Pair]]:
     attributes = []
     for family in _families(seed):
         attributes += _within(family, chance) + _across(family, chance)
+    attributes += _named_changes(chance)
     remarks = [each for each in written_sentences() if each.label == "none_remark"]
     for block in naming + blocks:  # the head for notes lets some remarks through, and they must overturn nothing
         orders += [Pair(value.sentence, chance.choice(remarks), "adds") for value in block]
@@ -209,6 +211,22 @@ def _attribute_block(attribute: dict[str, Any], listed: str, frames: list[str], 
             sentence = Sentence(text.rstrip(".") if chance.random() < 0.3 else text, attribute["label"])
             block.append(_Value(sentence, line, "several" if attribute.get("several") else ""))
     return block
+
+
+def _named_changes(chance: random.Random) -> list[Pair]:
+    """Pair a value with a change that names it as the old one. The shared word must not make that a repeat."""
+    given, pairs = _read_yaml("attributes.yaml"), []
+    attributes = [each for family in given["families"] for each in family if not each.get("several")]
+    for attribute in attributes:
+        label, values = attribute["label"], given["values"][attribute["value"]].split("|")
+        changes = [each for each in attribute.get("changes", "").split("|") if "{old}" in each]
+        if attribute.get("is_tool"):
+            changes += given["switches"].split("|")
+        for change in changes * _NAMED_CHANGES:
+            oldest, old, new = chance.sample(values, 3)
+            earlier = Sentence(chance.choice(attribute["says"].split("|")).format(old, old=oldest), label)
+            pairs.append(Pair(earlier, Sentence(change.format(new, old=old), label), "replaces"))
+    return pairs
 
 
 def _naming_blocks(seed: int) -> list[list[_Value]]:

@@ -103,7 +103,10 @@ def test_each_batch_is_bounded_and_a_failure_loses_only_its_own(database_url, ll
         assert [memory.reflect("u", llm)["messages"] for _ in range(2)] == [50, 0]
     first, failed, *rest = sent(openai_server)
     assert [message["text"] for batch in (first, *rest) for message in batch["messages"]] == talk
-    assert (failed, max(len(json.dumps(batch)) for batch in (first, *rest)) < 15_000) == (rest[0], True)
+    assert failed == rest[0]
+    for batch in (first, *rest):
+        assert sum(len(message["text"]) for message in batch["messages"]) <= 12_000
+        assert len(batch["notes"]) <= 40
 
 
 def test_the_model_is_sent_no_credential_and_one_scope_at_a_time(scratch, llm, openai_server, answers):

@@ -25,6 +25,15 @@ values:
   language: Spanish|French|German|Italian|Dutch|Polish|Japanese|English
   module: "'os'|'sys'|'math'|'time'|'random'|'typing'|'decimal'|'uuid'|'csv'"
   decorator: "'@timed'|'@cached'|'@logged'|'@guarded'|'@traced'|'@locked'|'@profiled'"
+  ledger: Xero|QuickBooks|Sage|FreshBooks|NetSuite|Datev
+  design: Figma|Sketch|Canva|InDesign|Affinity|Penpot
+  references: APA|MLA|Chicago|Vancouver|Harvard|IEEE
+  courier: DHL|UPS|FedEx|DPD|GLS|Royal Mail
+  statistics: R|Stata|SPSS|SAS|Julia|Matlab
+  linter: flake8|ruff|pylint|ESLint|Biome|Prettier
+  builds: Jenkins|CircleCI|Travis|GitHub Actions|Buildkite|TeamCity
+# Any attribute that `is_tool` can also change in these words.
+switches: We've changed from {old} to {}.|We went over to {} from {old}.|We now use {} instead of {old}.|We're on {} now, {old} is gone.|Stop using {old}, it's {} from here on.|We ditched {old} in favour of {}.|{} has taken over from {old}.|We swapped {old} for {} this month.|No more {old}, we use {}.|We moved from {old} to {}, so use that.
 families:
   - - label: fact_home
       value: city
@@ -115,18 +124,22 @@ families:
       several: true
   - - label: instruction_conditional
       value: manager
+      is_tool: true
       says: We use {} here.|We use {}, not {old}.|Always install packages with {}.|This project is on {}.|Our package manager is {}.
       changes: We've switched from {old} to {}.|We use {} now.|From now on use {} instead of {old}.|We moved to {}, so no more {old}.|We've gone from {old} to {}.|{old} is out and {} is in.|We switched from {old} to {} last week.
     - label: instruction_conditional
       value: tester
+      is_tool: true
       says: We test with {}.|Our tests are in {}.|Always write tests in {}.|We use {} for tests, not {old}.
       changes: We've replaced {old} with {}.|Tests are written in {} from now on.|We migrated the tests to {}.
     - label: instruction_conditional
       value: database
+      is_tool: true
       says: Our database is {}.|We use {} for storage.|All our data lives in {}.
       changes: We've migrated from {old} to {}.|The database is {} now.
     - label: instruction_conditional
       value: cloud
+      is_tool: true
       says: We deploy to {}.|Everything is hosted on {}.|We run on {}, not {old}.
       changes: We've moved our hosting to {}.|We left {old} for {}.
     - label: instruction_conditional
@@ -146,14 +159,17 @@ families:
       several: true
   - - label: instruction_conditional
       value: chat
+      is_tool: true
       says: We use {} for team chat.|Always message the team on {}.
       changes: We've switched from {old} to {}.|Team chat is on {} from now on.
     - label: instruction_conditional
       value: tracker
+      is_tool: true
       says: We track work in {}.|Tickets always go in {}.
       changes: We've dropped {old} for {}.|Use {} for tasks going forward.
     - label: instruction_conditional
       value: crm
+      is_tool: true
       says: Our CRM is {}.|Every lead is logged in {}.
       changes: We've moved our customer records to {}.|Log leads in {} from now on, not {old}.
   - - label: instruction_conditional
@@ -180,3 +196,64 @@ families:
       value: language
       says: Contracts are drafted in {}.|We always write contracts in {}.
       changes: Draft contracts in {} from here on.
+  - - label: instruction_conditional
+      value: ledger
+      is_tool: true
+      says: We keep the books in {}.|Always post expenses in {}.|We use {} for accounts, not {old}.
+    - label: instruction_conditional
+      value: design
+      is_tool: true
+      says: Mock-ups are done in {}.|Always hand over designs as {} files.|We design in {}, never {old}.
+    - label: instruction_conditional
+      value: references
+      is_tool: true
+      says: Always format references in {} style.|Our papers follow {}.|Bibliographies are {}, not {old}.
+    - label: instruction_conditional
+      value: courier
+      is_tool: true
+      says: Parcels always go by {}.|We ship with {}.|Book {} for deliveries, not {old}.
+    - label: instruction_conditional
+      value: statistics
+      is_tool: true
+      says: We run our analyses in {}.|Always write models in {}.|The lab uses {}, not {old}.
+    - label: instruction_conditional
+      value: linter
+      is_tool: true
+      says: We lint with {}.|Always run {} before pushing.|It's {} here, not {old}.
+    - label: instruction_conditional
+      value: builds
+      is_tool: true
+      says: Our builds run on {}.|Pipelines always go in {}.|We use {} here, not {old}.
+  - - label: instruction_conditional
+      value: name
+      says: All press releases go to {} for sign-off.|Always send press releases to {} first.
+    - label: instruction_conditional
+      value: name
+      says: All purchase orders go to {} for sign-off.|Always send purchase orders to {} first.
+    - label: instruction_conditional
+      value: name
+      says: All discharge letters go to {} for sign-off.|Always send discharge letters to {} first.
+    - label: instruction_conditional
+      value: name
+      says: All job adverts go to {} for sign-off.|Always send job adverts to {} first.
+  - - label: instruction_conditional
+      value: count
+      says: Keep backups for {} days.|Always delete backups after {} days.
+    - label: instruction_conditional
+      value: count
+      says: Keep call recordings for {} days.|Always delete call recordings after {} days.
+    - label: instruction_conditional
+      value: count
+      says: Keep samples for {} days.|Always delete samples after {} days.
+    - label: instruction_conditional
+      value: count
+      says: Keep access logs for {} days.|Always delete access logs after {} days.
+  - - label: instruction_conditional
+      value: day
+      says: Always send the payroll on {}s.|We do the payroll every {}.
+    - label: instruction_conditional
+      value: day
+      says: Always send the stock count on {}s.|We do the stock count every {}.
+    - label: instruction_conditional
+      value: day
+      says: Always send the status report on {}s.|We do the status report every {}.

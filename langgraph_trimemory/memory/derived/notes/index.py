@@ -21,9 +21,8 @@ _ONE_AT_A_TIME = ("home", "work", "diet", "language", "length")  # a later note 
 _COMPARED, _LEAST_LIKENESS, _SAME_SUBJECT = 8, 0.3, 0.3
 _BROAD = ("conditional", "other", "any")  # subjects that two notes share without being alike
 # The pair head's probabilities, from which a later note does or may overturn an earlier one, or repeats it.
-_OVERTURNS, _OVERTURNS_INSTRUCTION, _OVERTURNS_ONE_AT_A_TIME = 0.95, 0.9, 0.7
+_OVERTURNS, _OVERTURNS_ONE_AT_A_TIME = 0.95, 0.7
 _MAY_OVERTURN, _MAY_OVERTURN_ONE_AT_A_TIME, _REPEATS = 0.35, 0.1, 0.7
-_OVERTURNS_RULE, _LIFTS = 0.99, 0.9  # two rules of work that look like rivals often both hold
 _SAME_VITAL, _SAME_RULE = 0.8, 0.96  # the least cosines of two notes that count as one, in other words
 _SAME_MATTER = 0.6  # the likeness from which a note may overturn another, where the pair head cannot say
 _LATER = 2  # notes that are shown with an earlier one
@@ -104,11 +103,9 @@ class NoteIndex:
         if named and self.positions[named] > self.positions[note]:
             return _Sequel(named, None, [])
         candidates, likeness = self._likest_after(note)
-        certainty, doubt = _OVERTURNS_INSTRUCTION if note.kind == "instruction" else _OVERTURNS, _MAY_OVERTURN
+        certainty, doubt = _OVERTURNS, _MAY_OVERTURN
         if note.subject in _ONE_AT_A_TIME:
             certainty, doubt = _OVERTURNS_ONE_AT_A_TIME, _MAY_OVERTURN_ONE_AT_A_TIME
-        if note.is_rule:
-            certainty = _OVERTURNS_RULE
         replaced_by, repeated_by, doubted_by = None, None, []
         for later, alike, relation in zip(candidates, likeness, self._relations(note, candidates), strict=True):
             overturns = relation[REPLACES] + relation[LIFTS]
@@ -117,7 +114,7 @@ class NoteIndex:
             if later.text == note.text or (relation[REPEATS] >= _REPEATS and self._says_all(later, note)):
                 if _can_stand_for(later, note):
                     repeated_by = later
-            elif (overturns >= certainty or relation[LIFTS] >= _LIFTS) and _can_supersede(later, note):
+            elif overturns >= certainty and _can_supersede(later, note):
                 replaced_by = later
             elif overturns + relation[REPEATS] >= doubt and not later.text.endswith("?"):
                 doubted_by.append(later)
