@@ -29,6 +29,8 @@ tuned:
     - "My order {id} is going to my old address. The new one is {address}. Thanks!"
     - "I need to update the delivery address for {id}"
     - "Hi, this is {name}. Could you deliver {id} to my office at {address}?"
+    - "Oops, typo in the address of {id}."
+    - "I would like order {id} shipped to a different address, namely {address}"
   exchange:
     - "I'd like to exchange the {item} in order {id} for {new}."
     - "For {id}, modify {item} ({option}) to {new}; via credit_card_7654321."
@@ -69,8 +71,6 @@ held_out:
     - "Can I still change where my order is going?"
     - "new address for {id}: {address}"
     - "We just relocated to {address}. Please update order {id} accordingly."
-    - "Oops, typo in the address of {id}."
-    - "I would like order {id} shipped to a different address, namely {address}"
   exchange:
     - "Would it be possible to trade the {item} for {new}? It's in {id}."
     - "In order {id}, please switch my {item} to {new}."

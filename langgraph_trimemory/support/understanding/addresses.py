@@ -28,6 +28,7 @@ _STREETS = _ABBREVIATIONS - {"no", "ft", "co"} | frozenset(
     "street avenue road drive lane boulevard court place square terrace crescent highway suite apartment calle rue "
     "avenida rua".split()
 )
+_UNITS = _STREETS | frozenset("no flat unit box floor room building block house plot via".split())  # before a number
 _POSTCODE = re.compile(r"\b\d{5,6}\b|\b[a-z]{1,2}\d[a-z\d]? ?\d[a-z][a-z\d]\b|\b\d{3}-\d{4}\b", re.IGNORECASE)
 
 
@@ -95,6 +96,13 @@ def _is_plain(word: Word) -> bool:
     return "@" not in word.text and "_" not in word.text
 
 
+def _follows_remark(text: str, words: Sequence[Word], number: int) -> bool:
+    """Return whether the words before the house number are talk: they are in lower case, and the street is not."""
+    if number + 1 == len(words) or words[number + 1].mark or words[number - 1].text in _UNITS:
+        return False
+    return text[words[0].start : words[number].start].islower() and text[words[number + 1].start].isupper()
+
+
 def _address(text: str, words: Sequence[Word], first: int, stop: int) -> Address | None:
     numbers = [at for at in range(first, stop) if words[at].text[0].isdigit()]
     if not numbers:
@@ -103,7 +111,7 @@ def _address(text: str, words: Sequence[Word], first: int, stop: int) -> Address
     for at in range(numbers[0], first, -1):
         is_break = bool(words[at].mark) or words[at - 1].text in FUNCTION_WORDS
         is_name = text[words[first].start].isupper() and words[at - 1].text not in FUNCTION_WORDS
-        if is_break and not is_name:
+        if (is_break and not is_name) or (at == numbers[0] and _follows_remark(text, words[first:stop], at - first)):
             first = at
             break
     parts = words[first:stop]

@@ -6,7 +6,8 @@ from langgraph_trimemory.memory.retrievers import Engine
 from langgraph_trimemory.support.understanding import language
 from langgraph_trimemory.support.understanding.classifier import OTHER, PROBLEM, fitted_classifier, phrases
 from langgraph_trimemory.support.understanding.message import Message
-from langgraph_trimemory.support.understanding.parts import ABOUT_ONE_REFUND, wishes_in
+from langgraph_trimemory.support.understanding.parts import ABOUT_ONE_REFUND, CANCEL, REFUND, wishes_in
+from langgraph_trimemory.support.understanding.reader import ADDRESS_CHANGE
 from langgraph_trimemory.support.understanding.wishes import HUMAN, MOST_WISHES, UNCLEAR, VAGUE, Wish
 from langgraph_trimemory.support.workflows.workflow import Workflow
 
@@ -35,6 +36,15 @@ class Examples:
 
     def read(self, message: Message, topic: str | None) -> list[Wish]:
         """Return what the message asks for. An `UNCLEAR` wish has the likeliest intent as its hint."""
+        wishes = self._read(message, topic)
+        has_verb = any(clause.does("cancel", "refund", "return") for clause in message.clauses)
+        if has_verb or not message.has({"address"}) or ADDRESS_CHANGE not in self._examples:
+            return wishes
+        # A mistake in an address reads much like an order made by mistake. Only a verb may undo the order then.
+        undoing = {CANCEL, REFUND} - self._added
+        return [each._replace(intent=ADDRESS_CHANGE) if each.intent in undoing else each for each in wishes]
+
+    def _read(self, message: Message, topic: str | None) -> list[Wish]:
         text = message.text
         wishes = self._read_whole(text, topic)
         is_ours = self._added.isdisjoint(each.intent for each in wishes)

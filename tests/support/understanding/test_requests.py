@@ -38,6 +38,7 @@ def shared():
         ("I don't like the colour of the lamp, please return it", "return of Lamp in A-100?"),
         ("I was going to return the lamp but I'll keep it. The kettle has to go back.", "return of Kettle in A-100?"),
         ("Don't refund the bike, just tell me where it is", "Its delivery date is 2099-01-05."),
+        ("I slipped up in the address for A-200 | try 5 High Street, York", "(Camping) to 5 High Street, York?"),
         ("Change the address on A-200 | 東京都千代田区千代田1-1", "to 東京都千代田区千代田1-1?"),
     ],
 )
