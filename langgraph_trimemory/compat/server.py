@@ -24,8 +24,13 @@ def is_server() -> bool:
 
 def route_user(config: RunnableConfig) -> RouteUser | None:
     """Return the signed-in user, if one of the server's own routes made this config. Only those name a `graph_id`."""
+    return request_user() if "graph_id" in config.get("configurable", {}) else None
+
+
+def request_user() -> RouteUser | None:
+    """Return whoever has signed in to the request that the server is answering, if anybody has."""
     read_context = getattr(sys.modules.get("langgraph_api.utils"), "get_auth_ctx", None)
-    if read_context is None or "graph_id" not in config.get("configurable", {}):
+    if read_context is None:
         return None
     user = getattr(read_context(), "user", None)
     if user is None or not user.is_authenticated:

@@ -60,6 +60,11 @@ class Authentication:
         """Whether LangGraph's server is what calls the checkpointer."""
         return self._is_required or server.is_server()
 
+    @property
+    def is_required(self) -> bool:
+        """Whether only the server may say who the user is."""
+        return self._is_required
+
     def check(self, user_id: str) -> None:
         """Hold a user who is named in Python against whoever is signed in to the run that makes the call."""
         self._compare(user_id, _signed_in(None))

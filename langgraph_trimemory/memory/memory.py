@@ -71,7 +71,7 @@ class TriMemory(Closing):
         self._backend = backend = Backend(db, serde, extractor, chosen, authentication, mask_secrets)
         self.sessions = Sessions(backend)
         self.checkpointer: TriMemorySaver = backend.checkpointer
-        backend.checkpointer.delete_conversation = partial(thread_deletion.delete_whoever_owns, backend)
+        backend.checkpointer.delete_conversation = partial(thread_deletion.delete_for_server, backend)
         self.store = TriMemoryStore(db, index=index, ttl=ttl)
         self.profile = Profile(backend.slots, backend.learner)
         self.notes = Notes(backend)

@@ -7,14 +7,16 @@ import shutil
 import subprocess
 import sys
 import time
+import uuid
 from pathlib import Path
 
 import httpx
 import pytest
+from langchain_core.language_models import FakeListChatModel
 from langgraph_sdk import get_sync_client
-from langgraph_sdk.errors import NotFoundError
+from langgraph_sdk.errors import InternalServerError, NotFoundError
 
-from langgraph_trimemory import TriMemory
+from langgraph_trimemory import Space, TriMemory, TriMemoryChatModel
 from tests import ROOT
 from tests.databases import dump
 from tests.loopback import OpenAI, serve
@@ -23,6 +25,7 @@ from tests.serve.test_mcp import call, over_http
 
 GRAPHS = ("middleware", "wrapper", "tools", "desk", "delta")
 TOKENS = {"token of ana": "u_001", "token of eve": "eve", "token of bo": "bo", "token of cy": "cy"}
+TOKENS |= {"token of di": "di", "token of ed": "ed"}
 QUESTION = "What is my dog called?"
 
 
@@ -151,6 +154,47 @@ async def test_the_mounted_api_is_the_signed_in_users_and_deletes_the_servers_co
         assert server.send("cy", "DELETE", "/memory/me").status_code == 200
         assert (cy.threads.search(), eve.threads.get(eves)["thread_id"]) == ([], eves)
         assert ("cy" in server.memory.users(), "kiwis" in dump(server.memory)) == (False, False)
+
+
+def test_a_member_deletes_only_their_own_turns_of_a_shared_thread(server):
+    memory, shared = server.memory, {"config": {"configurable": {"memory_space": "acme"}}}
+    elsewhere = TriMemoryChatModel(FakeListChatModel(responses=["Noted."]), memory=memory)
+    for member in ("di", "ed"):
+        memory.spaces.join("acme", member)
+    threads = {name: server.new_thread("di") for name in ("heron", "otter", "ferret", "gecko")}
+    for name, thread_id in threads.items():
+        server.say("di", "assistant", f"One of our servers is called {name}.", thread_id, **shared)
+    for name, word in (("otter", "walrus"), ("ferret", "zebra")):
+        elsewhere.invoke(
+            f"A printer is called {word}.", {"configurable": {"thread_id": threads[name], "user_id": "ed"}}
+        )
+
+    search = "/memory/search?query=server called heron"
+    hit = server.send("ed", "GET", search).json()["messages"][0]
+    assert (hit["space"], hit["member"], server.send("eve", "GET", search).json()["messages"]) == ("acme", "di", [])
+    for path in (f"/memory/memories/{hit['id']}", f"/memory/threads/{hit['thread_id']}"):
+        assert server.send("ed", "DELETE", path).status_code == 404
+
+    def left():
+        stored = dump(memory)
+        return [word for word in (*threads, "walrus", "zebra") if word in stored]
+
+    for name in ("heron", "otter"):
+        server.send("di", "DELETE", f"/threads/{threads[name]}").raise_for_status()
+    assert left() == ["ferret", "gecko", "walrus", "zebra"]
+    server.send("di", "DELETE", "/memory/me").raise_for_status()
+    assert left() == ["walrus", "zebra"]
+    assert memory.threads(Space("acme")) == [threads["otter"], threads["ferret"]]
+
+
+def test_a_thread_of_the_server_with_the_id_of_anothers_conversation_deletes_nothing(server):
+    thread_id = str(uuid.uuid4())
+    server.memory.sessions.append(thread_id, ["I grew up in Tartu."], user_id="imported")
+    with server.sdk("ed") as ed:
+        ed.threads.create(thread_id=thread_id)
+        with pytest.raises(InternalServerError):
+            ed.threads.delete(thread_id)
+    assert len(server.memory.sessions.load(thread_id)) == 1
 
 
 def test_the_example_serves_each_signed_in_user_their_own(server):

@@ -3,16 +3,19 @@
 from langchain_core.messages import AIMessage
 
 from langgraph_trimemory.checkpoint import upkeep
+from langgraph_trimemory.compat import server
 from langgraph_trimemory.errors import NotFoundError
-from langgraph_trimemory.memory import owners
+from langgraph_trimemory.memory import members, owners
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.control import tool_calls
 from langgraph_trimemory.memory.control.receipt import Kept, Receipt, erase_cached, leave_no_trace, receipt
 from langgraph_trimemory.memory.control.removal import Removal
 from langgraph_trimemory.memory.control.user_tables import user_tables
 from langgraph_trimemory.memory.derived import cursors
+from langgraph_trimemory.memory.identity import Space
 from langgraph_trimemory.memory.log import failures, tombstones
 from langgraph_trimemory.memory.log.clearing import empty_log
+from langgraph_trimemory.memory.log.criteria import Criteria
 from langgraph_trimemory.memory.log.messages import LogEntry
 from langgraph_trimemory.memory.log.own_tools import saved_texts
 from langgraph_trimemory.memory.log.tombstones import Reason
@@ -38,9 +41,36 @@ def delete_thread(backend: Backend, user_id: str | None, thread_id: str) -> Rece
     return receipt(removal.owner or "", {**dict.fromkeys(_COUNTED, 0), **+removal.removed}, kept)
 
 
-def delete_whoever_owns(backend: Backend, thread_id: str) -> None:
-    """Delete a thread for LangGraph's server, whose own handlers have allowed it."""
+def delete_for_server(backend: Backend, thread_id: str) -> None:
+    """Delete a thread for LangGraph's server, or of a shared one, what is the signed-in member's to delete.
+
+    The server's handlers have allowed it, but they know only the server's own threads, whose ids a client may choose.
+    """
+    owner, caller = backend.owners.owner(thread_id), server.request_user()
+    user_id = caller.identity if caller else None
+    if backend.authentication.is_required and isinstance(owner, Space):
+        _delete_shared(backend, owner, thread_id, user_id)
+        return
+    if backend.authentication.is_required:
+        backend.owners.check(thread_id, user_id)
     delete_thread(backend, None, thread_id)
+
+
+def _delete_shared(backend: Backend, space: Space, thread_id: str, user_id: str | None) -> None:
+    """Remove the member's turns, and then the thread itself, unless it holds the words of others."""
+    with backend.remover.removing(space) as removal:
+        removal.record_request(f"thread {thread_id}")
+        entries = backend.log.entries(thread_id, forks=True)
+        theirs = {entry.id for entry in entries if user_id and entry.standing.member == user_id}
+        has_others = any(entry.id not in theirs and not entry.deleted for entry in entries)
+        is_outsider = not entries and user_id not in members.of_space(removal.loss.tx, space)
+        if not has_others and not is_outsider:
+            with backend.owners.locked(thread_id) as thread:
+                _remove(backend, removal, thread)
+        elif theirs:
+            removal.remove(thread_id, Criteria(Reason.DELETED, theirs))
+    erase_cached({thread_id})
+    leave_no_trace(backend, removal)
 
 
 def _remove(backend: Backend, removal: Removal, thread: LockedThread) -> dict[str, Kept]:
