@@ -75,7 +75,7 @@ def test_imports_go_down():
 # The levels inside `memory`, from the bottom. What is not named here is its API, which is the top.
 MEMORY_LEVELS = [
     {"values", "identity", "tracing", "retrievers", "relevance"},
-    {"owners", "authentication"},
+    {"owners", "members", "authentication"},
     {"log"},
     {"derived"},
     {"recall", "policies"},
@@ -124,7 +124,8 @@ def test_each_outside_library_stays_in_its_layers():
 
     assert users_of("sqlite", "psycopg") == {"db"}
     assert users_of("torch", "transformers") == {"engine"}
-    assert users_of("starlette", "uvicorn", "jinja2", "mcp") == {"serve"}
+    assert users_of("fastapi", "starlette", "uvicorn", "mcp") == {"serve"}
+    assert users_of("jinja2") == {"serve", "support"}  # pages, and invoices
     assert users_of("onnxruntime") == {"search"}
     assert users_of("lang").isdisjoint({"engine", "search", "text", "db"})
 

@@ -14,7 +14,7 @@ from langgraph_trimemory.checkpoint import TriMemorySaver
 from langgraph_trimemory.db import Database, Target, connect
 from langgraph_trimemory.db.drop_in import Closing
 from langgraph_trimemory.errors import InvalidInputError
-from langgraph_trimemory.memory import owners, reflection
+from langgraph_trimemory.memory import members, owners, reflection
 from langgraph_trimemory.memory.authentication import Authentication, Mode
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.control import deletion, erasure, expiry, restoring, thread_deletion
@@ -23,14 +23,15 @@ from langgraph_trimemory.memory.control.receipt import Receipt
 from langgraph_trimemory.memory.control.sealing import seal_old_records
 from langgraph_trimemory.memory.derived.reading import Pace, Reading, Whose
 from langgraph_trimemory.memory.episodes import Episodes
-from langgraph_trimemory.memory.identity import identifier, optional_identifier, scope_of
+from langgraph_trimemory.memory.identity import Space, identifier, optional_identifier, person, scope_of
 from langgraph_trimemory.memory.log import messages
 from langgraph_trimemory.memory.notes import Notes
 from langgraph_trimemory.memory.procedures import Procedures
 from langgraph_trimemory.memory.profile import Profile
-from langgraph_trimemory.memory.recall.search import Hit, Moment, check_query, hits, rank, read_filters
+from langgraph_trimemory.memory.recall.search import Hit, Moment, check_limit, check_query, hits, rank, read_filters
 from langgraph_trimemory.memory.retrievers import Engine
 from langgraph_trimemory.memory.sessions import Sessions
+from langgraph_trimemory.memory.spaces import Spaces
 from langgraph_trimemory.store import TriMemoryStore
 
 if TYPE_CHECKING:
@@ -70,10 +71,11 @@ class TriMemory(Closing):
         self._backend = backend = Backend(db, serde, extractor, chosen, authentication, mask_secrets)
         self.sessions = Sessions(backend)
         self.checkpointer: TriMemorySaver = backend.checkpointer
-        backend.checkpointer.delete_conversation = partial(thread_deletion.delete_whoever_owns, backend)
+        backend.checkpointer.delete_conversation = partial(thread_deletion.delete_for_server, backend)
         self.store = TriMemoryStore(db, index=index, ttl=ttl)
         self.profile = Profile(backend.slots, backend.learner)
         self.notes = Notes(backend)
+        self.spaces = Spaces(backend)
         self.episodes = Episodes(backend.user_records, backend.owners, chosen, backend.stores)
         self.procedures = Procedures(backend.records)
         self.policies = backend.policies(chosen)
@@ -91,20 +93,22 @@ class TriMemory(Closing):
         since: Moment | None = None,
         until: Moment | None = None,
     ) -> list[Hit]:
-        """The user's messages that bear on the query, best first. If nothing does, there are none.
+        """The messages of the user and of their spaces that bear on the query, best first. There may be none.
 
         `since` and `until` are inclusive, and in UTC unless they name a zone. A `scope` is searched together with the
         unscoped, but one in which nothing was ever stored has no hits.
         """
         user = identifier(user_id, "user_id")
         check_query(query)
-        if type(limit) is not int or limit < 1:
-            raise InvalidInputError(f"limit must be a whole number above 0, not {limit!r}.")
+        check_limit(limit)
         filters = read_filters(optional_identifier(thread_id, "thread_id"), since, until)
-        whose = Whose(user, None, scope_of(scope))
-        if (scope and whose.scope not in self.scopes(user)) or not self._backend.log.holds_more(user, None, []):
+        whose, backend = Whose(user, None, scope_of(scope)), self._backend
+        spaces = members.spaces_of(self._db.lookups, user)
+        if scope and not any(whose.scope in self.scopes(owner) for owner in (user, *spaces)):
             return []
-        return hits(rank(self._backend.stores, self._backend.engine.retriever, whose, query, filters), limit)
+        if not any(backend.log.holds_more(owner, None, []) for owner in (user, *spaces)):
+            return []
+        return hits(rank(backend.stores, backend.engine.retriever, whose, query, filters, spaces), limit)
 
     def tools(self) -> "list[BaseTool]":
         """`search_memory`, `save_memory` and `forget_memory`, for an agent. The user and the scope are the run's."""
@@ -114,8 +118,7 @@ class TriMemory(Closing):
 
     def users(self) -> list[str]:
         """Everyone of whom something is remembered."""
-        with self._db.read() as tx:
-            return owners.all_users(tx)
+        return [owner for owner in owners.all_owners(self._db.lookups) if not isinstance(owner, Space)]
 
     def threads(self, user_id: str) -> list[str]:
         """The threads that the user owns, oldest first."""
@@ -133,7 +136,7 @@ class TriMemory(Closing):
         """Remove a message, a note or an episode, and all that was derived from it. It does not come back.
 
         A message leaves a visible mark in its thread. A note takes its sentence out of its message. An id that is
-        not this user's is an error, whether or not it is another's.
+        not this user's is an error, whether or not it is another's. What they have said in a space is theirs too.
         """
         return deletion.delete(self._backend, identifier(user_id, "user_id"), identifier(id, "id"))
 
@@ -171,7 +174,7 @@ class TriMemory(Closing):
 
         It costs one call for each batch of messages. After a failure or a crash, the next call goes on from there.
         """
-        return reflection.reflect(self._backend, identifier(user_id, "user_id"), llm)
+        return reflection.reflect(self._backend, person(user_id), llm)
 
     def warm_up(self) -> None:
         """Connect, migrate, and download and load the encoder, so that no user's turn has to."""
@@ -184,7 +187,7 @@ class TriMemory(Closing):
         for each in backend.missed.users() if user is None else [user]:
             backend.missed.log(each)
         archives = []
-        for each in self.users() if user is None else [user]:
+        for each in owners.all_owners(self._db.lookups) if user is None else [user]:
             archives += [Whose(each, None, scope) for scope in (None, *self.scopes(each))]
         if user is None:
             archives += [Whose(None, thread) for thread in owners.unowned_threads(self._db.lookups)]

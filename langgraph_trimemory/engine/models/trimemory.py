@@ -2,12 +2,15 @@
 
 import os
 from dataclasses import asdict
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 
 from langgraph_trimemory.engine.config import PathSettings, SearchMode, TRNConfig, whole_number
+from langgraph_trimemory.engine.decoding.archive import ArchiveStep
+from langgraph_trimemory.engine.decoding.blocks import GatedBlockStep
+from langgraph_trimemory.engine.decoding.decoder import Step
 from langgraph_trimemory.engine.layers.archive import Archive
 from langgraph_trimemory.engine.layers.block import GatedBlock, Surroundings
 from langgraph_trimemory.engine.layers.window import unwritten, window_shape
@@ -93,20 +96,30 @@ class TriMemoryEngine(LanguageModel):
             layout |= self.archive.layout(dtype)
         return layout
 
+    def _steps(self, x: Tensor, ids: Tensor) -> list[Step]:
+        steps: list[Step] = []
+        archive = None
+        for layer, block in enumerate(self.blocks):
+            if layer == self._archive_layer and self.archive is not None:
+                archive = ArchiveStep(self.archive, x, ids)
+                steps.append(archive)
+            steps.append(GatedBlockStep(cast(GatedBlock, block), archive, x))
+        return steps
+
     def _advance(
-        self, x: Tensor, ids: Tensor, positions: tuple[int, ...], held: dict[str, Tensor], decoded: int | None
+        self, x: Tensor, ids: Tensor, positions: tuple[int, ...], held: dict[str, Tensor]
     ) -> tuple[Tensor, Tensor]:
         missing = unwritten(positions, self._language_paths().window_size, ids.shape[1], x.device)
         available = torch.tensor([True, self.enable_trn, False], device=x.device)
-        around = Surroundings(missing, available, recalled=None, decoded=decoded)
+        around = Surroundings(missing, available, recalled=None)
         gates = []
         for layer, block in enumerate(self.blocks):
             if layer == self._archive_layer and self.archive is not None:
-                recall, archived = self.archive(x, ids, positions, held, in_place=decoded is not None)
+                recall, archived = self.archive(x, ids, positions, held)
                 held.update(archived)
                 if recall is not None:
                     available = torch.cat([available[:2].expand(len(x), 2), recall.available[:, None]], 1)
-                    around = Surroundings(missing, available, recall.read, decoded)
+                    around = Surroundings(missing, available, recall.read)
             x, weights = block(x, held, around)
             gates.append(weights)
         return x, torch.stack(gates, 1)

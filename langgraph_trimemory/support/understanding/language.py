@@ -35,7 +35,7 @@ _DECLINES_REFUND = re.compile(
       (?:want(?:ed)?|need|give\ me|send|issue|process|pay|ask(?:ed)?\ for)
       \ (?:(?:a|any|the|my|that|to|be|get)\ )*{_REFUND}
     | \b(?:cancel|withdraw|stop|forget|drop|retract)\ (?:about\ )?(?:my|the|that|this)
-      \ (?:request\ for\ (?:a\ )?)?{_REFUND}
+      \ (?:request\ for\ (?:a\ )?)?(?:{_REFUND}|return\b)
     | (?<!why\ )(?<!you\ )\b(?:don't|do\ not)\ (?:want\ (?:you\ )?to\ )?cancel\b""",
     re.VERBOSE,
 )
@@ -56,7 +56,7 @@ _EARLIER_REFUND = re.compile(r"\b(?:(?:my|the|this|that) refund|already|requeste
 _ASKS_FOR_SOMETHING = re.compile(
     r"\b(?:want|wanna|need|like (?:to|an?|my)|give|send|get me|cancel|refund|money back|invoice|receipt|track|status"
     r"|talk|speak|human|person|agent|manager|someone|customer (?:service|care|support)"
-    r"|operator|representative|book|policy|call me|connect|transfer me|put me through)\b"
+    r"|operator|representative|book|policy|exchange|swap|call me|connect|transfer me|put me through)\b"
 )
 _MEANT = re.compile(r"\b(?:i mean[t]?|meant|wrong (?:one|order|item)|not (?:that|this) (?:one|order)|the other)\b")
 _CORRECTS = re.compile(r"(?:no+|nope|sorry|oops|oh|wait|actually|not the|my (?:bad|mistake))\b")
@@ -66,6 +66,15 @@ _COMPLAINS = re.compile(
     r"|still (?:no|not|waiting|nothing)|wrong|faulty|defective|leak\w*|(?:not|doesn't|doesnt|won't|stopped) work\w*"
     r"|charged|scam|fraud|complain\w*|problem|issue|error|hacked|useless|terrible|awful|worst|angry)\b"
 )
+_PRAISES = re.compile(
+    r"\b(?:is|are|was|were|fits?|works?|looks?) (?:\w+ly )?(?:fine|great|good|ok|okay|perfect\w*|lovely|well)\b"
+    r"|\b(?:i|we) like\b|\b(?:thank|enjoy|lov|finished)"
+)
+_NOT_RECEIVED = re.compile(
+    r"\b(?:never|not|hasn'?t|haven'?t|didn'?t) (?:been |yet )?(?:came|come|arrived?|delivered|show(?:ed)? up"
+    r"|turn(?:ed)? up|(?:got|get|received?) (?:it|them|anything|(?:my|the) (?:order|parcel|package|item)))\b"
+    r"|\bstolen\b"
+)
 _OBJECTS = re.compile(
     r"\b(?:unfair|(?:not|isn't|isnt) (?:fair|right|true|correct|ok|okay|acceptable|good enough|happy)|unacceptable"
     r"|ridiculous|absurd|outrageous|nonsense|rubbish|joke|scam|disagree|dispute|appeal|object|insist|reconsider"
@@ -74,7 +83,7 @@ _OBJECTS = re.compile(
     r"|^but\b"
 )
 _QUESTION = re.compile(
-    r"(?:(?:and|so|then|also|hey|hi|please|by the way) )*"
+    r"(?:(?:and|so|then|also|hey|hi|please|just|by the way) )*"
     r"(?:what|what's|whats|who|who's|whose|where|where's|when|which|why|how|tell me|remind me|"
     r"(?:do|did|can|could|would|will|have|are) (?:you|i|we)|(?:is|was|does) (?:my|it|there|the))\b"
 )
@@ -141,10 +150,17 @@ def leans_yes(text: str) -> bool:
     return not words or bool(re.match(rf"(?:{_YES}|maybe|hm+|i guess|i think so|(?:i'm )?not sure)\b", words))
 
 
+def points_at_something(text: str) -> bool:
+    """Return whether the text opens as an answer to "which one?" does."""
+    return bool(re.match(r"(?:the|it|it's|its|that|that's|order|from|for)\b", plain(text)))
+
+
 def same_again(text: str) -> str | None:
     """The rest of "and ...?" or "what about ...?", which asks the last question again of something else."""
     found = re.fullmatch(
-        r"(?:ok(?:ay)?\W+)?(?:(?:and )?(?:what|how) about|and|same for) (.{1,60})", text.strip(), re.IGNORECASE
+        r"(?:(?:ok|okay|oh)\W+)?(?:(?:and )?(?:what|how) about|and|also|plus|same for) (.{1,60})",
+        text.strip(),
+        re.IGNORECASE,
     )
     return found[1] if found else None
 
@@ -160,6 +176,21 @@ def corrects(text: str) -> bool:
 
 def complains(text: str) -> bool:
     return bool(_COMPLAINS.search(plain(text)))
+
+
+def praises(text: str) -> bool:
+    """Return whether the text speaks well of something."""
+    return bool(_PRAISES.search(plain(text)))
+
+
+def says_not_received(text: str) -> bool:
+    """Return whether the text says that the goods never reached the customer, who then has none to send back."""
+    return bool(_NOT_RECEIVED.search(plain(text)))
+
+
+def does_not_know(text: str) -> bool:
+    """Return whether the text says that the customer cannot answer."""
+    return bool(re.search(r"(?:n't|not|no) (?:know|remember|recall|sure|idea|have|find)\b|\bforg[eo]t\b", plain(text)))
 
 
 def objects(text: str) -> bool:
