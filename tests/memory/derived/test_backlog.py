@@ -140,7 +140,7 @@ def test_an_export_needs_no_encoder_and_its_notes_are_found_on_restoring(scratch
 
 
 def test_jobs_take_turns_and_one_that_fails_or_is_cancelled_stops_alone(caplog):
-    worker, done = Worker("test"), []
+    worker, done = Worker("trimemory.background"), []
 
     def steps(name, total):
         for number in range(total):
