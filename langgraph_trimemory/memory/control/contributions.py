@@ -48,12 +48,13 @@ def export_contributions(backend: Backend, user_id: str) -> dict[str, Any]:
 
 
 def find_contribution(backend: Backend, user_id: str, id_: str) -> tuple[Space, str] | None:
-    """Return the space in which the user has a message or a note with this id, and the id that it has there."""
+    """Return the space in which a message, a note or an attachment of the user's has this id, and its id there."""
     for space, theirs in contributions(backend, user_id).items():
         if any(note.id == id_ for note in theirs.notes):
             return space, id_
+        attached_to = backend.documents.message_with(space, id_)
         for entry in reversed(theirs.entries):
-            if id_ in (entry.message_id, entry.message.id):
+            if id_ in (entry.message_id, entry.message.id) or entry.id == attached_to:
                 return space, entry.message_id
     return None
 

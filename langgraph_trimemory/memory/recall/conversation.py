@@ -38,6 +38,7 @@ class Conversation:
     new: Collection[int] | None = None  # the indexes of those just logged. None outside a turn, where a caller can wait
     spaces: Sequence[Space] = ()  # that a private thread draws on as well
     member: str | None = None  # who asks, if any space is drawn on
+    is_withheld: bool = False  # the question was said incognito, so it must not leave the process
     shared: Shared = field(default_factory=Shared)  # also by the copies that stand for earlier questions
 
     def sees(self, owner: str | None, scope: str | None) -> bool:
