@@ -78,6 +78,8 @@ def test_what_a_model_saves_is_the_assistants_and_no_instruction(scratch):
         ("The user is allergic to peanuts.", "User has a peanut allergy.", True),
         ("The user drives a Toyota Corolla.", "The user's car is a Toyota Corolla.", True),
         ("The user is allergic to peanuts.", "The user is allergic to shellfish.", False),
+        ("User eats fish.", "The user does not eat fish.", False),
+        ("User lives in Porto.", "The user was born in Porto.", False),
         ("The user's dog is called Rex.", "The user's cat is called Rex.", False),
         ("The user is allergic to peanuts and sesame.", "The user has a peanut allergy.", False),
     ],

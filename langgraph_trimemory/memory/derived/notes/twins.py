@@ -1,7 +1,7 @@
 """Finding the note that a new one only says again in other words.
 
-To take two facts for one loses the earlier, so several signs must agree. The encoder and the pair head alone would
-take "Her dog is called Rex" for "Her cat is called Rex".
+To take two facts for one loses the earlier, so several signs must agree. The encoder alone would take
+"Her dog is called Rex" for "Her cat is called Rex".
 """
 
 import re
@@ -10,30 +10,24 @@ from difflib import SequenceMatcher
 
 import numpy as np
 
-from langgraph_trimemory.memory.derived.notes.finding import read_again
 from langgraph_trimemory.memory.derived.notes.note import Noted
-from langgraph_trimemory.search.pair_head import REPEATS
 from langgraph_trimemory.search.retriever import Retriever
 from langgraph_trimemory.text.keywords import content_words
 
 _COMPARED = 200  # the newest notes
-_LEAST_COSINE, _LEAST_CHANCE = 0.8, 0.6
+_LEAST_COSINE = 0.865
+_NEGATIONS = {"no", "not", "never", "cannot", "t"}  # the last is the end of "doesn't"
 _SAME_FRAME = 0.75  # the share of their words that two sentences have in the same order
 
 
 def twin_of(note: Noted, earlier: Sequence[Noted], retriever: Retriever) -> Noted | None:
     """Return the earlier note that this one repeats, if there is one."""
     candidates = [each for each in earlier[-_COMPARED:] if _may_say_the_same(each.text, note.text)]
-    pairs = retriever.gate.pairs
-    if not candidates or pairs is None:
+    if not candidates:
         return None
     asked, *vectors = retriever.encoder.embed([each.text for each in (note, *candidates)])
-    cosine, nearest = max(zip(map(float, np.vecdot(vectors, asked)), range(len(candidates)), strict=True))
-    old, new = read_again(retriever, [candidates[nearest], note])
-    if cosine < _LEAST_COSINE or not old.traits or not new.traits:
-        return None
-    [relation] = pairs(np.frombuffer(old.traits, np.int8)[None], np.frombuffer(new.traits, np.int8)[None])
-    return candidates[nearest] if relation[REPEATS] >= _LEAST_CHANCE else None
+    cosines = np.vecdot(vectors, asked)
+    return candidates[int(cosines.argmax())] if cosines.max() >= _LEAST_COSINE else None
 
 
 def _may_say_the_same(old: str, new: str) -> bool:
@@ -45,6 +39,8 @@ def _may_say_the_same(old: str, new: str) -> bool:
     if old_words == new_words:
         return True
     if set(content_words(old)).isdisjoint(content_words(new)):
+        return False
+    if _NEGATIONS.isdisjoint(old_words) != _NEGATIONS.isdisjoint(new_words):
         return False
     keeps_figures = set(re.findall(r"\d+", old)) <= set(re.findall(r"\d+", new))
     keeps_parts = old.count(",") + old_words.count("and") <= new.count(",") + new_words.count("and")
