@@ -20,6 +20,7 @@ _TASTES = 3  # for one request
 # nearer if it seems to be of the request's trade. Then the nearest few rules are *leads*, which search again.
 _TRADE_WEIGHT, _RULE_NEAR, _RULE_NEAR_IF_UNSURE = 0.6, 0.18, 0.45
 _LEADS, _LIKE_THE_LEADS, _LIKE_THE_LEADS_IF_UNSURE = 8, 0.12, 0.3  # their number, and the least cosine with their mean
+_FEW_RULES = 15  # once a request is about work, so many sure rules cost less than to leave out the one that it needs
 _LEAD_WEIGHT, _CONFIDENCE_WEIGHT, _NEWER_WEIGHT = 1.0, 0.3, 0.12  # in a rule's worth, beside its nearness
 
 
@@ -64,6 +65,8 @@ class NoteSelection:
         likeness = np.vecdot(vectors, unit(vectors[leads].sum(0)))
         worth += _LEAD_WEIGHT * likeness + _NEWER_WEIGHT * np.linspace(0, 1, len(rules), dtype=np.float32)
         wanted = is_near | (likeness >= np.where(is_sure, _LIKE_THE_LEADS, _LIKE_THE_LEADS_IF_UNSURE))
+        best_first = np.flatnonzero(is_sure)[np.argsort(-worth[is_sure], kind="stable")]
+        wanted[best_first[:_FEW_RULES]] = True
         return self._in_force(rules[wanted][np.argsort(-worth[wanted], kind="stable")])
 
     def core(self) -> Iterator[Noted]:

@@ -77,6 +77,14 @@ def test_a_stated_end_is_kept(scratch, monkeypatch):
         assert (wish in prompt(scratch, "What is 2 + 2?", record=False)) == (status == "current")
 
 
+@pytest.mark.parametrize(
+    "wish",
+    ["Until Easter, don't suggest sweets", "Stop mentioning cake until June.", "Be brief, for two weeks."],
+)
+def test_a_wish_with_an_end_leaves_nothing_lasting_in_the_profile(scratch, wish):
+    assert scratch.profile.observe("u", wish) == []
+
+
 def test_an_added_note_ends_when_it_is_told_to_and_only_then(memory, monkeypatch):
     end = values.now() + timedelta(days=3)
     away = memory.notes.add("u", "Away, so book no meetings.", until=end)

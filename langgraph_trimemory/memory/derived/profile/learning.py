@@ -9,13 +9,14 @@ from langchain_core.messages import BaseMessage
 from langgraph_trimemory.memory import values
 from langgraph_trimemory.memory.derived.notes.note import Noted
 from langgraph_trimemory.memory.derived.notes.store import NoteStore
-from langgraph_trimemory.memory.derived.profile.extraction import Proposal, proposals_by_model, proposals_by_rule
+from langgraph_trimemory.memory.derived.profile.extraction import STYLE, Proposal, proposals_by_model, proposals_by_rule
 from langgraph_trimemory.memory.derived.profile.slots import Fact, Said, Slots
 from langgraph_trimemory.memory.derived.profile.topics import TopicWish, topic_wishes
 from langgraph_trimemory.memory.log.log import Log
 from langgraph_trimemory.memory.log.passages import USER, Passage, logged_passage, passage_of
 from langgraph_trimemory.memory.owners import Owners
 from langgraph_trimemory.text.credentials import find_credentials
+from langgraph_trimemory.text.ends import stated_end
 from langgraph_trimemory.text.sentences import own_sentences, own_spans
 
 _STATED = 0.6  # the confidence from which an extractor's fact becomes a note
@@ -105,7 +106,14 @@ class Learner:
 
 
 def _by_rule(sentences: list[str], before: str) -> tuple[list[Proposal], list[TopicWish]]:
-    return list(proposals_by_rule(sentences)), list(topic_wishes(sentences, before))
+    """Return what the sentences ask of the profile. It has no ends, so a wish that states one is left to its note."""
+    proposals = [each for each in proposals_by_rule(sentences) if each.key != STYLE or _is_endless(each.source or "")]
+    wishes = [each for each in topic_wishes(sentences, before) if each.lifted or _is_endless(each.sentence)]
+    return proposals, wishes
+
+
+def _is_endless(sentence: str) -> bool:
+    return stated_end(sentence, values.now()) is None
 
 
 def _one_for_each_key(proposals: list[Proposal]) -> list[Proposal]:
