@@ -21,7 +21,7 @@ LISTS = sorted(Path(__file__).parent.glob("api*.txt"))
 PINNED = Path(__file__).with_name(f"api-{VERSION}.txt")
 MODULES = ["", ".chat", ".engine", ".importing", ".memory", ".serve", ".support"]
 UNPROMISED = ("Case.__init__", "Shop.__init__", "ShopError.__init__", "Turn.__init__")  # only we call these
-LAYERS = ["sessions", "profile", "notes", "episodes", "procedures", "policies"]
+LAYERS = ["sessions", "profile", "notes", "episodes", "procedures", "policies", "spaces", "documents"]
 
 
 def signature(function):

@@ -10,9 +10,11 @@ from benchmarks.spy import Spy
 from langgraph_trimemory import TriMemory, TriMemoryChatModel
 from langgraph_trimemory.engine import AgentMemory, TriMemoryEngine, TRNConfig
 from tests.graphs import delta_graph, echo_graph, thread
-from tests.release.write_fixtures import FIXTURES, SECRET, contents, encrypted
+from tests.memory.test_embeddings import Bilingual
+from tests.release.write_fixtures import FIXTURES, SECRET, UNSAID, WITHDRAWN, contents, encrypted
 from tests.store.test_vectors import INDEX
 from tests.support.desk import USER, Desk
+from tests.support.goods import ANA, GoodsDesk
 
 RELEASES = sorted(FIXTURES.iterdir())
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
@@ -62,6 +64,31 @@ def test_notes_scopes_deletions_and_cases_under_encryption(release, source, tmp_
         desk = Desk(memory)
         assert desk.say("Hello?", thread="help").text == "How can I help?"
         assert [str(refund.amount) for refund in desk.shop.list_refunds(USER, "ORD-2001")] == ["20"]
+
+
+@pytest.mark.parametrize("release", RELEASES[2:], ids=lambda folder: folder.name)
+@pytest.mark.parametrize("source", ["database", "export"])
+def test_spaces_documents_corrections_and_returns(release, source, tmp_path):
+    path = tmp_path / "memory.db"
+    if source == "database":
+        path.write_bytes(gzip.decompress((release / "shared.db.gz").read_bytes()))
+    with encrypted(path, embeddings=(service := Bilingual())) as memory:
+        if source == "export":
+            for exported in json.loads(gzip.decompress((release / "shared.json.gz").read_bytes())):
+                memory.restore(exported)
+        else:
+            memory.catch_up()
+            assert [text for text in service.texts if "heron" in text] == []  # its vector was stored
+            assert GoodsDesk(memory).agent.return_received(ANA, "A-100") == "refunded"
+        assert memory.search("cy", "What is the staging server called?")[0].member == "ben"
+        assert memory.search("cy", "When do I book holidays?")[0].title == "Handbook"
+        assert "deploy(billing)" in memory.episodes.search("cy", "the billing rollout")[0].summary
+        model = TriMemoryChatModel(spy := Spy(), memory=memory)
+        if source == "database":  # an export has no trace of a deleted thread
+            model.invoke([WITHDRAWN, ("ai", "Noted."), "Hello"], thread("gone", user_id="cy"))
+        model.invoke([UNSAID, ("ai", "Noted."), "Suggest a snack"], thread("hidden", user_id="cy"))
+        assert ("walnuts" in spy.text, "peanuts" in spy.text) == (True, False)
+        assert [word for word in ("diabetes", "Oslo") if word in json.dumps(memory.export("cy"))] == []
 
 
 @each_release

@@ -6,27 +6,30 @@ import tempfile
 from pathlib import Path
 
 import torch
-from langchain_core.messages import HumanMessage
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 
 from benchmarks.spy import Spy
-from langgraph_trimemory import TriMemory, TriMemoryChatModel
+from langgraph_trimemory import Space, TriMemory, TriMemoryChatModel
 from langgraph_trimemory.engine import AgentMemory, TriMemoryEngine, TRNConfig
 from langgraph_trimemory.memory.control.export import jsonable
 from tests.checkpoint.test_contract import put
 from tests.graphs import delta_graph, echo_graph, say, thread
 from tests.memory.policies.test_policies import AUTHORITIES, DOCUMENTS
+from tests.memory.test_embeddings import Bilingual
 from tests.release import VERSION
 from tests.store.test_vectors import INDEX
 from tests.support.desk import USER, Desk
 from tests.support.desk import items as line_items
+from tests.support.goods import GoodsDesk
 
 FIXTURES = Path(__file__).with_name("fixtures")
 SECRET = "The door code is zanzibar"
+TEAM, UNSAID, WITHDRAWN = Space("acme"), "I have diabetes.", "I am moving to Oslo"
 
 
-def encrypted(path):
-    return TriMemory(path, serde=EncryptedSerializer.from_pycryptodome_aes(key=b"sixteen byte key"))
+def encrypted(path, **options):
+    return TriMemory(path, serde=EncryptedSerializer.from_pycryptodome_aes(key=b"sixteen byte key"), **options)
 
 
 def contents(memory):
@@ -81,6 +84,25 @@ def fill_encrypted(memory):
     desk.agent.write(desk.agent.pending()[0].case_id, "How can I help?", by="sam")
 
 
+def fill_shared(memory):
+    """A space with a document, own embeddings, a corrected note, a tool run, what was withheld, and an open return."""
+    model = TriMemoryChatModel(Spy(), memory=memory)
+    for member in ("cy", "ben"):
+        memory.spaces.join("acme", member)
+    model.invoke("The staging server is called heron.", thread("standup", user_id="ben", memory_space="acme"))
+    memory.documents.add(TEAM, "Holidays are booked four weeks ahead.", title="Handbook", id="handbook")
+    model.invoke("I'm allergic to peanuts.", thread("diet", user_id="cy"))
+    memory.notes.update("cy", memory.notes.list("cy")[0].id, "I'm allergic to walnuts.")
+    call = AIMessage("", tool_calls=[{"name": "deploy", "args": {"service": "billing"}, "id": "1"}])
+    run = ["Deploy the billing service.", call, ToolMessage("ok", tool_call_id="1"), ("ai", "It is live.")]
+    memory.sessions.append("run", run, user_id="cy")
+    model.invoke(UNSAID, thread("hidden", user_id="cy", incognito=True))
+    model.invoke(WITHDRAWN, thread("gone", user_id="cy"))
+    memory.delete_thread("cy", "gone")
+    GoodsDesk(memory).stock().say("I want to return the lamp", "yes")
+    memory.catch_up()
+
+
 if __name__ == "__main__":
     folder = FIXTURES / VERSION
     folder.mkdir()
@@ -93,6 +115,11 @@ if __name__ == "__main__":
             fill_encrypted(memory)
             (folder / "encrypted.json.gz").write_bytes(gzip.compress(json.dumps(memory.export(USER)).encode()))
         (folder / "encrypted.db.gz").write_bytes(gzip.compress(path.read_bytes()))
+        with encrypted(path := Path(scratch, "shared.db"), embeddings=Bilingual()) as memory:
+            fill_shared(memory)
+            exports = [memory.export("cy"), memory.export(TEAM)]
+            (folder / "shared.json.gz").write_bytes(gzip.compress(json.dumps(exports).encode()))
+        (folder / "shared.db.gz").write_bytes(gzip.compress(path.read_bytes()))
     torch.manual_seed(0)
     small = TriMemoryEngine(TRNConfig(32, 8, 4, 2, 8), 8, 4, 3)
     small.save(folder / "engine.safetensors")
