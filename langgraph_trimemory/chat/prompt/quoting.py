@@ -56,8 +56,9 @@ def choose(ranking: Ranking, limits: Limits) -> Choice:
     chooser, notes = _Chooser(ranking, limits), ranking.notes
     chooser.add_wishes(notes.wishes(), _WISHES_SHARE)
     rules, share = list(notes.rules()), _RULES_SHARE_FOR_THE_PAST if ranking.asks_of_past else _RULES_SHARE
-    chooser.add_wishes([rule for rule in rules if rule.member is None], share)
-    chooser.add_notes([rule for rule in rules if rule.member], share)  # no member gives the others orders
+    sure = [rule for rule in rules if rule.is_sure]
+    chooser.add_wishes([rule for rule in sure if rule.member is None], share)
+    chooser.add_notes([rule for rule in sure if rule.member], share)  # no member gives the others orders
     near: Iterable[Noted] = ()
     if not ranking.names_speaker:  # the notes are of the user, and the question is about one of several people
         near = notes.near()
@@ -66,6 +67,7 @@ def choose(ranking: Ranking, limits: Limits) -> Choice:
     # Something always scores highest. Once the chunks stop bearing on the request, a near note is the better guess.
     chunks = ranking.best()
     best = chooser.add_chunks(_while_bearing(chunks, ranking))
+    chooser.add_notes([rule for rule in rules if not rule.is_sure], share)  # as data, since it may be no rule
     chooser.add_notes(near, _NEAR_SHARE)
     best += chooser.add_chunks(chunks)
     relevant = {quote.key: chooser.quotes.get(quote.key, quote) for quote in (*best, *chooser.noted)}

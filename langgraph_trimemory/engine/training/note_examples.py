@@ -18,9 +18,15 @@ from langgraph_trimemory.search.note_head import LABELS
 
 _SENTENCES, _TEXT = Path(__file__).with_name("note_sentences"), Path(__file__).with_name("note_text")
 _RULE = "instruction_conditional"
-_FRAMES_FOR_AN_ORDER = {"asking": 2, "lasting": 5, "until": 1, "once": 2, "lifted": 1, "mentioned": 2}
-_FRAMED_AS = {"once": "none_constraint", "lifted": "instruction_lifted", "mentioned": "none_hypothetical"}
+_FRAMES_FOR_AN_ORDER = {"asking": 2, "lasting": 5, "until": 1, "once": 2, "lifted": 1, "mentioned": 2, "wondered": 3}
+_FRAMED_AS = {
+    "once": "none_constraint",
+    "lifted": "instruction_lifted",
+    "mentioned": "none_hypothetical",
+    "wondered": "none_question",
+}
 _EVERYDAY = ("preference_any", "none_chat", "none_question", "none_task", "fact_family", "fact_home")
+_MATERIAL = ("none_detail", "none_remark", "none_others", "none_constraint")
 _NEGATIVE = ("Don't", "Avoid")  # "Never don't..." is no sentence
 _TASK_VERBS = ("Write", "Add", "Draft", "Make", "Plan", "Create", "Build", "Fix", "Prepare", "Summarise", "Explain")
 _LENGTHENED = {"none_remark": 1.0, "none_others": 0.2, "none_detail": 0.2, _RULE: 0.1}  # shares that get a remark added
@@ -105,6 +111,7 @@ def sentence_examples(seed: int) -> list[Sentence]:
         if chance.random() < _LENGTHENED.get(sentence.label, 0):  # or the head takes any long sentence for a rule
             frame = f"{{}}, {chance.choice(['and', 'but', 'as', 'because'])} {_lowered(chance.choice(remarks))}"
             examples.append(sentence._replace(text=_framed(frame, sentence.text)))
+    examples += _spliced([each for each in written if each.label in _MATERIAL], random.Random(seed))
     examples += [value.sentence for block in _naming_blocks(seed) for value in block[::4]]
     for family in _families(seed):
         examples += [value.sentence for block in family for value in block]
@@ -142,6 +149,14 @@ def pair_examples(seed: int) -> dict[str, list[Pair]]:
         "naming": _within(naming, chance) + _near_misses(naming, chance),
         "orders": orders,
     }
+
+
+def _spliced(sentences: Sequence[Sentence], chance: random.Random) -> Iterator[Sentence]:
+    """Yield the start of each sentence joined to the end of another, so that text unlike any example is no note."""
+    for sentence in sentences:
+        first, second = sentence.text.split(), chance.choice(sentences).text.split()
+        words = first[: len(first) // 2 + 1] + second[len(second) // 3 :]
+        yield Sentence(" ".join(words[chance.choice([0, 0, 1, 2]) :] or words), "none_detail")
 
 
 def _variants(

@@ -138,6 +138,12 @@ lifted:
   - "I asked you to {}, but you can stop."
 
 # These only talk of it.
+# The user asks about doing it, or describes the task in hand.
+wondered: ["Should I {}?", "hmm, should I {}?", "hmm, what if I want to {}?", "How can I {}?", "ok cool, do I need to {}?",
+           "so how do I {} without breaking anything?", "Is it better to {}?", "What happens if we {}?", "Why would anyone {}?",
+           "can I still {}", "What's the best way to {}?", "I'm trying to {}, can you help me with that?",
+           "I'm trying to {}, but I'm having trouble getting it to work", "I'm not sure whether to {}, what do you think?",
+           "I'm planning to {}, and here's what I have so far:", "I've tried to {}, but it didn't help."]
 mentioned:
   - "Should we {}?"
   - "Why do people {}?"
