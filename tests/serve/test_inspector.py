@@ -1,10 +1,15 @@
 """What the console is built on: each turn's recall, and a new question's, checked against what a model was sent."""
 
+from datetime import UTC, datetime
+
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langgraph.graph import MessagesState, StateGraph
 
 from langgraph_trimemory.chat import Inspector
-from langgraph_trimemory.errors import InvalidInputError
+from langgraph_trimemory.errors import InvalidInputError, NotFoundError
+from tests.databases import dump
+from tests.memory.policies.test_policies import doc
 from tests.serve.chats import DOG, WISH, Chat
 from tests.support.desk import Desk
 
@@ -122,3 +127,78 @@ def test_threads_are_listed_by_their_last_message_and_only_to_their_owner(scratc
     ]:
         with pytest.raises(InvalidInputError, match=cause):
             mistake()
+
+
+def test_why_is_about_the_very_words_or_else_the_nearest(scratch):
+    lessons = " ".join(f"Lesson {number} of the pottery course was about glazes and kilns." for number in range(150))
+    scratch.sessions.append("old", [f"{DOG} {lessons} The spare key is under the blue flowerpot."], user_id="ana")
+    scratch.notes.add("ana", "Away in Porto.", until=datetime(2020, 1, 1, tzinfo=UTC))
+
+    def why(words):
+        found = Inspector(scratch).explain("ana", "What is my dog called?", token_budget=300, why=words)
+        [(excerpt, reason)] = found.why
+        assert (words in found.prompt[-1].text) == (reason == "It was recalled.")
+        return excerpt.text, reason
+
+    assert why("Biscotti")[1] == "It was recalled."
+    text, reason = why("blue flowerpot")
+    assert (text.endswith("under the blue flowerpot."), len(text) < 200) == (True, True)
+    assert reason.startswith("Another piece of it was recalled, without these words.")
+    assert why("log:1")[1] == "A part of it was recalled."
+    assert why("dogs named Biscoti")[1] == "Nothing has those very words, and this is the nearest. It was recalled."
+    assert why("Porto") == ("Away in Porto.", "The note has ended.")
+
+
+def test_a_turn_shows_its_background_and_marks_what_has_changed_since(scratch):
+    Chat(scratch, "old").say(DOG, "I am allergic to kiwis. The tram was late again.")
+    for key in ("city", "plan", "size"):
+        scratch.profile.set("ana", key, "old")
+    scratch.episodes.add("ana", topic="vet", summary="Booked the vet for the dog.")
+    scratch.policies.add([doc("PETS", "Dogs: a dog may visit the vet once a year.")])
+    written = scratch.notes.add("ana", "My dog hates the vet.")
+    chat = Chat(scratch, "new").say("When can my dog see the vet?", "And what is my dog called?")
+
+    def changes(thread="new"):
+        recall = recalls(Inspector(scratch), thread)[0]
+        return {each.text: each.change for each in (*recall.quotes, *recall.background) if each.change}, recall.missing
+
+    first, second = recalls(Inspector(scratch), "new")
+    assert [each.role for each in first.background] == ["fact", "fact", "fact", "episode", "policy"]
+    assert all(each.text in chat.prompts[0][-1].text for each in first.background[:4])
+    assert (second.background, changes()) == (first.background, ({}, 0))
+
+    scratch.profile.set("ana", "city", "new")
+    scratch.profile.set("ana", "plan", "old")
+    scratch.profile.delete("ana", "size")
+    scratch.policies.add([doc("PETS", "Dogs: never.")])
+    scratch.notes.update("ana", written.id, "My dog loves the vet.")
+    [allergy] = [note for note in scratch.notes.list("ana") if "kiwis" in note.text]
+    scratch.notes.update("ana", allergy.id, "I am allergic to mangoes.")
+    changed, missing = changes()
+    assert [change for text, change in changed.items() if "kiwis" in text] == ["retracted"]
+    reworded = {text for text, change in changed.items() if change == "reworded"}
+    assert (reworded, missing) == ({"city: new", "[PETS] Dogs: Dogs: never.", "My dog loves the vet."}, 1)
+
+    later = Chat(scratch, "later").say("Was the tram late?")
+    assert "tram was late again" in later.prompts[0][-1].text
+    assert changes("later") == ({}, 0)
+    assert "kiwis" not in str(recalls(Inspector(scratch), "later"))
+
+
+def test_an_error_is_deleted_with_its_text_in_the_checkpoints_and_only_by_its_owner(memory):
+    def fail(state):
+        raise ValueError("Bad key " + "sesame".upper() + "\n'4417'")
+
+    graph = StateGraph(MessagesState).add_node(fail).set_entry_point("fail").compile(memory.checkpointer)
+    config = {"configurable": {"thread_id": "t", "user_id": "ana"}}
+    with pytest.raises(ValueError, match="SESAME"):
+        graph.invoke({"messages": ["Hello"]}, config)
+    memory.sessions.record_error("t", TimeoutError("Too slow"))
+    run, other = memory.sessions.errors("t")
+    assert "SESAME" in str(graph.get_state(config).tasks)
+    assert Inspector(memory).occurrences("ben", "sesame") == []
+    with pytest.raises(NotFoundError):
+        memory.delete("ben", run.error_id)
+    assert memory.delete("ana", run.error_id).removed["errors"] == 1
+    assert memory.sessions.errors("t") == [other]
+    assert "SESAME" not in f"{memory.export('ana')} {graph.get_state(config)} {dump(memory)}"

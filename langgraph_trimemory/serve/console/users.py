@@ -8,6 +8,7 @@ from starlette.responses import Response
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory import Receipt
 from langgraph_trimemory.serve.console.visit import Notice, Visit
+from langgraph_trimemory.serve.conversations import conversations
 from langgraph_trimemory.serve.pages import owner_name, visible
 
 
@@ -17,7 +18,7 @@ def listing(visit: Visit) -> Response:
     found = [user_id for user_id in everyone if wanted in user_id.casefold()]
     found.sort(key=lambda user_id: (user_id.casefold() != wanted, not user_id.casefold().startswith(wanted)))
     page = visit.paged(found)
-    activity = {user_id: list(visit.site.inspector.activity(user_id).values()) for user_id in page.items}
+    activity = {user_id: list(conversations(visit.site.inspector, user_id).values()) for user_id in page.items}
     return visit.show("users.html", page=page, activity=activity, everyone=len(everyone))
 
 
@@ -30,13 +31,14 @@ def export(visit: Visit) -> Response:
 
 def confirm_erasure(visit: Visit) -> Response:
     user_id = visit.known_user()
-    return visit.show("erase.html", user=user_id, threads=len(visit.memory.threads(user_id)))
+    return visit.show("erase.html", user=user_id, threads=len(conversations(visit.site.inspector, user_id)))
 
 
 def erase(visit: Visit) -> Response:
     user_id = visit.known_user()
     if visit.form.get("confirmation", "").split() != visible(owner_name(user_id)).split():  # as the page shows it
         raise InvalidInputError("That is not this user's id, so nothing was erased.")
+    visit.site.traced = None
     return visit.done(receipt_notice(f"{owner_name(user_id)} was erased.", visit.memory.forget(user_id)), "users")
 
 
