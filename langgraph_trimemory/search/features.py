@@ -19,7 +19,8 @@ WEIGHTS = {
     "meaning": 0.125,  # the cosine of the two texts' mean vectors
     "keywords": 0.25,  # BM25
     "unread_keywords": 1.0,  # BM25, where the encoder cannot read one of the two texts
-    "embedding": 0.7,  # the cosine by the application's own embeddings, if it has any
+    "embedding": 0.3,  # the cosine by the application's own embeddings, if it has any
+    "unread_embedding": 0.7,  # the same, where the encoder cannot read one of the two texts
     "like_the_best": 0.2,  # the cosine with the best matches
     "own_match": 1.0,  # what the best matches of a follow-up's own words lack of their full score
     # Whose words the message asks for, and from when.

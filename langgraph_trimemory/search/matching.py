@@ -72,9 +72,11 @@ def match(query: Query, index: ChunkIndex, read: ReadChunks, open_: Mask, width:
     keywords = standardise(index.keyword_scores(query.terms) * open_)
     keywords = _KEYWORD_CEILING * np.tanh(keywords / _KEYWORD_CEILING)
     similarity, bears = np.zeros(count, np.float32), _bears_by_keywords(query, index)
+    known = np.minimum(index.columns.known, query.known) ** 2
     embedded: Features = {}
     if query.likeness:
-        embedded["embedding"] = query.likeness.scores
+        embedded["embedding"] = known * query.likeness.scores
+        embedded["unread_embedding"] = (1 - known) * query.likeness.scores
         bears |= query.likeness.bears
     if not len(query.shares):
         return Matches({"unread_keywords": keywords, **embedded}, similarity, bears)
@@ -95,7 +97,6 @@ def match(query: Query, index: ChunkIndex, read: ReadChunks, open_: Mask, width:
     if len(usual) > 1:
         tokens[shortlist] = (similarity[shortlist] - usual.mean()) / max(usual.std(ddof=1), 0.02)
 
-    known = np.minimum(index.columns.known, query.known) ** 2
     features: Features = {"tokens": known * tokens, "meaning": known * meaning, "keywords": known * keywords}
     features |= embedded
     if known.min() < 1:
