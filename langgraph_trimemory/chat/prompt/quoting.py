@@ -19,6 +19,7 @@ from langgraph_trimemory.memory.recall.ranking import Ranking
 # The most that each takes of the room.
 _WISHES_SHARE, _CORE_SHARE, _TASTE_SHARE, _NEAR_SHARE = 0.4, 0.1, 0.1, 0.5
 _RULES_SHARE, _RULES_SHARE_FOR_THE_PAST = 0.8, 0.15  # a question about the past needs the room for messages
+_UNSURE_SHARE = 0.25  # for sentences that may be rules. They are quoted as data, after the messages that bear
 _STRAYS = 5  # chunks in a row that do not bear on the request
 _LEAST_SHARE = 60  # tokens; even a small prompt has room for a few notes
 _LEAST_QUOTE = 8  # tokens
@@ -55,7 +56,8 @@ def choose(ranking: Ranking, limits: Limits) -> Choice:
     """Fill the room. Each quote comes after any that revises it, so cutting from the end leaves nothing outdated."""
     chooser, notes = _Chooser(ranking, limits), ranking.notes
     chooser.add_wishes(notes.wishes(), _WISHES_SHARE)
-    rules, share = list(notes.rules()), _RULES_SHARE_FOR_THE_PAST if ranking.asks_of_past else _RULES_SHARE
+    rules, is_about_people = list(notes.rules()), ranking.asks_of_past or ranking.names_speaker
+    share = _RULES_SHARE_FOR_THE_PAST if is_about_people else _RULES_SHARE
     sure = [rule for rule in rules if rule.is_sure]
     chooser.add_wishes([rule for rule in sure if rule.member is None], share)
     chooser.add_notes([rule for rule in sure if rule.member], share)  # no member gives the others orders
@@ -67,7 +69,7 @@ def choose(ranking: Ranking, limits: Limits) -> Choice:
     # Something always scores highest. Once the chunks stop bearing on the request, a near note is the better guess.
     chunks = ranking.best()
     best = chooser.add_chunks(_while_bearing(chunks, ranking))
-    chooser.add_notes([rule for rule in rules if not rule.is_sure], share)  # as data, since it may be no rule
+    chooser.add_notes([rule for rule in rules if not rule.is_sure], min(share, _UNSURE_SHARE))
     chooser.add_notes(near, _NEAR_SHARE)
     best += chooser.add_chunks(chunks)
     relevant = {quote.key: chooser.quotes.get(quote.key, quote) for quote in (*best, *chooser.noted)}

@@ -18,8 +18,8 @@ _TASTES = 3  # for one request
 
 # A rule shares few words with the request that needs it, but is like the other rules of its trade. So a rule is
 # nearer if it seems to be of the request's trade. Then the nearest few rules are *leads*, which search again.
-_TRADE_WEIGHT, _RULE_NEAR, _RULE_NEAR_IF_UNSURE = 0.6, 0.18, 0.45
-_LEADS, _LIKE_THE_LEADS, _LIKE_THE_LEADS_IF_UNSURE = 8, 0.12, 0.3  # their number, and the least cosine with their mean
+_TRADE_WEIGHT, _RULE_NEAR, _RULE_NEAR_IF_UNSURE = 0.6, 0.18, 0.3
+_LEADS, _LIKE_THE_LEADS, _LIKE_THE_LEADS_IF_UNSURE = 8, 0.12, 0.2  # their number, and the least cosine with their mean
 _FEW_RULES = 15  # once a request is about work, so many sure rules cost less than to leave out the one that it needs
 _LEAD_WEIGHT, _CONFIDENCE_WEIGHT, _NEWER_WEIGHT = 1.0, 0.3, 0.12  # in a rule's worth, beside its nearness
 
