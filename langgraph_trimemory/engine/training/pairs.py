@@ -14,7 +14,7 @@ from langgraph_trimemory.search.note_head import LABELS, NoteHead
 from langgraph_trimemory.search.pair_head import BY_MEANING, CUES, RELATIONS, VIEWS, PairHead, hashed_words
 
 _TOKEN_HIDDEN, _HIDDEN = 48, 64
-_STEPS, _LEARNING_RATE, _WEIGHT_DECAY, _DROPOUT = 3000, 6e-3, 0.1, 0.3
+_STEPS, _LEARNING_RATE, _WEIGHT_DECAY, _DROPOUT = 9000, 6e-3, 0.1, 0.3
 # So many pairs of each set make a batch, or the generated ones would swamp the written.
 _BATCH = {"blocks": 36, "attributes": 40, "naming": 20, "orders": 16}
 _SIGN_SCALE, _COSINE_SCALE = 0.1, 4.0  # so that one learning rate suits all inputs
