@@ -72,7 +72,8 @@ class Answers:
         message = reader.message(text)
         revises = is_changed and (not is_another or len(after) > 1 or message.has(ADDING | NARROWING))
         foreign = self._foreign(text, wishes, record, reader)
-        if foreign and (language.asks_for_something(text) or EXCHANGE in foreign or not (corrects or revises)):
+        keeps_the_order = not {EXCHANGE, ADDRESS_CHANGE}.isdisjoint(foreign)  # so "oops" must not make it a refund
+        if foreign and (language.asks_for_something(text) or keeps_the_order or not (corrects or revises)):
             return None
         is_repeated = has_parts and not is_another and all(each.intent in self._own(record) for each in wishes)
         if revises or is_repeated or (corrects and (is_changed or reader.named(text))):

@@ -39,6 +39,7 @@ def shared():
         ("I was going to return the lamp but I'll keep it. The kettle has to go back.", "return of Kettle in A-100?"),
         ("Don't refund the bike, just tell me where it is", "Its delivery date is 2099-01-05."),
         ("I slipped up in the address for A-200 | try 5 High Street, York", "(Camping) to 5 High Street, York?"),
+        ("Return the lamp | Sorry, wrong address on A-200 | 5 High Street, York", "(Camping) to 5 High Street, York?"),
         ("Change the address on A-200 | 東京都千代田区千代田1-1", "to 東京都千代田区千代田1-1?"),
     ],
 )
@@ -101,3 +102,8 @@ def test_what_a_model_invents_becomes_a_question(scratch, llm, openai_server, re
     openai_server.script += [reading]
     reply = goods.say("Necesito ayuda con mi pedido").text
     assert ("?" in reply, "Shall I" in reply, "ORD-1001" in reply) == (True, False, False)
+
+
+def test_a_slip_in_another_orders_address_does_not_correct_a_cancellation(goods):
+    reply = goods.say("Cancel A-200", "yes", "Oops, typo in the address of A-100.").text
+    assert ("address" in reply, "cancelled" in reply) == (True, False)
