@@ -18,9 +18,11 @@ lint: .venv/.dev
 	$(BIN)/mypy
 
 # The tests, on the lowest version of each dependency that pyproject.toml allows.
+# LangGraph's server and OpenTelemetry keep their pins, or pip tries every release of the one against the other.
 test-lowest:
 	$(PYTHON) -m venv .venv-lowest
 	sed -n '/^dependencies/,/^dev/p' pyproject.toml | grep -o '"[^"]*>=[^",]*' | sed 's/"//; s/\[.*\]//; s/>=/==/' > .venv-lowest/pins.txt
+	grep -E '^(langgraph-api|opentelemetry)' constraints.txt >> .venv-lowest/pins.txt
 	.venv-lowest/bin/pip install --quiet --constraint .venv-lowest/pins.txt --editable '.[dev]'
 	.venv-lowest/bin/pytest $(PARALLEL)
 
