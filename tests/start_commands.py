@@ -31,6 +31,7 @@ def run(folder, started, *arguments, typed="", code=0):
 def run_commands(folder):
     started = set()
     (folder / "policy.json").write_text(json.dumps([POLICY]))
+    (folder / "handbook.html").write_text("<h1>Handbook</h1><p>We close at five.</p>")
     assert "version" in run(folder, set(), "--version")
     assert "Refunded 299 USD" in run(folder, started, "demo")
     run(folder, started, "chat", "--user", "ana", "--thread", "t", typed="My dog is called Biscotti\n")
@@ -44,6 +45,8 @@ def run_commands(folder):
         "policies add policy.json",
         "policies list",
         "policies resolve hours",
+        "spaces join acme ana",
+        "documents add ana handbook.html",
         "export ana --output ana.json",
         "import ana.json other.db",
         "prune --all --yes",
@@ -52,6 +55,7 @@ def run_commands(folder):
         "forget ana --yes",
     ):
         run(folder, started, *line.split())
+    assert "langchain-openai" in run(folder, started, "reflect", "ana", "--model", "openai:any", code=2)
     assert "pip install" in run(folder, started, "train-gate", "gate", code=1)
     assert "needs the extra" in run(folder, started, "console", "--demo", code=1)
     assert "needs the extra" in run(folder, started, "mcp", "--user", "ana", code=1)
