@@ -10,7 +10,7 @@ from click.core import ParameterSource
 from langgraph_trimemory.cli.options import database_option, open_memory
 from langgraph_trimemory.errors import TriMemoryError
 
-_EXTRAS = {"console": "'python-multipart>=0.0.20' 'starlette>=1.3.1' 'uvicorn>=0.35'", "mcp": "'mcp>=2.4,<3'"}
+_EXTRAS = {"console": "'python-multipart>=0.0.20' 'starlette>=1.7' 'uvicorn>=0.35'", "mcp": "'mcp>=2.4,<3'"}
 
 
 @click.command()

@@ -32,6 +32,6 @@ def create_api(memory: TriMemory, *, authenticate: Authenticate) -> "FastAPI":
     except ModuleNotFoundError as error:
         raise TriMemoryError(
             f"{error.name} is missing. `create_api` needs the extra [api], which is: "
-            "pip install 'fastapi>=0.169' 'mcp>=2.4,<3'"
+            "pip install 'fastapi>=0.169.1' 'mcp>=2.4,<3'"
         ) from error
     return api_app(memory, authenticate)
