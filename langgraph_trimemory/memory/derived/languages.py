@@ -28,7 +28,7 @@ _WARNING = (
     "`memory.reflect` has a language model find its notes."
 )
 _WORD = re.compile(r"[^\W\d_]+")
-_READ = 600  # characters of a message
+_SAMPLE, _READ = 16, 600  # the newest of the messages that come together, and the characters of each
 _READABLE = 0.45  # the share of a message's letters that are in whole words
 _MUCH = 0.3  # of a user's text
 # A few names or commands are spelled out too, so it takes some sentences in Latin letters, but few words in others.
@@ -49,7 +49,7 @@ class LanguageWatch:
         if self._has_warned or encoder.is_multilingual:
             return
         counts = self._counts.get(owner) or Counter()
-        for passage in passages:
+        for passage in list(passages)[-_SAMPLE:]:
             counts.update(_measured(encoder, passage.own_text[:_READ]))
         if owner is not None:
             self._counts.put(owner, counts, owner=owner)

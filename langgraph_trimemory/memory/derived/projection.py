@@ -13,8 +13,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from langgraph_trimemory.db import Transaction
 from langgraph_trimemory.db.database import batches
 from langgraph_trimemory.memory.derived import cursors
-from langgraph_trimemory.memory.derived.index.encoding import Allowance
-from langgraph_trimemory.memory.derived.reading import Reading
+from langgraph_trimemory.memory.derived.reading import Pace, Reading
 from langgraph_trimemory.memory.log.messages import LogEntry
 from langgraph_trimemory.memory.log.passages import USER, logged_passage
 from langgraph_trimemory.memory.log.tombstones import Reason
@@ -128,7 +127,7 @@ class CursorProjection(Projection, Generic[T]):
     name: str  # of its cursor
     needs_encoder = False
     adds_rows = False  # to the log, which the projections after it are to read
-    step = 16  # rows that it reads in one step of a backlog
+    step = 16  # rows that it reads in one step in the background
 
     def is_wanted(self, reading: Reading) -> bool:
         """Return whether this reading is to move it on at all."""
@@ -155,9 +154,7 @@ class CursorProjection(Projection, Generic[T]):
         if most < len(rows):  # what the user says now must not wait behind other threads
             rows = past.get(reading.whose.thread_id or "", [])[:most]
         stalled: set[str] = set()
-        for page in batches(rows, self.step if reading.is_thorough else _PAGE):
-            if reading.is_thorough:
-                reading.allowance = Allowance.unlimited()  # each covers only so many sentences
+        for page in batches(rows, self.step if reading.pace is Pace.BACKGROUND else _PAGE):
             entries = [entry for entry in reading.entries(page) if entry.session_id not in stalled]
             taken = self.affordable(reading, entries)
             taken_rows = {entry.id for entry in taken}

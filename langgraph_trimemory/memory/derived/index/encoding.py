@@ -68,8 +68,8 @@ class Allowance:
 
     @classmethod
     def unlimited(cls) -> "Allowance":
-        """For a caller that wants everything read, but for sentences a second time."""
-        allowance = cls(logged=True)
+        """Return the allowance of a caller that wants everything read."""
+        allowance = cls(logged=False)
         allowance._left = {True: math.inf, False: math.inf}
         return allowance
 
