@@ -1,7 +1,7 @@
 """Writes that are worked out from the cache alone, and then saved together with one commit.
 
-A graph saves a task's writes while it is saving a checkpoint. Whichever call gets its turn first takes along those
-that are waiting, and each returns only once its own rows are committed.
+A graph saves its tasks' writes, and just after them the next checkpoint. So the writes wait a moment. Whichever call
+gets its turn first takes along those that are waiting, and each returns only once its own rows are committed.
 """
 
 import threading
@@ -47,8 +47,9 @@ class Waiting:
     subject: Hashable  # calls with the same one write the same rows, which one statement cannot do twice
     change: Callable[..., None]
     only_if: Condition | None = None  # must hold as it is saved
+    expects_checkpoint: bool = False  # it is a task's writes, which the graph's next checkpoint usually follows at once
     context: Context = field(default_factory=copy_context)  # the caller's, which its serializer may read
-    saved: bool = False
+    saved: threading.Event = field(default_factory=threading.Event)
 
 
 class Queue:
@@ -62,6 +63,6 @@ class Queue:
         """This call, and those that can share its commit."""
         batch = {first.subject: first}
         for other in self.waiting.copy():
-            if not other.saved and other.only_if == first.only_if:
+            if not other.saved.is_set() and other.only_if == first.only_if:
                 batch.setdefault(other.subject, other)
         return list(batch.values())

@@ -2,7 +2,6 @@
 
 import secrets
 import threading
-import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -24,6 +23,7 @@ from langgraph_trimemory.lru import Lru
 T = TypeVar("T")
 
 _CACHE_BYTES = 128 << 20
+_COMMIT_DELAY = 0.002  # seconds that a task's writes wait for a checkpoint with which to share a commit
 
 
 class Layout(NamedTuple):
@@ -127,14 +127,16 @@ class Threads:
         with self._queues_lock:
             queue = self._queues.get(key) or self._queues.setdefault(key, Queue())
         queue.waiting.append(call)
-        had_to_wait = queue.lock.locked()
+        if call.expects_checkpoint:
+            call.saved.wait(_COMMIT_DELAY)
+        if call.saved.is_set():
+            queue.waiting.remove(call)
+            return True
         with queue.lock:
             queue.waiting.remove(call)
-            if had_to_wait and not call.saved:
-                time.sleep(0)  # the graph's next checkpoint waited for the same commit: let it join this one
-            if not call.saved:
+            if not call.saved.is_set():
                 self._write_together(key, queue.along_with(call))
-            return call.saved or self._write_alone(thread_id, serde, call)
+            return call.saved.is_set() or self._write_alone(thread_id, serde, call)
 
     def _write_alone(self, thread_id: str, serde: SerializerProtocol, call: Waiting) -> bool:
         if call.only_if:
@@ -152,8 +154,9 @@ class Threads:
             if len(calls) == 1:
                 raise
             return  # each now goes by itself, so that the error reaches the call that caused it
-        for call in calls:
-            call.saved = saved
+        if saved:
+            for call in calls:
+                call.saved.set()
 
     def _write_from_cache(self, key: _CacheKey, thread: Thread, calls: Sequence[Waiting]) -> bool:
         """One statement, which takes effect only if the thread is as it was last seen and the new items are new."""

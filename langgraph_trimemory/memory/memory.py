@@ -114,7 +114,7 @@ class TriMemory(Closing):
         spaces = members.spaces_of(self._db.lookups, user)
         if scope and not any(whose.scope in self.scopes(owner) for owner in (user, *spaces)):
             return []
-        if not any(backend.log.holds_more(owner, None, []) for owner in (user, *spaces)):
+        if not any(backend.log.has_messages(owner) for owner in (user, *spaces)):
             return []
         return hits(rank(backend.stores, backend.engine.retriever, whose, query, filters, spaces), limit)
 

@@ -364,9 +364,8 @@ def unowned_threads(tx: Transaction) -> list[str]:
     return [name for (name,) in tx.all("SELECT session_id FROM trimemory_sessions WHERE user_id IS NULL")]
 
 
-def has_other_threads(tx: Transaction, user_id: str, thread_id: str | None) -> bool:
-    sql = "SELECT 1 FROM trimemory_sessions WHERE user_id = ? AND session_id <> ? AND tip IS NOT NULL LIMIT 1"
-    return bool(tx.one(sql, (user_id, thread_id or "")))
+def has_messages(tx: Transaction, user_id: str) -> bool:
+    return bool(tx.one("SELECT 1 FROM trimemory_sessions WHERE user_id = ? AND tip IS NOT NULL LIMIT 1", (user_id,)))
 
 
 def erase_user(tx: Transaction, user_id: str) -> None:

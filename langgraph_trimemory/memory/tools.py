@@ -155,7 +155,7 @@ def _search(backend: Backend, call: _Call, query: str, since: str | None, until:
     filters = read_filters(None, since or None, until or None)
     found: dict[str, tuple[datetime | None, str, str]] = {}
     spaces: set[Space | None] = set()
-    if call.spaces or backend.log.holds_more(call.owner, None, []) or backend.notes.stored(call.owner):
+    if call.spaces or backend.log.has_messages(call.owner) or backend.notes.stored(call.owner):
         whose = Whose(call.owner, None, call.scope)
         ranking = rank(backend.stores, backend.engine.retriever, whose, query, filters, call.spaces)
         request = call.turn[0].text if call.turn else ""

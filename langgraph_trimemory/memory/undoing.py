@@ -77,6 +77,8 @@ class Undoing:
 
     def _withdraw_original(self, thread_id: str, reply: BaseMessage, *, is_last: bool) -> bool:
         """Withdraw the log's last row if it is this reply in other words, and return whether it was."""
+        if self._log.is_known_to_end_with(thread_id, reply):
+            return False
         for tip in self._log.latest(thread_id, 1):
             if states.is_reworded(tip, reply):
                 # Checkpoints are written in the background, so this one may be older than the log's version.

@@ -12,7 +12,7 @@ from langchain_core.messages import AIMessage, ChatMessage, HumanMessage, System
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 from langgraph_trimemory import TriMemorySaver
-from langgraph_trimemory.checkpoint import blobs, messages
+from langgraph_trimemory.checkpoint import blobs, messages, threads
 from tests.checkpoint.test_contract import put
 from tests.graphs import thread
 
@@ -127,6 +127,13 @@ def test_any_edit_to_a_long_list_that_was_just_read_is_saved(tmp_path):
             assert list(map(described, saver.get(config)["channel_values"]["x"])) == list(map(described, expected))
 
 
+def wait_until(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.001)
+
+
 def write_while_a_commit_is_held_up(saver, config, writes):
     """The outcome of each of these `put_writes`, which all wait for an earlier one, and the number of commits."""
     insert_if, commits, go_on = saver._db.insert_if, [], threading.Event()
@@ -135,12 +142,6 @@ def write_while_a_commit_is_held_up(saver, config, writes):
         commits.append(arguments)
         assert go_on.wait(30)
         return insert_if(*arguments)
-
-    def wait_until(condition):
-        deadline = time.monotonic() + 30
-        while not condition():
-            assert time.monotonic() < deadline
-            time.sleep(0.001)
 
     saver._db.insert_if = held_up
     with ThreadPoolExecutor(1 + len(writes)) as pool:
@@ -190,3 +191,23 @@ def test_reading_a_long_thread_leaves_the_garbage_collector_as_it_was(saver, is_
         assert gc.isenabled() == is_enabled
     finally:
         gc.enable()
+
+
+def test_a_tasks_writes_wait_for_the_commit_of_the_next_checkpoint(saver, database_url, monkeypatch):
+    monkeypatch.setattr(threads, "_COMMIT_DELAY", 30)  # so that a slow machine changes nothing
+    config = put(saver, thread(), {"x": 0})
+    commits, insert_if = [], saver._db.insert_if
+    saver._db.insert_if = lambda *statement: commits.append(statement) or insert_if(*statement)
+    with ThreadPoolExecutor(1) as pool:
+        writing = pool.submit(saver.put_writes, config, [("x", 1)], "task", "~__pregel_pull, node")
+        wait_until(lambda: any(queue.waiting for queue in saver._threads._queues.values()))
+        put(saver, config, {"x": 1})
+        writing.result()
+    assert len(commits) == 1
+    assert stored_writes(database_url, config) == {"task": 1}
+
+
+def test_a_tasks_writes_are_saved_though_no_checkpoint_follows(saver, database_url):
+    config = put(saver, thread(), {"x": 0})
+    saver.put_writes(config, [("x", 1)], "task", "~__pregel_pull, node")
+    assert stored_writes(database_url, config) == {"task": 1}

@@ -18,6 +18,7 @@ from langgraph_trimemory.memory import values
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.derived.profile.blacklist import Blacklist
 from langgraph_trimemory.memory.log.passages import ASSISTANT, local_day
+from langgraph_trimemory.memory.recall.archive import has_other_threads
 from langgraph_trimemory.memory.recall.conversation import UNLOGGED, Conversation
 from langgraph_trimemory.memory.recall.logged_work import logged_work
 from langgraph_trimemory.memory.recall.quotes import Quote
@@ -78,8 +79,11 @@ class Recaller:
         """Whether the database holds messages or notes that the call was not given."""
         if self.backend is None:
             return False
-        user_id, thread_id = self.conversation.user_id, self.conversation.thread_id
-        if self.conversation.spaces or self.backend.log.holds_more(user_id, thread_id, self.conversation.rows):
+        conversation = self.conversation
+        user_id, thread_id = conversation.user_id, conversation.thread_id
+        if conversation.spaces or has_other_threads(self.backend.stores, self._engine, conversation):
+            return True
+        if thread_id and self.backend.log.is_longer_than(thread_id, len(set(conversation.rows) - {None})):
             return True
         return user_id is not None and self.backend.notes.has_written(user_id)
 

@@ -67,6 +67,11 @@ class Tree:
     def __contains__(self, row: int | None) -> bool:
         return row in self._nodes
 
+    def ends_with(self, mark: Mark) -> bool:
+        """Return whether the newest live row is this message."""
+        node = self._nodes.get(self.tip or 0)
+        return node is not None and node.mark == mark
+
     def parent(self, row: int) -> int | None:
         return self._nodes[row].parent
 

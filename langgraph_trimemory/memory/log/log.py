@@ -32,7 +32,7 @@ from langgraph_trimemory.memory.log.standing import (
 from langgraph_trimemory.memory.log.tombstones import Reason, Removed, Tombstone, Tombstones
 from langgraph_trimemory.memory.log.trees import CachedTree
 from langgraph_trimemory.memory.members import no_member
-from langgraph_trimemory.memory.owners import LockedThread, Owners, has_other_threads, removals_of
+from langgraph_trimemory.memory.owners import LockedThread, Owners, has_messages, removals_of
 from langgraph_trimemory.memory.values import now, timestamp
 
 # In `response_metadata`, on a tool's call or result that LangChain has emptied for one prompt. That is no edit.
@@ -239,11 +239,18 @@ class Log:
         named = [each for each in self._removed(session_id).tombstones if each.message_id == message_id]
         return [each.row for each in named if each.row and each.reason == Reason.WITHDRAWN]
 
-    def holds_more(self, user_id: str | None, session_id: str | None, rows: Sequence[int | None]) -> bool:
-        """Return whether there is anything to recall beyond these live rows of the thread."""
-        if user_id and has_other_threads(self._db.lookups, user_id, session_id):
-            return True
-        return bool(session_id and table.live_row_from_end(self._db.lookups, session_id, len(set(rows) - {None})))
+    def has_messages(self, owner: str) -> bool:
+        """Return whether any thread of the user, or of the space, has a live row."""
+        return has_messages(self._db.lookups, owner)
+
+    def is_longer_than(self, session_id: str, count: int) -> bool:
+        """Return whether the thread has more than so many live rows."""
+        return table.live_row_from_end(self._db.lookups, session_id, count) is not None
+
+    def is_known_to_end_with(self, session_id: str, message: BaseMessage) -> bool:
+        """Return whether the thread ended with this very message when this process last wrote to it."""
+        cached = self._trees.get(session_id)
+        return cached is not None and cached.tree.ends_with(mark(message))
 
     def drop_cached(self, thread_ids: Sequence[str]) -> None:
         for thread_id in thread_ids:

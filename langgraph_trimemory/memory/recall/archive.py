@@ -160,6 +160,14 @@ def reading_of(stores: Stores, engine: Engine, conversation: Conversation, space
     return readings[space]
 
 
+def has_other_threads(stores: Stores, engine: Engine, conversation: Conversation) -> bool:
+    """Return whether the conversation's owner has messages or documents outside its thread."""
+    reading = reading_of(stores, engine, conversation)
+    if not reading.heads:
+        reading.refresh()
+    return any(thread_id != conversation.thread_id for thread_id in reading.heads)
+
+
 def _view_of(stores: Stores, reading: Reading) -> View:
     """Bring the owner's index and notes up to date, as far as the reading allows, and return them."""
     stores.projections.catch_up(reading)
