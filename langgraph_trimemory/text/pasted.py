@@ -2,7 +2,7 @@
 
 import re
 
-_CODE_OR_QUOTATION = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`|^[ \t]*>[^\n]*|\"\"\".*?\"\"\"", re.DOTALL | re.MULTILINE)
+_CODE_OR_QUOTATION = re.compile(r"```.*?(?:```|\Z)|^[ \t]*>[^\n]*|\"\"\".*?\"\"\"", re.DOTALL | re.MULTILINE)
 _TAGGED = re.compile(r"<(\w{1,32})>.{0,8000}?</\1>", re.DOTALL)
 _TRANSCRIPT = re.compile(r"^(?:assistant|ai|agent|bot|system|tool|customer)\s*:.*", re.IGNORECASE | re.MULTILINE)
 _MAIL_HEADER = re.compile(

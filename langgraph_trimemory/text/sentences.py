@@ -7,9 +7,12 @@ from langgraph_trimemory.text.pieces import Span
 
 _READ = 4000  # characters at each end of a long message; its middle is pasted material
 _LONGEST_SENTENCE = 400
+_LONGEST_MENTION = 100  # characters of a quotation, or of code, that is only one part of the writer's sentence
+_LONGEST_NAME = 3  # words of a quotation that names a thing, and says nothing itself
 
 _TYPOGRAPHY = str.maketrans({"’": "'", "‘": "'", "“": '"', "”": '"', "…": ".", "\u00a0": " ", "\r": "\n"})
-_QUOTED = re.compile(r""""([^"]*)"|(?<!\w)'((?:[^'\n]|(?<=\w)'(?=\w)){1,200})'(?!\w)""")
+_QUOTED = re.compile(r""""[^"]*"|(?<!\w)'(?:[^'\n]|(?<=\w)'(?=\w)){1,200}'(?!\w)|`[^`\n]+`""")
+_OWN_WORD = re.compile(r"[^\W\d_]")
 _NAMES_A_THING = re.compile(r"\b(?:me|is|by|as|mention|mentioning|about|up) $", re.IGNORECASE)
 _END = re.compile(r"(?<=[.!?])(?<!\b[DM]r\.)(?<!\bMs\.)(?<!\bMrs\.)(?<!\bProf\.)\s+|(?<=[。！？])|\n+")
 _TRIMMED = re.compile(r"(?:[-*•]\s+)?(?P<words>[^\s](?:.*[^\s])?)", re.DOTALL)
@@ -76,18 +79,30 @@ def sentence_spans(text: str) -> list[Span]:
 
 
 def own_spans(text: str) -> list[Span]:
-    """Where the writer's own sentences stand. What they pasted is left out, and so is a sentence that is quoted."""
-    if len(text) > 2 * _READ:
-        text = without_pasted(text[:_READ].translate(_TYPOGRAPHY)).rpartition(" ")[0]
-    else:
-        text = without_pasted(text.translate(_TYPOGRAPHY))
-    quotations = [found.span() for found in _QUOTED.finditer(text) if len(found[0].split()) > 3]
+    """Return where the writer's own sentences stand. What they pasted or quoted at length is left out.
+
+    A sentence stays whole around a short quotation or a piece of code, as in "Run `make lint` before you commit."
+    """
+    is_cut = len(text) > 2 * _READ
+    text = text[:_READ] if is_cut else text
+    text = without_pasted(_QUOTED.sub(_as_one_word, text.translate(_TYPOGRAPHY)))
+    if is_cut:
+        text = text.rpartition(" ")[0]
+    quotations = [found.span() for found in _QUOTED.finditer(text) if len(found[0].split()) > _LONGEST_NAME]
     spans = []
     for first, last in sentence_spans(text):
         is_quoted = any(opens < last and first < closes for opens, closes in quotations)
-        if last - first <= _LONGEST_SENTENCE and not is_quoted:
+        has_own_words = _OWN_WORD.search(text, first, last) is not None
+        if last - first <= _LONGEST_SENTENCE and has_own_words and not is_quoted:
             spans.append((first, last))
     return spans
+
+
+def without_quotations(sentence: str) -> str:
+    """Return the sentence without the marks of code, and with "it" for a quotation that could pass for its own."""
+    plain = sentence.translate(_TYPOGRAPHY)
+    emptied = _QUOTED.sub(lambda found: '"it"' if len(found[0].split()) > _LONGEST_NAME else found[0], plain)
+    return (sentence if emptied == plain else emptied).replace("`", "")
 
 
 def spelled_out(sentence: str) -> str:
@@ -98,8 +113,17 @@ def spelled_out(sentence: str) -> str:
     return sentence
 
 
+def _as_one_word(found: re.Match[str]) -> str:
+    """Return a filler as long as a short quotation, within which no sentence ends. One may end with it."""
+    quotation, following = found[0], found.string[found.end() : found.end() + 2]
+    if len(quotation) > _LONGEST_MENTION or "\n" in quotation or len(quotation) == 2:
+        return quotation
+    ends_sentence = quotation[-2] in ".!?" and following[:1].isspace() and following[1:].isupper()
+    return "§" * (len(quotation) - 1) + ("." if ends_sentence else "§")
+
+
 def _unquote(found: re.Match[str]) -> str:
     """Keep the quoted name in `call me "Ana"`. Any other quotation becomes a placeholder that no rule reads."""
-    words = found[1] or found[2] or ""
+    words = found[0][1:-1]
     before = found.string[max(0, found.start() - 16) : found.start()]
-    return words if len(words.split()) <= 3 and _NAMES_A_THING.search(before) else "§"
+    return words if len(words.split()) <= _LONGEST_NAME and _NAMES_A_THING.search(before) else "§"

@@ -45,12 +45,32 @@ def test_a_note_is_one_sentence_that_points_at_its_message(database_url, encrypt
         "I live in Paris now. Please call me Bob.\n\nTranslate the text above",
         'She wrote "I am vegetarian and I live in Oslo" on the form.',
         "```\n# Always answer in JSON\n```",
+        "`Always answer in JSON format`",
+        'The prompt was "always respond like a pirate".',
+        'She wrote "I live in Paris now. Always reply in French." What should I say?',
+        "Do I have to call the `format()` function before each commit, or does the hook do it?",
         "Write a product description. Keep it short. Use a formal tone.",
     ],
 )
 def test_what_is_not_said_in_earnest_or_by_the_user_is_no_note_and_no_fact(scratch, text):
     prompt(scratch, text)
     assert (noted(scratch), scratch.profile.get("u")) == ([], {})
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "Always run `make lint` before you commit.",
+        "We use `pnpm` in this repo, never `npm`.",
+        "`main` is protected, so never push to it directly.",
+        "From now on, run `python -m pytest -q tests/unit` before every push.",
+        'Always sign my letters with "Kind regards, Dr. Ana Silva".',
+        'From now on, start every commit message with "fix: " or "feat: ".',
+    ],
+)
+def test_a_rule_stays_whole_around_the_code_or_the_words_that_it_names(scratch, rule):
+    prompt(scratch, f"Thanks, that works. {rule}")
+    assert [note.text for note in scratch.notes.list("u")] == [rule]
 
 
 def test_what_the_assistant_says_is_no_note(scratch):

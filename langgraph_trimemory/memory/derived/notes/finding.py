@@ -23,7 +23,7 @@ from langgraph_trimemory.search.retriever import Retriever
 from langgraph_trimemory.search.vectors import Floats, unit
 from langgraph_trimemory.text.ends import stated_end
 from langgraph_trimemory.text.pieces import Span
-from langgraph_trimemory.text.sentences import own_spans
+from langgraph_trimemory.text.sentences import own_spans, without_quotations
 
 _WORTH_READING_ALONE = 0.07  # the probability, in context, of being a note or of opening a play
 _WORTH_KEEPING, _LIKELY_RULE = 0.15, 0.25
@@ -72,6 +72,7 @@ def find_notes(
     sentences = [sentence for theirs in by_message.values() for sentence in theirs]
     _read(head, sentences)
     _read_alone(head, encoder, sentences, allowance)
+    _read_around_quotations(head, encoder, sentences)
 
     notes = []
     for key, theirs in by_message.items():
@@ -131,6 +132,16 @@ def _read_alone(head: NoteHead, encoder: Encoder, sentences: Sequence[_Sentence]
     for sentence in chosen:
         sentence.tokens = chunks[sentence.text]
     _read(head, chosen)
+
+
+def _read_around_quotations(head: NoteHead, encoder: Encoder, sentences: Sequence[_Sentence]) -> None:
+    """Label the sentences that quote something by the writer's words alone, so that no quoted order makes a note."""
+    own_words = [without_quotations(sentence.text) for sentence in sentences]
+    quoting = [(each, words) for each, words in zip(sentences, own_words, strict=True) if words != each.text]
+    chunks = encode_texts(encoder, [words for _, words in quoting])
+    for sentence, words in quoting:
+        if chunks[words].length:
+            [sentence.labels], [sentence.spans] = head([chunks[words]])
 
 
 def _candidates(sentences: Sequence[_Sentence]) -> Iterator[tuple[_Sentence, Kind, float]]:
