@@ -14,8 +14,14 @@ _TYPOGRAPHY = str.maketrans({"’": "'", "‘": "'", "“": '"', "”": '"', "�
 _QUOTED = re.compile(r""""[^"]*"|(?<!\w)'(?:[^'\n]|(?<=\w)'(?=\w)){1,200}'(?!\w)|`[^`\n]+`""")
 _OWN_WORD = re.compile(r"[^\W\d_]")
 _NAMES_A_THING = re.compile(r"\b(?:me|is|by|as|mention|mentioning|about|up) $", re.IGNORECASE)
-_END = re.compile(r"(?<=[.!?])(?<!\b[DM]r\.)(?<!\bMs\.)(?<!\bMrs\.)(?<!\bProf\.)\s+|(?<=[。！？])|\n+")
-_TRIMMED = re.compile(r"(?:[-*•]\s+)?(?P<words>[^\s](?:.*[^\s])?)", re.DOTALL)
+_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n\s*")
+_TRIMMED = re.compile(r"(?:(?:[-*•]|\d{1,2}[.)])\s+)?(?P<words>[^\s](?:.*[^\s])?)", re.DOTALL)
+_STARTS_WITH_CAPITAL = re.compile(r"[\W\d]{0,12}[A-Z]")
+_ITEM_NUMBER = re.compile(r"\s*\d{1,2}\.")
+# Each is matched against the few characters before a full stop.
+_NEVER_LAST = re.compile(r"(?<![\w'])(?:[A-Z]|Dr|Mrs?|Ms|Prof|St|e\.g|i\.e|vs)$")
+_SHORT_WORD = re.compile(r"\b(?:[A-Za-z]{1,4}|approx)$")
+_LIST = re.compile(r"[ \t]*\n(?:[ \t]*\n)?(?P<items>[^\n]+(?:\n[^\n]*[^\s][^\n]*)*)")
 
 # Someone else's words follow, or words that are only being talked about.
 _REPORTED = re.compile(
@@ -54,10 +60,10 @@ def own_sentences(text: str) -> list[str]:
     """Leave out quotations, code, forwarded mail and reported speech."""
     if len(text) > 2 * _READ:
         text = text[:_READ].rpartition(" ")[0] + "\n" + text[-_READ:].partition(" ")[2]
-    text = without_pasted(text.translate(_TYPOGRAPHY))
+    text = _QUOTED.sub(_unquote, without_pasted(_plain(text)))
     sentences = []
-    for sentence in _END.split(_QUOTED.sub(_unquote, text)):
-        sentence = " ".join(sentence.split())
+    for start, stop in sentence_spans(text):
+        sentence = " ".join(text[start:stop].split())
         if reported := _REPORTED.search(sentence):
             if sentence.endswith(":"):  # it introduces the rest of the message
                 break
@@ -69,9 +75,11 @@ def own_sentences(text: str) -> list[str]:
 
 
 def sentence_spans(text: str) -> list[Span]:
-    """Return where each sentence stands, without a list's bullet and the space around it."""
+    """Return where each sentence stands, without a list's bullet or number and the space around it."""
     spans, start = [], 0
     for stop, following in [*(found.span() for found in _END.finditer(text)), (len(text), len(text))]:
+        if following < len(text) and _goes_on(text, start, stop, following):
+            continue
         if sentence := _TRIMMED.search(text, start, stop):
             spans.append(sentence.span("words"))
         start = following
@@ -83,11 +91,7 @@ def own_spans(text: str) -> list[Span]:
 
     A sentence stays whole around a short quotation or a piece of code, as in "Run `make lint` before you commit."
     """
-    is_cut = len(text) > 2 * _READ
-    text = text[:_READ] if is_cut else text
-    text = without_pasted(_QUOTED.sub(_as_one_word, text.translate(_TYPOGRAPHY)))
-    if is_cut:
-        text = text.rpartition(" ")[0]
+    text = _own_words(text)
     quotations = [found.span() for found in _QUOTED.finditer(text) if len(found[0].split()) > _LONGEST_NAME]
     spans = []
     for first, last in sentence_spans(text):
@@ -98,9 +102,17 @@ def own_spans(text: str) -> list[Span]:
     return spans
 
 
+def list_end(text: str, lead_in: Span) -> int | None:
+    """Return where the writer's own list stops, if this sentence of theirs ends in a colon and one follows it."""
+    if text[lead_in[1] - 1] != ":":
+        return None
+    found = _LIST.match(_own_words(text), lead_in[1])
+    return found.start("items") + len(found["items"].rstrip()) if found else None
+
+
 def without_quotations(sentence: str) -> str:
     """Return the sentence without the marks of code, and with "it" for a quotation that could pass for its own."""
-    plain = sentence.translate(_TYPOGRAPHY)
+    plain = _plain(sentence)
     emptied = _QUOTED.sub(lambda found: '"it"' if len(found[0].split()) > _LONGEST_NAME else found[0], plain)
     return (sentence if emptied == plain else emptied).replace("`", "")
 
@@ -111,6 +123,33 @@ def spelled_out(sentence: str) -> str:
     for pattern, plain in _SPELLINGS:
         sentence = pattern.sub(plain, sentence)
     return sentence
+
+
+def _plain(text: str) -> str:
+    """Return the text with plain quotation marks and line ends, at the same length."""
+    return text.replace("\r\n", " \n").translate(_TYPOGRAPHY)
+
+
+def _own_words(text: str) -> str:
+    """Return the start of the text with all that was pasted blanked out, and each short quotation as one word."""
+    own = without_pasted(_QUOTED.sub(_as_one_word, _plain(text[: 2 * _READ])))
+    return own if len(text) <= 2 * _READ else own[:_READ].rpartition(" ")[0]
+
+
+def _goes_on(text: str, start: int, stop: int, following: int) -> bool:
+    """Return whether the sentence from `start` goes on after an abbreviation, or a line that was wrapped, at `stop`.
+
+    Whoever starts a sentence with a capital would start the next with one too.
+    """
+    before, gap, after = text[max(stop - 8, start) : stop].rstrip(), text[stop:following], text[following]
+    lacks_capital = after.islower() and _STARTS_WITH_CAPITAL.match(text, start) is not None
+    if "\n" in gap:
+        return lacks_capital and gap.count("\n") == 1 and (before[-1:].isalnum() or before.endswith(","))
+    if not before.endswith("."):
+        return False
+    if _NEVER_LAST.search(before[:-1]) or _ITEM_NUMBER.fullmatch(text, start, stop):
+        return True
+    return (lacks_capital or after.isdigit()) and _SHORT_WORD.search(before[:-1]) is not None
 
 
 def _as_one_word(found: re.Match[str]) -> str:

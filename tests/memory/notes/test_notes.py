@@ -73,6 +73,35 @@ def test_a_rule_stays_whole_around_the_code_or_the_words_that_it_names(scratch, 
     assert [note.text for note in scratch.notes.list("u")] == [rule]
 
 
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    "whole",
+    [
+        "Never:\n- use sudo\n- force push",
+        "Never touch these files:\n- package-lock.json\n- .env",
+        "Whenever you write SQL, always:\n\n1. use CTEs\n2. uppercase the keywords",
+        "Things I cannot eat:\n* gluten\n* dairy",
+    ],
+)
+def test_a_list_stays_with_the_line_that_gives_it_its_meaning(scratch, whole, line_end):
+    prompt(scratch, f"{whole}\n\nWhat time is it?".replace("\n", line_end))
+    assert [note.text for note in scratch.notes.list("u")] == [whole.replace("\n", line_end)]
+
+
+def test_items_that_stand_alone_are_a_note_each(scratch):
+    prompt(scratch, "Our conventions:\n1. Always use type hints.\n2. Never commit directly to main.")
+    assert [note.text for note in scratch.notes.list("u")] == [
+        "Always use type hints.",
+        "Never commit directly to main.",
+    ]
+
+
+def test_a_change_to_one_item_leaves_the_rest_of_its_list_in_force(scratch):
+    prompt(scratch, "From now on, always follow these rules:\n- indent with tabs\n- never use default exports")
+    prompt(scratch, "From now on, indent with spaces instead of tabs.", "later")
+    assert [note.status for note in scratch.notes.list("u")] == ["current", "current"]
+
+
 def test_what_the_assistant_says_is_no_note(scratch):
     scratch.sessions.append("t", [AIMessage("I live in Oslo. Always answer in Spanish.")], user_id="u")
     assert noted(scratch) == []

@@ -6,9 +6,11 @@ its neighbours, so one that may be a note is then encoded alone, and that readin
 A note whose message has no date, which can happen only without a memory, never ends by itself.
 """
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import MAXYEAR, UTC, datetime, timedelta
+from operator import attrgetter
 from typing import cast
 
 import numpy as np
@@ -23,10 +25,12 @@ from langgraph_trimemory.search.retriever import Retriever
 from langgraph_trimemory.search.vectors import Floats, unit
 from langgraph_trimemory.text.ends import stated_end
 from langgraph_trimemory.text.pieces import Span
-from langgraph_trimemory.text.sentences import own_spans, without_quotations
+from langgraph_trimemory.text.sentences import list_end, own_spans, without_quotations
 
 _WORTH_READING_ALONE = 0.07  # the probability, in context, of being a note or of opening a play
 _WORTH_KEEPING, _LIKELY_RULE = 0.15, 0.25
+_LEADS_IN, _SHORT_LIST = 0.5, 500  # the probability from which a list's first line is a note, and a list's characters
+_NEGATION = re.compile(r"\b(?:no|not|cannot|never|avoid)\b|n['’]t\b", re.IGNORECASE)
 _READABLE = 0.8  # the share of a sentence that the encoder must know
 _AT_EACH_END = 8  # sentences; the middle of a longer message is material, not talk
 _READ_AT_ONCE = 256  # sentences
@@ -57,6 +61,10 @@ class _Sentence:
     labels: Floats = field(default_factory=_unread)  # the probability of each of the LABELS
     spans: Floats = field(default_factory=_unread)  # and of the SPANS
 
+    @property
+    def chance_of_note(self) -> float:
+        return float(self.labels[KIND_OF_LABEL > 0].sum())
+
 
 def find_notes(
     retriever: Retriever, passages: Mapping[int, Passage], encoded: Encodings, allowance: Allowance
@@ -77,7 +85,7 @@ def find_notes(
     notes = []
     for key, theirs in by_message.items():
         passage = passages[key]
-        for sentence, kind, confidence in _candidates(theirs):
+        for sentence, kind, confidence in _candidates(_with_lists(head, encoder, passage, theirs)):
             note = Noted(sentence.text, kind, "", confidence, passage.created_at, scope=passage.scope)
             note = replace(note, message=key, span=sentence.span, thread_id=passage.thread_id, member=passage.member)
             notes.append(_described(note, sentence, retriever))
@@ -124,7 +132,7 @@ def _read_alone(head: NoteHead, encoder: Encoder, sentences: Sequence[_Sentence]
     """Encode and read again the sentences that may matter, newest first, while the allowance lasts."""
     chosen = []
     for sentence in reversed(sentences):
-        may_matter = sentence.labels[KIND_OF_LABEL > 0].sum() + sentence.labels[_PLAY] > _WORTH_READING_ALONE
+        may_matter = sentence.chance_of_note + sentence.labels[_PLAY] > _WORTH_READING_ALONE
         if may_matter and not sentence.is_alone and allowance.take_sentence(sentence.text):
             chosen.append(sentence)
     chunks = encode_texts(encoder, [sentence.text for sentence in chosen])
@@ -144,6 +152,34 @@ def _read_around_quotations(head: NoteHead, encoder: Encoder, sentences: Sequenc
             [sentence.labels], [sentence.spans] = head([chunks[words]])
 
 
+def _with_lists(head: NoteHead, encoder: Encoder, passage: Passage, sentences: Sequence[_Sentence]) -> list[_Sentence]:
+    """Join each list to the line that leads into it, if its items mean something else without that line.
+
+    The items under "Our conventions:" stand alone. "Use sudo" under "Never:" does not.
+    """
+    kept, position = [], 0
+    for sentence in sentences:
+        start, stop = sentence.span[0], list_end(passage.own_text, sentence.span)
+        if start < position:
+            continue
+        if stop and _governs_list(sentence, stop):
+            text, position = passage.text[start:stop], stop
+            whole = _Sentence((start, stop), text, encode_texts(encoder, [text])[text], is_alone=True)
+            _read(head, [whole])
+            likelier = max(sentence, whole, key=attrgetter("chance_of_note"))
+            kept.append(replace(whole, labels=likelier.labels, spans=likelier.spans))
+        else:
+            kept.append(sentence)
+    return kept
+
+
+def _governs_list(lead_in: _Sentence, stop: int) -> bool:
+    """Return whether the line forbids the items, or is a note of which they are a short part."""
+    if _NEGATION.search(lead_in.text):
+        return True
+    return lead_in.chance_of_note >= _LEADS_IN and stop - lead_in.span[0] <= _SHORT_LIST
+
+
 def _candidates(sentences: Sequence[_Sentence]) -> Iterator[tuple[_Sentence, Kind, float]]:
     """Yield the sentences of one message that may be notes, each with its kind and how sure that is."""
     is_long = sum(len(sentence.text) for sentence in sentences) > _SHORT_MESSAGE
@@ -160,7 +196,7 @@ def _candidates(sentences: Sequence[_Sentence]) -> Iterator[tuple[_Sentence, Kin
             instruction = max(instruction, _WORTH_KEEPING)
         # "I can't eat gluten" is a note, whether it is a fact or a preference.
         confidence = max(instruction, fact + preference)
-        if confidence >= _WORTH_KEEPING:
+        if confidence >= _WORTH_KEEPING and not sentence.text.endswith(":"):
             kind = "instruction" if instruction == confidence else "fact" if fact >= preference else "preference"
             yield sentence, cast(Kind, kind), confidence
 
@@ -173,7 +209,8 @@ def _described(note: Noted, sentence: _Sentence, retriever: Retriever) -> Noted:
     if not len(sentence.labels):
         return replace(note, subject=note.subject if note.is_reflected else "other", traits=b"")
     _, subject = LABELS[int(np.argmax(sentence.labels * (KINDS.index(note.kind) == KIND_OF_LABEL)))]
-    traits = gate.pairs.traits(sentence.tokens, sentence.labels) if gate.pairs else b""
+    is_list = note.text.partition("\n")[0].rstrip().endswith(":")  # a change to one item must not supersede them all
+    traits = gate.pairs.traits(sentence.tokens, sentence.labels) if gate.pairs and not is_list else b""
     is_applications = note.message is None and note.author == "application"  # it ends only when it was told to
     until = note.until if note.until or is_applications else _end(note, sentence.spans)
     return replace(note, subject=note.subject if note.is_reflected else subject, traits=traits, until=until)

@@ -153,7 +153,7 @@ class NoteIndex:
         """Return the pair head's verdict on each candidate, or zeros for one that it has not read."""
         relations: Floats = np.zeros((len(candidates), LIFTS + 1), np.float32)
         read = [number for number, later in enumerate(candidates) if later.heads == note.heads and later.traits]
-        if self.pairs and read:
+        if self.pairs and note.traits and read:
             traits = np.frombuffer(b"".join(candidates[number].traits for number in read), np.int8)
             earlier = np.frombuffer(note.traits * len(read), np.int8)
             relations[read] = self.pairs(earlier.reshape(len(read), -1), traits.reshape(len(read), -1))
