@@ -37,6 +37,7 @@ class Decoder:
         self._embedding = embedding.detach()
         self._x = embedding.new_empty(rows, embedding.shape[1])
         self._unread = embedding.new_zeros(rows, 1, dtype=torch.long)
+        self._unread_ids = self._unread[:, 0]
         self._steps = steps_of(self._x, self._unread)
         self._norm = norm_of(norm, self._x)
         self._logits = embedding.new_empty(rows, len(embedding))
@@ -68,7 +69,7 @@ class Decoder:
         return State(tuple(self._positions), tensors)
 
     def _read(self) -> None:
-        torch.index_select(self._embedding, 0, self._unread[:, 0], out=self._x)
+        torch.index_select(self._embedding, 0, self._unread_ids, out=self._x)
         for step in self._steps:
             step.advance()
         self._positions = [position + 1 for position in self._positions]

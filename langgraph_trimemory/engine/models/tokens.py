@@ -67,7 +67,8 @@ class Sampler:
         return tokens.gather(-1, self._draw(logits))
 
     def _draw(self, logits: Tensor) -> Tensor:
-        # With the best at 0, no temperature is small enough to overflow.
-        gaps = (logits - logits.amax(-1, keepdim=True)).float()
-        chances = (gaps / max(self.temperature, torch.finfo(gaps.dtype).tiny)).softmax(-1)
-        return torch.multinomial(chances, 1, generator=self.generator)
+        if self.temperature != 1:
+            # With the best at 0, no temperature is small enough to overflow.
+            gaps = (logits - logits.amax(-1, keepdim=True)).float()
+            logits = gaps / max(self.temperature, torch.finfo(gaps.dtype).tiny)
+        return torch.multinomial(logits.softmax(-1, torch.float32), 1, generator=self.generator)
