@@ -79,7 +79,8 @@ class Backend:
         self.indexes = indexes = IndexCache(IndexStore(self.serde))
         self.notes = NoteStore(sources, note_tables.NoteTables(self.serde))
         languages = LanguageWatch() if embeddings is None else None  # embeddings are one of the ways out
-        self.note_projection = notes = NoteProjection(sources, self.notes, languages, masks_secrets=masks_secrets)
+        notes = NoteProjection(sources, self.notes, projections, languages, masks_secrets=masks_secrets)
+        self.note_projection = notes
         self.runs = RunProjection(sources)
         self.echoes = Echoes(owners, codec)
         self.documents = DocumentProjection(sources, self.echoes)

@@ -16,6 +16,7 @@ from secrets import randbits, token_hex
 from typing import NamedTuple, Self
 
 from langgraph_trimemory.db import Database, Transaction
+from langgraph_trimemory.db.database import batches, marks
 from langgraph_trimemory.db.deadline import refuse_if_late
 from langgraph_trimemory.db.driver import Condition
 from langgraph_trimemory.errors import InvalidInputError, TriMemoryError
@@ -354,6 +355,13 @@ def heads(tx: Transaction, user_id: str | None, thread_id: str | None) -> dict[s
     column, value = ("session_id", thread_id) if user_id is None else ("user_id", user_id)
     sql = f"SELECT session_id, epoch, tip FROM trimemory_sessions WHERE {column} = ? AND tip IS NOT NULL"
     return {thread: Head(epoch, tip) for thread, epoch, tip in tx.all(sql, (value,))}
+
+
+def epochs(tx: Transaction, user_id: str | None, thread_ids: Sequence[str]) -> dict[str, str]:
+    """Return the epoch of each of these threads that has messages, and is the user's if one is named."""
+    sql = "SELECT session_id, user_id, epoch FROM trimemory_sessions WHERE tip IS NOT NULL AND session_id IN"
+    rows = [row for batch in batches(thread_ids) for row in tx.all(f"{sql} ({marks(batch)})", batch)]
+    return {thread_id: epoch for thread_id, owner, epoch in rows if user_id in (None, owner)}
 
 
 def removals_of(tx: Transaction, thread_id: str) -> int | None:

@@ -167,7 +167,7 @@ class CursorProjection(Projection, Generic[T]):
         if not found:
             reading.advance(self.name, entries)
             return
-        with reading.writing() as (tx, owner, intact):
+        with reading.writing({entry.session_id for entry in entries}) as (tx, owner, intact):
             entries = [entry for entry in entries if entry.session_id in intact]
             # Another worker may have come first, and what it stored may have been deleted since.
             stored = cursors.read(tx, self.name, list({entry.session_id for entry in entries}))

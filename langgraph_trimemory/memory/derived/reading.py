@@ -24,7 +24,7 @@ from langgraph_trimemory.memory.log import messages
 from langgraph_trimemory.memory.log.codec import Codec
 from langgraph_trimemory.memory.log.messages import LogEntry
 from langgraph_trimemory.memory.log.passages import Passage
-from langgraph_trimemory.memory.owners import Head, Owners, heads
+from langgraph_trimemory.memory.owners import Head, Owners, epochs, heads
 from langgraph_trimemory.memory.retrievers import Engine
 from langgraph_trimemory.search.vectors import Ints
 
@@ -67,6 +67,11 @@ class _Pending:
     def is_large(self) -> bool:
         tokens = sum(chunk.length for encoded in list(self.encodings.values()) for chunk in encoded.chunks)
         return max(len(self.rows), len(self.encodings)) >= _PENDING_ROWS or tokens >= _PENDING_TOKENS
+
+    def threads(self) -> set[str]:
+        """Return the threads of which anything is unstored."""
+        encoded = {each.thread_id for each in list(self.encodings.values())}
+        return encoded.union(thread_id for thread_id, _ in list(self.reached))
 
 
 class Sources:
@@ -208,21 +213,23 @@ class Reading:
         """Store what is pending, unless this is a turn and there is little of it."""
         pending = self._pending
         if (pending.reached or pending.encodings) and (not self._may_wait or pending.is_large):
-            with self.writing():
+            with self.writing(()):
                 pass
 
     @contextmanager
-    def writing(self) -> Iterator[tuple[Transaction, str | None, set[str]]]:
-        """Yield a transaction under the owner's lock, the owner, and the threads that have only grown since.
+    def writing(self, thread_ids: Collection[str]) -> Iterator[tuple[Transaction, str | None, set[str]]]:
+        """Yield a transaction under the owner's lock, the owner, and which of these threads have only grown since.
 
         Nothing may be written for any other thread. All that is pending is stored in the same transaction.
         """
         pending = self._pending
         try:
             with self.sources.owners.locked_archive(self.whose.user_id, self.whose.thread_id) as (tx, owner):
-                now = heads(tx, self.whose.user_id, self.whose.thread_id)
-                intact = {name for name, head in pending.heads.items() if name in now and now[name].epoch == head.epoch}
-                self.was_overtaken |= len(intact) < len(pending.heads)
+                before = pending.heads
+                asked = before.keys() & {*thread_ids, *pending.threads()}
+                now = epochs(tx, self.whose.user_id, list(asked))
+                intact = {name for name in asked if now.get(name) == before[name].epoch}
+                self.was_overtaken |= intact != asked
                 yield tx, owner, intact
                 reached, encodings = _taken(pending.reached), _taken(pending.encodings)
                 pending.rows.clear()

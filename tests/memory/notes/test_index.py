@@ -5,8 +5,11 @@ from langchain_core.messages import HumanMessage
 
 from langgraph_trimemory import TriMemory
 from langgraph_trimemory.memory.derived.index import indexes
-from langgraph_trimemory.memory.derived.notes import store
+from langgraph_trimemory.memory.derived.notes import projection, store
+from langgraph_trimemory.memory.derived.notes.note import Noted
 from tests.chat.test_with_memory import prompt
+from tests.databases import count
+from tests.memory.test_embeddings import Bilingual
 
 SHELLFISH, PEANUTS = "I'm allergic to shellfish.", "I'm allergic to peanuts."
 
@@ -47,3 +50,25 @@ def test_what_outgrows_its_cache_is_still_recalled_with_a_warning(scratch, modul
         prompt(memory, SHELLFISH, "first")
         assert SHELLFISH in prompt(memory, "What am I allergic to?")
     assert warning in caplog.text
+
+
+def test_only_the_likeliest_of_many_unsure_notes_are_kept_and_none_leaves_a_vector(database_url, monkeypatch):
+    with TriMemory(database_url, embeddings=Bilingual()) as memory:
+        rows = memory.sessions.append("guesses", ["Well."] * 4, user_id="u")
+        tables = memory._backend.notes.tables
+        guesses = [("health", 0.2), ("other", 0.3), ("other", 0.4), ("other", 0.25)]
+        with memory._db.write() as tx:
+            for row, (subject, confidence) in zip(rows, guesses, strict=True):
+                guess = Noted(f"Guess {row}", "fact", subject, confidence, None, message=row, thread_id="guesses")
+                tables.insert(tx, "u", guess)
+        memory.catch_up()
+        vectors = count(memory, "trimemory_embeddings")
+
+        monkeypatch.setattr(projection, "_UNSURE_KEPT", 2)
+        monkeypatch.setattr(projection, "_MOST_UNSURE", 3)
+        memory.sessions.append("later", [SHELLFISH], user_id="u")
+        memory.catch_up()
+        kept = memory._backend.notes.stored("u")
+        assert [note.confidence for note in kept if not note.is_sure] == [0.2, 0.4]
+        assert [note.text for note in kept if note.is_sure] == [SHELLFISH]
+        assert count(memory, "trimemory_embeddings") == vectors - 2 + 2  # the new message and its note have one each

@@ -208,7 +208,7 @@ class EmbeddingProjection(Projection):
 
     def _store(self, reading: Reading, model: Model, embedded: Sequence[Embedded]) -> None:
         """Store the vectors of all that has not been changed or removed while the service was at work."""
-        with reading.writing() as (tx, owner, intact):
+        with reading.writing({each.thread_id for each in embedded if each.thread_id}) as (tx, owner, intact):
             notes = {-note.number: digest_of(note) for note in self._notes_of(reading.whose)}
             unchanged = [each for each in embedded if each.thread_id in intact or notes.get(each.item) in each.digests]
             tables.save(tx, self._serde, owner, model.number, unchanged)

@@ -212,7 +212,7 @@ class LoggedIndex:
         self._close_tail()
         segments = named(self._segments, self._stored.segments)
         index = StoredIndex(None, segments, dict(self._covered), frozenset(self._skipped))
-        with reading.writing() as (tx, _, intact):
+        with reading.writing(self._heads) as (tx, _, intact):
             self._is_outdated = self._store.revision(tx, self._key) != self._stored.revision
             if not self._is_outdated and intact.issuperset(self._heads):
                 self._stored = self._store.save(tx, self._key, index)

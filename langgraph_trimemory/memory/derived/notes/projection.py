@@ -1,6 +1,6 @@
 """The notes as a projection: found in the user's messages, and removed with their sentences."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -11,10 +11,19 @@ from langgraph_trimemory.db import Transaction
 from langgraph_trimemory.memory.derived.languages import LanguageWatch
 from langgraph_trimemory.memory.derived.notes import tables
 from langgraph_trimemory.memory.derived.notes.finding import find_notes
+from langgraph_trimemory.memory.derived.notes.index import VITAL
 from langgraph_trimemory.memory.derived.notes.note import Author, Kind, Noted, note_id
 from langgraph_trimemory.memory.derived.notes.store import NoteStore
-from langgraph_trimemory.memory.derived.projection import CursorProjection, InView, Loss, Restoration, Source, is_before
-from langgraph_trimemory.memory.derived.reading import Reading, Sources
+from langgraph_trimemory.memory.derived.projection import (
+    CursorProjection,
+    InView,
+    Loss,
+    Projection,
+    Restoration,
+    Source,
+    is_before,
+)
+from langgraph_trimemory.memory.derived.reading import Reading, Sources, Whose
 from langgraph_trimemory.memory.log.messages import LogEntry, row_id
 from langgraph_trimemory.memory.log.passages import USER, Passage, logged_passage
 from langgraph_trimemory.memory.log.standing import TEMPLATE
@@ -22,6 +31,8 @@ from langgraph_trimemory.memory.log.tombstones import Reason
 from langgraph_trimemory.memory.values import Name
 from langgraph_trimemory.text.credentials import find_credentials
 from langgraph_trimemory.text.phrases import Phrases
+
+_UNSURE_KEPT, _MOST_UNSURE = 1000, 1100  # of one owner. Room is made in bulk
 
 
 class _Reflected(BaseModel):
@@ -59,10 +70,16 @@ class NoteProjection(CursorProjection[list[Noted]]):
     needs_encoder = True
 
     def __init__(
-        self, sources: Sources, store: NoteStore, languages: LanguageWatch | None, *, masks_secrets: bool
+        self,
+        sources: Sources,
+        store: NoteStore,
+        projections: Iterable[Projection],
+        languages: LanguageWatch | None,
+        *,
+        masks_secrets: bool,
     ) -> None:
         self._sources, self._store, self._masks_secrets = sources, store, masks_secrets
-        self._languages = languages
+        self._projections, self._languages = projections, languages
 
     def affordable(self, reading: Reading, entries: list[LogEntry]) -> list[LogEntry]:
         """Return each thread as far as its user's words can be encoded."""
@@ -94,6 +111,8 @@ class NoteProjection(CursorProjection[list[Noted]]):
         for note in find_notes(reading.engine.retriever, spoken, encoded, reading.allowance):
             if not (self._masks_secrets and find_credentials(note.text)):
                 found.setdefault(note.message or 0, []).append(note)
+        if found:
+            self._make_room(reading.whose)
         return found
 
     def store(self, tx: Transaction, owner: str | None, found: list[Noted]) -> None:
@@ -170,6 +189,24 @@ class NoteProjection(CursorProjection[list[Noted]]):
     def remove_members(self, loss: Loss, space: str, user_id: str) -> None:
         """Remove all the notes that a member has in a space, even those that would outlive their messages."""
         self._drop(loss, [note for note in self._store.with_abandoned(space) if note.member == user_id])
+
+    def _make_room(self, whose: Whose) -> None:
+        """Drop the least likely of the unsure notes if there are too many. Their messages can still be found.
+
+        They are most of the notes of a long log, and a turn that is new to the owner reads every note.
+        """
+        if len(self._unsure(whose)) <= _MOST_UNSURE:
+            return
+        with self._sources.owners.locked_archive(whose.user_id, whose.thread_id) as (tx, owner):
+            likeliest_last = sorted(self._unsure(whose), key=lambda note: (note.subject in VITAL, note.confidence))
+            loss = Loss(tx, owner)
+            self._drop(loss, likeliest_last[:-_UNSURE_KEPT])
+            for projection in self._projections:
+                projection.remove(loss)
+
+    def _unsure(self, whose: Whose) -> list[Noted]:
+        notes = self._store.with_abandoned(whose.user_id, whose.thread_id)
+        return [note for note in notes if not note.is_sure and note.message is not None]
 
     def _follow_cuts(self, loss: Loss) -> None:
         """Remove each note with its sentence, or move it along. The application's correction outlives its message."""

@@ -85,8 +85,8 @@ class NoteStore:
         abandoned = self._abandoned(notes)
         return [note for note in notes if note.message not in abandoned]
 
-    def with_abandoned(self, user_id: str) -> list[Noted]:
-        return list(self._load(user_id, None).notes.values())
+    def with_abandoned(self, user_id: str | None, thread_id: str | None = None) -> list[Noted]:
+        return list(self._load(user_id, thread_id).notes.values())
 
     def has_written(self, user_id: str) -> bool:
         """Whether the application has added or corrected any."""
