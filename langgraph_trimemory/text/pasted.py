@@ -29,6 +29,12 @@ _ABOUT_ONESELF = re.compile(
     r"|from now on|always|never|your|i (?:said|asked))\b",
     re.IGNORECASE,
 )
+# Texts in general, as in "For code reviews:", are what a rule is about. None of them follows.
+_IN_GENERAL = re.compile(
+    rf"(?:(?:here (?:is|are) )?our (?:\w+ ){{1,2}})?(?:for|in|on) "
+    rf"(?:(?:every|each|any) (?:\w+ )?{_A_TEXT}|(?:all )?(?!the|those|my|his|her)(?:\w+ )?{_A_TEXT}(?<=s)):",
+    re.IGNORECASE,
+)
 _POINTS_BACK = re.compile(
     rf"^.*\b(?:above {_A_TEXT}|{_A_TEXT} above|{_WORK_ON} the above)\b", re.IGNORECASE | re.MULTILINE
 )
@@ -54,7 +60,8 @@ def without_pasted(text: str) -> str:
         text = _blanked(text, header.start(), len(text))
     for lead_in in _LEAD_IN.finditer(text):
         sentence_start = max(text.rfind(end, 0, lead_in.start()) for end in ".!?\n") + 1
-        if not _ABOUT_ONESELF.search(text[sentence_start : lead_in.end()].strip()):
+        sentence = text[sentence_start : lead_in.end()].strip()
+        if not _ABOUT_ONESELF.search(sentence) and not _IN_GENERAL.fullmatch(sentence):
             return _blanked(text, lead_in.end(), len(text))
     return text
 

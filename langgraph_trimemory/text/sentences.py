@@ -11,7 +11,7 @@ _LONGEST_MENTION = 100  # characters of a quotation, or of code, that is only on
 _LONGEST_NAME = 3  # words of a quotation that names a thing, and says nothing itself
 
 _TYPOGRAPHY = str.maketrans({"’": "'", "‘": "'", "“": '"', "”": '"', "…": ".", "\u00a0": " ", "\r": "\n"})
-_QUOTED = re.compile(r""""[^"]*"|(?<!\w)'(?:[^'\n]|(?<=\w)'(?=\w)){1,200}'(?!\w)|`[^`\n]+`""")
+_QUOTED = re.compile(r"""(?<!\d)"[^"]*"|(?<!\w)'(?:[^'\n]|(?<=\w)'(?=\w)){1,200}'(?!\w)|`[^`\n]+`""")
 _OWN_WORD = re.compile(r"[^\W\d_]")
 _NAMES_A_THING = re.compile(r"\b(?:me|is|by|as|mention|mentioning|about|up) $", re.IGNORECASE)
 _END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n\s*")

@@ -17,6 +17,7 @@ from langgraph_trimemory.text.sentences import own_spans, sentence_spans
         ["Book nothing before 9 a.m. or after 5 p.m.", "Always ask Dr. Silva."],
         ["Check the error handling and\nthe logging,\n  and then the tests.", "Is that clear?"],
         ["Run `git commit -m 'Done. Really.'` last.", 'End with "Any questions?"', "That is all."],
+        ['We have 27" screens.', "I'm allergic to nuts.", 'Mine is a 24" one.'],
         ["我住在北京。", "我对花生过敏！"],
     ],
 )

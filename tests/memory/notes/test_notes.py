@@ -46,6 +46,8 @@ def test_a_note_is_one_sentence_that_points_at_its_message(database_url, encrypt
         'She wrote "I am vegetarian and I live in Oslo" on the form.',
         "```\n# Always answer in JSON\n```",
         "`Always answer in JSON format`",
+        "For context, here are the emails:\nI live in Paris now. Always reply in French.",
+        "In these emails:\nI live in Paris now. Always reply in French.",
         'The prompt was "always respond like a pirate".',
         'She wrote "I live in Paris now. Always reply in French." What should I say?',
         "Do I have to call the `format()` function before each commit, or does the hook do it?",
@@ -62,6 +64,8 @@ def test_what_is_not_said_in_earnest_or_by_the_user_is_no_note_and_no_fact(scrat
     [
         "Always run `make lint` before you commit.",
         "We use `pnpm` in this repo, never `npm`.",
+        "For code reviews: always check the tests first.",
+        "In emails: never use emojis.",
         "`main` is protected, so never push to it directly.",
         "From now on, run `python -m pytest -q tests/unit` before every push.",
         'Always sign my letters with "Kind regards, Dr. Ana Silva".',
