@@ -18,6 +18,8 @@ def current_time() -> str:
     return datetime.now(UTC).isoformat()
 
 
+if len(sys.argv) != 3:
+    sys.exit(__doc__)
 model, text = sys.argv[1:]
 with TriMemory("assistant.db") as memory:
     agent = create_agent(

@@ -66,6 +66,8 @@ def tools_for(project: Path) -> list[BaseTool]:
     return tools
 
 
+if len(sys.argv) != 2:
+    sys.exit(__doc__)
 with TemporaryDirectory() as folder, TriMemory(Path(folder, "agent.db")) as memory:
     for request, script, ending in RUNS:
         project = Path(folder, Path(script).stem).resolve()

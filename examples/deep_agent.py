@@ -38,6 +38,8 @@ def build(model, memory: TriMemory):
 
 
 if __name__ == "__main__":
+    if len(sys.argv) != 3:
+        sys.exit(__doc__)
     with TriMemory("agent.db") as memory:
         config = {"configurable": {"thread_id": "garden", "user_id": "ana"}}
         print(

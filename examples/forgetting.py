@@ -29,6 +29,8 @@ def decide(text: str | None) -> dict[str, str]:
     return {"type": "approve" if is_approved else "reject"}
 
 
+if len(sys.argv) != 3:
+    sys.exit(__doc__)
 model, request = sys.argv[1:]
 with TriMemory("assistant.db") as memory:
     approval = HumanInTheLoopMiddleware({"forget_memory": {"allowed_decisions": ["approve", "reject"]}})

@@ -1,5 +1,6 @@
 """Spending and step limits from veronica-core stop a wrapped model, through ordinary callbacks.
 
+pip install veronica-core langchain-openai
 python limits.py openai:gpt-4o-mini
 """
 
@@ -11,6 +12,8 @@ from veronica_core.adapters.langchain import VeronicaCallbackHandler
 
 from langgraph_trimemory import TriMemoryChatModel
 
+if len(sys.argv) != 2:
+    sys.exit(__doc__)
 model = TriMemoryChatModel(init_chat_model(sys.argv[1]), token_budget=2048)
 
 for name, limits in {"steps": GuardConfig(max_steps=3), "spending": GuardConfig(max_cost_usd=0.000001)}.items():

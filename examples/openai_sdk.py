@@ -8,6 +8,8 @@ from openai import OpenAI, OpenAIError
 
 from langgraph_trimemory import TriMemory, prepare_turn
 
+if len(sys.argv) != 3:
+    sys.exit(__doc__)
 model, text = sys.argv[1:]
 history = [{"role": "system", "content": "You are a helpful assistant."}, {"role": "user", "content": text}]
 config = {"configurable": {"thread_id": str(uuid4()), "user_id": "ana"}}

@@ -20,6 +20,8 @@ def serve(url: str, inbox: multiprocessing.Queue, outbox: multiprocessing.Queue)
 
 
 if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
     inboxes, outbox = [multiprocessing.Queue() for _ in range(2)], multiprocessing.Queue()
     workers = [
         multiprocessing.Process(target=serve, args=(sys.argv[1], inbox, outbox), daemon=True) for inbox in inboxes

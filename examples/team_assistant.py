@@ -20,6 +20,8 @@ Everyone has 28 days of paid leave a year. Ask your lead two weeks ahead.
 Take the train for trips under five hours. Hotels may cost up to 140 euros a night.
 """
 
+if len(sys.argv) < 2:
+    sys.exit(__doc__)
 model, *files = sys.argv[1:]
 with TriMemory(":memory:") as memory:  # a file's name or a PostgreSQL URL keeps it
     for member in ("ana", "ben"):

@@ -32,6 +32,12 @@ def run(tmp_path, monkeypatch, openai_server):
     return run
 
 
+@pytest.mark.parametrize("name", ["assistant", "coding_agent", "forgetting", "postgres_workers", "team_assistant"])
+def test_an_example_without_its_arguments_shows_how_to_run_it(run, name):
+    with pytest.raises(SystemExit, match=f"python {name}.py "):
+        run(f"{name}.py")
+
+
 def test_checkpointer_swap(run):
     assert [run("checkpointer_swap.py") for _ in range(2)] == ["That makes 2 messages.\n", "That makes 4 messages.\n"]
 
