@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from langgraph_trimemory.importing import ImportReport
 
 _PRODUCTS = {"chatgpt": "ChatGPT", "claude": "Claude", "mem0": "Mem0", "trimemory": "a TriMemory export"}
+_NOUNS = {"profile": "profile fact", "answered": "support answer"}  # for the kinds that are not named by a plural
 _SHOWN = 20  # of the things that were skipped
 
 
@@ -78,5 +79,8 @@ def _print(report: "ImportReport") -> None:
 
 
 def _listed(counts: dict[str, int]) -> str:
-    parts = [counted(count, kind[:-1]) if kind.endswith("s") else f"{count:,} {kind}" for kind, count in counts.items()]
+    parts = []
+    for kind, count in counts.items():
+        noun = _NOUNS.get(kind, kind.removesuffix("s").replace("_", " "))
+        parts.append(counted(count, noun))
     return " and ".join([", ".join(parts[:-1]), parts[-1]]) if len(parts) > 1 else "".join(parts)

@@ -48,7 +48,10 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except TriMemoryError as error:
-            raise click.ClickException(printable(str(error))) from error
+            message = printable(str(error))
+            if "`serde=`" in message:  # an argument that only Python can give
+                message += " This command takes that key from LANGGRAPH_AES_KEY."
+            raise click.ClickException(message) from error
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -33,10 +33,11 @@ def layer_views(layers: Mapping[str, Any]) -> list[View]:
         [each["created_at"][:10], each["topic"], each["outcome"], each["summary"], ", ".join(each["policies"])]
         for each in layers["episodic"]
     ]
-    notes = [[each["id"], each["created_at"][:10], each["kind"], each["text"]] for each in layers["notes"]]
+    notes = [[each["id"], each["created_at"][:10], each["kind"], _marked(each)] for each in layers["notes"]]
     procedures = [[each["name"], each["version"], " → ".join(each["steps"])] for each in layers["procedural"]]
+    thread = "" if short["thread_id"] is None else f" (thread {short['thread_id']})"
     return [
-        View(f"Short-term memory (thread {short['thread_id']})", ["from", "text"], recent),
+        View(f"Short-term memory{thread}", ["from", "text"], recent),
         View("Long-term memory", ["key", "value", "confidence", "updated", "source"], facts),
         View("Notes", ["id", "date", "kind", "text"], notes),
         View("Episodic memory", ["date", "topic", "outcome", "summary", "policies"], episodes),
@@ -56,6 +57,12 @@ def print_gates(title: str, label: str, gates: list[tuple[str, Mapping[str, floa
         weights = (Text(f"{gate[path]:.2f}", colour) for path, colour in _COLOURS.items())
         rows.append([Text(printable(name)), *weights, bar])
     print_table(title, [label, *PATH_NAMES.values(), ""], rows)
+
+
+def _marked(note: Mapping[str, Any]) -> str:
+    """Return a note's text, with its status if it no longer holds."""
+    text: str = note["text"]
+    return text if note["status"] == "current" else f"{text} [{note['status']}]"
 
 
 def _spell(value: object) -> str:

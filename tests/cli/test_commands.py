@@ -207,6 +207,22 @@ def test_other_mistakes_are_named(desk):
         assert cause in run(*arguments, code=code).stderr
 
 
+def test_an_encrypted_database_names_the_variable_for_its_key(encrypting):
+    with TriMemory("trimemory.db", serde=encrypting) as memory:
+        memory.sessions.append("t", ["hello"], user_id="ana")
+    assert "LANGGRAPH_AES_KEY" in run("export", "ana", code=1).stderr
+
+
+def test_show_marks_a_note_that_has_ended_and_names_no_thread_where_there_is_none():
+    with TriMemory("trimemory.db") as memory:
+        memory.notes.add("ana", "Away.", until=datetime(2020, 8, 15, tzinfo=UTC))
+        memory.notes.add("ana", "Has a dog.")
+    shown = run("show", "ana").stdout
+    assert "Away. [ended]" in shown
+    assert "Has a dog. [" not in shown
+    assert "None" not in shown
+
+
 def test_search_prints_hits_as_text_or_json(desk):
     [hit] = as_json("search", USER, "What is my dog called?", "--limit", 1, "--thread", "old")
     assert (hit["text"], hit["role"], hit["thread_id"]) == (MARKUP, "user", "old")

@@ -51,7 +51,9 @@ def test_one_of_our_own_exports_is_restored_to_its_user(database_url):
         memory.sessions.append("t", say(echo_graph(memory.checkpointer), KEY, config)["messages"])
     run("export", "ana", "-o", "ana.json")
     assert "memory of 'ana', not of 'bo'" in run("import", "ana.json", database_url, "--user", "bo", code=1).stderr
-    assert "2 messages" in run("import", "ana.json", database_url, "--user", "ana").stdout
+    said = run("import", "ana.json", database_url, "--user", "ana").stdout
+    assert "2 messages" in said
+    assert "0 profile facts" in said
     assert (
         as_json("import", zipped(Path("ana.zip"), {"ana.json": Path("ana.json").read_bytes()}), database_url)[
             "messages"
