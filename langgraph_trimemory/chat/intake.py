@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from langchain_core.messages import BaseMessage
 
 from langgraph_trimemory.chat.call import Call
-from langgraph_trimemory.chat.outages import Tolerance
 from langgraph_trimemory.chat.review import ReplyReview, review_of
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.log.resent import without_removed
+from langgraph_trimemory.memory.outages import Tolerance
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,8 @@ def look_ahead(backend: Backend, call: Call) -> None:
 
 def last_known(backend: Backend, call: Call) -> Intake:
     """Return the call's messages less those that this process knows to be deleted. It asks no database."""
+    if call.caller.thread_id is not None:
+        backend.owners.check_last_known(call.caller.thread_id, call.caller.user_id)
     messages = without_removed(backend.log.tombstones.last_known(call.caller.thread_id), call.messages)
     return Intake.unlogged(messages, is_withheld=call.is_incognito and not call.is_side_call)
 

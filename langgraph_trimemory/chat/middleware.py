@@ -19,7 +19,6 @@ from langgraph.types import Command
 
 from langgraph_trimemory.asynchronous import to_thread
 from langgraph_trimemory.chat.caller import Caller, caller_of
-from langgraph_trimemory.chat.outages import Attempts, OnError, Tolerance
 from langgraph_trimemory.chat.prompt.builder import DEFAULT_BUDGET, BudgetWarning, PromptBuilder
 from langgraph_trimemory.chat.prompt.counting import TokenCounter, spell_schemas
 from langgraph_trimemory.chat.prompt.overflow import Overflow
@@ -31,6 +30,7 @@ from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.identity import is_incognito
 from langgraph_trimemory.memory.log.standing import RECALLED
 from langgraph_trimemory.memory.memory import backend_of
+from langgraph_trimemory.memory.outages import Attempts, OnError, Tolerance
 
 if TYPE_CHECKING:
     from langgraph_trimemory.engine import TriMemoryEngine

@@ -15,7 +15,6 @@ from langchain_core.runnables.config import ensure_config, merge_configs
 from pydantic import Field, PrivateAttr
 
 from langgraph_trimemory.asynchronous import to_thread
-from langgraph_trimemory.chat.outages import OnError, Tolerance
 from langgraph_trimemory.chat.prompt.builder import DEFAULT_BUDGET, BudgetWarning, PromptBuilder
 from langgraph_trimemory.chat.prompt.counting import TokenCounter, spell_schemas
 from langgraph_trimemory.chat.prompt.overflow import Overflow, checked_overflow
@@ -26,6 +25,7 @@ from langgraph_trimemory.chat.turn import Turn, TurnSettings, end_turn, start_tu
 from langgraph_trimemory.compat.chat_models import input_messages, tracing_parameters
 from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory.memory import backend_of
+from langgraph_trimemory.memory.outages import OnError, Tolerance
 
 _SCHEMA_ARGUMENTS = ("tools", "functions", "response_format")
 _MODEL_NAMES = ("model_name", "model", "model_id")

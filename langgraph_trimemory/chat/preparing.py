@@ -1,19 +1,20 @@
 """`prepare_turn`: the memory for a client that is no LangChain model, such as a provider's own SDK."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from langchain_core.messages import MessageLikeRepresentation
 from langchain_core.runnables import RunnableConfig, ensure_config
 
 from langgraph_trimemory.asynchronous import to_thread
-from langgraph_trimemory.chat.outages import OnError, Tolerance
 from langgraph_trimemory.chat.prompt.builder import DEFAULT_BUDGET, PromptBuilder
 from langgraph_trimemory.chat.prompt.counting import TokenCounter, spell_schemas
 from langgraph_trimemory.chat.prompt.overflow import Overflow
 from langgraph_trimemory.chat.turn import Turn, TurnSettings, start_turn
+from langgraph_trimemory.errors import InvalidInputError
 from langgraph_trimemory.memory import TriMemory
 from langgraph_trimemory.memory.memory import backend_of
+from langgraph_trimemory.memory.outages import OnError, Tolerance
 from langgraph_trimemory.memory.sessions import read_messages
 
 if TYPE_CHECKING:
@@ -39,6 +40,10 @@ def prepare_turn(
     `tools` are the schemas that you will send with it, which take a share of the budget. The other arguments are
     those of `TriMemoryChatModel`.
     """
+    if config is not None and not isinstance(config, Mapping):
+        raise InvalidInputError(f'config must be a dict with "configurable", not a {type(config).__name__}.')
+    if not isinstance(tools, Sequence) or isinstance(tools, str):
+        raise InvalidInputError(f"tools must be a list, not a {type(tools).__name__}.")
     backend = None if memory is None else backend_of(memory)
     builder = PromptBuilder(token_budget, backend, engine, token_counter, overflow)
     settings = TurnSettings(builder, record, Tolerance(on_error, memory_timeout))

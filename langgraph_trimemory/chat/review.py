@@ -9,13 +9,13 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig
 
 from langgraph_trimemory.chat.caller import Caller
-from langgraph_trimemory.chat.outages import Attempts, Tolerance
 from langgraph_trimemory.compat.agent_runs import agent_run
 from langgraph_trimemory.compat.run_end import Ending, loop_of, messages_of, on_end
 from langgraph_trimemory.memory import ErasedError
 from langgraph_trimemory.memory.backend import Backend
 from langgraph_trimemory.memory.log.marks import Mark
 from langgraph_trimemory.memory.log.states import UnconfirmedReply, messages_in, taken_back
+from langgraph_trimemory.memory.outages import Attempts, Tolerance
 
 _reviews: WeakKeyDictionary[object, dict[tuple[int, str], "ReplyReview"]] = WeakKeyDictionary()  # by the run's loop
 

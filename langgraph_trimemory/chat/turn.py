@@ -8,10 +8,10 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import takewhile
-from typing import Any
+from typing import Any, TypeGuard
 
 from langchain_core.callbacks import CallbackManagerForChainRun
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.messages.tool import default_tool_parser
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import get_callback_manager_for_config, patch_config, set_config_context
@@ -21,10 +21,10 @@ from langgraph_trimemory.asynchronous import in_thread, to_thread
 from langgraph_trimemory.chat.call import Call, read_call
 from langgraph_trimemory.chat.caller import Caller
 from langgraph_trimemory.chat.intake import Intake, last_known, look_ahead, take_in
-from langgraph_trimemory.chat.outages import Attempts, Tolerance
 from langgraph_trimemory.chat.prompt.builder import Prompt, PromptBuilder, PromptRequest
 from langgraph_trimemory.chat.prompt.recalling import REPORT
 from langgraph_trimemory.chat.prompt.record import RECORD
+from langgraph_trimemory.compat.run_end import Ending, loop_of, on_end
 from langgraph_trimemory.errors import InvalidInputError, TriMemoryError
 from langgraph_trimemory.memory import ErasedError
 from langgraph_trimemory.memory.backend import Backend
@@ -34,6 +34,9 @@ from langgraph_trimemory.memory.log.limits import UNRECALLED
 from langgraph_trimemory.memory.log.messages import row_id
 from langgraph_trimemory.memory.log.missed import MissedTurn
 from langgraph_trimemory.memory.log.own_tools import has_forgotten
+from langgraph_trimemory.memory.log.states import messages_in
+from langgraph_trimemory.memory.outages import Attempts, Tolerance
+from langgraph_trimemory.memory.owners import ErasureGuard
 from langgraph_trimemory.memory.recall.conversation import UNLOGGED
 from langgraph_trimemory.telemetry import TurnMeter
 
@@ -70,6 +73,7 @@ class Turn:
         is_incognito = call.is_incognito or self._intake.is_withheld
         known = {"run": call.agent_run, "others": call.others, "incognito": is_incognito}
         metadata: dict[str, Any] = {REPORT: report, RECORD: self._prompt.record.model_copy(update=known).dump()}
+        metadata |= self._recorder.attempts.tolerance.metadata()
         turn = takewhile(lambda message: not isinstance(message, HumanMessage), reversed(self._intake.messages))
         if any(map(has_forgotten, turn)):  # "I have forgotten that you have diabetes" must not be recalled
             metadata[UNRECALLED] = True
@@ -91,6 +95,8 @@ class Turn:
 
     def fail(self, error: BaseException) -> None:
         """Keep the model's error among the thread's failed runs. The caller goes on to raise or handle it."""
+        if not isinstance(error, BaseException):
+            raise InvalidInputError(f"error must be an exception, not a {type(error).__name__}.")
         self._recorder.log_error(self._intake, error)
 
     arecord = in_thread(record)
@@ -111,6 +117,7 @@ class _Recorder:
         self.call, self.attempts = call, attempts
         self.config = patch_config(call.config, callbacks=trace.get_child()) if trace else call.config
         self.has_missed_intake = False
+        self.guard: ErasureGuard | None = None  # the user as last seen before the model was called
         self.meter = TurnMeter()
         self._backend, self._trace = backend, trace
 
@@ -140,14 +147,41 @@ class _Recorder:
     def _keep_for_later(self, backend: Backend, intake: Intake, replies: Sequence[BaseMessage]) -> None:
         user_id, thread_id, _, scope, space = self.call.caller
         messages = list(intake.messages)
-        if intake.is_withheld or len(messages) - 1 in incognito_turns(messages):
-            backend.missed.add(MissedTurn(user_id, thread_id, scope, [*messages, *replies], is_incognito=True))
+        is_incognito = intake.is_withheld or len(messages) - 1 in incognito_turns(messages)
+        if not is_incognito:
+            messages = _newest_turn(messages)
+
+        def keep(answers: Sequence[BaseMessage]) -> None:
+            whole = [*messages, *answers]
+            backend.missed.add(
+                MissedTurn(user_id, thread_id, scope, whole, is_incognito, space, self.call.began, self.guard)
+            )
+
+        def keep_as_shown(ending: Ending) -> None:
+            if shown := _closing_reply(ending, replies[0]):
+                keep(shown)
+
+        if is_incognito or (thread_id is not None and not self.call.agent_run):
+            keep(replies)
         elif thread_id is not None:
-            if self.call.agent_run:
-                replies = []  # other middleware may yet redact them, and the agent's state will bring them back
-            questions = [index for index, message in enumerate(messages) if isinstance(message, HumanMessage)]
-            turn = [*messages[max(questions, default=0) :], *replies]
-            backend.missed.add(MissedTurn(user_id, thread_id, scope, turn, is_incognito=False, space=space))
+            keep([])
+            if replies and (loop := loop_of(self.call.config)):
+                on_end(loop, keep_as_shown)  # until then, other middleware may redact the reply
+
+
+def _newest_turn(messages: list[BaseMessage]) -> list[BaseMessage]:
+    """Return the user's newest message, those that they sent along with it, and all that follows."""
+    start = max((index for index, message in enumerate(messages) if isinstance(message, HumanMessage)), default=0)
+    while start > 0 and isinstance(messages[start - 1], HumanMessage):
+        start -= 1
+    return messages[start:]
+
+
+def _closing_reply(ending: Ending, reply: BaseMessage) -> list[BaseMessage]:
+    """Return the reply as the run's state has it, and its tools' results, or nothing unless these completed the run."""
+    state = messages_in(ending.messages) if ending.is_complete else []
+    start = max((index for index, message in enumerate(state) if not isinstance(message, ToolMessage)), default=0)
+    return state[start:] if state and state[start].id == reply.id else []
 
 
 def start_turn(
@@ -167,6 +201,7 @@ def start_turn(
             with recorder.meter.stage("log"), set_config_context(recorder.config) as inside:
                 taken = inside.run(_take_in, backend, call, attempts)
             recorder.has_missed_intake = taken is None
+            recorder.guard = backend.missed.last_guard(call.caller.user_id)
             intake = taken or last_known(backend, call)
         with recorder.meter.stage("prompt"):
             prompt = _build_prompt(settings, call, intake, recorder, schemas)
@@ -197,8 +232,8 @@ async def afailing(turn: Turn) -> AsyncIterator[None]:
 
 
 def end_turn(turn: Turn, reply: object) -> None:
-    """Record what a runnable gave if it is a message. One that is no chat model may give anything."""
-    if isinstance(reply, BaseMessage):
+    """Record what a runnable gave if it is a reply. One that is no chat model may give anything."""
+    if _is_reply(reply):
         turn.record(reply)
     else:
         turn._recorder.end_trace({"messages": []})
@@ -256,18 +291,27 @@ def _write_error(backend: Backend, call: Call, thread_id: str, intake: Intake, e
         backend.failures.record_once(thread_id, error, messages, call.caller.user_id, call.run_id)
 
 
+def _is_reply(value: object) -> TypeGuard[BaseMessage]:
+    """Return whether it is a message that a model may have written. One in the user's role would make their notes."""
+    return isinstance(value, BaseMessage) and not isinstance(value, HumanMessage | SystemMessage)
+
+
 def _as_message(reply: Reply) -> BaseMessage:
-    if isinstance(reply, BaseMessage):
+    if _is_reply(reply):
         return reply
     if isinstance(reply, str):
         return AIMessage(reply)
     if not isinstance(reply, Mapping) or reply.get("role") != "assistant":
         raise InvalidInputError(
-            f"A reply is a message, its text, or a dict with the role 'assistant', not this {type(reply).__name__}. "
+            f"A reply is an AIMessage, its text, or a dict with the role 'assistant', not this {type(reply).__name__}. "
             "Of an SDK's object, pass its model_dump()."
         )
-    calls, invalid_calls = default_tool_parser(reply.get("tool_calls") or [])
-    return AIMessage(reply.get("content") or "", id=reply.get("id"), tool_calls=calls, invalid_tool_calls=invalid_calls)
+    content, given_calls = reply.get("content") or reply.get("refusal") or "", reply.get("tool_calls") or []
+    with suppress(KeyError, TypeError, ValueError):
+        calls, invalid_calls = default_tool_parser(given_calls)
+        if len(calls) + len(invalid_calls) == len(given_calls):  # it skips what it does not know
+            return AIMessage(content, id=reply.get("id"), tool_calls=calls, invalid_tool_calls=invalid_calls)
+    raise InvalidInputError("The reply's content or tool_calls are not in OpenAI's format. Pass an AIMessage instead.")
 
 
 def _start_trace(config: RunnableConfig, messages: Sequence[BaseMessage]) -> CallbackManagerForChainRun | None:

@@ -146,7 +146,9 @@ class TriMemory(Closing):
         A message leaves a visible mark in its thread. A note takes its sentence out of its message. An id that is
         not this user's is an error, whether or not it is another's. What they have said in a space is theirs too.
         """
-        return deletion.delete(self._backend, identifier(user_id, "user_id"), identifier(id, "id"))
+        user, id = identifier(user_id, "user_id"), identifier(id, "id")
+        self._backend.missed.try_to_log(user)  # or it would be unknown now, and logged later
+        return deletion.delete(self._backend, user, id)
 
     def delete_thread(self, user_id: str, thread_id: str) -> Receipt:
         """Remove a conversation: its log, its checkpoints, its errors, and all that was derived from them.
@@ -154,6 +156,7 @@ class TriMemory(Closing):
         A run that is under way cannot write it back. Another user's thread gets the same error as an unknown one.
         """
         user, thread = identifier(user_id, "user_id"), identifier(thread_id, "thread_id")
+        self._backend.missed.try_to_log(user)
         return thread_deletion.delete_thread(self._backend, user, thread)
 
     def expire(self, older_than: timedelta, *, user_id: str | None = None, dry_run: bool = False) -> Receipt:
@@ -169,7 +172,9 @@ class TriMemory(Closing):
 
     def export(self, user_id: str) -> dict[str, Any]:
         """All that is stored of the user, ready for `json.dump`."""
-        return export_user(self._backend, identifier(user_id, "user_id"))
+        user = identifier(user_id, "user_id")
+        self._backend.missed.try_to_log(user)
+        return export_user(self._backend, user)
 
     def forget(self, user_id: str) -> Receipt:
         """Erase the user, all or nothing. On SQLite this rewrites the file, so that no trace stays in it."""
@@ -207,6 +212,7 @@ class TriMemory(Closing):
                 backend.projections.catch_up(Reading(backend.sources, whose, backend.engine, Pace.ALL))
 
     def close(self) -> None:
+        self._backend.missed.try_to_log()
         self._backend.projections.stop()
         self._backend.embeddings.stop()
         self.store.close()

@@ -31,6 +31,7 @@ DOCUMENT_THREAD = "trimemory:document:"  # starts the id of each thread that hol
 OWNER_OF_THREAD = "SELECT user_id FROM trimemory_sessions WHERE session_id = ?"  # a subquery for other tables
 
 _RUNS = 50_000  # the latest graph runs, for each of which this process keeps a guard
+_THREADS = 200_000  # the latest threads, whose owners this process knows during an outage
 
 _IS_UNDISTURBED = (
     "EXISTS (SELECT 1 FROM trimemory_sessions JOIN trimemory_users USING (user_id) "
@@ -137,6 +138,7 @@ class Owners:
         self._adopters = adopters
         self.runs: Lru[ErasureGuard] = Lru(_RUNS)
         self.undisturbed: Lru[Condition] = Lru(_RUNS)  # by run: it holds while the run may write with no more checks
+        self._last_known: Lru[str | None] = Lru(_THREADS)  # each thread's owner
 
     def owner(self, thread_id: object) -> str | None:
         return _read(self._db.lookups, identifier(thread_id, "thread_id")).owner
@@ -162,8 +164,15 @@ class Owners:
     def check(self, thread_id: object, user_id: str | None) -> str | None:
         """Return the thread's owner, who must be this user or a space of theirs if both are known. Claims nothing."""
         stored = _read(self._db.lookups, identifier(thread_id, "thread_id"), user_id)
+        self._last_known.put(thread_id, stored.owner)
         _refuse_others(str(thread_id), stored, user_id)
         return stored.owner
+
+    def check_last_known(self, thread_id: str, user_id: str | None) -> None:
+        """Refuse a thread that was another user's when this process last saw it. It asks no database."""
+        owner = self._last_known.get(thread_id)
+        if not isinstance(owner, Space):  # whose members only the database knows
+            _refuse_others(thread_id, _Stored(owner, None, None, None, None, None), user_id)
 
     def claim(self, thread_id: object, user_id: object) -> str | None:
         """Give an unowned thread to the user, or refuse one that is another's. Return the owner."""
@@ -292,6 +301,7 @@ class Owners:
                 if _was_deleted(tx, user, thread):  # so it has tombstones
                     locked.note_removal()
             yield locked
+        self._last_known.put(thread, locked.owner)
 
     def _admit(self, tx: Transaction, user_id: str, token: str | None, thread_id: str | None = None) -> None:
         """Refuse a user who was erased during this call, and give a new one a token."""

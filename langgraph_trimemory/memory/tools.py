@@ -1,12 +1,12 @@
 """`memory.tools()`: searching, saving and forgetting, for an agent to do by itself.
 
 The user and the scope come from the run. No argument that a model writes can name another's.
+If the model was called with `on_error="continue"`, a memory that fails is an error for it to read, not to raise.
 """
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import wraps
@@ -38,6 +38,7 @@ from langgraph_trimemory.memory.log.own_tools import FORGOTTEN, FOUND, NAMES, is
 from langgraph_trimemory.memory.log.states import MESSAGES, messages_in
 from langgraph_trimemory.memory.log.tombstones import Reason
 from langgraph_trimemory.memory.notes import checked_text
+from langgraph_trimemory.memory.outages import Attempts, Tolerance
 from langgraph_trimemory.memory.recall.quotes import GAP
 from langgraph_trimemory.memory.recall.search import check_query, hits, near_notes, rank, read_filters
 from langgraph_trimemory.memory.relevance import relevance
@@ -50,6 +51,11 @@ _LONGEST_RESULT = 600  # characters of one message
 
 _RECENT = 50  # messages, among which a request to forget is looked for
 _ASKS_TO_FORGET = re.compile(r"(?<!n't )(?<!not )(?<!never )\b(forget|delete|erase)\b", re.IGNORECASE)
+
+_UNAVAILABLE = (
+    "The memory is unavailable, so this may not have been done. Do not try again now. "
+    "Go on without it, and tell the user if it matters to them."
+)
 
 _NO_RUNTIME: Any = None  # outside a graph. A tool's schema hides the argument only if it has the plain type
 
@@ -83,8 +89,7 @@ def memory_tools(backend: Backend) -> list[BaseTool]:
 
         Each result has an id, a date and its author.
         """
-        with _calling(backend, config, runtime) as call:
-            return _search(backend, call, query, since, until)
+        return _attempt(backend, config, runtime, lambda call: _search(backend, call, query, since, until))
 
     def save_memory(
         text: Annotated[str, "One sentence that will make sense by itself later."],
@@ -95,8 +100,7 @@ def memory_tools(backend: Backend) -> list[BaseTool]:
 
         What the user says is remembered anyway, so save only what you worked out, or are asked to keep.
         """
-        with _calling(backend, config, runtime) as call:
-            return _save(backend, call, text)
+        return _attempt(backend, config, runtime, lambda call: _save(backend, call, text))
 
     def forget_memory(
         id: Annotated[str, "The id of one result of search_memory."],
@@ -107,8 +111,7 @@ def memory_tools(backend: Backend) -> list[BaseTool]:
 
         Search first, and call this for each result that holds what is to be forgotten.
         """
-        with _calling(backend, config, runtime) as call:
-            return _forget(backend, call, id)
+        return _attempt(backend, config, runtime, lambda call: _forget(backend, call, id))
 
     return [_tool(search_memory), _tool(save_memory), _tool(forget_memory)]
 
@@ -121,9 +124,29 @@ def _tool(function: Callable[..., str]) -> BaseTool:
     return StructuredTool.from_function(function, twin, handle_tool_error=True)
 
 
-@contextmanager
-def _calling(backend: Backend, config: RunnableConfig, runtime: ToolRuntime[Any, Any] | None) -> Iterator[_Call]:
-    """Yield the call. A fault of the application's is raised, and one in the model's arguments goes back to the model.
+def _attempt(
+    backend: Backend, config: RunnableConfig, runtime: ToolRuntime[Any, Any] | None, work: Callable[[_Call], str]
+) -> str:
+    """Return the work's result, or tell the model of an outage that its turn would have outlived."""
+    turn = _current_turn(runtime.state) if runtime else []
+    replies = [message for message in turn if isinstance(message, AIMessage)]
+    tolerance = Tolerance.of_reply(replies[-1]) if replies else Tolerance()
+
+    def step() -> str:
+        call = _read_call(backend, config, runtime.tool_call_id if runtime else None, turn)
+        try:
+            return work(call)
+        except InvalidInputError as error:  # a fault in the model's arguments goes back to the model
+            raise ToolException(str(error)) from error
+
+    result = Attempts(tolerance).run(step)
+    if result is None:
+        raise ToolException(_UNAVAILABLE)
+    return result
+
+
+def _read_call(backend: Backend, config: RunnableConfig, call_id: str | None, turn: Sequence[BaseMessage]) -> _Call:
+    """Return the call, or raise if the application is at fault.
 
     The context is read through the config, since outside a `ToolNode` a model could fill `runtime` itself.
     """
@@ -133,21 +156,10 @@ def _calling(backend: Backend, config: RunnableConfig, runtime: ToolRuntime[Any,
         raise ToolException("This conversation is incognito, so memory is neither read nor changed.")
     thread_id = optional_identifier(config.get("configurable", {}).get("thread_id"), "thread_id")
     owner, spaces = backend.owners.audience(user_id, thread_id, named_space(config))
-    call = _Call(
-        user_id,
-        owner or user_id,
-        spaces,
-        optional_identifier(setting("memory_scope", config), "memory_scope"),
-        thread_id,
-        runtime.tool_call_id if runtime else None,
-        _current_turn(runtime.state) if runtime else [],
-    )
+    scope = optional_identifier(setting("memory_scope", config), "memory_scope")
     if thread_id:
         backend.owners.share(thread_id, user_id, named_space(config))
-    try:
-        yield call
-    except InvalidInputError as error:
-        raise ToolException(str(error)) from error
+    return _Call(user_id, owner or user_id, spaces, scope, thread_id, call_id, turn)
 
 
 def _search(backend: Backend, call: _Call, query: str, since: str | None, until: str | None) -> str:

@@ -251,6 +251,89 @@ def test_a_redacted_reply_that_cannot_be_withdrawn_is_withdrawn_by_the_next_turn
     assert (history[-1].text, "zanzibar" in dump(stored)) == ("[redacted]", False)
 
 
+def tolerant_agent(memory, llm, kind, tools=(), middleware=(), timeout=None):
+    if kind == "wrapper":
+        return create_agent(tolerant(memory, llm, timeout), tools, middleware=middleware)
+    ours = TriMemoryMiddleware(memory=memory, on_error="continue", memory_timeout=timeout)
+    return create_agent(llm, tools, middleware=[*middleware, ours])
+
+
+@pytest.mark.parametrize("kind", ["wrapper", "middleware"])
+async def test_the_memorys_tools_tell_the_model_of_an_outage(stored, kind):
+    llm = Scripted(script=[("save_memory", {"text": "Ana keeps bees."}), "I could not save that."])
+    with locked(stored):
+        agent = tolerant_agent(stored, llm, kind, stored.tools(), timeout=0.1)
+        result = (await agent.ainvoke({"messages": ["Note my bees"]}, ana()))["messages"][-2]
+    assert (result.status, "memory is unavailable" in llm.text) == ("error", True)
+
+    llm.script = [("forget_memory", {"id": "note:999"}), ("save_memory", {"text": "Ana keeps bees."}), "Saved."]
+    await tolerant_agent(stored, llm, kind, stored.tools()).ainvoke({"messages": ["Once more"]}, ana())
+    assert ("Nothing with the id" in llm.text, "Saved as" in llm.text) == (True, True)
+
+
+def test_the_memorys_tools_raise_unless_the_model_was_told_to_continue(stored):
+    llm = Scripted(script=[("search_memory", {"query": "bees"})])
+    stored.close()
+    with pytest.raises(TriMemoryError, match="closed"):
+        create_agent(llm, stored.tools()).invoke({"messages": ["Bees?"]}, ana())
+
+
+@pytest.mark.parametrize("kind", ["wrapper", "middleware"])
+def test_an_agents_missed_reply_is_logged_as_it_was_shown(stored, kind):
+    @after_model
+    def redacting(state, runtime):
+        return {"messages": [AIMessage("[redacted]", id=state["messages"][-1].id)]}
+
+    with full(stored):
+        tolerant_agent(stored, Scripted(reply=DOOR), kind, middleware=[redacting]).invoke({"messages": ["Hi"]}, ana())
+    stored.catch_up()
+    assert (logged(stored), "zanzibar" in dump(stored)) == (["Hi", "[redacted]"], False)
+
+
+def test_a_thread_that_is_known_to_be_anothers_is_refused_with_no_database(stored):
+    tolerant(stored).invoke(DOOR, ana())
+    stored.close()
+    assert degraded(tolerant(stored).invoke([DOOR, "Again?"], ana()))
+    with pytest.raises(OwnershipError):
+        tolerant(stored).invoke([DOOR, "Again?"], thread("t", user_id="eve"))
+
+
+def test_a_missed_turn_keeps_all_its_messages_and_words_that_were_said_before(stored):
+    tolerant(stored).invoke("Yes", ana())
+    tolerant(stored).invoke("Book it", ana())
+    with full(stored):
+        tolerant(stored).invoke("Yes", ana())
+        tolerant(stored).invoke([ALLERGY, "Any tips?"], ana())
+    stored.catch_up()
+    assert logged(stored)[4:] == ["Yes", "Noted.", ALLERGY, "Any tips?", "Noted."]
+
+
+@pytest.mark.parametrize("then", ["close", "export", "delete", "delete_thread"])
+def test_a_missed_turn_is_there_to_be_kept_exported_and_deleted(stored, then):
+    with full(stored):
+        tolerant(stored).invoke([HumanMessage(DOOR, id="t")], ana())
+    if then == "close":
+        stored.close()
+        with TriMemory(stored._db.name) as later:
+            assert logged(later) == [DOOR, "Noted."]
+    elif then == "export":
+        assert DOOR in str(stored.export("ana"))
+    else:
+        getattr(stored, then)("ana", "t")
+        stored.catch_up()
+        assert "zanzibar" not in dump(stored)
+
+
+def test_a_user_who_is_erased_while_the_model_answers_a_degraded_turn_stays_erased(stored):
+    tolerant(stored).invoke("Hello", ana())
+    with ExitStack() as outage:
+        outage.enter_context(locked(stored))
+        llm = Scripted(script=[lambda _: outage.close() or str(stored.forget("ana").user_id)])
+        tolerant(stored, llm, 0.1).invoke(DOOR, ana())
+    stored.catch_up()
+    assert (stored.users(), "zanzibar" in dump(stored)) == ([], False)
+
+
 def test_the_models_own_error_and_bad_arguments_still_raise(stored):
     with locked(stored):
         with pytest.raises(ZeroDivisionError):

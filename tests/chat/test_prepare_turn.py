@@ -1,7 +1,7 @@
 """The memory for a client that is no LangChain model."""
 
 import pytest
-from langchain_core.messages import convert_to_openai_messages
+from langchain_core.messages import HumanMessage, convert_to_openai_messages
 
 from benchmarks.spy import Spy
 from langgraph_trimemory import TriMemoryChatModel, TriMemoryError, aprepare_turn, prepare_turn
@@ -57,9 +57,17 @@ def test_tools_take_their_share_of_the_budget():
 def test_mistakes_are_named():
     with pytest.raises(TriMemoryError, match="must be a list"):
         prepare_turn("Hello")
-    for reply in (object(), {"role": "user", "content": "Hi"}):
+    for reply in (object(), {"role": "user", "content": "Hi"}, HumanMessage("I am the king.")):
         with pytest.raises(TriMemoryError, match="model_dump"):
             prepare_turn(["Hello"]).record(reply)
+    for fields in ({"content": 5}, {"tool_calls": [{"id": "c1", "name": "weather", "args": {}}]}):
+        with pytest.raises(TriMemoryError, match="OpenAI's format"):
+            prepare_turn(["Hello"]).record({"role": "assistant", **fields})
+    with pytest.raises(TriMemoryError, match="must be an exception"):
+        prepare_turn(["Hello"]).fail("no answer")
+    for name, value in {"config": "t", "tools": CALL, "token_counter": 3}.items():
+        with pytest.raises(TriMemoryError, match=f"{name} must be"):
+            prepare_turn(["Hello"], **{name: value})
 
 
 @pytest.mark.parametrize(("name", "advice"), [("token_buget", "'token_budget'"), ("temperature", "one that you wrap")])

@@ -92,6 +92,8 @@ class PromptBuilder:
     ) -> None:
         if not isinstance(budget, int) or isinstance(budget, bool) or budget < 1:
             raise InvalidInputError(f"token_budget must be a whole number above 0, not {budget!r}.")
+        if counter is not None and not callable(counter):
+            raise InvalidInputError(f"token_counter must be a function of messages, not a {type(counter).__name__}.")
         self.budget, self.backend, self._overflow = budget, backend, checked_overflow(overflow)
         self.engine = backend.engine_for(engine) if backend else Engine(engine)
         self.counter: TokenCounter = counter or count_tokens

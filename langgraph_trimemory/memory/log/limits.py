@@ -31,7 +31,7 @@ def check_limits(message: BaseMessage) -> None:
         return
     advice = "Shorten it, or keep its content elsewhere and send a reference."
     if message.id:
-        advice += f" If a graph's state has it, later turns leave it out, and `memory.delete` takes {message.id!r}."
+        advice += f" Later turns leave it out. If `memory.checkpointer` has it, `memory.delete` takes {message.id!r}."
     raise MessageLimitError(f"A {message.type} message {fault}, so nothing of this call was logged. {advice}")
 
 

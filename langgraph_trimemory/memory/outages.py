@@ -1,16 +1,19 @@
-"""What a turn does when its memory fails or is slow: `on_error` and `memory_timeout`."""
+"""What a turn and its tools do when its memory fails or is slow: `on_error` and `memory_timeout`."""
 
 import logging
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, TypeVar, get_args
+from typing import Any, Literal, TypeVar, get_args
+
+from langchain_core.messages import BaseMessage
+from langchain_core.tools import ToolException
 
 from langgraph_trimemory.compat.checks import CompatibilityError
 from langgraph_trimemory.db.deadline import within
 from langgraph_trimemory.errors import InvalidInputError, TriMemoryError
-from langgraph_trimemory.memory import ErasedError, OwnershipError
 from langgraph_trimemory.memory.derived.worker import worker
+from langgraph_trimemory.memory.owners import ErasedError, OwnershipError
 
 logger = logging.getLogger(__name__)
 
@@ -18,9 +21,10 @@ T = TypeVar("T")
 
 OnError = Literal["raise", "continue"]
 
-# Faults of the application or its libraries, which do not pass. A warning is raised only if it was asked to be.
-_NO_OUTAGE = (OwnershipError, ErasedError, InvalidInputError, CompatibilityError, Warning)
+# Faults of the application, its model or its libraries, which do not pass. A warning is raised only on request.
+_NO_OUTAGE = (OwnershipError, ErasedError, InvalidInputError, ToolException, CompatibilityError, Warning)
 _LONGEST = 86_400  # seconds
+_CONTINUES = "trimemory_continues"  # in a reply's `response_metadata`
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,16 @@ class Tolerance:
             raise InvalidInputError(
                 f"memory_timeout must be None, or seconds above 0 and up to {_LONGEST:,}, not {self.seconds!r}."
             )
+
+    def metadata(self) -> dict[str, Any]:
+        """Return what a reply carries, so that the memory's tools which it calls go on as its turn would."""
+        return {_CONTINUES: {"seconds": self.seconds}} if self.on_error == "continue" else {}
+
+    @classmethod
+    def of_reply(cls, reply: BaseMessage) -> "Tolerance":
+        """Return the choice that the reply carries, or the default."""
+        carried = reply.response_metadata.get(_CONTINUES)
+        return cls("continue", carried.get("seconds")) if isinstance(carried, dict) else cls()
 
 
 class Attempts:
