@@ -18,6 +18,7 @@ REDACTED = "Ask [REDACTED_EMAIL].\n"
 
 # A pattern in the libraries' source, its replacement, and what the error must name.
 VITAL_MOVES = {
+    "the task": ("checkpoint_map", "checkpoint_ids", "checkpoint_map"),
     "the runtime's key": ("__pregel_runtime", "__moved", "__pregel_runtime"),
     "the runtime's control": (r"\bcontrol\b", "moved", "__pregel_runtime"),
     "the scratchpad's key": ("__pregel_scratchpad", "__moved", "__pregel_scratchpad"),

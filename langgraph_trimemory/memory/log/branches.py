@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from secrets import token_hex
 from typing import NamedTuple
 
+from langgraph_trimemory.compat.tasks import current_task
 from langgraph_trimemory.memory.log import messages as table
-from langgraph_trimemory.memory.log.concurrency import current_task
 from langgraph_trimemory.memory.log.marks import Mark
 from langgraph_trimemory.memory.log.messages import Origin
 from langgraph_trimemory.memory.log.standing import Standing

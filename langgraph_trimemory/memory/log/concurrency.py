@@ -9,8 +9,7 @@ If two turns ended together and the next call goes back to before both, it aband
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from langchain_core.runnables.config import var_child_runnable_config
-
+from langgraph_trimemory.compat.tasks import are_parallel
 from langgraph_trimemory.memory.log.messages import Provenance
 from langgraph_trimemory.memory.values import timestamp
 
@@ -32,30 +31,6 @@ class Writer(NamedTuple):
         if self.task and row.task:
             if self.task == row.task:  # a node that runs again answers anew
                 return False
-            if _are_parallel(self.task, row.task):
+            if are_parallel(self.task, row.task):
                 return True
         return row.created_at > timestamp(self.began)
-
-
-def current_task() -> str | None:
-    """Return the name of the graph's task that this code runs in, if there is one.
-
-    The name has a part for the graph and for each subgraph: the checkpoint at which the step began, and the task.
-    """
-    configurable = (var_child_runnable_config.get() or {}).get("configurable") or {}
-    checkpoints = configurable.get("checkpoint_map") or {}
-    tasks = (configurable.get("checkpoint_ns") or "").split("|")
-    parts = []
-    for depth, task in enumerate(tasks):
-        checkpoint_id = checkpoints.get("|".join(tasks[:depth]))
-        if checkpoint_id:
-            parts.append(f"{checkpoint_id}:{task}")
-    return "|".join(parts) or None
-
-
-def _are_parallel(one: str, other: str) -> bool:
-    """Return whether two tasks belong to different nodes of one step."""
-    for ours, theirs in zip(one.split("|"), other.split("|"), strict=False):
-        if ours != theirs:
-            return ours.partition(":")[0] == theirs.partition(":")[0]
-    return False

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
 from langgraph_trimemory.caches import erasable
+from langgraph_trimemory.compat.tasks import current_task
 from langgraph_trimemory.db import Database
 from langgraph_trimemory.lru import Lru
 from langgraph_trimemory.memory.identity import Run, Space, current_run, identifier, scope_of
 from langgraph_trimemory.memory.log import messages as table
 from langgraph_trimemory.memory.log.branches import Branches, Unsaved
 from langgraph_trimemory.memory.log.codec import Codec, message_to_json
-from langgraph_trimemory.memory.log.concurrency import Writer, current_task
+from langgraph_trimemory.memory.log.concurrency import Writer
 from langgraph_trimemory.memory.log.documents import follow_edit
 from langgraph_trimemory.memory.log.limits import check_limits
 from langgraph_trimemory.memory.log.marks import Mark, mark
