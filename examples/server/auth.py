@@ -1,10 +1,12 @@
 """Who may use the server, and what each of them may see."""
 
+import asyncio
 import json
 import os
 from secrets import compare_digest
 
 from langgraph_sdk import Auth
+from storage import is_anothers
 
 # Such as {"a long random token": "u_001"}. In production, verify your identity provider's tokens here.
 USERS: dict[str, str] = json.loads(os.environ["API_TOKENS"])
@@ -23,6 +25,11 @@ async def authenticate(authorization: str | None) -> Auth.types.MinimalUserDict:
 @auth.on
 async def own_things_only(ctx: Auth.types.AuthContext, value: dict) -> dict:
     """The server keeps its own copy of each thread's state, which only its handlers can guard."""
+    # A client chooses its threads' ids, and the memory may have a conversation that the server does not know.
+    # The memory guards deletion itself, and lets whoever has left a space delete their own turns.
+    thread_id = value.get("thread_id")
+    if thread_id and ctx.action != "delete" and await asyncio.to_thread(is_anothers, thread_id, ctx.user.identity):
+        raise Auth.exceptions.HTTPException(status_code=404, detail="Thread not found")
     owner = {"owner": ctx.user.identity}
     value.setdefault("metadata", {}).update(owner)
     return owner

@@ -13,8 +13,9 @@ from pathlib import Path
 import httpx
 import pytest
 from langchain_core.language_models import FakeListChatModel
+from langgraph.graph import START, MessagesState, StateGraph
 from langgraph_sdk import get_sync_client
-from langgraph_sdk.errors import InternalServerError, NotFoundError
+from langgraph_sdk.errors import NotFoundError
 
 from langgraph_trimemory import Space, TriMemory, TriMemoryChatModel
 from tests import ROOT
@@ -141,6 +142,7 @@ def test_the_assistant_remembers_until_the_thread_is_deleted_through_the_server(
 
 async def test_the_mounted_api_is_the_signed_in_users_and_deletes_the_servers_copies_too(server, model):
     assert server.send("nobody", "GET", "/memory/notes").status_code == 401
+    assert "/notes" in server.send("cy", "GET", "/memory/openapi.json").json()["paths"]
     async with over_http(f"{server.client.base_url}/memory/mcp", signed_in("cy")) as client:
         await call(client, "save_memory", text="The user's cat is called Miso.")
     with server.sdk("cy") as cy, server.sdk("eve") as eve:
@@ -187,14 +189,21 @@ def test_a_member_deletes_only_their_own_turns_of_a_shared_thread(server):
     assert memory.threads(Space("acme")) == [threads["otter"], threads["ferret"]]
 
 
-def test_a_thread_of_the_server_with_the_id_of_anothers_conversation_deletes_nothing(server):
+def test_a_thread_of_the_server_with_the_id_of_anothers_conversation_reads_and_deletes_nothing(server):
     thread_id = str(uuid.uuid4())
-    server.memory.sessions.append(thread_id, ["I grew up in Tartu."], user_id="imported")
+    graph = StateGraph(MessagesState).add_node("node", lambda state: {}).add_edge(START, "node")
     with server.sdk("ed") as ed:
-        ed.threads.create(thread_id=thread_id)
-        with pytest.raises(InternalServerError):
-            ed.threads.delete(thread_id)
-    assert len(server.memory.sessions.load(thread_id)) == 1
+        ed.threads.create(thread_id=thread_id, graph_id="assistant")
+        config = {"configurable": {"thread_id": thread_id, "user_id": "imported"}}
+        graph.compile(server.memory.checkpointer).invoke({"messages": ["I grew up in Tartu."]}, config)
+        threads = ed.threads
+        for attempt in (threads.get_state, threads.get_history, threads.copy, threads.delete):
+            with pytest.raises(NotFoundError):
+                attempt(thread_id)
+        with pytest.raises(NotFoundError):
+            threads.create(thread_id=thread_id, if_exists="do_nothing")
+    assert server.send("ed", "DELETE", "/memory/me").status_code == 200
+    assert server.memory.checkpointer.get(config)["channel_values"]["messages"][0].text == "I grew up in Tartu."
 
 
 def test_the_example_serves_each_signed_in_user_their_own(server):
