@@ -112,6 +112,7 @@ def mark(*parts):
         ("Hear " + mark("entity", '["song","The "Real" One","1999"]'), 'Hear The "Real" One'),
         ("Buy the " + mark("product_entity", '["turn0product1","Kettle 2"]'), "Buy the Kettle 2"),
         ("Read " + mark("url", "the manual", "turn0search1") + " first", "Read the manual first"),
+        ("See " + mark("link_title", "Opening hours", "turn0search4") + mark("genui"), "See Opening hours"),
         (mark("image_group", '{"query":["heron"]}') + "A heron " + mark("cite", "a", "b") + "flies", "A heron flies"),
         ("\ue203It is tall.\ue204 \ue200cite\ue202turn0sea", "It is tall."),
     ],

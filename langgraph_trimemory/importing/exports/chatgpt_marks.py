@@ -7,7 +7,7 @@ import json
 import re
 
 # A reply that was stopped may end inside one.
-_MARK = re.compile("( ?)\ue200([a-z_]+)\ue202([^\ue200\ue201]*)(?:\ue201|\\Z)")
+_MARK = re.compile("( ?)\ue200([a-z_]+)(?:\ue202([^\ue200\ue201]*))?(?:\ue201|\\Z)")
 _STRAY = re.compile("[\ue200-\ue206]")  # the higher ones enclose the words that a citation is for
 # Older citations. Japanese and Chinese use these brackets for headings, which have no dagger.
 _CITATION = re.compile(
@@ -25,11 +25,11 @@ def without_marks(text: str, *, by_user: bool) -> str:
 
 def _shown(mark: re.Match[str]) -> str:
     """Return the words that a mark puts in its sentence. A citation, a picture or a card puts none."""
-    space, kind, arguments = mark.groups()
+    space, kind, arguments = mark.groups("")
     first = arguments.partition("\ue202")[0]
     if kind.endswith("entity"):
         return space + _name(first)
-    if kind in ("url", "link"):
+    if kind in ("url", "link", "link_title"):
         return space + first
     is_before_word = mark.string[mark.end() : mark.end() + 1].isalnum()
     return space if is_before_word else ""
