@@ -70,6 +70,10 @@ class McpServer:
         for note in notes[::-1][(page - 1) * _PAGE_SIZE : page * _PAGE_SIZE]:
             date = note.created_at.date().isoformat()
             fields = {"id": note.id, "date": date, "kind": note.kind, "from": note.author, "text": note.text}
+            if note.status != "current":
+                fields["status"] = note.status
+            if note.until:
+                fields["until"] = note.until.date().isoformat()
             lines.append(json.dumps(fields, ensure_ascii=False))
         return "\n".join(lines)
 

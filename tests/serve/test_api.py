@@ -150,6 +150,8 @@ def test_lists_come_a_page_at_a_time(mount, scratch):
             pages.append(api.get(path, params={"limit": 2, "offset": offset}))
         assert [(len(page.json()), page.headers["x-pagination-total"]) for page in pages] == [(2, "5")] * 2 + [(1, "5")]
         assert [each for page in pages for each in page.json()] == api.get(path).json()
+        described = api.get("/openapi.json").json()["paths"][path]["get"]["responses"]["200"]["headers"]
+        assert [pages[0].headers[name] for name in described] == ["5", "2"]
     assert texts(api.get("/notes?kind=preference&status=current").json()) == ["Owns boat 0"]
     assert api.get("/notes?status=ended").json() == []
 

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 from contextlib import asynccontextmanager
+from datetime import UTC, datetime
 
 import httpx2
 import pytest
@@ -89,6 +90,13 @@ async def test_it_reaches_one_user_and_one_scope_whatever_the_arguments(memory):
         assert (await client.read_resource(resource.uri)).contents[0].text == text
     assert [note["text"] for note in listed(text)] == ["The user leads the payments team.", "I live in Lima."]
     assert (memory.notes.list("ana")[-1].scope, memory.notes.list("ben")) == ("work", [theirs])
+
+
+async def test_a_note_that_has_ended_is_not_listed_as_if_it_held(scratch):
+    scratch.notes.add("ana", "Away, so book no meetings.", until=datetime(2020, 5, 4, tzinfo=UTC))
+    async with Client(McpServer(scratch, "ana").server) as client:
+        [note] = listed(await call(client, "list_notes"))
+    assert (note["status"], note["until"]) == ("ended", "2020-05-04")
 
 
 async def test_notes_come_in_pages_and_a_mistake_is_explained(scratch):

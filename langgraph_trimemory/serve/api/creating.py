@@ -31,7 +31,6 @@ def create_api(memory: TriMemory, *, authenticate: Authenticate) -> "FastAPI":
         from langgraph_trimemory.serve.api.app import api_app
     except ModuleNotFoundError as error:
         raise TriMemoryError(
-            f"{error.name} is missing. `create_api` needs the extra [api], which is: "
-            "pip install 'fastapi>=0.169.1' 'mcp>=2.4,<3'"
+            f"{error.name} is missing. `create_api` needs the extra [api], which is: pip install -U fastapi mcp"
         ) from error
     return api_app(memory, authenticate)

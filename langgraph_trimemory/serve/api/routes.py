@@ -24,10 +24,21 @@ _LONGEST_SCOPE = 200  # characters
 _OPENING = 200  # characters of a thread's first message
 _FAILURES: dict[int | str, dict[str, Any]] = {
     401: {"model": Failure, "description": "Nobody is signed in."},
+    409: {"model": Failure, "description": "The user was erased during the request."},
+    413: {"description": "The body is too large."},
     422: {"model": Failure, "description": "A value cannot be used."},
     503: {"model": Failure, "description": "The database or the encoder cannot be used at the moment."},
 }
 _UNKNOWN: dict[int | str, dict[str, Any]] = {404: {"model": Failure, "description": "The user has no such id."}}
+_COUNT = {"schema": {"type": "integer"}}
+_PAGED: dict[int | str, dict[str, Any]] = {
+    200: {
+        "headers": {
+            "X-Pagination-Total": {**_COUNT, "description": "The length of the whole list."},
+            "X-Pagination-Next": {**_COUNT, "description": "The next page's offset, if there is one."},
+        }
+    }
+}
 
 router = APIRouter(route_class=SignedInRoute, responses=_FAILURES)
 
@@ -64,7 +75,7 @@ class Thread(BaseModel):
     opening: str = Field(description="The start of its first message.")
 
 
-@router.get("/notes", response_model=list[Note])
+@router.get("/notes", response_model=list[Note], responses=_PAGED)
 def list_notes(
     user: User, kind: Kind | None = None, status: Status | None = None, limit: Limit = 50, offset: Offset = 0
 ) -> Response:
@@ -104,7 +115,7 @@ def search(
     return as_json({"notes": notes, "messages": hits})
 
 
-@router.get("/threads", response_model=list[Thread])
+@router.get("/threads", response_model=list[Thread], responses=_PAGED)
 def list_threads(user: User, limit: Limit = 50, offset: Offset = 0) -> Response:
     """List the user's conversations, the latest first."""
     activity = conversations(user.inspector, user.id)

@@ -23,21 +23,22 @@ class Found(NamedTuple):
 
 def search(visit: Visit) -> Response:
     user_id, found = visit.known_user(), None
+    scopes = searched_scopes(visit.memory, user_id)
     if "q" in visit.query:
         try:
-            found = _found(visit, user_id)
+            found = _found(visit, user_id, scopes)
         except TriMemoryError as error:
             visit.error = str(error)
-    scopes = searched_scopes(visit.memory, user_id)
     return visit.show("search.html", user=user_id, found=found, limit=_HITS, scopes=scopes)
 
 
-def _found(visit: Visit, user_id: str) -> Found:
+def _found(visit: Visit, user_id: str, scopes: list[str]) -> Found:
     words, scope = visit.query["q"], visit.query.get("scope")
     since, until = start_of(visit.query.get("since")), end_of(visit.query.get("until"))
     if since and until and since > until:
         raise InvalidInputError(f"From ({since.date()}) is later than To ({until.date()}). Swap them.")
-    hits = search_messages(visit.memory, user_id, words, limit=_HITS, scope=scope, since=since, until=until)
+    searched = [scope] if scope else scopes
+    hits = search_messages(visit.memory, user_id, words, searched, limit=_HITS, since=since, until=until)
     listed, others = {hit.id for hit in hits}, []
     for place in visit.site.inspector.occurrences(user_id, words):
         at = place.created_at
