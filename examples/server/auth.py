@@ -36,6 +36,7 @@ async def own_things_only(ctx: Auth.types.AuthContext, value: dict) -> dict:
 
 
 @auth.on.assistants.read
+@auth.on.assistants.search
 async def any_assistant(ctx: Auth.types.AuthContext, value: dict) -> bool:
     return True
 

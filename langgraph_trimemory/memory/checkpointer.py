@@ -87,13 +87,18 @@ class OwnedSaver(TriMemorySaver):
         before: RunnableConfig | None = None,
         limit: int | None = None,
     ) -> Iterator[CheckpointTuple]:
-        """List the checkpoints as any saver does. With a user and no thread, they are those of that user's threads."""
+        """List the checkpoints as any saver does. With a user and no thread, they are those of that user's threads.
+
+        It is a generator, so that `alist` reads nothing on the event loop.
+        """
         user = self._user_of(config)
         if config and user and config.get("configurable", {}).get("thread_id") is not None:
             self._owners.check(thread_of(config), user)
         elif config and user:
-            return islice(self._list_of_user(user, config, filter, before), None if limit is None else max(limit, 0))
-        return super().list(config, filter=filter, before=before, limit=limit)
+            listed = self._list_of_user(user, config, filter, before)
+            yield from islice(listed, None if limit is None else max(limit, 0))
+            return
+        yield from super().list(config, filter=filter, before=before, limit=limit)
 
     def put(
         self,

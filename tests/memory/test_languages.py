@@ -34,8 +34,9 @@ def test_another_language_gets_one_warning_that_names_the_ways_out(scratch, capl
         ["Hi, I'm Siobhán Okonkwo.", "kubectl rollout undo nginx", "What does 你好 mean?"],
         [f"Please translate this for me:\n```\n{ALLERGY * 9}\n```"],
         [*clauses(3), ALLERGY],
+        [f"See https://example.org/{'qzx' * 50} and run `kubectl {'xkcd ' * 18}`."],
     ],
-    ids=["names", "pasted", "a little"],
+    ids=["names", "pasted", "a little", "code"],
 )
 def test_a_few_foreign_words_get_none(scratch, caplog, said):
     scratch.sessions.append("t", [*said, ("ai", ALLERGY * 9)], user_id="ana")

@@ -28,6 +28,7 @@ _WARNING = (
     "`memory.reflect` has a language model find its notes."
 )
 _WORD = re.compile(r"[^\W\d_]+")
+_CODE = re.compile(r"`[^`]*`|(?<![!-~])[!-~]*[/\\@_=][!-~]*")  # with links, paths and addresses: it is in no language
 _SAMPLE, _READ = 16, 600  # the newest of the messages that come together, and the characters of each
 _READABLE = 0.45  # the share of a message's letters that are in whole words
 _MUCH = 0.3  # of a user's text
@@ -60,7 +61,9 @@ class LanguageWatch:
 
 def _measured(encoder: Encoder, text: str) -> dict[str, int]:
     """Return the bytes of a message's words, and if it is unreadable, what they show. What was pasted is left out."""
-    words = [word for start, stop in own_spans(text) for word in _WORD.findall(text[start:stop])]
+    words = []
+    for start, stop in own_spans(text):
+        words += _WORD.findall(_CODE.sub(" ", text[start:stop]))
     if not words:
         return {}
     edges = [0, *accumulate(len(word) + 1 for word in words)]
