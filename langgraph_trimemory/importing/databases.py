@@ -73,7 +73,8 @@ def open_source(source: Target) -> Iterator[Database]:
     with connect_foreign(source) as foreign:
         if not _sizes(foreign):
             raise InvalidInputError(
-                f"{foreign.name} holds no table of LangGraph's savers or stores. Give the source first."
+                f"{foreign.name} holds no table of LangGraph's savers or stores. Give the source first. "
+                "To move users from one memory to another, use `export` and `restore`."
             )
         yield foreign
 

@@ -11,6 +11,7 @@ from dataclasses import replace
 from datetime import datetime
 from functools import wraps
 from itertools import takewhile
+from inspect import getdoc
 from typing import Annotated, Any, NamedTuple
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
@@ -121,7 +122,7 @@ def _tool(function: Callable[..., str]) -> BaseTool:
     async def twin(*args: Any, **kwargs: Any) -> str:
         return await to_thread(function, *args, **kwargs)
 
-    return StructuredTool.from_function(function, twin, handle_tool_error=True)
+    return StructuredTool.from_function(function, twin, description=getdoc(function), handle_tool_error=True)
 
 
 def _attempt(

@@ -99,7 +99,7 @@ def _read_pdf(data: bytes) -> Content:
     try:
         import pypdf
     except ImportError:
-        raise UnreadableError('a PDF needs pypdf. Run: pip install "langgraph-trimemory[pdf]"') from None
+        raise UnreadableError("a PDF needs pypdf. Run: pip install 'pypdf[crypto]'") from None
 
     pages, characters = [], 0
     try:
