@@ -63,6 +63,9 @@ def langgraph_dev(scratch, identity="authenticated", without=(), **variables):
     """`without` are the settings to take out of the example's langgraph.json."""
     folder = shutil.copytree(ROOT / "examples/server", scratch / "server")
     shutil.copy(Path(__file__).with_name("graphs.py"), folder)
+    if identity == "given":  # a client may then write in the name of any user, whose thread it becomes
+        with (folder / "storage.py").open("a") as storage:
+            storage.write("\nis_anothers = lambda thread_id, user_id: False\n")
     settings = json.loads((folder / "langgraph.json").read_text())
     settings["graphs"] |= {name: f"./graphs.py:{name}" for name in GRAPHS}
     (folder / "langgraph.json").write_text(json.dumps({key: settings[key] for key in settings.keys() - set(without)}))
