@@ -102,7 +102,7 @@ def test_other_mistakes_are_named(scratch, tmp_path, monkeypatch, caplog):
     assert "1 of a PDF's 2 pages have no text" in caplog.text
     monkeypatch.setitem(sys.modules, "pypdf", None)
     for source, options, cause in [
-        (file, {}, r"langgraph-trimemory\[pdf\]"),
+        (file, {}, "pip install .pypdf"),
         (str(file), {}, "pathlib.Path"),
         (tmp_path / "none.txt", {}, "No such file"),
         (7, {}, "not a int"),
