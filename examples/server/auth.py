@@ -36,9 +36,14 @@ async def own_things_only(ctx: Auth.types.AuthContext, value: dict) -> dict:
 
 
 @auth.on.assistants.read
-@auth.on.assistants.search
 async def any_assistant(ctx: Auth.types.AuthContext, value: dict) -> bool:
     return True
+
+
+@auth.on.assistants.search
+async def listed_assistants(ctx: Auth.types.AuthContext, value: dict) -> dict:
+    """List the server's own assistants and this user's, and none that another user has made."""
+    return {"$or": [{"created_by": "system"}, {"owner": ctx.user.identity}]}
 
 
 @auth.on.store

@@ -127,6 +127,9 @@ def test_the_assistant_remembers_until_the_thread_is_deleted_through_the_server(
         bo.threads.update_state(told, update)
         assert bo.threads.get_state(told)["values"]["messages"][-1]["content"] == "Edited by hand."
         assert "assistant" in [each["graph_id"] for each in bo.assistants.search()]
+        bo.assistants.create("assistant", name="Bo's own")
+        assert "Bo's own" in [each["name"] for each in bo.assistants.search(limit=100)]
+        assert "Bo's own" not in [each["name"] for each in eve.assistants.search(limit=100)]
         assert bo.threads.get_history(told)[0]["values"]["messages"][-1]["content"] == "Edited by hand."
         for attempt in (lambda: eve.threads.update_state(told, update), lambda: eve.threads.delete(told)):
             with pytest.raises(NotFoundError):
