@@ -185,8 +185,8 @@ class TriMemorySaver(DropIn, BaseCheckpointSaver[Any]):
             rows.write_writes(tx, thread, key, numbered)
 
         # Only a graph's task has a path. No checkpoint follows its error or its interrupt.
-        is_of_step = bool(task_path) and all(write.idx >= 0 for write in numbered)
-        return self._threads.write(thread_id, self.serde, Waiting((key, task_id), change, only_if, is_of_step))
+        expects_checkpoint = bool(task_path) and all(write.idx >= 0 for write in numbered)
+        return self._threads.write(thread_id, self.serde, Waiting((key, task_id), change, only_if, expects_checkpoint))
 
     def _load(self, thread_id: str, ns: str, name: str | None, *, hidden_too: bool = False) -> CheckpointTuple | None:
         if self._threads.is_cached(thread_id, self.serde):

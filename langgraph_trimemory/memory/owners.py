@@ -103,11 +103,11 @@ class _Stored(NamedTuple):
     """A thread's row, which is all None for an unknown thread, with its user's token."""
 
     owner: str | None
-    tip: int | None
-    removals: int | None
-    updated_at: str | None
-    token: str | None
-    member: str | None  # the user, if the owner is a space of theirs
+    tip: int | None = None
+    removals: int | None = None
+    updated_at: str | None = None
+    token: str | None = None
+    member: str | None = None  # the user, if the owner is a space of theirs
 
     def locked(self, tx: Transaction, thread_id: str) -> LockedThread:
         return LockedThread(tx, thread_id, self.owner, self.tip, self.removals, self.updated_at, self.member)
@@ -173,7 +173,7 @@ class Owners:
         """Refuse a thread that was another user's when this process last saw it. It asks no database."""
         owner = self._last_known.get(thread_id)
         if not isinstance(owner, Space):  # whose members only the database knows
-            _refuse_others(thread_id, _Stored(owner, None, None, None, None, None), user_id)
+            _refuse_others(thread_id, _Stored(owner), user_id)
 
     def claim(self, thread_id: object, user_id: object) -> str | None:
         """Give an unowned thread to the user, or refuse one that is another's. Return the owner."""

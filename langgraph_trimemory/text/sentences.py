@@ -92,7 +92,7 @@ def own_spans(text: str) -> list[Span]:
     A sentence stays whole around a short quotation or a piece of code, as in "Run `make lint` before you commit."
     """
     text = _own_words(text)
-    quotations = [found.span() for found in _QUOTED.finditer(text) if len(found[0].split()) > _LONGEST_NAME]
+    quotations = [found.span() for found in _QUOTED.finditer(text) if not _is_name(found[0])]
     spans = []
     for first, last in sentence_spans(text):
         is_quoted = any(opens < last and first < closes for opens, closes in quotations)
@@ -113,7 +113,7 @@ def list_end(text: str, lead_in: Span) -> int | None:
 def without_quotations(sentence: str) -> str:
     """Return the sentence without the marks of code, and with "it" for a quotation that could pass for its own."""
     plain = _plain(sentence)
-    emptied = _QUOTED.sub(lambda found: '"it"' if len(found[0].split()) > _LONGEST_NAME else found[0], plain)
+    emptied = _QUOTED.sub(lambda found: found[0] if _is_name(found[0]) else '"it"', plain)
     return (sentence if emptied == plain else emptied).replace("`", "")
 
 
@@ -123,6 +123,11 @@ def spelled_out(sentence: str) -> str:
     for pattern, plain in _SPELLINGS:
         sentence = pattern.sub(plain, sentence)
     return sentence
+
+
+def _is_name(quotation: str) -> bool:
+    """Return whether the quotation is so short that it only names a thing."""
+    return len(quotation.split()) <= _LONGEST_NAME
 
 
 def _plain(text: str) -> str:
@@ -141,7 +146,8 @@ def _goes_on(text: str, start: int, stop: int, following: int) -> bool:
 
     Whoever starts a sentence with a capital would start the next with one too.
     """
-    before, gap, after = text[max(stop - 8, start) : stop].rstrip(), text[stop:following], text[following]
+    before = text[max(stop - 8, start) : stop].rstrip()  # enough for the longest abbreviation
+    gap, after = text[stop:following], text[following]
     lacks_capital = after.islower() and _STARTS_WITH_CAPITAL.match(text, start) is not None
     if "\n" in gap:
         return lacks_capital and gap.count("\n") == 1 and (before[-1:].isalnum() or before.endswith(","))
@@ -165,4 +171,4 @@ def _unquote(found: re.Match[str]) -> str:
     """Keep the quoted name in `call me "Ana"`. Any other quotation becomes a placeholder that no rule reads."""
     words = found[0][1:-1]
     before = found.string[max(0, found.start() - 16) : found.start()]
-    return words if len(words.split()) <= _LONGEST_NAME and _NAMES_A_THING.search(before) else "§"
+    return words if _is_name(words) and _NAMES_A_THING.search(before) else "§"

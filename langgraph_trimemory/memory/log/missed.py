@@ -111,14 +111,15 @@ class Missed:
     def try_to_log(self, user_id: str | None = None) -> None:
         """Log the missed turns of this user, or of everyone, unless the database is still out."""
         users = [each for each in self.users() if user_id in (None, each)]
+        if not users:
+            return
 
         def log_all() -> None:
             for user in users:
                 self.log(user)
 
         try:
-            if users:
-                within(_PATIENCE, log_all)
+            within(_PATIENCE, log_all)
         except TriMemoryError:
             logger.warning("Turns that were missed in an outage could still not be logged: %d.", self.backlog())
 

@@ -23,6 +23,7 @@ from langgraph_trimemory.memory.recall.conversation import Conversation
 from langgraph_trimemory.memory.recall.recall import leaning
 from langgraph_trimemory.memory.retrievers import Engine
 from langgraph_trimemory.search.chunks import Chunk, mean_signs
+from langgraph_trimemory.search.matching import READABLE
 from langgraph_trimemory.search.vectors import Floats, unit
 from langgraph_trimemory.text.keywords import content_words
 
@@ -32,7 +33,6 @@ _NEAR = 40  # messages before the request, among which a run needs no retelling
 _ALIKE = 0.4  # the likeness from which two requests are alike
 _NAMES_TOOL = 0.15  # added if the request has a word from the name of one of the run's tools
 _KEYWORDS = 0.5  # the weight of shared words, beside the likeness, in the order of like runs
-_READABLE = 0.8  # the share of a request that the encoder must know, or else its keywords are compared
 _PIECES = 2  # of each message, from its start
 
 
@@ -151,7 +151,7 @@ def _read_requests(reading: Reading, runs: Sequence[Run]) -> None:
 def _gist(width: int, chunks: Sequence[Chunk], passages: Sequence[Passage]) -> _Gist:
     words = frozenset(word for passage in passages for word in content_words(passage.text[:1000]))
     read = [chunk for chunk in chunks if chunk.length]
-    if not read or min(chunk.known for chunk in read) < _READABLE:
+    if not read or min(chunk.known for chunk in read) < READABLE:
         return _Gist(None, words)
     lengths = np.array([chunk.length for chunk in read], np.float32)
     return _Gist(unit(lengths @ mean_signs(read, width)), words)

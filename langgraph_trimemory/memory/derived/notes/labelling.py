@@ -15,6 +15,7 @@ from langgraph_trimemory.memory.derived.index.encoding import Allowance, Encodin
 from langgraph_trimemory.memory.log.passages import USER, Passage
 from langgraph_trimemory.search.chunks import Chunk, tokens_within
 from langgraph_trimemory.search.encoder import Encoder
+from langgraph_trimemory.search.matching import READABLE
 from langgraph_trimemory.search.note_head import KIND_OF_LABEL, LABELS, NoteHead
 from langgraph_trimemory.search.vectors import Floats
 from langgraph_trimemory.text.pieces import Span
@@ -23,7 +24,6 @@ from langgraph_trimemory.text.sentences import list_end, own_spans, without_quot
 _WORTH_READING_ALONE = 0.07  # the probability, in context, of being a note or of opening a play
 _LEADS_IN, _SHORT_LIST = 0.5, 500  # the probability from which a list's first line is a note, and a list's characters
 _NEGATION = re.compile(r"\b(?:no|not|cannot|never|avoid)\b|n['’]t\b", re.IGNORECASE)
-_READABLE = 0.8  # the share of a sentence that the encoder must know
 _AT_EACH_END = 8  # sentences; the middle of a longer message is material, not talk
 _READ_AT_ONCE = 256  # sentences
 _PLAY = LABELS.index(("none", "play"))
@@ -74,7 +74,7 @@ def read_texts(head: NoteHead | None, encoder: Encoder, texts: Sequence[str]) ->
     chunks = encode_texts(encoder, texts)
     sentences = [Sentence((0, len(text)), text, chunks[text], is_alone=True) for text in texts]
     if head:
-        _read(head, [sentence for sentence in sentences if sentence.tokens.known > _READABLE])
+        _read(head, [sentence for sentence in sentences if sentence.tokens.known > READABLE])
     return sentences
 
 
@@ -86,7 +86,7 @@ def _sentences(encoder: Encoder, passage: Passage, chunks: Sequence[Chunk]) -> l
     for (start, stop), chunk in zip(passage.spans, chunks, strict=True):
         piece = passage.text[start:stop]
         inside = [span for span in spans if start <= (span[0] + span[1]) // 2 < stop]
-        if not inside or chunk.known < _READABLE:
+        if not inside or chunk.known < READABLE:
             continue
         is_alone = piece.strip() == passage.text[slice(*inside[0])]
         relative = [(first - start, last - start) for first, last in inside]
@@ -136,9 +136,10 @@ def _with_lists(head: NoteHead, encoder: Encoder, passage: Passage, sentences: S
     """
     kept, position = [], 0
     for sentence in sentences:
-        start, stop = sentence.span[0], list_end(passage.own_text, sentence.span)
-        if start < position:
+        start = sentence.span[0]
+        if start < position:  # it is an item of the list that was just joined
             continue
+        stop = list_end(passage.own_text, sentence.span)
         if stop and _governs_list(sentence, stop):
             text, position = passage.text[start:stop], stop
             whole = Sentence((start, stop), text, encode_texts(encoder, [text])[text], is_alone=True)
